@@ -66,6 +66,12 @@ impl Desk {
         )
     }
 
+    /// The model is replaced, or a request still on its way would take the next agent's reply.
+    async fn kill(&mut self, agent: Running) {
+        drop(agent);
+        self.model = Model::start().await;
+    }
+
     /// Starts a workflow of one task, `work`, which has these further fields.
     async fn task(&self, fields: Value, options: &[&str]) -> Running {
         let mut node = workflows::ask("work", "Mend greeting.txt", "end");

@@ -125,13 +125,13 @@ async fn an_implementation_gets_its_files_and_is_held_to_the_standards_checks() 
 #[tokio::test]
 async fn a_killed_run_resumes_where_it_was_and_answers_each_step_once() {
     let server = Server::start().await;
-    let desk = Desk::at(&server, &[("greeting.txt", "helo\n")]).await;
+    let mut desk = Desk::at(&server, &[("greeting.txt", "helo\n")]).await;
     desk.model.will([calls(&[("read_file", json!({"path": "greeting.txt"}))])]);
     let agent = desk.agent(&[&desk.owner.create(workflows::echo()).await, "--task", "Talk"]);
     agent.says("Trying again").await;
     let id = agent.run().await;
     assert_contains(&desk.agent(&["--resume", &id]).exits(1).await, &["another `clew agent`"]);
-    drop(agent);
+    desk.kill(agent).await;
 
     // Killed again, when the server has taken the answer and the runner has not heard so.
     let saved = desk.home.path().join(format!("clew/runs/{id}/conversation.json"));
@@ -140,10 +140,10 @@ async fn a_killed_run_resumes_where_it_was_and_answers_each_step_once() {
     desk.model.will_finish(text("one"));
     let agent = desk.agent(&["--resume", &id]);
     agent.says("Step second").await;
-    drop(agent);
     let reported =
         desk.model.requests().into_iter().find(|it| it["tool_choice"] == "none").unwrap();
     assert_eq!(reported["messages"][3]["content"], "1\thelo\n");
+    desk.kill(agent).await;
     fs::write(&saved, unheard.to_string()).unwrap();
 
     desk.model.will_finish(text("two"));

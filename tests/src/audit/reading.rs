@@ -93,6 +93,11 @@ async fn a_long_history_is_sealed_in_batches_and_read_in_bounded_pieces() {
     rows.sort_unstable();
     rows.dedup();
     assert_eq!([rows.len(), sheet.lines().count()], [1 + 2 * 2_001; 2]);
+
+    // An export is recorded too, and the worker may seal that record at any moment.
+    let before = server.number(sealed).await;
     let verified = server.operate_json("audit verify --tenant acme");
-    assert_eq!(verified["history"]["records"], server.number(sealed).await);
+    let after = server.number(sealed).await;
+    let records = verified["history"]["records"].as_i64().unwrap();
+    assert!((before..=after).contains(&records), "{records} verified, {before} to {after} sealed");
 }
