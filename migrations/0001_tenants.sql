@@ -42,7 +42,24 @@ begin
     execute format(
         'create policy tenant on %s using (tenant_id = current_tenant())', tenant_table);
 end $$;
-revoke all on procedure isolate_by_tenant from public;
+
+-- A group commit names all of its tenants, with commas between. Only the tables of a step take such
+-- a list: to any other it is an error.
+create function current_tenants() returns uuid[]
+    language sql stable parallel safe
+    return string_to_array(current_setting('clew.tenant', true), ',')::uuid[];
+
+-- The list is read once for a statement. With `= any`, an index would be searched for each tenant.
+create procedure open_to_batches(tenant_table regclass)
+    language plpgsql
+as $$
+begin
+    execute format(
+        'alter policy tenant on %s
+             using (array_position((select current_tenants()), tenant_id) is not null)',
+        tenant_table);
+end $$;
+revoke all on procedure isolate_by_tenant, open_to_batches from public;
 
 create table tenants (
     tenant_id    uuid primary key,
@@ -134,15 +151,18 @@ create function find_credential(wanted_hash bytea)
         tenant_id uuid, token_id uuid, user_id uuid, role text, scopes text[],
         agent text, accepted_catalog integer, is_suspended boolean
     )
-    language sql stable security definer set search_path = pg_catalog, public, pg_temp
+    language plpgsql stable security definer set search_path = pg_catalog, public, pg_temp
 as $$
+begin
+    -- Not a SQL function, which would be planned for each call.
+    return query
     select t.tenant_id, t.id, t.user_id, m.role, t.scopes, t.agent, t.accepted_catalog,
            o.suspended_at is not null
     from api_tokens t join members m using (tenant_id, user_id) join tenants o using (tenant_id)
     where t.secret_hash = wanted_hash
       and t.revoked_at is null and m.status = 'active'
-      and (t.expires_at is null or t.expires_at > now())
-$$;
+      and (t.expires_at is null or t.expires_at > now());
+end $$;
 
 create function find_tenant(wanted_slug text) returns uuid
     language sql stable security definer set search_path = pg_catalog, public, pg_temp

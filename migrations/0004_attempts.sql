@@ -105,4 +105,5 @@ create table withdrawn_versions (
     foreign key (tenant_id, version_id) references workflow_versions
 );
 call isolate_by_tenant('withdrawn_versions');
+call open_to_batches('withdrawn_versions');
 grant select, insert on withdrawn_versions to clew_app;

@@ -52,39 +52,6 @@ call isolate_by_tenant('jobs');
 create policy definer on jobs to current_user using (true);
 grant select, insert, update, delete on jobs to clew_app;
 
--- Called inside the commit of a write that has events, after its history row is in place.
-create function enqueue_run_jobs(w run_write) returns void
-    language plpgsql
-as $$
-begin
-    -- All that a tenant with no webhook pays.
-    if exists (select from webhooks where tenant_id = w.tenant_id) then
-        insert into jobs (
-            tenant_id, kind, receiver_id, execution_id, sequence, workflow_id, node_id, traceparent
-        )
-        select w.tenant_id, event, hook.id, run.id, w.read_version + 1, run.workflow_id, run.node_id,
-               w.traceparent
-        from unnest(w.events) as event
-        join webhooks hook on hook.tenant_id = w.tenant_id and event = any (hook.events)
-        join executions run on (run.tenant_id, run.id) = (w.tenant_id, w.execution_id);
-    end if;
-
-    if w.gate_notifies or w.gate_reminds_after is not null then
-        insert into jobs (
-            tenant_id, kind, receiver_id, execution_id, sequence, gate_label, traceparent, due_at
-        )
-        select w.tenant_id, notice.kind, run.user_id, run.id, w.read_version + 1, w.gate_label,
-               w.traceparent,
-               -- Cut to a century: a time out of range would fail the step.
-               now() + make_interval(secs => least(notice.delay, 3155760000))
-        from executions run, (values
-            ('gate.notice', case when w.gate_notifies then 0 end),
-            ('gate.reminder', w.gate_reminds_after)
-        ) as notice (kind, delay)
-        where (run.tenant_id, run.id) = (w.tenant_id, w.execution_id) and notice.delay is not null;
-    end if;
-end $$;
-
 -- Leases jobs that are due. The `held_` arrays describe the jobs that the caller has already.
 --
 -- Receivers take turns within a tenant, and tenants among themselves, those with the fewest jobs in

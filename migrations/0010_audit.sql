@@ -200,13 +200,13 @@ begin
         select expired.id from members m, lateral (
             select e.id from executions e
             where (e.tenant_id, e.user_id) = (tenant, m.user_id)
-              and e.completed_at < cutoff and e.updated_at < cutoff
+              and e.at_rest_since < cutoff and e.completed_at < cutoff
               and not exists (
                   select from executions child
                   where (child.tenant_id, child.parent_id) = (tenant, e.id)
                     and child.completed_at is null
               )
-            order by e.completed_at limit max_runs
+            order by e.at_rest_since limit max_runs
             for update of e skip locked
         ) expired
         where m.tenant_id = tenant and sealed_before is not null

@@ -30,15 +30,36 @@ call isolate_by_tenant('workflow_grants');
 grant select, insert, delete on workflow_grants to clew_app;
 
 -- The one access rule for a tenant's workflows.
-create function may_use(workflow workflows, member uuid) returns boolean
+-- It returns rows, not a verdict on one, because only then does the planner inline it.
+create function usable_workflows(tenant uuid, member uuid) returns setof workflows
     language sql stable
-    return (workflow).deleted_at is null and (
-        (workflow).owner_id = member or (workflow).visibility = 'public' or exists (
+as $$
+    select * from workflows w
+    where tenant_id = tenant and deleted_at is null and (
+        owner_id = member or visibility = 'public' or exists (
             select from workflow_grants g
-            where (g.tenant_id, g.workflow_id, g.user_id)
-                = ((workflow).tenant_id, (workflow).id, member)
+            where (g.tenant_id, g.workflow_id, g.user_id) = (tenant, w.id, member) offset 0
         )
-    );
+    )
+$$;
+
+-- Those of them that an id, or a slug and perhaps its owner's handle, may mean.
+create function find_workflows(tenant uuid, member uuid, of_id uuid, of_handle text, of_slug text)
+    returns table (
+        id uuid, owner_id uuid, slug text, visibility text, revision integer, version_id uuid,
+        is_withdrawn boolean
+    )
+    language sql stable
+as $$
+    select w.id, w.owner_id, w.slug, w.visibility, w.revision, w.version_id, exists (
+        select from withdrawn_versions gone
+        where gone.tenant_id = tenant and gone.version_id = w.version_id offset 0
+    )
+    from usable_workflows(tenant, member) w
+    where (w.id = of_id or w.slug = of_slug) and (of_handle is null or w.owner_id = (
+        select user_id from members where tenant_id = tenant and handle = of_handle
+    ))
+$$;
 
 create table playbooks (
     tenant_id  uuid not null,

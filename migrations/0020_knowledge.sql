@@ -69,3 +69,14 @@ create table memories (
 );
 call isolate_by_tenant('memories');
 grant select, insert, update on memories to clew_app;
+
+-- What decides whether a person's next run has a context.
+create function context_standing(tenant uuid, member uuid)
+    returns table (generation bigint, has_memory boolean)
+    language sql stable
+as $$
+    select coalesce((select generation from knowledge_generations where tenant_id = tenant), 0),
+           exists (
+               select from memories where tenant_id = tenant and user_id = member and entries <> '[]'
+           )
+$$;

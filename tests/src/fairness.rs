@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::support::{
-    Http,
+    Http, Server,
     cluster::{
         Cluster,
         Service::{Engine, Gateway},
@@ -120,9 +120,9 @@ async fn a_full_service_sheds_one_tenants_calls_and_serves_anothers() {
         cluster.launch_all().await;
         let (greedy, other) = (cluster.tenant("greedy").await, cluster.tenant("other").await);
         let step = greedy.run(counter()).await;
-        let workflow = other.create(counter()).await;
+        let others_step = other.run(counter()).await;
 
-        let stall = Stall::runs(cluster.database().await).await;
+        let stall = Stall::writes(cluster.database().await).await;
         let call = json!({"name": "step", "arguments": step.answer(text("a"))});
         let mut calls: FuturesUnordered<_> =
             (0..10).map(|_| greedy.http.legacy("tools/call", call.clone())).collect();
@@ -137,11 +137,26 @@ async fn a_full_service_sheds_one_tenants_calls_and_serves_anothers() {
             let shed = greedy.http.post("/api/v1/tokens", json!({"name": "spare"})).await;
             assert_eq!((shed.status, shed.header("retry-after")), (503, "1"));
         }
-        let prepared = other.prepare(&workflow, json!({})).await;
+        assert_eq!(other.current_step(&others_step).await.task(), "0");
 
         stall.end().await;
         assert_eq!(calls.map(|answer| answer.status).collect::<Vec<_>>().await, [200, 200]);
-        other.call("start", prepared).await;
         assert_eq!(greedy.current_step(&step).await.task(), "1");
     }
+}
+
+#[tokio::test]
+async fn a_batch_that_waits_for_one_runs_lock_holds_up_no_later_step() {
+    let server = Server::start().await;
+    let (unlucky, other) = (server.tenant("unlucky").await, server.tenant("other").await);
+    let locked = unlucky.run(counter()).await;
+    let mut stall = Stall::writes(server.database("postgres").await).await;
+    let meanwhile = async {
+        stall.has_caught_a_call().await;
+        let step = other.answer(&other.run(counter()).await, text("b")).await;
+        stall.end().await;
+        step
+    };
+    let steps = tokio::join!(unlucky.answer(&locked, text("a")), meanwhile);
+    assert_eq!((steps.0.task(), steps.1.task()), ("1", "1"));
 }

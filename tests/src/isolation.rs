@@ -142,6 +142,38 @@ async fn a_query_without_its_tenant_filter_still_sees_one_tenant() {
 }
 
 #[tokio::test]
+async fn a_batch_reaches_only_the_tenants_that_it_names_and_only_a_steps_tables() {
+    let server = Server::start().await;
+    for slug in ["acme", "second", "other"] {
+        server.tenant(slug).await.run(counter()).await;
+    }
+    let mut service = server.database("clew_service").await;
+    let enter = "begin;
+        select set_config('clew.tenant', find_tenant('acme') || ',' || find_tenant('second'), true)";
+    sqlx::raw_sql(enter).execute(&mut service).await.unwrap();
+    let seen = "select slug from unnest('{acme,second,other}'::text[]) slug
+                where find_tenant(slug) in (select tenant_id from executions union select tenant_id from history)
+                order by slug";
+    assert_eq!(names(&mut service, seen).await, ["acme", "second"]);
+    let moved = sqlx::query("update executions set revision = 9").execute(&mut service).await;
+    assert_eq!(moved.unwrap().rows_affected(), 2);
+
+    for (statement, refusal) in [
+        (
+            "insert into history (tenant_id, execution_id, sequence, user_id, credential_id, kind, outcome, path)
+             select find_tenant('other'), id, 9, user_id, user_id, 'step', 'accepted', '{}' from executions",
+            "row-level security",
+        ),
+        ("select from workflows", "invalid input syntax for type uuid"),
+    ] {
+        sqlx::raw_sql("rollback").execute(&mut service).await.unwrap();
+        sqlx::raw_sql(enter).execute(&mut service).await.unwrap();
+        let error = sqlx::query(statement).execute(&mut service).await.unwrap_err();
+        assert!(error.to_string().contains(refusal), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn the_policies_hold_even_when_the_url_names_a_superuser() {
     let server = Server::start().await;
     let replica = server.replica().await;

@@ -122,7 +122,7 @@ impl<K: Copy + Display + Hash + Eq + Send + Sync + 'static> Meter<K> {
         }
         let needed = calls.saturating_sub(window.leased);
         if (1..=window.left).contains(&needed) {
-            self.lease(key, &mut window, needed).await;
+            Box::pin(self.lease(key, &mut window, needed)).await;
         }
         if let Some(rest) = window.leased.checked_sub(calls) {
             window.leased = rest;

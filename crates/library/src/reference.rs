@@ -8,7 +8,7 @@ use clew_store::{TenantTx, Visibility, WorkflowKey, WorkflowRow};
 
 use crate::{Library, builtin::Builtin};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
     Id(WorkflowId),
     Slug { handle: Option<String>, slug: String },
@@ -31,7 +31,7 @@ impl Reference {
         Ok(Self::Slug { handle: handle.map(Into::into), slug: slug.into() })
     }
 
-    fn key(&self) -> WorkflowKey<'_> {
+    pub fn key(&self) -> WorkflowKey<'_> {
         match self {
             Self::Id(id) => WorkflowKey::Id(*id),
             Self::Slug { handle, slug } => WorkflowKey::Slug { handle: handle.as_deref(), slug },

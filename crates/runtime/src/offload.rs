@@ -51,5 +51,5 @@ pub async fn offload_if_large<T: Send + 'static>(
     input_bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Problem> {
-    if is_large(input_bytes) { offload(work).await } else { Ok(work()) }
+    if is_large(input_bytes) { Box::pin(offload(work)).await } else { Ok(work()) }
 }

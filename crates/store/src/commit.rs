@@ -7,16 +7,15 @@ use clew_protocol::{
     VersionId,
 };
 use clew_telemetry::{AttemptOutcome, METRICS};
-use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::{
-    AnnotationChange, ClaimChange, HoldChanges, LockChange, NewBundle, NoteWrite, Result, Store,
-    Turns, database_span, fold, text::without_nul,
+    AnnotationChange, ClaimChange, HoldChanges, LockChange, NewBundle, NoteWrite, Premise, Result,
+    Store, Turns,
+    batch::{Batch, Write},
+    database_span, fold,
+    text::without_nul,
 };
-
-/// A write this large would hold up a whole batch, so it goes by itself.
-const MAX_BATCHED_BYTES: usize = 256 * 1024;
 
 /// A run's new state together with its history row. The fields mirror the SQL type, in order.
 #[derive(Clone, Debug, sqlx::Type)]
@@ -28,6 +27,8 @@ pub struct RunWrite {
     pub read_version: i64,
     /// Whether the write goes on with the run's version, and so loses if that is withdrawn.
     pub follows_version: bool,
+    /// Only for a write that creates its run.
+    pub premise: Option<Premise>,
     /// Pins the run to another version.
     pub version_id: Option<VersionId>,
     pub revision: i32,
@@ -74,12 +75,14 @@ pub struct RunWrite {
 }
 
 impl RunWrite {
-    pub fn new(actor: Actor, run: ExecutionId, read_version: i64, kind: EntryKind) -> Self {
-        Self {
+    /// Boxed, since each future that it passes through would otherwise hold a copy.
+    pub fn new(actor: Actor, run: ExecutionId, read_version: i64, kind: EntryKind) -> Box<Self> {
+        Box::new(Self {
             tenant_id: actor.tenant,
             execution_id: run,
             read_version,
             follows_version: false,
+            premise: None,
             version_id: None,
             revision: 0,
             state: None,
@@ -117,7 +120,7 @@ impl RunWrite {
             trailer_start: None,
             provenance: None,
             terms: None,
-        }
+        })
     }
 
     pub fn set_note(&mut self, note: &str) {
@@ -141,7 +144,7 @@ impl RunWrite {
         })
     }
 
-    fn payload_bytes(&self) -> usize {
+    pub(crate) fn payload_bytes(&self) -> usize {
         let columns = [&self.state, &self.input, &self.receipt].into_iter().flatten();
         columns.chain(&self.added_values).map(Vec::len).sum()
     }
@@ -178,7 +181,11 @@ pub enum Committed {
 
 impl Store {
     /// Stores all of it or none of it, and returns once it is on disk.
-    pub async fn commit(&self, mut write: RunWrite, alongside: &Alongside) -> Result<Committed> {
+    pub async fn commit(
+        &self,
+        mut write: Box<RunWrite>,
+        alongside: &Alongside,
+    ) -> Result<Committed> {
         let span = database_span("commit run");
         span.set("clew.run", write.execution_id);
         if !write.events.is_empty() {
@@ -195,7 +202,7 @@ impl Store {
         committed
     }
 
-    async fn write(&self, write: RunWrite, alongside: &Alongside) -> Result<Committed> {
+    async fn write(&self, write: Box<RunWrite>, alongside: &Alongside) -> Result<Committed> {
         let Alongside { notes, claim, locks, holds, annotation, bundle } = alongside;
         let is_plain = notes.is_empty()
             && claim.is_none()
@@ -203,10 +210,19 @@ impl Store {
             && holds.is_empty()
             && annotation.is_none()
             && bundle.is_none();
-        if is_plain && write.payload_bytes() <= MAX_BATCHED_BYTES {
-            return self.committer.commit(write).await;
+        if is_plain {
+            return self.committer.commit(Write::Run(write)).await;
         }
+        // Boxed, so that an ordinary step's future need not have room for a transaction.
+        Box::pin(self.write_together(write, alongside)).await
+    }
 
+    async fn write_together(
+        &self,
+        write: Box<RunWrite>,
+        alongside: &Alongside,
+    ) -> Result<Committed> {
+        let Alongside { notes, claim, locks, holds, annotation, bundle } = alongside;
         let (user, run) = (write.user_id, write.execution_id);
         let mut tenant = self.tenant(write.tenant_id).await?;
         if !notes.is_empty() {
@@ -227,7 +243,8 @@ impl Store {
         {
             return Ok(Committed::Fenced);
         }
-        if apply(&mut tenant.tx, slice::from_ref(&write)).await? != [Committed::Won] {
+        let batch = Batch { runs: slice::from_ref(&*write), starts: &[] };
+        if batch.apply(&mut tenant.tx).await? != [Committed::Won] {
             return Ok(Committed::Lost);
         }
         match *claim {
@@ -252,15 +269,4 @@ impl Store {
         tenant.commit().await?;
         Ok(Committed::Won)
     }
-}
-
-/// One round trip, with a verdict for each write.
-pub(crate) async fn apply(
-    connection: &mut PgConnection,
-    writes: &[RunWrite],
-) -> Result<Vec<Committed>> {
-    let verdicts = sqlx::query_scalar!(r#"select commit_run_writes($1) as "won!""#, writes as _)
-        .fetch_one(connection)
-        .await?;
-    Ok(verdicts.into_iter().map(|won| if won { Committed::Won } else { Committed::Lost }).collect())
 }

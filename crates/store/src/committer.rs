@@ -1,42 +1,86 @@
 //! Group commit: the writes that are already waiting share one statement and one flush.
 //!
-//! There is no timer. A lone write goes at once, and a batch is whatever arrived while the
-//! previous one was being written.
+//! Nothing waits for a batch to fill. A lone write goes at once, and a batch is whatever arrived
+//! while the previous one was being written.
 
-use std::{slice, sync::Arc, time::Instant};
+use std::{mem, pin::pin, time::Duration};
 
 use clew_telemetry::METRICS;
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use sqlx::{PgPool, Postgres, pool::PoolConnection};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::{Instant, sleep},
+};
 
-use crate::{Committed, Result, RunWrite, StoreError, commit::apply};
+use crate::{
+    Committed, Result, StoreError,
+    batch::{Batch, Write},
+};
 
 /// Two, so that one batch is prepared while the other waits for the disk.
 pub(crate) const WRITERS: u32 = 2;
+/// A statement costs as much as several rows, so a second batch goes beside the first only when
+/// this many are waiting.
+const WORTH_A_SECOND_BATCH: usize = 20;
+/// Or when the first has taken this long, since it may be waiting for one run's lock.
+const OVERDUE: Duration = Duration::from_millis(25);
 const MAX_BATCH: usize = 128;
 const QUEUE_LENGTH: usize = 4096;
+/// A write this large would hold up a whole batch, so it goes by itself.
+const MAX_BATCHED_BYTES: usize = 256 * 1024;
 
-type Verdict = oneshot::Sender<Result<Committed>>;
-type Queue = mpsc::Receiver<(RunWrite, Verdict)>;
+type Caller = oneshot::Sender<Result<Committed>>;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Committer(mpsc::Sender<(RunWrite, Verdict)>);
+pub(crate) struct Committer {
+    pool: PgPool,
+    queue: mpsc::Sender<(Write, Caller)>,
+}
 
 impl Committer {
     /// The writers stop when the last handle is dropped.
     pub(crate) fn spawn(pool: &PgPool) -> Self {
         let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
-        let queue = Arc::new(Mutex::new(queue));
-        for _ in 0..WRITERS {
-            tokio::spawn(Writer { pool: pool.clone(), connection: None }.run(Arc::clone(&queue)));
-        }
-        Self(sender)
+        let writers = (0..WRITERS).map(|_| Writer { pool: pool.clone(), connection: None });
+        tokio::spawn(dispatch(queue, writers.collect()));
+        Self { pool: pool.clone(), queue: sender }
     }
 
-    pub(crate) async fn commit(&self, write: RunWrite) -> Result<Committed> {
-        let (verdict, answer) = oneshot::channel();
-        self.0.send((write, verdict)).await.map_err(|_| StoreError::Closed)?;
-        answer.await.map_err(|_| StoreError::Closed)?
+    pub(crate) async fn commit(&self, write: Write) -> Result<Committed> {
+        if write.payload_bytes() > MAX_BATCHED_BYTES {
+            return Box::pin(self.commit_alone(write)).await;
+        }
+        let (caller, verdict) = oneshot::channel();
+        self.queue.send((write, caller)).await.map_err(|_| StoreError::Closed)?;
+        verdict.await.map_err(|_| StoreError::Closed)?
+    }
+
+    async fn commit_alone(&self, write: Write) -> Result<Committed> {
+        let mut connection = self.pool.acquire().await?;
+        Batch::of(&write).apply(&mut connection).await?.pop().ok_or(StoreError::Closed)
+    }
+}
+
+async fn dispatch(mut queue: mpsc::Receiver<(Write, Caller)>, mut idle: Vec<Writer>) {
+    let (mut waiting, mut busy) = (Vec::new(), FuturesUnordered::new());
+    let mut overdue = pin!(sleep(OVERDUE));
+    loop {
+        let (room, mut is_overdue) = (MAX_BATCH - waiting.len(), false);
+        tokio::select! {
+            biased;
+            1.. = queue.recv_many(&mut waiting, room), if room > 0 => {}
+            Some(writer) = busy.next() => idle.push(writer),
+            () = &mut overdue, if !waiting.is_empty() && !idle.is_empty() => is_overdue = true,
+            else => return,
+        }
+        let enough = if busy.is_empty() || is_overdue { 1 } else { WORTH_A_SECOND_BATCH };
+        if waiting.len() >= enough
+            && let Some(writer) = idle.pop()
+        {
+            busy.push(writer.write(mem::take(&mut waiting)));
+            overdue.as_mut().reset(Instant::now() + OVERDUE);
+        }
     }
 }
 
@@ -47,40 +91,47 @@ struct Writer {
 }
 
 impl Writer {
-    async fn run(mut self, queue: Arc<Mutex<Queue>>) {
-        let mut waiting = Vec::new();
-        while queue.lock().await.recv_many(&mut waiting, MAX_BATCH).await > 0 {
-            // Every batch locks its runs in the same order.
-            waiting.sort_by_key(|(write, _): &(RunWrite, _)| write.execution_id);
-            let (writes, callers): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
-            for (caller, verdict) in callers.into_iter().zip(self.settle(&writes).await) {
-                // A caller that has gone away learns the result from its receipt.
-                let _ = caller.send(verdict);
+    async fn write(mut self, mut waiting: Vec<(Write, Caller)>) -> Self {
+        // Every batch locks its runs in the same order. Starts come last, as their verdicts do.
+        waiting.sort_by_cached_key(|(write, _)| match write {
+            Write::Run(write) => (false, Some(write.execution_id)),
+            Write::Start(_) => (true, None),
+        });
+        let (mut runs, mut starts) = (Vec::with_capacity(waiting.len()), Vec::new());
+        let mut callers = Vec::with_capacity(waiting.len());
+        for (write, caller) in waiting {
+            callers.push(caller);
+            match write {
+                Write::Run(write) => runs.push(*write),
+                Write::Start(write) => starts.push(*write),
             }
         }
+        let verdicts = self.settle(Batch { runs: &runs, starts: &starts }).await;
+        for (caller, verdict) in callers.into_iter().zip(verdicts) {
+            // A caller that has gone away learns the result from its receipt.
+            let _ = caller.send(verdict);
+        }
+        self
     }
 
-    /// Repeating a write is safe even if its first try did commit: it then loses to its own guard.
-    async fn settle(&mut self, writes: &[RunWrite]) -> Vec<Result<Committed>> {
-        let mut result = self.apply(writes).await;
+    async fn settle(&mut self, batch: Batch<'_>) -> Vec<Result<Committed>> {
+        let mut result = self.apply(batch).await;
         if result.as_ref().is_err_and(StoreError::is_transient) {
             // The kept connection may be older than the server's last restart.
-            result = self.apply(writes).await;
+            result = self.apply(batch).await;
         }
         match result {
             Ok(verdicts) => verdicts.into_iter().map(Ok).collect(),
-            Err(error) if error.is_transient() || writes.len() == 1 => {
-                vec![Err(error); writes.len()]
-            }
-            Err(_) => self.settle_singly(writes).await,
+            Err(error) if error.is_transient() || batch.len() == 1 => vec![Err(error); batch.len()],
+            Err(_) => self.settle_singly(batch).await,
         }
     }
 
     /// One bad write must not fail its neighbours.
-    async fn settle_singly(&mut self, writes: &[RunWrite]) -> Vec<Result<Committed>> {
-        let mut verdicts = Vec::with_capacity(writes.len());
-        for write in writes {
-            match self.apply(slice::from_ref(write)).await {
+    async fn settle_singly(&mut self, batch: Batch<'_>) -> Vec<Result<Committed>> {
+        let mut verdicts = Vec::with_capacity(batch.len());
+        for write in batch.singly() {
+            match self.apply(write).await {
                 Ok(verdict) => verdicts.extend(verdict.into_iter().map(Ok)),
                 Err(error) => verdicts.push(Err(error)),
             }
@@ -88,14 +139,14 @@ impl Writer {
         verdicts
     }
 
-    async fn apply(&mut self, writes: &[RunWrite]) -> Result<Vec<Committed>> {
+    async fn apply(&mut self, batch: Batch<'_>) -> Result<Vec<Committed>> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
             None => self.pool.acquire().await?,
         };
         let began = Instant::now();
-        let verdicts = apply(&mut connection, writes).await?;
-        METRICS.group_commit(writes.len(), began.elapsed());
+        let verdicts = batch.apply(&mut connection).await?;
+        METRICS.group_commit(batch.len(), began.elapsed());
         self.connection = Some(connection);
         Ok(verdicts)
     }

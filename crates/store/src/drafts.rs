@@ -74,7 +74,8 @@ impl TenantTx {
                join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
                left join workflow_drafts d on (d.tenant_id, d.workflow_id) = ($1, w.id)
                where w.tenant_id = $1 and w.deleted_at is null and ($4::uuid is null or w.id = $4)
-                 and (w.owner_id = $2 or $3 and (w.is_protected or may_use(w, $2)))
+                 and (w.owner_id = $2 or $3 and (
+                     w.is_protected or w.id in (select id from usable_workflows($1, $2))))
                order by d.saved_at, not w.is_protected, m.handle, w.slug limit $5"#,
             self.id.uuid(),
             user.uuid(),

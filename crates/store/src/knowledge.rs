@@ -93,11 +93,8 @@ impl TenantTx {
     /// The current generation, and whether the person has any memory.
     pub async fn context_standing(&mut self, user: UserId) -> Result<(i64, bool)> {
         let row = sqlx::query!(
-            r#"select coalesce((select generation from knowledge_generations where tenant_id = $1), 0)
-                          as "generation!",
-                      exists (select from memories
-                              where tenant_id = $1 and user_id = $2 and entries <> '[]')
-                          as "has_memory!""#,
+            r#"select generation as "generation!", has_memory as "has_memory!"
+               from context_standing($1, $2)"#,
             self.id.uuid(),
             user.uuid(),
         );

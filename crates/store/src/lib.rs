@@ -8,6 +8,7 @@ mod approvals;
 mod artifacts;
 mod audit;
 mod audit_log;
+mod batch;
 mod bundles;
 mod change;
 mod channels;
@@ -110,7 +111,7 @@ pub use secrets::Sealed;
 pub use sharing::{GrantRow, InviteRow, OpenInvite};
 pub use sign_ins::SignInRow;
 pub use sso::{ProviderRow, SSO_SECRET};
-pub use starts::{NewStart, PreparedStart, StartState};
+pub use starts::{Premise, PreparedStart, StartState};
 pub use tally::Occurrence;
 pub use tenancy::{ErasureRow, ExportedRow, TenantRow};
 pub use text::{Text, fold};
@@ -179,7 +180,8 @@ impl Store {
         let begin = AssertSqlSafe(format!("{begin}; set local clew.tenant = '{id}'"));
         let span = database_span("transaction");
         span.set("clew.tenant", id);
-        let tx = self.pool.begin_with(begin).await?;
+        // Boxed, or each future that might open a transaction would carry 4 KB for it.
+        let tx = Box::pin(self.pool.begin_with(begin)).await?;
         Ok(TenantTx { id, tx, quotas: Arc::clone(&self.quotas), _span: span })
     }
 

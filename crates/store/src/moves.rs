@@ -27,26 +27,47 @@ pub struct VersionRow {
 
 impl TenantTx {
     /// Counts the history rows of a span. It must be called once for each.
+    ///
+    /// The row that presented a step is looked up only if it is not the one before its answer.
     pub async fn add_moves(&mut self, span: Span) -> Result<()> {
         sqlx::query!(
-            "insert into moves as m
-             select $1, e.workflow_id, e.version_id, coalesce(h.model, ''),
-                    case when h.presented_in is not null then left(h.node_id, 200) else '' end,
-                    case when h.next_attempt_id is not null then left(h.next_node_id, 200) else '' end,
-                    case when h.kind in ('stop', 'cancel') then 'stopped'
-                         when h.kind <> 'step' then 'moved'
-                         when h.outcome = 'accepted' and shown.outcome = 'refused' then 'repaired'
-                         else h.outcome end,
-                    count(*), coalesce(sum(1000 * extract(epoch from h.at - shown.at)), 0)
-             from history h
-             join executions e on (e.tenant_id, e.id) = ($1, h.execution_id)
-             left join lateral (
-                 select at, outcome from history
-                 where tenant_id = $1 and execution_id = h.execution_id and sequence = h.presented_in
-                 limit 1
-             ) shown on true
-             where h.tenant_id = $1 and h.written_in >= $2 and h.written_in < $3
-               and h.attempt_id is not null and h.kind not in ('claim', 'lapse')
+            "with span as (
+                 select execution_id, model, kind, outcome, at, node_id, attempt_id, presented_in,
+                        next_node_id, next_attempt_id,
+                        lag(sequence) over run = presented_in as follows_its_presentation,
+                        lag(at) over run as previous_at, lag(outcome) over run as previous_outcome
+                 from history where tenant_id = $1 and written_in >= $2 and written_in < $3
+                 window run as (partition by execution_id order by sequence)
+             ), of_runs as (
+                 select h.execution_id, coalesce(h.model, '') as model,
+                        case when h.presented_in is not null then left(h.node_id, 200) else '' end
+                            as from_node,
+                        case when h.next_attempt_id is not null then left(h.next_node_id, 200) else '' end
+                            as to_node,
+                        case when h.kind in ('stop', 'cancel') then 'stopped'
+                             when h.kind <> 'step' then 'moved'
+                             when h.outcome = 'accepted' and shown.outcome = 'refused' then 'repaired'
+                             else h.outcome end as result,
+                        count(*), sum(h.at - shown.at) as took
+                 from span h left join lateral (
+                     select h.previous_at as at, h.previous_outcome as outcome
+                     where h.follows_its_presentation
+                     union all
+                     select at, outcome from history
+                     where tenant_id = $1 and execution_id = h.execution_id
+                       and sequence = h.presented_in
+                     limit 1
+                 ) shown on true
+                 where h.attempt_id is not null and h.kind not in ('claim', 'lapse')
+                 group by 1, 2, 3, 4, 5
+             )
+             insert into moves as m
+             select $1, e.workflow_id, e.version_id, model, from_node, to_node, result, sum(count),
+                    coalesce(1000 * extract(epoch from sum(took)), 0)
+             from of_runs, lateral (
+                 select workflow_id, version_id from executions
+                 where tenant_id = $1 and id = of_runs.execution_id limit 1
+             ) e
              group by 2, 3, 4, 5, 6, 7
              on conflict on constraint moves_pkey do update
              set count = m.count + excluded.count, millis = m.millis + excluded.millis",

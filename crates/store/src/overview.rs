@@ -80,10 +80,7 @@ pub struct TimelineRow {
 
 impl TenantTx {
     pub async fn run_lines(&mut self, filter: LineFilter<'_>, limit: u32) -> Result<Vec<RunLine>> {
-        // Which index serves depends on the filters that are given.
-        sqlx::query!("set local plan_cache_mode = force_custom_plan")
-            .execute(&mut *self.tx)
-            .await?;
+        self.plan_for_each_call().await?;
         let rows = sqlx::query_as!(
             RunLine,
             r#"with attended as not materialized (

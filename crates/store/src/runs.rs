@@ -165,23 +165,21 @@ impl TenantTx {
         Ok(self.run_summaries(user, &[id]).await?.pop())
     }
 
-    /// One page, and how many match on all pages.
+    /// One page, and how many match on all pages. With `before`, they are counted no further than
+    /// one past the page.
+    ///
+    /// Ended runs come from an index in their order. Live ones have to be sorted, unless by id: an
+    /// index of what a step changes would slow every step.
     pub async fn list_runs(
         &mut self,
         user: UserId,
         filter: RunFilter<'_>,
     ) -> Result<(Vec<RunSummaryRow>, i64)> {
-        let matches = sqlx::query!(
-            r#"with matching as (
-                   select id, created_at, updated_at from executions
+        self.plan_for_each_call().await?;
+        let mut matches = sqlx::query!(
+            r#"with matching as not materialized (
+                   select * from executions
                    where tenant_id = $1 and user_id = $2
-                     and ($4 and completed_at is not null
-                          or completed_at is null and case
-                              when exists (select from locks
-                                           where tenant_id = $1 and execution_id = executions.id
-                                             and unlocked_at is null)
-                              then $11::boolean else $3::boolean
-                          end)
                      and ($5::uuid is null or workflow_id = $5)
                      and ($12::uuid is null or id < $12)
                      and ($6::bytea is null or position($6 in folded_note) > 0 or exists (
@@ -189,17 +187,40 @@ impl TenantTx {
                          where tenant_id = $1 and execution_id = executions.id
                            and position($6 in folded_title) > 0
                      ))
+               ), live as not materialized (
+                   select id, case when $12 is not null then null when $7 then created_at
+                                   else updated_at end as at
+                   from matching
+                   where completed_at is null and case
+                       when $3::boolean = $11::boolean then $3
+                       else $11 = exists (select from locks
+                                          where tenant_id = $1 and execution_id = matching.id
+                                            and unlocked_at is null)
+                   end
+               ), ended as not materialized (
+                   select id, case when $12 is not null then null when $7 then created_at
+                                   else at_rest_since end as at
+                   from matching where $4 and at_rest_since is not null
                )
-               select (select count(*) from matching) as "total!", array(
-                   select id from matching
-                   order by case when $12 is not null then id end desc,
-                            case when $7 and $8 then created_at end,
-                            case when $7 then created_at end desc,
-                            case when $8 then updated_at end,
-                            updated_at desc,
-                            id
-                   limit $9 offset $10
-               ) as "page!: Vec<ExecutionId>""#,
+               select case when $12 is null
+                          then (select count(*) from live) + (select count(*) from ended)
+                      end as total,
+                      array(
+                          select id from (
+                              (select * from live
+                               order by case when $8 then at end, case when $8 then id end,
+                                        at desc, id desc
+                               limit $9::bigint + $10::bigint)
+                              union all
+                              (select * from ended
+                               order by case when $8 then at end, case when $8 then id end,
+                                        at desc, id desc
+                               limit $9 + $10)
+                          ) firsts
+                          order by case when $8 then at end, case when $8 then id end,
+                                   at desc, id desc
+                          limit $9 offset $10
+                      ) as "page!: Vec<ExecutionId>""#,
             self.id.uuid(),
             user.uuid(),
             filter.running,
@@ -207,15 +228,23 @@ impl TenantTx {
             filter.workflow.map(WorkflowId::uuid),
             filter.search.map(fold),
             filter.sort == RunSort::CreatedAt,
-            filter.order == SortOrder::Asc,
-            i64::from(filter.page.limit),
+            filter.order == SortOrder::Asc && filter.before.is_none(),
+            i64::from(filter.page.limit) + 1,
             i64::from(filter.page.offset),
             filter.locked,
             filter.before.map(ExecutionId::uuid),
         )
         .fetch_one(&mut *self.tx)
         .await?;
-        Ok((self.run_summaries(user, &matches.page).await?, matches.total))
+        let total = matches.total.unwrap_or(matches.page.len() as i64);
+        matches.page.truncate(filter.page.limit as usize);
+        Ok((self.run_summaries(user, &matches.page).await?, total))
+    }
+
+    /// For a query whose best index depends on which of its filters are given.
+    pub(crate) async fn plan_for_each_call(&mut self) -> Result<()> {
+        let setting = sqlx::query!("set local plan_cache_mode = force_custom_plan");
+        Ok(setting.execute(&mut *self.tx).await.map(drop)?)
     }
 
     /// In the order of `ids`.

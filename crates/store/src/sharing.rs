@@ -127,7 +127,7 @@ impl TenantTx {
                from workflow_invites i join workflows w on (w.tenant_id, w.id) = ($1, i.workflow_id)
                where i.tenant_id = $1 and secret_hash = $3 and w.deleted_at is null
                  and (accepted_by is null and revoked_at is null and expires_at > now()
-                      or accepted_by = $2 and may_use(w, $2))
+                      or accepted_by = $2 and w.id in (select id from usable_workflows($1, $2)))
                for update of i"#,
             self.id.uuid(),
             user.uuid(),

@@ -1,20 +1,53 @@
 //! Start attempts: runs that are prepared but not yet executed.
 
-use clew_protocol::{ExecutionId, StartAttemptId, Timestamp, UserId, VersionId, WorkflowId};
+use chrono::{TimeDelta, Utc};
+use clew_protocol::{
+    Actor, ExecutionId, StartAttemptId, TenantId, Timestamp, UserId, VersionId, WorkflowId,
+};
 
-use crate::{Result, TenantTx, Text};
+use crate::{Committed, Result, Store, TenantTx, Text, WorkflowKey, batch::Write, database_span};
 
-const LIFETIME_MINUTES: i32 = 15;
-const UNUSED_PER_USER: i64 = 100;
+pub(crate) const LIFETIME_MINUTES: i32 = 15;
+pub(crate) const UNUSED_PER_USER: i32 = 100;
 
-#[derive(Debug)]
-pub struct NewStart {
-    pub id: StartAttemptId,
-    pub user: UserId,
-    pub start: PreparedStart,
+/// What a start has taken from a cache. Its commit looks again, and loses if any of it has changed.
+#[derive(Clone, Debug, sqlx::Type)]
+#[sqlx(type_name = "start_premise")]
+pub struct Premise {
+    handle: Option<String>,
+    slug: Option<String>,
+    generation: i64,
+    has_memory: bool,
 }
 
-#[derive(Debug)]
+impl Premise {
+    /// That `key` leads to the start's version and no other, and that the person has this
+    /// [standing](TenantTx::context_standing).
+    pub fn new(key: WorkflowKey<'_>, (generation, has_memory): (i64, bool)) -> Self {
+        let (handle, slug) = match key {
+            WorkflowKey::Id(_) => (None, None),
+            WorkflowKey::Slug { handle, slug } => (handle.map(Into::into), Some(slug.into())),
+        };
+        Self { handle, slug, generation, has_memory }
+    }
+}
+
+/// The fields mirror the SQL type, in order.
+#[derive(Debug, sqlx::Type)]
+#[sqlx(type_name = "start_write")]
+pub(crate) struct StartWrite {
+    tenant_id: TenantId,
+    id: StartAttemptId,
+    user_id: UserId,
+    execution_id: ExecutionId,
+    workflow_id: WorkflowId,
+    version_id: VersionId,
+    parent_id: Option<ExecutionId>,
+    pub(crate) request: Vec<u8>,
+    premise: Option<Premise>,
+}
+
+#[derive(Clone, Debug)]
 pub struct PreparedStart {
     pub run: ExecutionId,
     pub workflow: WorkflowId,
@@ -38,36 +71,34 @@ pub enum StartState {
     Answered(String),
 }
 
-impl TenantTx {
-    /// Returns when the attempt expires. The person's oldest unused attempts make way for it.
-    pub async fn prepare_start(&mut self, new: &NewStart) -> Result<Timestamp> {
-        let expires_at = sqlx::query_scalar!(
-            "with evicted as (
-                 delete from start_attempts
-                 where tenant_id = $1 and id = any (array(
-                     select id from start_attempts
-                     where tenant_id = $1 and user_id = $3 and refusal is null
-                     order by expires_at desc offset $10
-                 ))
-             )
-             insert into start_attempts (tenant_id, id, user_id, execution_id, workflow_id,
-                                         version_id, parent_id, request, expires_at)
-             values ($1, $2, $3, $4, $5, $6, $7, $8, now() + make_interval(mins => $9))
-             returning expires_at",
-            self.id.uuid(),
-            new.id.uuid(),
-            new.user.uuid(),
-            new.start.run.uuid(),
-            new.start.workflow.uuid(),
-            new.start.version.uuid(),
-            new.start.parent.map(ExecutionId::uuid),
-            new.start.request,
-            LIFETIME_MINUTES,
-            UNUSED_PER_USER - 1,
-        );
-        Ok(expires_at.fetch_one(&mut *self.tx).await?.into())
+impl Store {
+    /// Returns when the attempt expires, or `None` if the premise no longer holds. The person's
+    /// oldest unused attempts make way for it.
+    pub async fn prepare_start(
+        &self,
+        owner: Actor,
+        id: StartAttemptId,
+        start: PreparedStart,
+        premise: Option<Premise>,
+    ) -> Result<Option<Timestamp>> {
+        let write = Write::Start(Box::new(StartWrite {
+            tenant_id: owner.tenant,
+            id,
+            user_id: owner.user,
+            execution_id: start.run,
+            workflow_id: start.workflow,
+            version_id: start.version,
+            parent_id: start.parent,
+            request: start.request,
+            premise,
+        }));
+        let expires_at = Utc::now() + TimeDelta::minutes(LIFETIME_MINUTES.into());
+        let committed = database_span("commit start").cover(self.committer.commit(write)).await?;
+        Ok((committed == Committed::Won).then(|| expires_at.into()))
     }
+}
 
+impl TenantTx {
     /// `None` if the attempt is unknown, evicted, expired or someone else's.
     pub async fn start_state(
         &mut self,

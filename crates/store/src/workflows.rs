@@ -129,15 +129,12 @@ impl TenantTx {
         };
         let rows = sqlx::query_as!(
             WorkflowRow,
-            r#"select w.id, w.owner_id as owner, m.handle as owner_handle, w.slug,
-                      w.visibility as "visibility: _", w.revision, w.version_id as version,
-                      exists (select from withdrawn_versions gone
-                              where gone.tenant_id = $1 and gone.version_id = w.version_id)
-                          as "is_withdrawn!"
-               from workflows w join members m on (m.tenant_id, m.user_id) = (w.tenant_id, w.owner_id)
-               where w.tenant_id = $1 and (w.id = $3 or w.slug = $5)
-                 and ($4::text is null or m.handle = $4)
-                 and w.deleted_at is null and may_use(w, $2)
+            r#"select w.id as "id!", w.owner_id as "owner!", m.handle as owner_handle,
+                      w.slug as "slug!", w.visibility as "visibility!: _",
+                      w.revision as "revision!", w.version_id as "version!",
+                      w.is_withdrawn as "is_withdrawn!"
+               from find_workflows($1, $2, $3, $4, $5) w
+               join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
                order by w.owner_id = $2 desc
                limit 2"#,
             self.id.uuid(),
@@ -248,9 +245,8 @@ impl TenantTx {
             r#"with usable as (
                    select w.id, m.handle, w.slug, w.visibility, w.summary, w.folded_name,
                           w.folded_text, w.created_at
-                   from workflows w
-                   join members m on (m.tenant_id, m.user_id) = (w.tenant_id, w.owner_id)
-                   where w.tenant_id = $1 and may_use(w, $2)
+                   from usable_workflows($1, $2) w
+                   join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
                    union all
                    select workflow_id, null, slug, 'public', summary, folded_name, folded_text,
                           created_at

@@ -15,7 +15,7 @@ pub(crate) struct Call {
     pub(crate) audience: Audience,
     pub(crate) head: Head,
     /// What was asked. All that the turn decides is added to it.
-    pub(crate) write: RunWrite,
+    pub(crate) write: Box<RunWrite>,
     /// What the answer does to the lock that the run waits on.
     pub(crate) lock: Option<LockChange>,
     /// For a start: what to store as the run while it is claimed.

@@ -147,7 +147,7 @@ impl Engine {
 
 /// The write that stores a claim, and with it the run if this is its start. `call.write` is left
 /// with what the result has still to store.
-fn claim_write(call: &mut Call) -> RunWrite {
+fn claim_write(call: &mut Call) -> Box<RunWrite> {
     let mut write = call.write.clone();
     write.kind = EntryKind::Claim;
     write.follows_version = true;

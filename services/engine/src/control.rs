@@ -135,7 +135,7 @@ impl Engine {
     pub(crate) async fn amend(
         &self,
         owner: Actor,
-        write: RunWrite,
+        write: Box<RunWrite>,
         alongside: &Alongside,
     ) -> Result<bool, Problem> {
         self.runs.forget(owner, write.execution_id);
@@ -157,7 +157,7 @@ pub(crate) fn finished(run: ExecutionId) -> Problem {
 }
 
 /// A write that leaves the run where it is, waiting on the same attempt.
-pub(crate) fn unchanged(actor: Actor, run: &RunSummaryRow, kind: EntryKind) -> RunWrite {
+pub(crate) fn unchanged(actor: Actor, run: &RunSummaryRow, kind: EntryKind) -> Box<RunWrite> {
     let mut write = RunWrite::new(actor, run.id, run.row_version, kind);
     write.revision = run.revision;
     write.node_id.clone_from(&run.node_id);

@@ -46,7 +46,7 @@ use clew_store::{AuditKind, Occurrence, Store};
 use futures_util::future::BoxFuture;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{context::Polls, quota::LiveRunQuota, run::RunCache};
+use crate::{context::Polls, quota::LiveRunQuota, run::RunCache, start::StartCache};
 
 #[derive(Clone)]
 pub struct EngineService(Arc<Engine>);
@@ -61,6 +61,7 @@ struct Engine {
     claimed_calls: TaskTracker,
     stopping: CancellationToken,
     runs: RunCache,
+    starts: StartCache,
     quota: LiveRunQuota,
     polls: Polls,
 }
@@ -77,6 +78,7 @@ impl EngineService {
             claimed_calls: TaskTracker::new(),
             public_url: settings.public_url()?.to_string(),
             runs: RunCache::new(),
+            starts: StartCache::new(),
             quota: LiveRunQuota::new(),
             polls: Polls::new(),
             stopping: CancellationToken::new(),

@@ -9,7 +9,7 @@ use std::{
 };
 
 use clew_protocol::{Code, Problem, TenantId};
-use clew_store::TenantTx;
+use clew_store::Store;
 use moka::sync::Cache;
 
 /// The longest that this engine goes without seeing the runs that others have started.
@@ -28,13 +28,14 @@ impl LiveRunQuota {
         Self { allowances: Cache::builder().time_to_live(RECOUNT_AFTER).build() }
     }
 
-    pub(crate) async fn admit(&self, tenant: &mut TenantTx, id: TenantId) -> Result<(), Problem> {
-        let limit = tenant.quotas().await?.live_runs;
+    /// The caller must hold no transaction, since this may need a connection of its own.
+    pub(crate) async fn admit(&self, store: &Store, id: TenantId) -> Result<(), Problem> {
+        let limit = store.quotas(id).await?.live_runs;
         let allowance = self.allowances.get(&(id, limit));
         if allowance.is_some_and(|left| left.fetch_sub(1, Ordering::Relaxed) > 0) {
             return Ok(());
         }
-        let left = i64::from(limit) - tenant.count_live_runs().await?;
+        let left = i64::from(limit) - store.tenant(id).await?.count_live_runs().await?;
         if left <= 0 {
             let message = format!(
                 "This organization is at its limit of {limit} live runs. Finish or stop one, then \

@@ -22,7 +22,7 @@ pub(crate) const ERRORS_KEPT: usize = 100;
 
 /// A finished turn, ready to commit.
 struct Record {
-    write: RunWrite,
+    write: Box<RunWrite>,
     notes: Vec<NoteWrite>,
     bundle: Option<NewBundle>,
     answer: String,
@@ -44,7 +44,7 @@ impl Engine {
         actor: Actor,
         audience: &Audience,
         head: Head,
-        mut write: RunWrite,
+        mut write: Box<RunWrite>,
         mut outcome: Box<Outcome>,
         mut alongside: Alongside,
     ) -> Result<Recorded, Problem> {
@@ -89,7 +89,9 @@ impl Engine {
             return Box::pin(self.aftermath(actor, head)).await;
         }
         let mut around = match head.has_children {
-            true => children(&mut self.store.tenant(actor.tenant).await?, head.id).await?,
+            true => {
+                Box::pin(children(&mut self.store.tenant(actor.tenant).await?, head.id)).await?
+            }
             false => Surroundings::default(),
         };
         if outcome.state.program().workflow.system_reminder().is_none() {
@@ -126,7 +128,7 @@ pub(crate) async fn children(
 impl Record {
     fn new(
         before: Head,
-        mut write: RunWrite,
+        mut write: Box<RunWrite>,
         mut outcome: Outcome,
         around: &Surroundings,
         mut briefing: Option<Box<Briefing>>,

@@ -230,8 +230,8 @@ impl Engine {
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let receipt = tenant.presentation(id, attempt).await?;
         let mut around = children(&mut tenant, id).await?;
-        self.library.prompts().freshen(&mut tenant).await?;
         drop(tenant);
+        self.library.prompts().freshen(actor.tenant).await?;
         around.server_reminder =
             Some(self.library.prompts().reminder(actor.tenant, audience).await?);
 

@@ -115,9 +115,9 @@ fn describe(variable: DeclaredVariable<'_>, obstacle: Option<String>) -> Variabl
 
 fn apply(
     mut state: RunState,
-    mut write: RunWrite,
+    mut write: Box<RunWrite>,
     change: SetVariable,
-) -> Result<(RunWrite, VariableSet), Problem> {
+) -> Result<(Box<RunWrite>, VariableSet), Problem> {
     let SetVariable { name, mut value, decoded, expected_context_revision, .. } = change;
     if context_revision(&state.variables()) != expected_context_revision {
         let message = "`expectedContextRevision` is stale: the run's variables have changed. \

@@ -13,6 +13,13 @@ impl Stall {
         Self(superuser)
     }
 
+    /// From now on, whatever writes one of the present runs waits.
+    pub async fn writes(mut superuser: PgConnection) -> Self {
+        let lock = "begin; select from executions for update";
+        sqlx::raw_sql(lock).execute(&mut superuser).await.unwrap();
+        Self(superuser)
+    }
+
     pub async fn has_caught_a_call(&mut self) {
         self.has_caught(1).await;
     }

@@ -93,11 +93,11 @@ impl Prompts {
         Ok(Arc::clone(self.set(&own, Prompt::Reminder, audience).unwrap_or(&REMINDER)))
     }
 
-    /// For a call that is in a transaction anyway, and may come after a long silence.
-    pub async fn freshen(&self, tenant: &mut TenantTx) -> Result<(), Problem> {
-        match self.reminders.get(&tenant.id()) {
+    /// For a call that may come after a long silence. The caller must hold no transaction.
+    pub async fn freshen(&self, tenant: TenantId) -> Result<(), Problem> {
+        match self.reminders.get(&tenant) {
             Some((_, read_at)) if read_at.elapsed() < FRESH_FOR => Ok(()),
-            _ => self.load(tenant).await.map(drop),
+            _ => Box::pin(self.clone().reload(tenant)).await.map(drop),
         }
     }
 
@@ -125,12 +125,8 @@ impl Prompts {
     }
 
     async fn reload(self, tenant: TenantId) -> Result<Arc<Overrides>, Problem> {
-        self.load(&mut self.store.tenant(tenant).await?).await
-    }
-
-    async fn load(&self, tenant: &mut TenantTx) -> Result<Arc<Overrides>, Problem> {
-        let own = Arc::new(read(tenant, Prompt::Reminder).await?);
-        self.reminders.insert(tenant.id(), (Arc::clone(&own), Instant::now()));
+        let own = Arc::new(read(&mut self.store.tenant(tenant).await?, Prompt::Reminder).await?);
+        self.reminders.insert(tenant, (Arc::clone(&own), Instant::now()));
         Ok(own)
     }
 }

@@ -8,7 +8,7 @@ use clew_protocol::{
     VersionId,
 };
 use clew_runtime::offload;
-use clew_store::{HoldChanges, NewStart, PreparedStart, RunWrite};
+use clew_store::{HoldChanges, PreparedStart, RunWrite};
 use clew_workflow::Transplanted;
 
 use super::{
@@ -61,8 +61,9 @@ impl Engine {
         if let Some(held_back) = unconfirmed(source, &objections, confirmed) {
             return Ok(Some(held_back));
         }
+        drop(tenant);
 
-        self.quota.admit(&mut tenant, owner.tenant).await?;
+        self.quota.admit(&self.store, owner.tenant).await?;
         let run = ExecutionId::generate();
         inherit(&mut state, run, &latest)?;
         let id = StartAttemptId::for_run(run);
@@ -78,8 +79,7 @@ impl Engine {
             parent: None,
             request: b"{}".into(),
         };
-        tenant.prepare_start(&NewStart { id, user: owner.user, start }).await?;
-        tenant.commit().await?;
+        self.store.prepare_start(owner, id, start, None).await?;
 
         let (head, holds) = (Head::unstarted(run, None), HoldChanges::default());
         let handover = Handover { owner, head, write, state, holds, onward: Onward::Quietly };

@@ -17,7 +17,7 @@ use crate::{Engine, call::Call, effects::Effects, record::Recorded, run::Head};
 pub(crate) struct Handover {
     pub(crate) owner: Actor,
     pub(crate) head: Head,
-    pub(crate) write: RunWrite,
+    pub(crate) write: Box<RunWrite>,
     /// It stands before its node.
     pub(crate) state: RunState,
     pub(crate) holds: HoldChanges,
@@ -38,7 +38,7 @@ impl Call {
     pub(crate) fn unasked(
         owner: Actor,
         head: Head,
-        write: RunWrite,
+        write: Box<RunWrite>,
         open: impl Fn(Environment) -> Turn + Send + Sync + 'static,
     ) -> Self {
         let (audience, open) = (Audience::default(), Arc::new(open));

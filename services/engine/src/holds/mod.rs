@@ -50,7 +50,7 @@ struct Held {
 
 impl Found {
     /// A write that makes the run's attempt stale.
-    pub(crate) fn superseding(&self, by: Actor, kind: EntryKind, input: Vec<u8>) -> RunWrite {
+    pub(crate) fn superseding(&self, by: Actor, kind: EntryKind, input: Vec<u8>) -> Box<RunWrite> {
         let mut write = RunWrite::new(by, self.head.id, self.head.row_version, kind);
         self.head.attempt.into_iter().for_each(|attempt| write.use_up(attempt));
         write.node_id.clone_from(&self.summary.node_id);
@@ -58,7 +58,7 @@ impl Found {
         write
     }
 
-    fn hand_over(self, write: RunWrite, result: Ending, holds: HoldChanges) -> Handover {
+    fn hand_over(self, write: Box<RunWrite>, result: Ending, holds: HoldChanges) -> Handover {
         let Self { owner, summary, head, state } = self;
         let close = serde_json::json!(result).as_str().map(Into::into);
         let is_stopped = summary.is_locked || summary.is_withdrawn;

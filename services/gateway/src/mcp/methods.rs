@@ -143,7 +143,8 @@ impl Gateway {
     }
 
     async fn accept_catalog(&self, principal: &Principal) -> Result<(), RpcError> {
-        let accepted = self.identity.accept_catalog(principal, self.catalog_revision).await;
+        let accepted =
+            Box::pin(self.identity.accept_catalog(principal, self.catalog_revision)).await;
         accepted.map_err(|problem| RpcError::refusal(self, &problem))
     }
 
@@ -151,7 +152,7 @@ impl Gateway {
     async fn check_catalog(&self, principal: &mut Principal, era: Era) -> Result<(), RpcError> {
         if principal.accepted_catalog() < Some(self.catalog_revision) {
             // The client may have just reconnected through another replica.
-            let fresh = self.identity.refresh(principal).await;
+            let fresh = Box::pin(self.identity.refresh(principal)).await;
             *principal = fresh.map_err(|problem| RpcError::refusal(self, &problem))?;
         }
         match (principal.accepted_catalog(), era) {

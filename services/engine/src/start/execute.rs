@@ -1,105 +1,48 @@
-//! Starting a run in two calls, so that a retried call never starts a second one.
+//! The second call of a start.
 
 use std::sync::Arc;
 
 use clew_library::Reference;
 use clew_protocol::{
-    Actor, Audience, Code, EntryKind, ExecutionId, Prepare, Prepared, Problem, StartAttemptId,
-    StartContext, TaskScope, WorkflowId, excerpt,
+    Actor, Audience, Code, EntryKind, Problem, StartAttemptId, WorkflowId, excerpt,
 };
-use clew_runtime::{Tries, is_large, offload};
-use clew_store::{AuditKind, Initiator, NewStart, PreparedStart, RunWrite, StartState, TenantTx};
-use clew_workflow::{Launch, Program, RunState, Turn, Workflow};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-
-use crate::{
-    Engine, call::Call, claim::Awaited, contended, control::MAX_NOTE_CHARS, presentation, run::Head,
+use clew_runtime::{Tries, is_large};
+use clew_store::{
+    AuditKind, Initiator, Premise, PreparedStart, RunWrite, StartState, TenantTx, WorkflowKey,
 };
+use clew_workflow::{Launch, RunState, Turn, Workflow};
 
-/// Each person may have a hundred of these waiting.
-const MAX_REQUEST_BYTES: usize = 1024 * 1024;
+use super::StartRequest;
+use crate::{Engine, call::Call, claim::Awaited, contended, presentation, run::Head};
 
-/// What `prepare` was asked for. It is stored, and becomes the input of the first history row.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct StartRequest {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    task: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    scope: Option<TaskScope>,
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    variables: Map<String, Value>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    skip_notification_check: bool,
-    #[serde(flatten)]
-    context: StartContext,
+struct Start {
+    id: StartAttemptId,
+    prepared: PreparedStart,
+    standing: (i64, bool),
+    /// Unless all of this has just been read.
+    premise: Option<Premise>,
 }
 
 impl Engine {
-    /// Pins the workflow's current version and reserves a run id. No node runs.
-    pub(crate) async fn prepare(
-        &self,
-        actor: Actor,
-        prepare: Prepare,
-    ) -> Result<Prepared, Problem> {
-        let Prepare {
-            workflow,
-            parent,
-            note,
-            task,
-            scope,
-            variables,
-            skip_notification_check,
-            context,
-        } = prepare;
-        Problem::check_length("note", note.as_deref().unwrap_or_default(), MAX_NOTE_CHARS)?;
-        let context = self.admit_context(actor, *context).await?;
-        let request =
-            StartRequest { task, note, scope, variables, skip_notification_check, context };
-        let stored_request = serde_json::to_vec(&request).map_err(Problem::internal)?;
-        if stored_request.len() > MAX_REQUEST_BYTES {
-            let message = "`task`, `scope`, `variables` and `contextFiles` are past their limit of 1 MiB together.";
-            return Err(Problem::new(Code::LimitExceeded, message));
-        }
-
-        let mut tenant = self.store.tenant(actor.tenant).await?;
-        let workflow = self
-            .library
-            .locate(&mut tenant, actor, &Reference::parse(&workflow)?)
-            .await?
-            .runnable()?;
-        if let Some(parent) = parent {
-            tenant
-                .is_live(actor.user, parent)
-                .await?
-                .ok_or_else(|| Problem::parent_not_found(parent))?;
-        }
-        if !request.variables.is_empty() {
-            drop(tenant);
-            let program = self.library.program(actor.tenant, workflow.version).await?;
-            check_parameters(program, request.variables).await?;
-            tenant = self.store.tenant(actor.tenant).await?;
-        }
-
-        let run = ExecutionId::generate();
-        let id = StartAttemptId::for_run(run);
-        let start = PreparedStart {
-            run,
-            workflow: workflow.id,
-            version: workflow.version,
-            parent,
-            request: stored_request,
-        };
-        let expires_at = tenant.prepare_start(&NewStart { id, user: actor.user, start }).await?;
-        tenant.commit().await?;
-        Ok(Prepared { execution_id: run, start_attempt_id: id, expires_at })
-    }
-
     /// Runs to the first pause. Repeating it gives the same answer.
     pub(crate) async fn execute(
+        self: &Arc<Self>,
+        actor: Actor,
+        audience: &Audience,
+        id: StartAttemptId,
+    ) -> Result<String, Problem> {
+        if let Some((prepared, target)) =
+            self.starts.attempts.remove(&(actor.tenant, actor.user, id))
+            && let premise = Some(Premise::new(WorkflowKey::Id(target.workflow), target.standing))
+            && let start = (Start { id, prepared, standing: target.standing, premise })
+            && let Ok(Some(answer)) = self.launch(actor, audience, start).await
+        {
+            return Ok(answer);
+        }
+        Box::pin(self.execute_afresh(actor, audience, id)).await
+    }
+
+    async fn execute_afresh(
         self: &Arc<Self>,
         actor: Actor,
         audience: &Audience,
@@ -116,8 +59,17 @@ impl Engine {
                     let reason = "An administrator has withdrawn this workflow version.";
                     self.refuse(actor, id, start.workflow, reason).await?
                 }
-                StartState::Prepared { start, .. } => {
-                    self.launch(tenant, actor, audience, id, start).await?
+                StartState::Prepared { start: prepared, .. } => {
+                    let lost_access = self.lost_access(&mut tenant, actor, &prepared).await?;
+                    let standing = tenant.context_standing(actor.user).await?;
+                    drop(tenant);
+                    match lost_access {
+                        Some(reason) => self.refuse(actor, id, prepared.workflow, reason).await?,
+                        None => {
+                            let start = Start { id, prepared, standing, premise: None };
+                            self.launch(actor, audience, start).await?
+                        }
+                    }
                 }
                 StartState::Claimed(run) => {
                     drop(tenant);
@@ -141,36 +93,21 @@ impl Engine {
     /// `None` if the attempt has to be read again.
     async fn launch(
         self: &Arc<Self>,
-        mut tenant: TenantTx,
         actor: Actor,
         audience: &Audience,
-        id: StartAttemptId,
-        start: PreparedStart,
+        Start { id, prepared: start, standing, premise }: Start,
     ) -> Result<Option<String>, Problem> {
-        let lost_access = self.lost_access(&mut tenant, actor, &start).await?;
-        self.quota.admit(&mut tenant, actor.tenant).await?;
-        self.library.prompts().freshen(&mut tenant).await?;
-        let standing = tenant.context_standing(actor.user).await?;
-        drop(tenant);
+        self.quota.admit(&self.store, actor.tenant).await?;
+        self.library.prompts().freshen(actor.tenant).await?;
 
         let request: StartRequest =
             serde_json::from_slice(&start.request).map_err(Problem::internal)?;
         let program = self.library.program(actor.tenant, start.version).await?;
-        let missing_channel = self.missing_channel(actor, &program.workflow, &request).await?;
-        if let Some(reason) = lost_access.or(missing_channel) {
-            return self.refuse(actor, id, start.workflow, reason).await;
-        }
-        if let Some(reason) = self.missing_source(actor, &program.workflow).await? {
-            return self.refuse(actor, id, start.workflow, &reason).await;
-        }
-        let unreadable = self.library.unreadable_playbooks(actor, &program.workflow).await?;
-        if !unreadable.is_empty() {
-            let reason = format!(
-                "This workflow includes playbooks that you cannot read: {}. Save your own of that \
-                 name, or have their owner make them public.",
-                excerpt(&unreadable.join(", "), 1_000),
-            );
-            return self.refuse(actor, id, start.workflow, &reason).await;
+        if let Some(reason) = Box::pin(self.obstacle(actor, &program.workflow, &request)).await? {
+            return match premise {
+                Some(_) => Ok(None),
+                None => Box::pin(self.refuse(actor, id, start.workflow, &reason)).await,
+            };
         }
 
         let said = (&request.context, request.scope.as_ref());
@@ -180,6 +117,7 @@ impl Engine {
         let is_heavy = is_large(start.request.len()) || program.workflow.has_costly_schemas();
         let mut write = RunWrite::new(actor, start.run, 0, EntryKind::Start);
         write.attempt_id = Some(id.uuid());
+        write.premise = premise;
         write.input = Some(start.request);
         if let Some(note) = &request.note {
             write.set_note(note);
@@ -202,6 +140,29 @@ impl Engine {
             is_heavy,
         })
         .await
+    }
+
+    /// Why the workflow cannot run as things stand.
+    async fn obstacle(
+        &self,
+        actor: Actor,
+        workflow: &Workflow,
+        request: &StartRequest,
+    ) -> Result<Option<String>, Problem> {
+        if let Some(reason) = self.missing_channel(actor, workflow, request).await? {
+            return Ok(Some(reason.into()));
+        }
+        if let Some(reason) = self.missing_source(actor, workflow).await? {
+            return Ok(Some(reason));
+        }
+        let unreadable = self.library.unreadable_playbooks(actor, workflow).await?;
+        Ok((!unreadable.is_empty()).then(|| {
+            format!(
+                "This workflow includes playbooks that you cannot read: {}. Save your own of that \
+                 name, or have their owner make them public.",
+                excerpt(&unreadable.join(", "), 1_000),
+            )
+        }))
     }
 
     async fn missing_channel(
@@ -275,11 +236,4 @@ impl Engine {
         tenant.commit().await?;
         Ok(refused.then_some(answer))
     }
-}
-
-async fn check_parameters(program: Program, given: Map<String, Value>) -> Result<(), Problem> {
-    let checked = offload(move || program.workflow.check_parameters(&given)).await?;
-    checked.map_err(|faults| {
-        Problem::invalid("`variables` do not fit the workflow's parameters.").with_details(faults)
-    })
 }

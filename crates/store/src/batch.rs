@@ -1,0 +1,75 @@
+//! The one statement in which runs and start attempts are written, however many there are.
+
+use std::slice;
+
+use sqlx::PgConnection;
+
+use crate::{
+    Committed, Result, RunWrite,
+    starts::{LIFETIME_MINUTES, StartWrite, UNUSED_PER_USER},
+};
+
+#[derive(Debug)]
+pub(crate) enum Write {
+    Run(Box<RunWrite>),
+    Start(Box<StartWrite>),
+}
+
+impl Write {
+    pub(crate) fn payload_bytes(&self) -> usize {
+        match self {
+            Self::Run(write) => write.payload_bytes(),
+            Self::Start(write) => write.request.len(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Batch<'a> {
+    pub(crate) runs: &'a [RunWrite],
+    pub(crate) starts: &'a [StartWrite],
+}
+
+impl<'a> Batch<'a> {
+    pub(crate) fn of(write: &'a Write) -> Self {
+        match write {
+            Write::Run(write) => Self { runs: slice::from_ref(write), starts: &[] },
+            Write::Start(write) => Self { runs: &[], starts: slice::from_ref(write) },
+        }
+    }
+
+    pub(crate) fn len(self) -> usize {
+        self.runs.len() + self.starts.len()
+    }
+
+    /// A batch for each write, in the order of the verdicts.
+    pub(crate) fn singly(self) -> Vec<Self> {
+        let runs = self.runs.chunks(1).map(|runs| Self { runs, starts: &[] });
+        runs.chain(self.starts.chunks(1).map(|starts| Self { runs: &[], starts })).collect()
+    }
+
+    /// One round trip, with a verdict for each run and then for each start. Repeating it is safe
+    /// even if it did commit: a run's write then loses to its own guard, and a start is there.
+    pub(crate) async fn apply(self, connection: &mut PgConnection) -> Result<Vec<Committed>> {
+        let mut tenants: Vec<_> = self.runs.iter().map(|write| write.tenant_id.uuid()).collect();
+        tenants.sort_unstable();
+        tenants.dedup();
+        let won = sqlx::query!(
+            r#"select commit_run_writes($1, $2) as "runs!", commit_starts($3, $4, $5) as "starts!""#,
+            &tenants,
+            self.runs as _,
+            self.starts as _,
+            LIFETIME_MINUTES,
+            UNUSED_PER_USER,
+        );
+        let won = won.fetch_one(connection).await?;
+        let runs = verdicts(self.runs.len(), &won.runs);
+        Ok(runs.chain(verdicts(self.starts.len(), &won.starts)).collect())
+    }
+}
+
+/// SQL counts places from 1.
+fn verdicts(writes: usize, won: &[i64]) -> impl Iterator<Item = Committed> {
+    let verdict = |place| if won.contains(&place) { Committed::Won } else { Committed::Lost };
+    (1..).take(writes).map(verdict)
+}

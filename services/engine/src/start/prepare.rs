@@ -1,0 +1,115 @@
+//! The first call of a start.
+
+use clew_library::Reference;
+use clew_protocol::{Actor, Code, ExecutionId, Prepare, Prepared, Problem, StartAttemptId};
+use clew_runtime::offload;
+use clew_store::{Premise, PreparedStart};
+use clew_workflow::Program;
+use serde_json::{Map, Value};
+
+use super::{StartRequest, Target};
+use crate::{Engine, contended, control::MAX_NOTE_CHARS};
+
+/// Each person may have a hundred of these waiting.
+const MAX_REQUEST_BYTES: usize = 1024 * 1024;
+
+struct Asked {
+    parent: Option<ExecutionId>,
+    variables: Map<String, Value>,
+    request: Vec<u8>,
+}
+
+impl Engine {
+    /// Pins the workflow's current version and reserves a run id. No node runs.
+    pub(crate) async fn prepare(
+        &self,
+        actor: Actor,
+        prepare: Prepare,
+    ) -> Result<Prepared, Problem> {
+        let Prepare {
+            workflow,
+            parent,
+            note,
+            task,
+            scope,
+            variables,
+            skip_notification_check,
+            context,
+        } = prepare;
+        Problem::check_length("note", note.as_deref().unwrap_or_default(), MAX_NOTE_CHARS)?;
+        let context = self.admit_context(actor, *context).await?;
+        let request =
+            StartRequest { task, note, scope, variables, skip_notification_check, context };
+        let stored_request = serde_json::to_vec(&request).map_err(Problem::internal)?;
+        if stored_request.len() > MAX_REQUEST_BYTES {
+            let message = "`task`, `scope`, `variables` and `contextFiles` are past their limit of 1 MiB together.";
+            return Err(Problem::new(Code::LimitExceeded, message));
+        }
+
+        let asked = Asked { parent, variables: request.variables, request: stored_request };
+
+        let key = (actor.tenant, actor.user, Reference::parse(&workflow)?);
+        if let Some(target) = self.starts.targets.get(&key).filter(|_| parent.is_none())
+            && let premise = Premise::new(key.2.key(), target.standing)
+            && let Ok(Some(prepared)) = self.reserve(actor, target, &asked, Some(premise)).await
+        {
+            return Ok(prepared);
+        }
+        let target = Box::pin(self.target(actor, &key.2, parent)).await?;
+        self.starts.targets.insert(key, target);
+        self.reserve(actor, target, &asked, None).await?.ok_or_else(contended)
+    }
+
+    async fn target(
+        &self,
+        actor: Actor,
+        reference: &Reference,
+        parent: Option<ExecutionId>,
+    ) -> Result<Target, Problem> {
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        let workflow = self.library.locate(&mut tenant, actor, reference).await?.runnable()?;
+        if let Some(parent) = parent
+            && tenant.is_live(actor.user, parent).await?.is_none()
+        {
+            return Err(Problem::parent_not_found(parent));
+        }
+        let standing = tenant.context_standing(actor.user).await?;
+        Ok(Target { workflow: workflow.id, version: workflow.version, standing })
+    }
+
+    /// `None` if the premise no longer holds.
+    async fn reserve(
+        &self,
+        actor: Actor,
+        target: Target,
+        asked: &Asked,
+        premise: Option<Premise>,
+    ) -> Result<Option<Prepared>, Problem> {
+        let Target { workflow, version, .. } = target;
+        if !asked.variables.is_empty() {
+            let program = Box::pin(self.library.program(actor.tenant, version)).await?;
+            check_parameters(program, asked.variables.clone()).await?;
+        }
+
+        let run = ExecutionId::generate();
+        let id = StartAttemptId::for_run(run);
+        let (parent, request) = (asked.parent, asked.request.clone());
+        let start = PreparedStart { run, workflow, version, parent, request };
+        let Some(expires_at) = self.store.prepare_start(actor, id, start.clone(), premise).await?
+        else {
+            return Ok(None);
+        };
+        // No premise says that a parent is still there.
+        if parent.is_none() {
+            self.starts.attempts.insert((actor.tenant, actor.user, id), (start, target));
+        }
+        Ok(Some(Prepared { execution_id: run, start_attempt_id: id, expires_at }))
+    }
+}
+
+async fn check_parameters(program: Program, given: Map<String, Value>) -> Result<(), Problem> {
+    let checked = offload(move || program.workflow.check_parameters(&given)).await?;
+    checked.map_err(|faults| {
+        Problem::invalid("`variables` do not fit the workflow's parameters.").with_details(faults)
+    })
+}
