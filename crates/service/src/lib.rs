@@ -16,3 +16,7 @@ pub use listener::Peer;
 pub use process::{Process, announce};
 pub use program::{Args, Program};
 pub use traces::TraceExport;
+
+/// With the C library's, allocating would take a sixth of a step's time in this process.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

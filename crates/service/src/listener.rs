@@ -9,6 +9,7 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::conn::auto::Builder,
 };
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::Notify,
@@ -19,12 +20,24 @@ use tower::ServiceExt;
 
 /// After a failed `accept`, which usually means that the process is out of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const MOST_OPEN_FILES: u64 = 1 << 20;
 /// How often a quiet HTTP/2 peer is pinged, and how long it has to answer.
 const PING_PERIOD: Duration = Duration::from_secs(10);
 
 /// The other end of a request's connection, among the request's extensions.
 #[derive(Clone, Copy, Debug)]
 pub struct Peer(pub IpAddr);
+
+/// Each connection is an open file, and a process often starts with leave to open only 1,024.
+pub(crate) fn allow_many_connections() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(MOST_OPEN_FILES).min(MOST_OPEN_FILES);
+    if current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        tracing::debug!(%error, "cannot raise the limit of open files");
+    }
+}
 
 /// The connections that are served with one set of routes.
 #[derive(Clone)]
@@ -119,5 +132,20 @@ impl Connections {
             },
             () = stayed_silent => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_low_limit_of_open_files_is_raised() {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        setrlimit(Resource::Nofile, Rlimit { current: Some(256), maximum }).unwrap();
+        allow_many_connections();
+        let allowed = maximum.unwrap_or(u64::MAX).min(MOST_OPEN_FILES);
+        assert_eq!(getrlimit(Resource::Nofile).current, Some(allowed));
     }
 }

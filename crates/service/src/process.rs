@@ -14,7 +14,9 @@ use tokio::{net::TcpListener, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Args, Program, TraceExport, database, health, listener::Connections, metrics::MetricsListener,
+    Args, Program, TraceExport, database, health,
+    listener::{Connections, allow_many_connections},
+    metrics::MetricsListener,
 };
 
 pub struct Process {
@@ -37,6 +39,7 @@ impl Process {
         METRICS.identify(program.name, env!("CARGO_PKG_VERSION"));
         let traces = TraceExport::start(program.name)?;
         let shutdown = Shutdown::listen()?;
+        allow_many_connections();
         let default = settings.listen.unwrap_or((Ipv4Addr::LOCALHOST, program.port).into());
         let wanted = args.listen.unwrap_or_else(|| default.to_string());
         let listener = TcpListener::bind(&wanted).await.with_context(|| {
