@@ -7,16 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use clew_load::{Agent, Player, RateLimited, Tally, Tenant, closed_loop, players};
 use clew_runtime::PublicUrl;
 use tokio::{runtime, sync::watch, task::JoinSet, time::timeout};
 use url::Url;
 
-use super::{
-    Args, Tenant,
-    agent::{self, Tally},
-    client::{Client, RateLimited},
-    measure,
-};
+use super::Args;
 
 const STEADY_AGENTS: usize = 8;
 /// Between a steady agent's steps. Together they make under 22,000 calls a minute.
@@ -32,10 +28,8 @@ pub(super) fn check_target(url: &Url) -> Result<()> {
 }
 
 pub(super) async fn run(args: &Args, steady: Tenant, flooding: Tenant) -> Result<()> {
-    let work_steadily = async |duration| {
-        let tenant = std::slice::from_ref(&steady);
-        measure(tenant, STEADY_AGENTS, STEADY_PAUSE, duration).await
-    };
+    let mut steady = players(&[steady], STEADY_AGENTS).await?;
+    let mut work_steadily = async |duration| closed_loop(&mut steady, STEADY_PAUSE, duration).await;
     work_steadily(WARM_UP).await?;
     let quiet = work_steadily(args.duration()).await?;
 
@@ -44,7 +38,7 @@ pub(super) async fn run(args: &Args, steady: Tenant, flooding: Tenant) -> Result
     // On a thread of its own, so that the steady agents do not queue behind it in this process.
     let flood = tokio::task::spawn_blocking(move || {
         let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(flood(&flooding, agents, count))
+        runtime.block_on(flood(flooding, agents, count))
     });
     // It owns `refusals`, so that the flood ends with it, whether or not it fails.
     let beside_flood = async move {
@@ -64,11 +58,10 @@ pub(super) async fn run(args: &Args, steady: Tenant, flooding: Tenant) -> Result
 }
 
 /// Goes on for as long as anyone reads its count of refusals.
-async fn flood(tenant: &Tenant, agents: usize, refusals: watch::Sender<u64>) -> Result<()> {
+async fn flood(tenant: Tenant, agents: usize, refusals: watch::Sender<u64>) -> Result<()> {
     let mut flooders = JoinSet::new();
-    for _ in 0..agents {
-        let client = Client::connect(&tenant.url, &tenant.token).await?;
-        flooders.spawn(never_wait(client, tenant.workflow_id.clone(), refusals.clone()));
+    for player in players(&[tenant], agents).await? {
+        flooders.spawn(never_wait(player, refusals.clone()));
     }
     tokio::select! {
         Some(ended) = flooders.join_next() => ended?.map(|never| match never {}),
@@ -77,16 +70,11 @@ async fn flood(tenant: &Tenant, agents: usize, refusals: watch::Sender<u64>) -> 
 }
 
 /// Works at full speed, and answers each refusal with another call at once.
-async fn never_wait(
-    mut client: Client,
-    workflow_id: String,
-    refusals: watch::Sender<u64>,
-) -> Result<Infallible> {
+async fn never_wait(mut player: Player, refusals: watch::Sender<u64>) -> Result<Infallible> {
     loop {
-        let deadline = Instant::now() + LONGEST_RUN_UP;
-        match agent::work(&mut client, &workflow_id, Duration::ZERO, deadline).await {
+        match player.advance(1).await {
             Err(error) if error.is::<RateLimited>() => refusals.send_modify(|count| *count += 1),
-            ended => drop(ended?),
+            stepped => stepped?,
         }
     }
 }

@@ -1,0 +1,20 @@
+//! Agents that load a server over real MCP and check every answer, for `clew bench` and
+//! `./dev bench`. They are lean, since they share the server's cores.
+
+mod agent;
+mod client;
+mod connection;
+mod pace;
+mod script;
+mod tally;
+mod tenant;
+mod waiters;
+
+pub use agent::{Agent, Player};
+pub use client::Client;
+pub use connection::{Connection, RateLimited};
+pub use pace::{closed_loop, open_loop};
+pub use script::{Cue, LOOP, LOOP_STEPS, Script};
+pub use tally::Tally;
+pub use tenant::{Tenant, players};
+pub use waiters::Waiters;
