@@ -53,6 +53,8 @@ fn to_html(markdown: &str) -> String {
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         let event = match event {
             Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+            // Pictures are not served, so their descriptions stand in for them.
+            Event::Start(Tag::Image { .. }) | Event::End(TagEnd::Image) => continue,
             Event::End(TagEnd::Heading(level)) => {
                 name_last_heading(&mut events);
                 Event::End(TagEnd::Heading(level))
