@@ -90,6 +90,8 @@ async fn an_author_pushes_pulls_and_compares_files() {
     assert_eq!(terminal.run("workflow diff review.yaml", 0), "");
     assert_eq!(terminal.json("workflow pull review review.yaml")["outcome"], "unchanged");
     assert_eq!(terminal.read("review.yaml"), original);
+    terminal.run("workflow pull review again.yml", 0);
+    assert_eq!(terminal.read("again.yml"), original);
 
     terminal.write("review.yaml", &original.replace("The task is done.", "It works."));
     let diff = terminal.run("workflow diff review.yaml", 1);
@@ -100,7 +102,7 @@ async fn an_author_pushes_pulls_and_compares_files() {
     assert_contains(&terminal.run("workflow pull review review.yaml", 1), &["--force"]);
     assert_eq!(terminal.json("workflow push review.yaml")["revision"], 2);
     terminal.run("workflow pull review review.yaml --revision 1 --force", 0);
-    assert_contains(&terminal.read("review.yaml"), &["The task is done."]);
+    assert_eq!(terminal.read("review.yaml"), original);
     terminal.run("workflow pull owner/review copy.json", 0);
     assert_eq!(terminal.json("workflow push copy.json")["outcome"], "unchanged");
     terminal.write("copy.json", &terminal.read("copy.json").replace("private", "public"));

@@ -11,6 +11,7 @@ mod authoring;
 mod channels;
 mod commands;
 mod compat;
+mod console;
 mod context;
 mod crashes;
 mod effects;

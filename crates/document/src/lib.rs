@@ -6,6 +6,7 @@
 mod flaw;
 mod json;
 mod node;
+mod rewrite;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -14,7 +15,7 @@ mod yaml;
 use std::{ffi::OsStr, ops::Range, path::Path};
 
 use clew_workflow::Focus;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use self::node::Node;
 pub use self::{
@@ -38,7 +39,7 @@ impl Syntax {
     }
 
     /// JSON opens with a bracket or a comment. A Markdown fence gets its advice there too.
-    fn of_text(text: &str) -> Self {
+    pub fn of_text(text: &str) -> Self {
         if text.trim_start().starts_with(['{', '[', '/', '`']) { Self::Json } else { Self::Yaml }
     }
 
@@ -76,6 +77,15 @@ impl Document {
     /// What all places refer to: the file as UTF-8, with `\n` at the end of each line.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    pub fn syntax(&self) -> Syntax {
+        self.syntax
+    }
+
+    /// Whether any reader of JSON takes it: it has no comments and no trailing commas.
+    pub fn is_plain_json(&self) -> bool {
+        serde_json::from_str::<&RawValue>(&self.text).is_ok()
     }
 
     pub fn to_value(&self) -> Value {

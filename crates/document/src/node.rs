@@ -23,7 +23,7 @@ pub(crate) struct Node {
 }
 
 #[derive(Debug)]
-enum Content {
+pub(crate) enum Content {
     Scalar(Value),
     Array(Vec<Node>),
     Object(Fields),
@@ -62,6 +62,10 @@ impl Node {
         }
     }
 
+    pub(crate) fn content(&self) -> &Content {
+        &self.content
+    }
+
     pub(crate) fn as_str(&self) -> Option<&str> {
         match &*self.content {
             Content::Scalar(value) => value.as_str(),
@@ -90,7 +94,7 @@ impl Node {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Fields(IndexMap<String, (Range<usize>, Node)>);
+pub(crate) struct Fields(pub(crate) IndexMap<String, (Range<usize>, Node)>);
 
 impl Fields {
     /// Most readers keep only the last of two equal keys, and say nothing.

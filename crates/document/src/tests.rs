@@ -149,3 +149,60 @@ proptest! {
         }
     }
 }
+
+const COMMENTED: &str = "# Ours
+slug: review # Never rename it
+visibility: public
+nodes:
+  # It comes first.
+  - {id: a, text: 'No #comment'}
+  # It may go.
+  - id: b
+  - id: c
+    text: | # Two lines
+      One # and
+      two
+    # Where to
+    next: a
+# The end
+";
+
+#[test]
+fn a_rewritten_file_keeps_its_layout_if_only_scalars_change() {
+    let file = Document::read(COMMENTED.as_bytes(), None).unwrap();
+    let mut changed = file.to_value();
+    assert_eq!(file.rewritten(&changed), COMMENTED);
+    changed["visibility"] = json!("private");
+    assert_eq!(file.rewritten(&changed), COMMENTED.replace("public", "private"));
+}
+
+#[test]
+fn comments_move_with_what_they_stand_at() {
+    let file = Document::read(COMMENTED.as_bytes(), None).unwrap();
+    let mut changed = file.to_value();
+    changed["nodes"] = json!([{"id": "new"}, changed["nodes"][2], changed["nodes"][0]]);
+    let expected = "# Ours
+slug: review  # Never rename it
+visibility: public
+nodes:
+  - id: new
+  - id: c
+    text: |  # Two lines
+      One # and
+      two
+    # Where to
+    next: a
+  # It comes first.
+  - id: a
+    text: \"No #comment\"
+# The end
+";
+    assert_eq!(file.rewritten(&changed), expected);
+
+    let json = "// Ours\n{\"a\": \"//\", /* one */\n// Two\n\"b\": 2}";
+    let file = Document::read(json.as_bytes(), None).unwrap();
+    assert_eq!(
+        file.rewritten(&json!({"b": 2, "a": "//"})),
+        "// Ours\n{\n  // Two\n  \"b\": 2,\n  \"a\": \"//\"  /* one */\n}\n"
+    );
+}

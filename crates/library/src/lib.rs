@@ -23,6 +23,7 @@ mod revisions;
 mod save;
 mod settings;
 mod sharing;
+mod source;
 mod tickets;
 mod withdraw;
 
@@ -60,6 +61,7 @@ pub use revisions::{Comparison, Part, Revision, RevisionList, compare_lines};
 pub use save::Saved;
 pub use settings::{Setting, SettingFilter, list_settings, setting_warning};
 pub use sharing::{AccessList, InviteList, NewInvite};
+pub use source::{Opened, Seen, WorkflowFile};
 pub use tickets::{Download, Issued, Ticket};
 
 use crate::{

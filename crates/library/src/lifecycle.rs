@@ -7,7 +7,7 @@ use clew_store::{AuditKind, Initiator, Visibility};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Library, Reference, Saved, read::parse};
+use crate::{Library, Reference, Saved, WorkflowFile, read::parse};
 
 /// The fields by which a definition says where it belongs.
 pub(crate) const PLACEMENT: [&str; 4] = ["id", "slug", "owner", "visibility"];
@@ -28,14 +28,15 @@ impl Library {
         reference: &Reference,
         new_name: Option<String>,
     ) -> Result<Saved, Problem> {
-        let (_, source) = self.source(by.actor(), reference).await?;
+        let (original, source) = self.source(by.actor(), reference).await?;
         let mut definition = offload(move || parse(&source)).await??;
         definition.retain(|key, _| !PLACEMENT.contains(&key.as_str()));
         let mut definition = Value::Object(definition);
         if let Some(Value::String(name)) = definition.pointer_mut("/metadata/name") {
             *name = new_name.unwrap_or_else(|| format!("{name} (copy)"));
         }
-        self.create(by, definition, false).await
+        let source = self.kept_source(by.actor(), original.id, original.revision).await?;
+        self.create(by, WorkflowFile { definition, source }, false).await
     }
 
     /// It makes no new revision.

@@ -5,11 +5,17 @@ use std::sync::Arc;
 use clew_identity::{Permit, action::Protect};
 use clew_protocol::{Code, Problem, Role, VersionId, WorkflowId};
 use clew_runtime::offload;
-use clew_store::{AuditKind, DraftRow, Initiator, NewVersion, ProtectionRow, TenantTx};
+use clew_store::{AuditKind, DraftRow, Initiator, NewVersion, ProtectionRow, TenantTx, Visibility};
 use clew_workflow::{Launch, Migration, Program, RunState};
 use serde_json::{Value, json};
 
-use crate::{Library, Part, compare_lines, listing, programs::compile, read::parse};
+use crate::{
+    Library, Part, compare_lines, listing,
+    programs::compile,
+    read::parse,
+    save::{audit_detail, save_version},
+    source::Source,
+};
 
 const LISTED: i64 = 500;
 
@@ -27,6 +33,8 @@ pub struct DraftReview {
     pub changes: Vec<Part>,
     /// What it does to the gates of the workflow itself.
     pub objections: Vec<String>,
+    /// What publishing it changes the workflow's visibility to.
+    pub visibility: Option<Visibility>,
 }
 
 impl Library {
@@ -79,7 +87,9 @@ impl Library {
         draft: VersionId,
     ) -> Result<i32, Problem> {
         let (mut tenant, workflow) = self.lock(by, id).await?;
-        let definition = Arc::new(take_draft(&mut tenant, id, draft).await?);
+        let DraftRow { definition, source: file, visibility, .. } =
+            take_draft(&mut tenant, id, draft).await?;
+        let (definition, file) = (Arc::new(definition), file.map(|text| Source::kept(text.into())));
         let (slug, source) = (workflow.slug.clone(), Arc::clone(&definition));
         let revision = workflow.revision + 1;
         let version = NewVersion {
@@ -88,14 +98,14 @@ impl Library {
             revision,
             author: workflow.owner,
             slug: &workflow.slug,
-            visibility: None,
+            visibility,
             definition: &definition,
             listing: &offload(move || listing::of(&slug, &compile(&source)?)).await??,
         };
-        if !tenant.save_version(&version).await? {
+        if !save_version(&mut tenant, &version, file.as_ref()).await? {
             return Err(Problem::internal("a locked workflow has changed"));
         }
-        record(tenant, by, AuditKind::DraftPublish, id, json!({"revision": revision})).await?;
+        record(tenant, by, AuditKind::DraftPublish, id, audit_detail(&version)).await?;
         Ok(revision)
     }
 
@@ -149,7 +159,7 @@ async fn take_draft(
     tenant: &mut TenantTx,
     id: WorkflowId,
     seen: VersionId,
-) -> Result<Vec<u8>, Problem> {
+) -> Result<DraftRow, Problem> {
     let draft = tenant.draft(id).await?.filter(|draft| draft.id == seen).ok_or_else(|| {
         Problem::new(
             Code::RevisionConflict,
@@ -157,7 +167,7 @@ async fn take_draft(
         )
     })?;
     tenant.delete_draft(id).await?;
-    Ok(draft.definition)
+    Ok(draft)
 }
 
 async fn record(
@@ -190,5 +200,5 @@ fn review(published: &[u8], draft: &DraftRow) -> Result<DraftReview, Problem> {
             Err(_) => vec!["It has another start node, so its gates could not be compared.".into()],
         };
     let changes = compare_lines(&text(published)?, &text(&draft.definition)?);
-    Ok(DraftReview { id: draft.id, changes, objections })
+    Ok(DraftReview { id: draft.id, changes, objections, visibility: draft.visibility })
 }

@@ -13,10 +13,12 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    Library, Located, Reference,
+    Library, Located, Reference, Seen, WorkflowFile,
     check::{Checked, SLUG_LENGTH},
     lifecycle::PLACEMENT,
     read::parse,
+    save::Extras,
+    source::check_edition,
 };
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -43,6 +45,11 @@ pub enum Onto {
         reference: Reference,
         expected_revision: Option<i32>,
     },
+    /// The one that an editor opened.
+    Opened {
+        reference: Reference,
+        seen: Seen,
+    },
 }
 
 #[derive(Debug)]
@@ -52,6 +59,7 @@ pub struct Pushed {
     pub workflow_id: Option<WorkflowId>,
     pub slug: String,
     pub revision: i32,
+    pub visibility: Visibility,
     pub warnings: Vec<Fault>,
 }
 
@@ -107,6 +115,10 @@ fn claimed_id(definition: &Value) -> Option<WorkflowId> {
     field(definition, "/id")?.parse().ok()
 }
 
+fn claimed_visibility(definition: &Value) -> Option<Visibility> {
+    Visibility::deserialize(definition.get("visibility")?).ok()
+}
+
 impl Library {
     pub async fn stored(
         &self,
@@ -125,7 +137,7 @@ impl Library {
     pub async fn push(
         &self,
         by: &Permit<Author>,
-        definition: Value,
+        WorkflowFile { definition, source }: WorkflowFile,
         onto: Onto,
         dry_run: bool,
     ) -> Result<Pushed, PushError> {
@@ -134,18 +146,23 @@ impl Library {
             let (count, errors) = (validation.error_count, validation.errors);
             return Err(PushError::Invalid { count, errors });
         }
-        let pushed = match self.target(by.actor(), &definition, &onto).await? {
-            Some(current) => self.update(by, current, definition, &onto, dry_run).await?,
-            None if dry_run => Pushed::new(PushOutcome::Created, None, slug_of(&definition), 1),
+        let file = WorkflowFile { definition, source };
+        let mut created = Pushed {
+            outcome: PushOutcome::Created,
+            workflow_id: None,
+            slug: slug_of(&file.definition),
+            revision: 1,
+            visibility: claimed_visibility(&file.definition).unwrap_or_default(),
+            warnings: Vec::new(),
+        };
+        let pushed = match self.target(by.actor(), &file.definition, &onto).await? {
+            Some(current) => self.update(by, current, file, &onto, dry_run).await?,
+            None if dry_run => created,
             None => {
                 // Overwriting is what two pushes that create at once must come to.
-                let saved = self.create(by, definition, matches!(onto, Onto::Namesake)).await?;
-                Pushed::new(
-                    PushOutcome::Created,
-                    Some(saved.workflow_id),
-                    saved.slug,
-                    saved.revision,
-                )
+                let saved = self.create(by, file, matches!(onto, Onto::Namesake)).await?;
+                created.workflow_id = Some(saved.workflow_id);
+                Pushed { slug: saved.slug, revision: saved.revision, ..created }
             }
         };
         Ok(Pushed { warnings: validation.warnings, ..pushed })
@@ -157,6 +174,9 @@ impl Library {
         definition: &Value,
         onto: &Onto,
     ) -> Result<Option<Located>, Problem> {
+        if let Onto::Opened { reference, .. } = onto {
+            return Ok(Some(self.own(actor, reference).await?.1));
+        }
         if let Onto::Named { reference, expected_revision } = onto {
             let (_, current) = self.own(actor, reference).await?;
             return current.check_revision(*expected_revision).map(|()| Some(current));
@@ -176,54 +196,68 @@ impl Library {
         &self,
         by: &Permit<Author>,
         current: Located,
-        definition: Value,
+        WorkflowFile { definition, source }: WorkflowFile,
         onto: &Onto,
         dry_run: bool,
     ) -> Result<Pushed, Problem> {
+        let (expected, seen) = match onto {
+            Onto::Named { expected_revision, .. } => (*expected_revision, None),
+            Onto::Opened { seen, .. } => (None, Some(*seen)),
+            Onto::Nothing | Onto::Namesake => (None, None),
+        };
+        let edition = seen.map(|seen| seen.edition);
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let (_, source) = tenant.definition(current.version).await?;
+        check_edition(&mut tenant, current.id, edition).await?;
+        let (_, stored) = tenant.definition(current.version).await?;
         let is_protected = tenant.is_protected(current.id).await? == Some(true);
+        let edits_a_draft = seen.is_some() && tenant.draft(current.id).await?.is_some();
         drop(tenant);
         let (likeness, definition) =
-            offload(move || (Likeness::of(&source, &definition), definition)).await?;
+            offload(move || (Likeness::of(&stored, &definition), definition)).await?;
+        // In an editor, a line that was left as it was asks for no change.
+        let visibility = claimed_visibility(&definition)
+            .filter(|wanted| seen.is_none_or(|seen| seen.visibility != *wanted));
+        let new_visibility = visibility.filter(|wanted| *wanted != current.visibility);
         let is_new = match (likeness?, onto) {
             (Likeness::Stranger, Onto::Namesake) => return Err(taken(&current, "Give")),
             // Saving again is how an owner puts a withdrawn workflow back in use.
             (likeness, _) => likeness != Likeness::Same || current.is_withdrawn,
         };
-        let visibility =
-            definition.get("visibility").and_then(|it| Visibility::deserialize(it).ok());
-        let visibility = visibility.filter(|wanted| *wanted != current.visibility);
+        let is_new = is_new || edits_a_draft || (is_protected && new_visibility.is_some());
 
         let reference = Reference::Id(current.id);
-        let mut revision = current.revision + i32::from(is_new && !is_protected);
-        if is_new && !dry_run {
-            let expected = match onto {
-                Onto::Named { expected_revision, .. } => *expected_revision,
-                _ => None,
-            };
+        let (is_draft, revision) = if dry_run {
+            (is_new && is_protected, current.revision + i32::from(is_new && !is_protected))
+        } else if is_new {
             let replace = move |old: &mut Map<_, _>| {
                 *old = definition.as_object().cloned().unwrap_or_default();
                 Ok(())
             };
-            let saved = self.revise(by, &reference, expected, AuditKind::WorkflowEdit, replace);
-            revision = saved.await?.0.revision;
-        }
-        if let Some(visibility) = visibility.filter(|_| !dry_run) {
-            self.set_visibility(by, &reference, visibility).await?;
-        }
-        let outcome = match is_new || visibility.is_some() {
-            true if is_new && is_protected => PushOutcome::Drafted,
-            true => PushOutcome::Updated,
-            false => PushOutcome::Unchanged,
+            let (kind, extras) = (AuditKind::WorkflowEdit, Extras { source, visibility, edition });
+            let (saved, ()) =
+                self.revise_with(by, &reference, expected, kind, extras, replace).await?;
+            (saved.draft.is_some(), saved.revision)
+        } else {
+            if let Some(source) = &source {
+                self.keep_comments(by.actor(), &current, source, edition).await?;
+            }
+            if let Some(visibility) = new_visibility {
+                self.set_visibility(by, &reference, visibility).await?;
+            }
+            (false, current.revision)
         };
-        Ok(Pushed::new(outcome, Some(current.id), current.slug, revision))
-    }
-}
-
-impl Pushed {
-    fn new(outcome: PushOutcome, id: Option<WorkflowId>, slug: String, revision: i32) -> Self {
-        Self { outcome, workflow_id: id, slug, revision, warnings: Vec::new() }
+        Ok(Pushed {
+            outcome: match is_new || new_visibility.is_some() {
+                true if is_draft => PushOutcome::Drafted,
+                true => PushOutcome::Updated,
+                false => PushOutcome::Unchanged,
+            },
+            workflow_id: Some(current.id),
+            slug: current.slug,
+            revision,
+            visibility: new_visibility.filter(|_| !is_draft).unwrap_or(current.visibility),
+            warnings: Vec::new(),
+        })
     }
 }
 

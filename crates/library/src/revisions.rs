@@ -14,7 +14,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 use utoipa::ToSchema;
 
-use crate::{Library, Reference, Saved, lifecycle::PLACEMENT, read::parse};
+use crate::{Library, Reference, Saved, lifecycle::PLACEMENT, read::parse, save::Extras};
 
 /// After this long a comparison settles for a longer list of changes.
 const DIFF_TIME: Duration = Duration::from_secs(1);
@@ -118,10 +118,12 @@ impl Library {
         }
         let restore = move |definition: &mut _| parse(&past.source).map(|past| *definition = past);
         let kind = AuditKind::WorkflowRestore;
-        Ok(self.revise(by, &Reference::Id(id), expected_revision, kind, restore).await?.0)
+        let source = self.kept_source(by.actor(), id, revision).await?;
+        let (reference, extras) = (Reference::Id(id), Extras { source, ..Extras::default() });
+        Ok(self.revise_with(by, &reference, expected_revision, kind, extras, restore).await?.0)
     }
 
-    async fn past(
+    pub(crate) async fn past(
         &self,
         actor: Actor,
         reference: &Reference,

@@ -6,15 +6,20 @@ use clew_identity::{Permit, action::Author};
 use clew_protocol::{Actor, Code, Problem, VersionId, WorkflowId, links, slugify};
 use clew_runtime::{Tries, offload};
 use clew_store::{
-    AuditKind, Initiator, NewVersion, TenantTx, Visibility, WorkflowKey, WorkflowRow,
+    AuditKind, Initiator, NewDraft, NewVersion, TenantTx, Visibility, WorkflowKey, WorkflowRow,
 };
 use clew_workflow::Workflow;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    ChangeCounts, Changes, Library, Reference, Ticket, Validation, check::Checked,
-    definition::Object, listing, push::slug_of, read::parse,
+    ChangeCounts, Changes, Library, Reference, Ticket, Validation, WorkflowFile,
+    check::Checked,
+    definition::Object,
+    listing,
+    push::slug_of,
+    read::parse,
+    source::{Source, check_edition},
 };
 
 #[derive(Debug, Serialize)]
@@ -41,6 +46,17 @@ struct Draft {
     validation: Arc<Validation>,
     /// The one that it was uploaded with.
     ticket: Option<Ticket>,
+    extras: Extras,
+}
+
+/// What a save brings besides its definition.
+#[derive(Clone, Default)]
+pub(crate) struct Extras {
+    pub(crate) source: Option<Source>,
+    /// `None` keeps the one that the workflow has.
+    pub(crate) visibility: Option<Visibility>,
+    /// The save is refused unless the workflow is still at this one.
+    pub(crate) edition: Option<VersionId>,
 }
 
 /// What a definition says about where it belongs.
@@ -57,8 +73,6 @@ struct Target {
     id: WorkflowId,
     slug: String,
     revision: i32,
-    /// `None` keeps the one that the workflow has.
-    visibility: Option<Visibility>,
     audited_as: AuditKind,
 }
 
@@ -81,6 +95,7 @@ impl Draft {
             workflow,
             validation: Arc::new(validation),
             ticket: None,
+            extras: Extras::default(),
         })
     }
 
@@ -108,41 +123,37 @@ impl Library {
     pub async fn create(
         &self,
         by: &Permit<Author>,
-        definition: Value,
+        file: impl Into<WorkflowFile>,
         overwrite: bool,
     ) -> Result<Saved, Problem> {
-        self.create_as(by.actor(), definition, overwrite, None).await
+        self.create_as(by.actor(), file.into(), overwrite, None).await
     }
 
     /// The caller has a permit of the actor's, or else their `ticket`.
     pub(crate) async fn create_as(
         &self,
         actor: Actor,
-        definition: Value,
+        WorkflowFile { definition, source }: WorkflowFile,
         overwrite: bool,
         ticket: Option<Ticket>,
     ) -> Result<Saved, Problem> {
-        let draft = Draft { ticket, ..self.draft(actor, definition).await? };
+        let draft = self.draft(actor, definition).await?;
+        let extras = Extras { source, visibility: draft.claims.visibility, edition: None };
+        let draft = Draft { ticket, extras, ..draft };
         // Keeping a file's own id lets its siblings go on naming it as a subgraph.
         let mut claimed_id =
             draft.claimed_id().filter(|id| self.builtins.iter().all(|builtin| builtin.id != *id));
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let fresh = WorkflowId::generate();
-            let new = |id, slug| Target {
-                id,
-                slug,
-                revision: 1,
-                visibility: draft.claims.visibility,
-                audited_as: AuditKind::WorkflowCreate,
-            };
+            let new =
+                |id, slug| Target { id, slug, revision: 1, audited_as: AuditKind::WorkflowCreate };
             let target = match self.namesake(actor, &draft).await? {
                 None => new(claimed_id.take().unwrap_or(fresh), draft.slug.clone()),
                 Some(old) if overwrite => Target {
                     id: old.id,
                     slug: old.slug,
                     revision: old.revision + 1,
-                    visibility: draft.claims.visibility,
                     audited_as: AuditKind::WorkflowEdit,
                 },
                 // Only its name is the same, and names need not be unique.
@@ -189,6 +200,19 @@ impl Library {
         audited_as: AuditKind,
         change: impl Fn(&mut Object) -> Result<T, Problem> + Send + Sync + 'static,
     ) -> Result<(Saved, T), Problem> {
+        self.revise_with(by, reference, expected_revision, audited_as, Extras::default(), change)
+            .await
+    }
+
+    pub(crate) async fn revise_with<T: Send + 'static>(
+        &self,
+        by: &Permit<Author>,
+        reference: &Reference,
+        expected_revision: Option<i32>,
+        audited_as: AuditKind,
+        extras: Extras,
+        change: impl Fn(&mut Object) -> Result<T, Problem> + Send + Sync + 'static,
+    ) -> Result<(Saved, T), Problem> {
         let change = Arc::new(change);
         let mut tries = Tries::default();
         while tries.allow_another().await {
@@ -207,8 +231,9 @@ impl Library {
             })
             .await??;
             let draft = self.draft(by.actor(), definition.into()).await?;
+            let draft = Draft { extras: extras.clone(), ..draft };
             let (id, slug, revision) = (current.id, current.slug, current.revision + 1);
-            let target = Target { id, slug, revision, visibility: None, audited_as };
+            let target = Target { id, slug, revision, audited_as };
             if let Some(saved) = self.save(by.actor(), target, over, &draft).await? {
                 return Ok((saved, effect));
             }
@@ -249,7 +274,7 @@ impl Library {
             revision: target.revision,
             author: actor.user,
             slug: &target.slug,
-            visibility: target.visibility,
+            visibility: draft.extras.visibility,
             definition: &draft.source,
             listing: &listing::of(&target.slug, &draft.workflow)?,
         };
@@ -259,14 +284,16 @@ impl Library {
             ticket.use_up(&mut tenant).await?;
         }
         let is_draft = target.revision > 1 && tenant.lock_protection(target.id).await?;
+        check_edition(&mut tenant, target.id, draft.extras.edition).await?;
+        let source = draft.extras.source.as_ref();
         let is_saved = match is_draft {
-            true => save_draft(&mut tenant, &version, over).await?,
-            false => tenant.save_version(&version).await?,
+            true => save_draft(&mut tenant, &version, source, over).await?,
+            false => save_version(&mut tenant, &version, source).await?,
         };
         if !is_saved {
             return Ok(None);
         }
-        let (by, detail) = (Initiator::Member(actor), json!({"revision": target.revision}));
+        let (by, detail) = (Initiator::Member(actor), audit_detail(&version));
         let kind = if is_draft { AuditKind::DraftSave } else { target.audited_as };
         tenant.audit_detail(by, kind, target.id.uuid(), detail).await?;
         tenant.commit().await?;
@@ -287,19 +314,53 @@ impl Library {
     }
 }
 
+pub(crate) fn audit_detail(version: &NewVersion<'_>) -> Value {
+    match version.visibility {
+        Some(visibility) => json!({"revision": version.revision, "visibility": visibility}),
+        None => json!({"revision": version.revision}),
+    }
+}
+
+/// False if another save got in first.
+pub(crate) async fn save_version(
+    tenant: &mut TenantTx,
+    version: &NewVersion<'_>,
+    source: Option<&Source>,
+) -> Result<bool, Problem> {
+    let is_saved = tenant.save_version(version).await?;
+    if let Some(source) = source.filter(|_| is_saved) {
+        let kept = tenant.workflow_source(version.workflow, version.revision).await?;
+        if let Some(text) = source.over(kept.as_deref()) {
+            tenant.put_workflow_source(version.workflow, version.revision, text).await?;
+        }
+    }
+    Ok(is_saved)
+}
+
 /// False if another save, or a person, got in first.
 async fn save_draft(
     tenant: &mut TenantTx,
     version: &NewVersion<'_>,
+    source: Option<&Source>,
     over: Over,
 ) -> Result<bool, Problem> {
-    let found = tenant.draft(version.workflow).await?.map(|draft| draft.id);
-    if matches!(over, Over::Draft(expected) if expected != found)
+    let found = tenant.draft(version.workflow).await?;
+    if matches!(over, Over::Draft(expected) if expected != found.as_ref().map(|draft| draft.id))
         || tenant.version_at(version.workflow, version.revision).await?.is_some()
     {
         return Ok(false);
     }
-    tenant.put_draft(version.workflow, version.id, version.definition).await?;
+    let kept = match found.and_then(|draft| draft.source) {
+        Some(text) => Some(text.into()),
+        None => tenant.workflow_source(version.workflow, version.revision).await?,
+    };
+    let draft = NewDraft {
+        id: version.id,
+        definition: version.definition,
+        source: source.and_then(|source| source.over(kept.as_deref())),
+        visibility: version.visibility,
+    };
+    tenant.put_draft(version.workflow, &draft).await?;
     Ok(true)
 }
 

@@ -10,9 +10,9 @@ use clew_protocol::{Actor, Code, Problem, Timestamp, WorkflowId};
 use clew_runtime::offload_if_large;
 use clew_store::{AuditKind, BundleKey, Initiator, NewTicket, TenantTx, TicketPurpose};
 use clew_workflow::Bundle;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{Library, LinkToken, Reference, Saved};
+use crate::{Library, LinkToken, Reference, Saved, WorkflowFile};
 
 const LIFETIME_MINUTES: RangeInclusive<u16> = 1..=1_440;
 const USUAL_MINUTES: u16 = 60;
@@ -97,10 +97,10 @@ impl Library {
     pub async fn upload(
         &self,
         ticket: Ticket,
-        definition: Value,
+        file: WorkflowFile,
         overwrite: bool,
     ) -> Result<Saved, Problem> {
-        self.create_as(ticket.actor, definition, overwrite, Some(ticket)).await
+        self.create_as(ticket.actor, file, overwrite, Some(ticket)).await
     }
 
     /// The workflow's current version, if the ticket's maker may still use it.

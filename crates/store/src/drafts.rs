@@ -2,13 +2,26 @@
 
 use clew_protocol::{Timestamp, UserId, VersionId, WorkflowId};
 
-use crate::{Result, TenantTx};
+use crate::{Result, TenantTx, Text, Visibility};
 
 #[derive(Debug)]
 pub struct DraftRow {
     /// The id that its version will have.
     pub id: VersionId,
     pub definition: Vec<u8>,
+    /// The last file that was saved to it.
+    pub source: Option<Text>,
+    /// What publishing it changes the workflow's visibility to.
+    pub visibility: Option<Visibility>,
+}
+
+/// Where a field is `None`, the draft that it replaces keeps its say.
+#[derive(Debug)]
+pub struct NewDraft<'a> {
+    pub id: VersionId,
+    pub definition: &'a [u8],
+    pub source: Option<&'a str>,
+    pub visibility: Option<Visibility>,
 }
 
 #[derive(Debug)]
@@ -89,28 +102,31 @@ impl TenantTx {
     pub async fn draft(&mut self, workflow: WorkflowId) -> Result<Option<DraftRow>> {
         let draft = sqlx::query_as!(
             DraftRow,
-            "select id, definition from workflow_drafts where tenant_id = $1 and workflow_id = $2",
+            r#"select id, definition, source as "source: _", visibility as "visibility: _"
+               from workflow_drafts where tenant_id = $1 and workflow_id = $2"#,
             self.id.uuid(),
             workflow.uuid(),
         );
         Ok(draft.fetch_optional(&mut *self.tx).await?)
     }
 
-    pub async fn put_draft(
-        &mut self,
-        workflow: WorkflowId,
-        id: VersionId,
-        definition: &[u8],
-    ) -> Result<()> {
+    /// A visibility that the workflow has already is not stored, so that publishing the draft
+    /// cannot bring it back after its owner has changed it.
+    pub async fn put_draft(&mut self, workflow: WorkflowId, draft: &NewDraft<'_>) -> Result<()> {
         sqlx::query!(
-            "insert into workflow_drafts (tenant_id, workflow_id, id, definition)
-             values ($1, $2, $3, $4)
-             on conflict (tenant_id, workflow_id)
-                 do update set id = $3, definition = $4, saved_at = now()",
+            "insert into workflow_drafts as old
+                 (tenant_id, workflow_id, id, definition, source, visibility)
+             select $1, $2, $3, $4, $5, nullif($6, visibility)
+             from workflows where tenant_id = $1 and id = $2
+             on conflict (tenant_id, workflow_id) do update
+             set id = $3, definition = $4, source = coalesce($5, old.source), saved_at = now(),
+                 visibility = case when $6 is null then old.visibility else excluded.visibility end",
             self.id.uuid(),
             workflow.uuid(),
-            id.uuid(),
-            definition,
+            draft.id.uuid(),
+            draft.definition,
+            draft.source.map(str::as_bytes),
+            draft.visibility as _,
         )
         .execute(&mut *self.tx)
         .await?;

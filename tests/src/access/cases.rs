@@ -59,6 +59,7 @@ pub fn rest() -> Vec<Case> {
         AUTHOR => "PUT /workflows/$workflow" "$fields";
         AUTHOR => "PATCH /workflows/$workflow" r#""systemReminder":"r""#;
         AUTHOR => "DELETE /workflows/$workflow";
+        BROWSE => "GET /workflows/$workflow/file";
         BROWSE => "GET /workflows/$workflow/versions";
         BROWSE => "GET /workflows/$workflow/versions/=1";
         ADMINISTER => "POST /workflows/$workflow/versions/=1/withdraw";

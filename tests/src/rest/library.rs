@@ -48,7 +48,10 @@ async fn a_file_is_uploaded_as_it_was_saved_and_edited_under_its_etag() {
     let windows = format!("\u{feff}// Pulled\n{definition:#}").replace('\n', "\r\n");
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(post("?overwrite=true", &utf16).await.json()["outcome"], "unchanged");
-    assert_eq!(server.audited("workflow.edit").await, 0);
+    assert_contains(
+        &http.get("/api/v1/workflows/review/file?format=json").await.text,
+        &["// Pulled"],
+    );
 
     let edit = async |method, etag, body: String| {
         send(&http, method, "/workflows/review", etag, body).await

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clew_document::{Syntax, Unreadable};
-use clew_workflow::Focus;
+use clew_workflow::{Focus, limits::MAX_DEFINITION_BYTES};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
@@ -31,6 +31,19 @@ impl Document {
 
     pub(super) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The text to upload and its media type. JSON with no comments loses only its white space by
+    /// being sent on one line, which it is if that could take it past the limit of a request.
+    pub(super) fn upload(&self) -> (String, &'static str) {
+        let text = self.source.text();
+        match self.source.syntax() {
+            Syntax::Yaml => (text.into(), "application/yaml"),
+            Syntax::Json if text.len() > MAX_DEFINITION_BYTES && self.source.is_plain_json() => {
+                (self.value.to_string(), "application/json")
+            }
+            Syntax::Json => (text.into(), "application/json"),
+        }
     }
 
     pub(super) fn value(&self) -> &Value {

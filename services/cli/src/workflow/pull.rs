@@ -56,7 +56,11 @@ pub(super) async fn run(
     let Some(file) = &arguments.file else {
         return Ok(out.write_all(Syntax::Json.write(&definition).as_bytes())?);
     };
-    let outcome = save(file, &definition, arguments.force)?;
+    let format = if Syntax::of_path(file) == Some(Syntax::Yaml) { "yaml" } else { "json" };
+    let request = client.get(&["workflows", &arguments.workflow, "file"]);
+    let request = request.query(&[("format", format), ("revision", &revision.to_string())]);
+    let text = client.send(request).await?.text().await?;
+    let outcome = save(file, &definition, &text, arguments.force)?;
     let file = file.to_string_lossy();
     match remote.output().is_json {
         true => {
@@ -67,15 +71,18 @@ pub(super) async fn run(
     Ok(())
 }
 
-/// A file that means the same already is left alone, with its comments.
-fn save(file: &Path, definition: &Value, force: bool) -> Result<&'static str> {
+/// A file that means the same already is left alone, with its comments, unless it is forced.
+fn save(file: &Path, definition: &Value, text: &str, force: bool) -> Result<&'static str> {
     let is_same = |local: Document| {
         // As text, so that the order of keys counts.
         let [remote, local] = comparable(definition, local.value()).map(|it| it.to_string());
         remote == local
     };
     let outcome = match file.exists() {
-        true if Document::read(file).is_ok_and(is_same) => return Ok("unchanged"),
+        true if fs::read(file).is_ok_and(|local| local == text.as_bytes()) => {
+            return Ok("unchanged");
+        }
+        true if !force && Document::read(file).is_ok_and(is_same) => return Ok("unchanged"),
         true => "updated",
         false => "created",
     };
@@ -84,7 +91,6 @@ fn save(file: &Path, definition: &Value, force: bool) -> Result<&'static str> {
         "{} differs from the server's; see how with `clew workflow diff`, or pass --force",
         file.display(),
     );
-    let text = Syntax::of_path(file).unwrap_or(Syntax::Json).write(definition);
     fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))?;
     Ok(outcome)
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clew_document::Syntax;
 use clew_library::claimed_name;
-use reqwest::Method;
+use reqwest::{Method, header::CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 
 use super::document::Document;
@@ -76,7 +76,9 @@ pub(super) async fn run(
 
 async fn push(client: &Client, document: &Document, dry_run: bool) -> Result<Pushed> {
     let file = document.path().display().to_string();
-    let request = client.request(Method::POST, &["workflows"]).json(document.value());
+    let (text, media_type) = document.upload();
+    let request = client.request(Method::POST, &["workflows"]);
+    let request = request.header(CONTENT_TYPE, media_type).body(text);
     let request = request.query(&[("overwrite", true), ("dryRun", dry_run)]);
     let pushed = client.json(request).await.with_context(|| file.clone())?;
     Ok(Pushed { file, ..pushed })

@@ -13,7 +13,7 @@ use axum::{
     response::Response,
 };
 use clew_document::{Document, Syntax};
-use clew_library::{TicketPurpose, Visibility};
+use clew_library::{TicketPurpose, Visibility, WorkflowFile};
 use clew_protocol::{Code, Problem};
 use clew_runtime::offload;
 use serde_json::Value;
@@ -29,33 +29,33 @@ pub(super) async fn upload(
     let (request, body) = request.into_parts();
     let save = async |ticket| {
         let posted = Posted::read(&request.headers, body).await?;
-        let (definition, overwrite) = offload(move || read(posted)).await??;
-        let saved = gateway.library.upload(ticket, definition, overwrite).await?;
+        let (file, overwrite) = offload(move || read(posted)).await??;
+        let saved = gateway.library.upload(ticket, file, overwrite).await?;
         Ok((StatusCode::CREATED, Json(Success::of(saved))))
     };
     gateway.honour(&request, &token, TicketPurpose::WorkflowUpload, save).await
 }
 
-/// The definition, and whether it may replace a workflow of the same slug.
-fn read(posted: Posted) -> Result<(Value, bool), Problem> {
+/// The file, and whether it may replace a workflow of the same slug.
+fn read(posted: Posted) -> Result<(WorkflowFile, bool), Problem> {
     let mut form = match posted {
-        Posted::Bare(bytes) => return Ok((definition(&bytes, None)?, false)),
+        Posted::Bare(bytes) => return Ok((parse(&bytes, None)?, false)),
         Posted::Form(form) => form,
     };
     let file = form.file("workflow")?;
     let syntax = file.file_name.and_then(|name| Syntax::of_path(FilePath::new(&name)));
-    let mut definition = definition(&file.bytes, syntax)?;
-    if let (Some(text), Value::Object(fields)) = (form.text("visibility"), &mut definition) {
+    let mut file = parse(&file.bytes, syntax)?;
+    if let (Some(text), Value::Object(fields)) = (form.text("visibility"), &mut file.definition) {
         let visibility = text.into();
         json::typed::<Visibility>("visibility", &visibility)?;
         fields.insert("visibility".into(), visibility);
     }
     let overwrite = form.text("overwrite").map_or(Ok(false), |text| text.parse());
-    Ok((definition, overwrite.map_err(|_| Problem::invalid("`overwrite` must be true or false."))?))
+    Ok((file, overwrite.map_err(|_| Problem::invalid("`overwrite` must be true or false."))?))
 }
 
-fn definition(bytes: &[u8], syntax: Option<Syntax>) -> Result<Value, Problem> {
-    Document::read(bytes, syntax).map(|document| document.to_value()).map_err(|unreadable| {
+fn parse(bytes: &[u8], syntax: Option<Syntax>) -> Result<WorkflowFile, Problem> {
+    Document::read(bytes, syntax).map(|document| (&document).into()).map_err(|unreadable| {
         Problem::new(Code::InvalidWorkflow, format!("The file cannot be read, at {unreadable}"))
     })
 }

@@ -4,7 +4,9 @@ use askama::Template;
 use axum::extract::{Path, State};
 use clew_document::{Document, Position, Syntax, Unreadable};
 use clew_identity::action::Author;
-use clew_library::{Onto, PushError, PushOutcome, Pushed};
+use clew_library::{
+    Onto, Part, PushError, PushOutcome, Pushed, Seen, Visibility, WorkflowFile, compare_lines,
+};
 use clew_protocol::{Code, Problem, links};
 use clew_runtime::offload;
 use clew_workflow::Fault;
@@ -13,7 +15,7 @@ use super::{
     Page, Shared,
     console::{Console, LongPosted, Posted},
     form::Fields,
-    view::{Notice, go, render},
+    view::{Notice, abridged, go, render},
     workflows::{Subject, TAB},
 };
 use crate::Gateway;
@@ -31,8 +33,8 @@ struct Remark {
 #[derive(Default)]
 struct Draft {
     source: String,
-    /// The one that the person began with.
-    revision: Option<i32>,
+    /// What the person began with. A new workflow has none.
+    seen: Option<Seen>,
     remarks: Vec<Remark>,
 }
 
@@ -43,6 +45,10 @@ struct Source<'a> {
     notice: Notice,
     workflow: Subject,
     draft: Draft,
+    /// Whether the text is that of the draft which waits to be published.
+    is_pending: bool,
+    /// From the text of a save that got in first to this one.
+    conflict: Option<Vec<Part>>,
 }
 
 #[derive(Template)]
@@ -55,11 +61,10 @@ struct New<'a> {
 
 impl Draft {
     fn of(form: &Fields) -> Result<Self, Problem> {
-        Ok(Self {
-            source: form.text("source"),
-            revision: form.parsed("revision")?,
-            remarks: vec![],
-        })
+        let seen =
+            |edition| form.choice("visibility").map(|visibility| Seen { edition, visibility });
+        let seen = form.parsed("edition")?.map(seen).transpose()?;
+        Ok(Self { source: form.text("source"), seen, remarks: vec![] })
     }
 
     /// Saves it, unless this is a dry run or it has errors. Either way it gets its remarks.
@@ -77,7 +82,8 @@ impl Draft {
             )
         };
         let (permit, source) = (console.permit()?, self.source.clone());
-        let read = move || Document::read(source.as_bytes(), None).map(|it| (it.to_value(), it));
+        let read =
+            move || Document::read(source.as_bytes(), None).map(|it| (WorkflowFile::from(&it), it));
         let (definition, file) = offload(read).await?.map_err(|Unreadable { text, flaw }| {
             let line = Position::of(&text, flaw.bytes.start).line;
             self.remarks.push(Remark {
@@ -119,14 +125,18 @@ pub(super) async fn show(
     query: Fields,
 ) -> Page {
     let workflow = Subject::find(&gateway, &console, &name).await?;
-    let stored = gateway.library.stored(&console.permit()?, &workflow.reference()).await?;
-    let syntax = if query.get("as") == "json" { Syntax::Json } else { Syntax::Yaml };
-    let revision = stored.revision;
-    let source = offload(move || syntax.write(&stored.definition.into())).await?;
-    let saved = |_| Notice::Done(format!("Saved. This is revision {revision}."));
+    let syntax = match query.get("as") {
+        "json" => Some(Syntax::Json),
+        "yaml" => Some(Syntax::Yaml),
+        _ => None,
+    };
+    let (permit, reference) = (console.permit()?, workflow.reference());
+    let opened = gateway.library.open_for_editing(&permit, &reference, syntax).await?;
+    let saved = |_| Notice::Done(format!("Saved. This is revision {}.", workflow.located.revision));
     let notice = query.filled("saved").map_or(Notice::None, saved);
-    let draft = Draft { source, revision: Some(revision), remarks: Vec::new() };
-    render(None, &Source { console: &console, notice, workflow, draft })
+    let draft = Draft { source: opened.text, seen: Some(opened.seen), remarks: Vec::new() };
+    let (console, is_pending) = (&console, opened.is_draft);
+    render(None, &Source { console, notice, workflow, draft, is_pending, conflict: None })
 }
 
 pub(super) async fn save(
@@ -137,7 +147,10 @@ pub(super) async fn save(
     console.permit::<Author>()?;
     let (workflow, mut draft) =
         (Subject::find(&gateway, &console, &name).await?, Draft::of(&form)?);
-    let onto = Onto::Named { reference: workflow.reference(), expected_revision: draft.revision };
+    let onto = match draft.seen {
+        Some(seen) => Onto::Opened { reference: workflow.reference(), seen },
+        None => Onto::Named { reference: workflow.reference(), expected_revision: None },
+    };
     let dry_run = form.filled("check").is_some();
     let notice = match draft.push(&gateway, &console, onto, dry_run).await {
         Ok(Pushed { outcome: PushOutcome::Drafted, .. }) if !dry_run => {
@@ -146,7 +159,20 @@ pub(super) async fn save(
         Ok(_) if !dry_run => return go(&format!("{}{PART}?saved=1", workflow.path)),
         outcome => checked(outcome),
     };
-    render(notice.refusal(), &Source { console: &console, notice, workflow, draft })
+    let (mut is_pending, mut conflict) = (false, None);
+    if let (Some(Code::RevisionConflict), Some(seen), false) =
+        (notice.refusal(), &mut draft.seen, dry_run)
+    {
+        let (permit, syntax) = (console.permit()?, Some(Syntax::of_text(&draft.source)));
+        let theirs =
+            gateway.library.open_for_editing(&permit, &workflow.reference(), syntax).await?;
+        // Now that they are shown what they would replace, their next save may do so.
+        (seen.edition, is_pending) = (theirs.seen.edition, theirs.is_draft);
+        let ours = draft.source.clone();
+        conflict = Some(offload(move || compare_lines(&theirs.text, &ours)).await?);
+    }
+    let console = &console;
+    render(notice.refusal(), &Source { console, notice, workflow, draft, is_pending, conflict })
 }
 
 pub(super) async fn blank(console: Console) -> Page {

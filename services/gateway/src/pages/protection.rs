@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::extract::{Path, State};
-use clew_library::{Protection, ProtectionRow};
+use clew_library::{Protection, ProtectionRow, Visibility};
 use clew_protocol::{Problem, WorkflowId, links};
 
 use super::{

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::{Path, State};
 use clew_library::{Part, Reference, RevisionList};
-use clew_protocol::Problem;
+use clew_protocol::{Code, Problem, links};
 
 use super::{
     Page, Shared,
@@ -54,7 +54,15 @@ pub(super) async fn restore(
     let (permit, reference) = (console.permit()?, Reference::parse(&name)?);
     let revision =
         form.parsed("revision")?.ok_or_else(|| Problem::invalid("Choose a revision."))?;
+    if gateway.library.open_for_editing(&console.permit()?, &reference, None).await?.is_draft {
+        let message = "This workflow has a draft, which restoring would replace. Publish or discard \
+                       the draft first.";
+        return Err(Problem::new(Code::RevisionConflict, message).into());
+    }
     let saved =
         gateway.library.rollback(&permit, &reference, revision, form.parsed("over")?).await?;
-    go(&format!("{TAB}/{}{PART}", saved.workflow_id))
+    match saved.draft {
+        Some(_) => go(&links::draft(saved.workflow_id)),
+        None => go(&format!("{TAB}/{}{PART}", saved.workflow_id)),
+    }
 }

@@ -122,9 +122,9 @@ async fn rehearse(
     Allowed(reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     Query(Sample { runs }): Query<Sample>,
-    Upload { definition, .. }: Upload,
+    Upload { workflow: draft, .. }: Upload,
 ) -> Result<Json<Rehearsals>, ApiError> {
     let (workflow, runs) = (Reference::parse(&workflow)?, runs.unwrap_or(REHEARSED_RUNS));
-    let runs = gateway.gates.rehearse(&permit, &reader, &workflow, definition, runs).await?;
+    let runs = gateway.gates.rehearse(&permit, &reader, &workflow, draft.definition, runs).await?;
     Ok(Json(Rehearsals { runs }))
 }

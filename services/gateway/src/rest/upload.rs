@@ -7,17 +7,16 @@ use axum::{
     http::header::CONTENT_TYPE,
 };
 use clew_document::{Document, Position, Syntax};
-use clew_library::PushError;
+use clew_library::{PushError, WorkflowFile};
 use clew_protocol::{Code, Problem};
 use clew_runtime::offload;
 use clew_workflow::Fault;
-use serde_json::Value;
 
 use super::{ApiError, extract::LARGE_BODY};
 use crate::body;
 
 pub(super) struct Upload {
-    pub(super) definition: Value,
+    pub(super) workflow: WorkflowFile,
     pub(super) file: File,
 }
 
@@ -33,7 +32,7 @@ impl<S: Sync> FromRequest<S> for Upload {
         let media_type = parts.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let syntax = media_type.filter(|name| name.contains("yaml")).map(|_| Syntax::Yaml);
         let read = move || match Document::read(&bytes, syntax) {
-            Ok(file) => Ok(Self { definition: file.to_value(), file: File(Arc::new(file)) }),
+            Ok(file) => Ok(Self { workflow: (&file).into(), file: File(Arc::new(file)) }),
             Err(unreadable) => {
                 let message = "The file cannot be read, so it was not saved.";
                 Err(Problem::new(Code::InvalidWorkflow, message)

@@ -5,16 +5,20 @@ use std::sync::Arc;
 use axum::{
     Json,
     extract::State,
-    http::{StatusCode, header::ETAG},
+    http::{
+        StatusCode,
+        header::{CONTENT_TYPE, ETAG},
+    },
     response::{AppendHeaders, IntoResponse, Response},
 };
+use clew_document::Syntax;
 use clew_identity::{
     Permit,
     action::{Author, ReadWorkflows},
 };
 use clew_library::{
-    Changes, ListWorkflows, Onto, PushOutcome, Reference, Revision, RevisionRow, StoredWorkflow,
-    Visibility, WorkflowSort, WorkflowSummary,
+    Changes, ListWorkflows, Located, Onto, PushOutcome, Reference, Revision, RevisionRow,
+    StoredWorkflow, Visibility, WorkflowSort, WorkflowSummary,
 };
 use clew_protocol::{Problem, SortOrder, WorkflowId};
 use serde::{Deserialize, Serialize};
@@ -33,6 +37,7 @@ pub(super) fn routes() -> Vec<Route> {
     vec![
         routes!(list, create),
         routes!(get, replace, edit, delete),
+        routes!(file),
         routes!(versions),
         routes!(version),
     ]
@@ -88,15 +93,25 @@ struct SavedWorkflow {
     workflow_id: Option<WorkflowId>,
     slug: String,
     revision: i32,
+    visibility: Visibility,
     dry_run: bool,
     warnings: Vec<String>,
+}
+
+/// What a workflow's `ETag` names besides its revision. A change of visibility makes no revision,
+/// and a file that was read before it must not undo it.
+fn placed(id: WorkflowId, visibility: Visibility) -> String {
+    match visibility {
+        Visibility::Private => id.to_string(),
+        Visibility::Public => format!("{id}.public"),
+    }
 }
 
 impl IntoResponse for SavedWorkflow {
     fn into_response(self) -> Response {
         let is_new = self.outcome == PushOutcome::Created && !self.dry_run;
-        let etag =
-            self.workflow_id.filter(|_| !self.dry_run).map(|id| (ETAG, etag(id, self.revision)));
+        let stored = self.workflow_id.filter(|_| !self.dry_run);
+        let etag = stored.map(|id| (ETAG, etag(placed(id, self.visibility), self.revision)));
         let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
         (status, AppendHeaders(etag), Json(self)).into_response()
     }
@@ -128,11 +143,11 @@ async fn create(
 async fn save(
     gateway: &Gateway,
     by: &Permit<Author>,
-    Upload { definition, file }: Upload,
+    Upload { workflow, file }: Upload,
     onto: Onto,
     dry_run: bool,
 ) -> Result<SavedWorkflow, Problem> {
-    let pushed = match gateway.library.push(by, definition, onto, dry_run).await {
+    let pushed = match gateway.library.push(by, workflow, onto, dry_run).await {
         Ok(pushed) => pushed,
         Err(error) => return Err(file.explain(error).await),
     };
@@ -141,6 +156,7 @@ async fn save(
         workflow_id: pushed.workflow_id,
         slug: pushed.slug,
         revision: pushed.revision,
+        visibility: pushed.visibility,
         dry_run,
         warnings: file.describe(pushed.warnings).await?,
     })
@@ -160,7 +176,48 @@ async fn get(
     Path(workflow): Path<String>,
 ) -> Result<Tagged<StoredWorkflow>, ApiError> {
     let stored = gateway.library.stored(&permit, &Reference::parse(&workflow)?).await?;
-    Ok(tagged(etag(stored.workflow_id, stored.revision), stored))
+    Ok(tagged(etag(placed(stored.workflow_id, stored.visibility), stored.revision), stored))
+}
+
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Format {
+    Json,
+    #[default]
+    Yaml,
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default)]
+struct Wanted {
+    #[param(inline)]
+    format: Format,
+    /// An earlier revision of one's own workflow, in place of the current one.
+    revision: Option<i32>,
+}
+
+/// Get a workflow as a file
+///
+/// In the format that its author saved, it has their comments.
+#[utoipa::path(
+    get,
+    path = "/workflows/{workflow}/file",
+    params(Wanted),
+    responses((status = 200, description = "The file", body = String, content_type = "text/plain"))
+)]
+async fn file(
+    State(gateway): State<Arc<Gateway>>,
+    Allowed(permit): Allowed<ReadWorkflows>,
+    Path(workflow): Path<String>,
+    Query(Wanted { format, revision }): Query<Wanted>,
+) -> Result<Response, ApiError> {
+    let syntax = match format {
+        Format::Json => Syntax::Json,
+        Format::Yaml => Syntax::Yaml,
+    };
+    let text =
+        gateway.library.file(&permit, &Reference::parse(&workflow)?, revision, syntax).await?;
+    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], text).into_response())
 }
 
 /// The workflow, and the revision that a change must find it at.
@@ -169,10 +226,10 @@ async fn subject(
     by: &Permit<ReadWorkflows>,
     name: &str,
     if_match: &IfMatch,
-) -> Result<(Reference, Option<i32>), ApiError> {
+) -> Result<(Located, Option<i32>), ApiError> {
     let found = gateway.library.find(by, &Reference::parse(name)?).await?;
-    let expected = if_match.expected(async { Ok((found.id, found.revision)) }).await?;
-    Ok((Reference::Id(found.id), expected))
+    let current = (placed(found.id, found.visibility), found.revision);
+    Ok((found, if_match.expected(async { Ok(current) }).await?))
 }
 
 /// Replace a workflow's definition with a file
@@ -191,8 +248,8 @@ async fn replace(
     if_match: IfMatch,
     upload: Upload,
 ) -> Result<SavedWorkflow, ApiError> {
-    let (reference, expected_revision) = subject(&gateway, &reader, &workflow, &if_match).await?;
-    let onto = Onto::Named { reference, expected_revision };
+    let (found, expected_revision) = subject(&gateway, &reader, &workflow, &if_match).await?;
+    let onto = Onto::Named { reference: Reference::Id(found.id), expected_revision };
     save(&gateway, &author, upload, onto, false).await.map_err(|problem| if_match.explain(problem))
 }
 
@@ -214,8 +271,8 @@ async fn edit(
     if_match: IfMatch,
     Payload(changes): Payload<Changes, LARGE_BODY>,
 ) -> Result<SavedWorkflow, ApiError> {
-    let (reference, expected) = subject(&gateway, &reader, &workflow, &if_match).await?;
-    let saved = gateway.library.edit(&author, &reference, changes, expected).await;
+    let (found, expected) = subject(&gateway, &reader, &workflow, &if_match).await?;
+    let saved = gateway.library.edit(&author, &Reference::Id(found.id), changes, expected).await;
     let saved = saved.map_err(|problem| if_match.explain(problem))?;
     let warnings = saved.validation.warnings.iter();
     Ok(SavedWorkflow {
@@ -223,6 +280,7 @@ async fn edit(
         workflow_id: Some(saved.workflow_id),
         slug: saved.slug,
         revision: saved.revision,
+        visibility: found.visibility,
         dry_run: false,
         warnings: warnings.map(|it| format!("{}: {it} Fix: {}", it.pointer, it.fix)).collect(),
     })
@@ -242,8 +300,8 @@ async fn delete(
     Path(workflow): Path<String>,
     if_match: IfMatch,
 ) -> Result<StatusCode, ApiError> {
-    let (reference, expected) = subject(&gateway, &reader, &workflow, &if_match).await?;
-    let deleted = gateway.library.delete(&author, &reference, expected).await;
+    let (found, expected) = subject(&gateway, &reader, &workflow, &if_match).await?;
+    let deleted = gateway.library.delete(&author, &Reference::Id(found.id), expected).await;
     deleted.map(|_| StatusCode::NO_CONTENT).map_err(|problem| if_match.explain(problem))
 }
 
