@@ -39,6 +39,7 @@ mod people;
 mod progress;
 mod races;
 mod recovery;
+mod release;
 mod rest;
 mod retention;
 mod runs;

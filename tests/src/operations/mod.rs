@@ -31,7 +31,7 @@ fn outcome(command: &mut Command) -> (bool, String) {
 
 /// The standard output of a command that must succeed.
 #[track_caller]
-fn succeed(command: &mut Command) -> String {
+pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let Output { status, stdout, stderr } = output;
     let [stdout, stderr] = [stdout, stderr].map(|text| String::from_utf8(text).unwrap());
@@ -40,7 +40,7 @@ fn succeed(command: &mut Command) -> String {
 }
 
 /// A new cluster, prepared as the manual says, by an administrator who is no superuser.
-async fn empty_database() -> Postgres {
+pub async fn empty_database() -> Postgres {
     let postgres = Postgres::bare(None).await;
     let passwords = ["OWNER_PASSWORD", "SERVICE_PASSWORD"].map(|name| (name, Postgres::PASSWORD));
     let roles = repository().join("helm/clew/files/roles.sql");

@@ -183,7 +183,9 @@ fn programs() -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
     let debian = (15..30).rev().map(|major| format!("/usr/lib/postgresql/{major}/bin").into());
     let mut folders = named.into_iter().chain(env::split_paths(&path)).chain(debian);
-    folders.find(|folder| folder.join("initdb").exists()).expect("test with `./dev test`")
+    // Where `initdb` is a link, the clients are beside its target.
+    let initdb = folders.find_map(|folder| folder.join("initdb").canonicalize().ok());
+    initdb.expect("test with `./dev test`").parent().unwrap().into()
 }
 
 fn id_of_nobody(flag: &str) -> u32 {
