@@ -9,6 +9,7 @@ install_local() {
   on_path micromamba && install_from_conda "$1" && return
   case $1 in
     postgres | redis | shellcheck | browser) on_path apt-get && install_from_debs "$1" ;;
+    pgbouncer) on_path apt-get && install_from_debs "$1" pgbouncer ;;
     node) install_node_wheel ;;
     *) return 1 ;;
   esac
@@ -40,16 +41,24 @@ install_from_conda() {
   esac
 }
 
-# Unpacks the distribution's packages, with whatever they need that the machine lacks.
+# install_from_debs TOOL [PACKAGE]: unpacks the distribution's packages, with whatever they need that
+# the machine lacks.
 install_from_debs() {
   local prefix=$LOCAL_DIR/apt/$1 package deb options
-  package=$(system_packages apt-get "$1")
+  package=${2:-$(system_packages apt-get "$1")}
   say "Unpacking the distribution's $package in $prefix."
   rm -rf "$prefix"
   mkdir -p "$prefix/apt/lists/partial" "$prefix/apt/archives/partial" || return 1
   options=(-qq -o "Dir::State::lists=$prefix/apt/lists" -o "Dir::Cache=$prefix/apt" -o Debug::NoLocking=true)
+  # Debian 12's PgBouncer is too old, so it comes from Debian 13, on the same mirror.
+  if [ "$1" = pgbouncer ] && grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
+    # shellcheck disable=SC2016 # apt fills it in.
+    apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' |
+      sed -n '1s|.*|deb & trixie main|p' >"$prefix/apt/sources.list"
+    options+=(-o "Dir::Etc::SourceList=$prefix/apt/sources.list" -o Dir::Etc::SourceParts=-)
+  fi
   apt-get "${options[@]}" update || say "apt-get update failed; trying the lists at hand."
-  apt-get "${options[@]}" install --download-only --no-install-recommends "$package" || return 1
+  apt-get "${options[@]}" install --download-only --reinstall --no-install-recommends "$package" || return 1
   for deb in "$prefix"/apt/archives/*.deb; do
     dpkg -x "$deb" "$prefix/root" || return 1
   done
@@ -62,6 +71,10 @@ install_from_debs() {
         rm -f "$LOCAL_DIR/bin/redis-server" &&
         wrap_unpacked "$prefix/root" "$LOCAL_DIR/bin" "$prefix/root/usr/bin/redis-server"
       ;;
+    pgbouncer)
+      rm -f "$LOCAL_DIR/bin/pgbouncer" &&
+        wrap_unpacked "$prefix/root" "$LOCAL_DIR/bin" "$prefix/root/usr/sbin/pgbouncer"
+      ;;
     shellcheck) wrap_unpacked "$prefix/root" "$LOCAL_DIR/bin" "$prefix/root/usr/bin/shellcheck" ;;
     browser) wrap_unpacked "$prefix/root" "$LOCAL_DIR/bin" "$prefix/root/usr/lib/chromium/chromium" ;;
   esac
@@ -69,12 +82,15 @@ install_from_debs() {
 
 # wrap_unpacked ROOT BIN PROGRAM...: launchers that show those programs alone the unpacked libraries.
 wrap_unpacked() {
-  local root=$1 bin=$2 libraries program
+  local root=$1 bin=$2 libraries loader program
   shift 2
   libraries=$(printf '%s:' "$root"/usr/lib/*-linux-* "$root"/lib/*-linux-*)
+  # An unpacked C library works only with its own loader.
+  loader=$(find "$root" -type f -name 'ld-linux*.so.*' -print -quit)
+  [ -z "$loader" ] || loader=$(printf '%q ' "$loader")
   mkdir -p "$bin" || return 1
   for program in "$@"; do
-    printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "${libraries%:}" "$program" \
+    printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %s%q "$@"\n' "${libraries%:}" "$loader" "$program" \
       >"$bin/${program##*/}" && chmod +x "$bin/${program##*/}" || return 1
   done
 }

@@ -26,6 +26,9 @@ system_packages() {
     apt-get:redis) echo redis-tools ;;
     pacman:redis) echo valkey ;;
     *:redis) echo redis ;;
+    # Its package would start a system service, so it is only unpacked.
+    apt-get:pgbouncer) return 1 ;;
+    *:pgbouncer) echo pgbouncer ;;
     apt-get:python) echo python3 python3-venv ;;
     dnf:python) echo python3.12 ;;
     zypper:python) echo python311 ;;

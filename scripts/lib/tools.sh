@@ -39,6 +39,7 @@ describe() {
   case $1 in
     cc) echo "a C compiler" ;;
     postgres) echo "the server programs of PostgreSQL 15 or newer" ;;
+    pgbouncer) echo "PgBouncer 1.21 or newer" ;;
     redis) echo "the server of Redis 7 or newer, or of Valkey" ;;
     python) echo "Python 3.11 or newer, with venv" ;;
     node) echo "Node.js 22.18 or newer, with npm" ;;
@@ -116,6 +117,19 @@ find_redis() {
   fi
   for program in redis-server valkey-server; do
     "$program" --version 2>/dev/null | grep -Eq ' v=([7-9]|[1-9][0-9])\.' && return
+  done
+  return 1
+}
+
+# Older ones cannot pool prepared statements. Debian keeps the program off an ordinary user's PATH.
+find_pgbouncer() {
+  local program
+  hash -r
+  for program in pgbouncer /usr/sbin/pgbouncer; do
+    if "$program" --version 2>/dev/null | grep -Eq '^PgBouncer (1\.(2[1-9]|[3-9][0-9])|[2-9])'; then
+      on_path pgbouncer || { mkdir -p "$LOCAL_DIR/bin" && ln -sf "$program" "$LOCAL_DIR/bin/"; }
+      return
+    fi
   done
   return 1
 }

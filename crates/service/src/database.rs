@@ -52,7 +52,13 @@ pub(crate) async fn open_with<T>(
 /// For a failure to connect. Some name their own fix.
 pub fn with_database_advice(error: Error) -> Error {
     match error.downcast_ref() {
-        Some(StoreError::NoSchema | StoreError::OldSchema(_) | StoreError::PrivilegedRole) => error,
+        Some(
+            StoreError::NoSchema
+            | StoreError::OldSchema(_)
+            | StoreError::PrivilegedRole
+            | StoreError::NotAMember
+            | StoreError::UnfitPooler,
+        ) => error,
         _ => error.context(ADVICE),
     }
 }

@@ -55,7 +55,8 @@ impl<'a> Batch<'a> {
         tenants.sort_unstable();
         tenants.dedup();
         let won = sqlx::query!(
-            r#"select commit_run_writes($1, $2) as "runs!", commit_starts($3, $4, $5) as "starts!""#,
+            r#"select commit_run_writes($1, $2) as "runs!", commit_starts($3, $4, $5) as "starts!"
+               from set_config('role', 'clew_app', true)"#,
             &tenants,
             self.runs as _,
             self.starts as _,

@@ -19,6 +19,16 @@ pub enum StoreError {
     )]
     PrivilegedRole,
     #[error(
+        "the role in CLEW_DATABASE_URL does not have the rights of clew_app; \
+         run `alter role ROLE inherit; grant clew_app to ROLE`"
+    )]
+    NotAMember,
+    #[error(
+        "the connection pooler does not keep its clients' prepared statements apart; use \
+         PgBouncer 1.21 or newer with max_prepared_statements = 200, or a pooler in session mode"
+    )]
+    UnfitPooler,
+    #[error(
         "the schema is too old for this release, which needs migration {0}; run `clew migrate`"
     )]
     OldSchema(i64),
@@ -51,7 +61,11 @@ impl StoreError {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        Self::Database(Arc::new(error))
+        // Only another client can have prepared a statement under one of this connection's names.
+        match error.as_database_error().and_then(|error| error.code()).as_deref() {
+            Some("42P05") => Self::UnfitPooler,
+            _ => Self::Database(Arc::new(error)),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod channels;
 mod claims;
 mod commit;
 mod committer;
+mod connection;
 mod drafts;
 mod error;
 mod evidence;
@@ -63,10 +64,10 @@ mod vitals;
 mod webhooks;
 mod workflows;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use clew_protocol::{Quotas, TenantId};
-use sqlx::{AssertSqlSafe, Connection, PgPool, Postgres, Transaction, postgres::PgPoolOptions};
+use sqlx::{AssertSqlSafe, Connection, PgPool, Postgres, Transaction};
 
 pub use annotations::AnnotationChange;
 pub use approvals::{ApproverRow, DecisionRow, PendingApproval};
@@ -128,11 +129,7 @@ pub use workflows::{
     WorkflowRow,
 };
 
-use crate::{committer::Committer, quotas::QuotaCache, tally::Tallies};
-
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
-/// A connection that has sat this long is checked before use, in case the server restarted.
-const TRUSTED_IDLE: Duration = Duration::from_millis(500);
+use crate::{committer::Committer, connection::AS_APP, quotas::QuotaCache, tally::Tallies};
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -143,24 +140,10 @@ pub struct Store {
 }
 
 impl Store {
-    /// Connects, and gives up whatever rights the URL's role has beyond those of `clew_app`.
+    /// Connects. Whatever rights the URL's role has, the store uses only those of `clew_app`.
     /// `quotas` are those of a tenant for which the operator has changed none.
     pub async fn connect(url: &str, connections: u32, quotas: Quotas) -> Result<Self> {
-        let pool = PgPoolOptions::new()
-            .max_connections(connections.saturating_add(committer::WRITERS))
-            .acquire_timeout(ACQUIRE_TIMEOUT)
-            .test_before_acquire(false)
-            .before_acquire(|connection, usage| {
-                Box::pin(async move {
-                    Ok(usage.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok())
-                })
-            })
-            .after_connect(|connection, _| {
-                Box::pin(async move {
-                    sqlx::raw_sql(schema::SESSION).execute(connection).await.map(drop)
-                })
-            })
-            .connect_lazy(url)?;
+        let pool = connection::pool(url, connections.saturating_add(committer::WRITERS))?;
         schema::check(url).await?;
         let quotas = Arc::new(QuotaCache::new(quotas));
         Ok(Self {
@@ -177,8 +160,8 @@ impl Store {
     }
 
     async fn enter(&self, id: TenantId, begin: &'static str) -> Result<TenantTx> {
-        // Spliced in so that both statements share a round trip. A UUID prints as hex and hyphens.
-        let begin = AssertSqlSafe(format!("{begin}; set local clew.tenant = '{id}'"));
+        // Spliced in so that the statements share a round trip. A UUID prints as hex and hyphens.
+        let begin = AssertSqlSafe(format!("{begin}; {AS_APP}; set local clew.tenant = '{id}'"));
         let span = database_span("transaction");
         span.set("clew.tenant", id);
         // Boxed, or each future that might open a transaction would carry 4 KB for it.

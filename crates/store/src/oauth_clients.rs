@@ -12,15 +12,16 @@ pub struct ClientRow {
 
 impl Store {
     pub async fn insert_oauth_client(&self, id: Uuid, client: &ClientRow) -> Result<()> {
+        let mut tx = self.shared().await?;
         sqlx::query!(
             "insert into oauth_clients (id, secret_hash, metadata) values ($1, $2, $3)",
             id,
             client.secret_hash,
             client.metadata,
         )
-        .execute(&self.pool)
+        .execute(&mut *tx)
         .await?;
-        Ok(())
+        Ok(tx.commit().await?)
     }
 
     pub async fn find_oauth_client(&self, id: Uuid) -> Result<Option<ClientRow>> {
@@ -29,7 +30,7 @@ impl Store {
             "select secret_hash, metadata from oauth_clients where id = $1",
             id
         );
-        Ok(client.fetch_optional(&self.pool).await?)
+        Ok(client.fetch_optional(&mut *self.shared().await?).await?)
     }
 }
 

@@ -13,6 +13,7 @@ impl Store {
         period: Duration,
         overlap: Duration,
     ) -> Result<()> {
+        let mut tx = self.shared().await?;
         sqlx::query!(
             "insert into signing_keys (id, jwk, signs_until, expires_at)
              values ($1, $2, now() + make_interval(secs => $3), now() + make_interval(secs => $4))",
@@ -21,9 +22,9 @@ impl Store {
             period.as_secs_f64(),
             (period + overlap).as_secs_f64(),
         )
-        .execute(&self.pool)
+        .execute(&mut *tx)
         .await?;
-        Ok(())
+        Ok(tx.commit().await?)
     }
 
     pub async fn may_sign_with(&self, id: &str) -> Result<bool> {
@@ -32,7 +33,7 @@ impl Store {
                as "may!""#,
             id,
         );
-        Ok(may.fetch_one(&self.pool).await?)
+        Ok(may.fetch_one(&mut *self.shared().await?).await?)
     }
 
     /// The JWKs that are still honoured, newest first: all of them, or the one with this id.
@@ -42,7 +43,7 @@ impl Store {
              order by signs_until desc",
             id,
         );
-        Ok(keys.fetch_all(&self.pool).await?)
+        Ok(keys.fetch_all(&mut *self.shared().await?).await?)
     }
 
     /// No present key signs again, or is honoured for more than `overlap`. Returns their number.
@@ -54,6 +55,9 @@ impl Store {
              where expires_at > now()",
             overlap.as_secs_f64(),
         );
-        Ok(retired.execute(&self.pool).await?.rows_affected())
+        let mut tx = self.shared().await?;
+        let retired = retired.execute(&mut *tx).await?.rows_affected();
+        tx.commit().await?;
+        Ok(retired)
     }
 }

@@ -82,8 +82,11 @@ impl Tallies {
             return Ok(());
         }
         let rows: Vec<_> = unsent.iter().map(Tally::row).collect();
-        let sent = sqlx::query!("select record_tallies($1)", rows as _).execute(&self.pool).await;
-        match sent.map_err(StoreError::from) {
+        let sent = sqlx::query!(
+            "select record_tallies($1) from set_config('role', 'clew_app', true)",
+            rows as _
+        );
+        match sent.execute(&self.pool).await.map_err(StoreError::from) {
             Err(error) if error.is_transient() => return Err(error),
             // Kept, they would hold up all later ones for good.
             Err(error) => tracing::error!(%error, lost = unsent.len(), "cannot record refusals"),

@@ -15,17 +15,21 @@ pub struct TryCount {
 
 impl Store {
     pub async fn count_try(&self, key_hash: &[u8], window: Duration) -> Result<TryCount> {
-        count_try(&self.pool, key_hash, window).await
+        let mut tx = self.shared().await?;
+        let count = count_try(&mut *tx, key_hash, window).await?;
+        tx.commit().await?;
+        Ok(count)
     }
 
     pub async fn uncount_try(&self, key_hash: &[u8]) -> Result<()> {
+        let mut tx = self.shared().await?;
         sqlx::query!(
             "update throttles set tries = tries - 1 where key_hash = $1 and tries > 0",
             key_hash
         )
-        .execute(&self.pool)
+        .execute(&mut *tx)
         .await?;
-        Ok(())
+        Ok(tx.commit().await?)
     }
 }
 

@@ -97,6 +97,7 @@ pub struct WorkflowListRow {
 
 impl Store {
     pub async fn install_builtin(&self, version: &BuiltinVersion<'_>) -> Result<()> {
+        let mut tx = self.shared().await?;
         sqlx::query!(
             "insert into builtin_versions
                  (id, workflow_id, slug, definition, summary, folded_name, folded_text)
@@ -110,9 +111,9 @@ impl Store {
             version.listing.folded_name,
             version.listing.folded_text,
         )
-        .execute(&self.pool)
+        .execute(&mut *tx)
         .await?;
-        Ok(())
+        Ok(tx.commit().await?)
     }
 }
 

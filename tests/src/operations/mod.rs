@@ -3,6 +3,7 @@
 mod care;
 mod continuity;
 mod deploy;
+mod hosts;
 mod metrics;
 mod traces;
 
@@ -23,7 +24,7 @@ fn read(path: &str) -> String {
 }
 
 /// Whether it succeeded, and all that it printed.
-fn outcome(command: &mut Command) -> (bool, String) {
+pub fn outcome(command: &mut Command) -> (bool, String) {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let Output { status, stdout, stderr } = output;
     (status.success(), String::from_utf8([stdout, stderr].concat()).unwrap())

@@ -3,6 +3,7 @@
 //! Every process keeps its port when it is restarted. Faults take `&self`, so that a test can
 //! cause them while its agents work.
 
+mod pooler;
 mod port;
 mod postgres;
 mod process;
@@ -17,7 +18,9 @@ use serde_json::json;
 use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
-pub use self::{port::Port, postgres::Postgres, process::Process, redis::Redis, tls::Authority};
+pub use self::{
+    pooler::Pooler, port::Port, postgres::Postgres, process::Process, redis::Redis, tls::Authority,
+};
 use super::{Agent, Http, clew, eventually, program};
 
 pub const OPERATOR_TOKEN: &str = "operator-token-of-the-tests";
