@@ -64,7 +64,7 @@ async fn a_list_reads_its_page_and_not_the_runs_behind_it() {
     server.sql("vacuum analyze executions").await;
     // Weighing a tenant reads all of its rows.
     server.sql("create or replace function measure_tenant() returns void language sql as ''").await;
-    let before = rows_read(&server).await;
+    let before = server.rows_read("executions").await;
 
     assert_eq!(
         agent.http.get("/api/v1/runs?limit=20").await.json()["items"][19]["status"],
@@ -74,16 +74,6 @@ async fn a_list_reads_its_page_and_not_the_runs_behind_it() {
         let page = page(&agent, json!({"status": ["running", "completed"], "sort": sort})).await;
         assert_eq!((&page["total"], &page["returnedCount"]), (&json!(20_001), &json!(20)));
     }
-    let read = rows_read(&server).await - before;
+    let read = server.rows_read("executions").await - before;
     assert!((60..200).contains(&read), "{read} rows were read for three pages of 20");
-}
-
-/// A connection hands in its counts when it ends, so the server's are ended first.
-async fn rows_read(server: &Server) -> i64 {
-    let end = "select count(pg_terminate_backend(pid, 10000)) from pg_stat_activity
-               where usename = 'clew_service'";
-    server.number(end).await;
-    let read = "select seq_tup_read + idx_tup_fetch from pg_stat_user_tables
-                where relname = 'executions'";
-    server.number(read).await
 }

@@ -3,9 +3,12 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::support::{
-    Agent, Server, assert_contains, call,
-    workflows::{self, ask, column, text},
+use crate::{
+    effects::with_channel,
+    support::{
+        Agent, Server, assert_contains, call,
+        workflows::{self, ask, column, text},
+    },
 };
 
 /// Saves its answer as the note `Daily_log`, then shows the version that it made.
@@ -53,6 +56,56 @@ async fn concurrent_runs_each_make_their_own_version_of_a_note() {
     let mut versions: Vec<u32> = saved.iter().map(|step| step.task().parse().unwrap()).collect();
     versions.sort();
     assert_eq!(versions, (1..=16).collect::<Vec<_>>());
+}
+
+/// In one step: reads the note `tally`, saves it with its answer added, and goes to `next`.
+fn appender(next: &str, more: &[Value]) -> Value {
+    let read = json!({
+        "id": "read", "type": "read-note", "outputVariable": "found", "singleMode": true,
+        "filter": {"keySearch": "tally"}, "connections": {"default": "save"},
+    });
+    let save = json!({
+        "id": "save", "type": "write-note", "key": "tally",
+        "source": "{{read.found.value}}{{first.text}}", "connections": {"default": next},
+    });
+    workflows::of("Appender", &[&[ask("first", "Write", "read"), read, save], more].concat())
+}
+
+#[tokio::test]
+async fn concurrent_runs_that_read_a_note_and_write_it_back_lose_no_update() {
+    let server = Server::start().await;
+    let replica = server.replica().await;
+    let agent = server.agent().await;
+    let agents = [agent.clone(), agent.at(&replica.url)];
+    notes(&agent, "save", json!({"key": "tally", "value": ">"})).await;
+    let workflow = agent.create(appender("end", &[])).await;
+    let steps = join_all((0..80).map(|_| agent.start(&workflow))).await;
+
+    let calls = steps.iter().zip(agents.iter().cycle());
+    join_all(calls.map(|(step, agent)| agent.answer(step, text("x")))).await;
+    let tally = notes(&agent, "get", json!({"key": "tally"})).await;
+    assert_eq!(tally["value"], format!(">{}", "x".repeat(80)));
+}
+
+#[tokio::test]
+async fn a_note_that_changes_while_a_step_notifies_is_read_again_and_nothing_is_sent_twice() {
+    let (_server, agent, receiver) = with_channel(&[]).await;
+    let tell = json!({"id": "tell", "type": "user-notification", "message": "Saved", "connections": {"default": "end"}});
+    let step = agent.run(appender("tell", &[tell])).await;
+    notes(&agent, "save", json!({"key": "tally", "value": "old"})).await;
+
+    receiver.hold();
+    let meanwhile = async {
+        receiver.wait_for(1).await;
+        // It is at the same version as before, and is another note.
+        notes(&agent, "delete", json!({"key": "tally"})).await;
+        notes(&agent, "save", json!({"key": "tally", "value": "new"})).await;
+        receiver.release();
+    };
+    let (done, ()) = tokio::join!(agent.answer(&step, text("+")), meanwhile);
+    assert_contains(&done.0, &["Status: delivered"]);
+    assert_eq!(notes(&agent, "get", json!({"key": "tally"})).await["value"], "new+");
+    assert_eq!(receiver.received().len(), 1);
 }
 
 async fn notes(agent: &Agent, action: &str, arguments: Value) -> Value {

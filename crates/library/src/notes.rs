@@ -162,7 +162,7 @@ impl Library {
         check_version(expected_version, version)?;
 
         let freed = earlier.as_ref().map_or(0, |note| note.value.0.len()) as u64;
-        let used = tenant.note_bytes_used(actor.user).await?.unsigned_abs();
+        let used = tenant.note_totals(actor.user).await?.bytes.unsigned_abs();
         let needed = used.saturating_sub(freed) + value.len() as u64;
         let limit = tenant.quotas().await?.note_bytes_per_user;
         // Someone who is over a lowered limit may still shorten a note.
@@ -176,7 +176,7 @@ impl Library {
         let created = earlier.is_none();
         let tags = tags.or_else(|| Some(strings(earlier?.tags))).unwrap_or_default();
         let write = NoteWrite { key, value, tags, version: version + 1 };
-        let id = tenant.save_note(actor.user, &write, false).await?;
+        let id = tenant.save_note(actor.user, &write).await?;
         let id = id.ok_or_else(|| Problem::internal("a note was saved out of turn"))?;
         let kind = if created { AuditKind::NoteCreate } else { AuditKind::NoteUpdate };
         let detail = json!({"version": write.version});
@@ -224,10 +224,11 @@ impl Library {
 
     pub async fn note_stats(&self, by: &Permit<ReadNotes>) -> Result<NoteStats, Problem> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let total_size = tenant.note_bytes_used(by.actor().user).await?.unsigned_abs();
+        let totals = tenant.note_totals(by.actor().user).await?;
+        let total_size = totals.bytes.unsigned_abs();
         let limit = tenant.quotas().await?.note_bytes_per_user;
         Ok(NoteStats {
-            total_notes: tenant.count_notes(by.actor().user).await?,
+            total_notes: totals.notes,
             total_size,
             limit,
             used_percent: (10_000.0 * total_size as f64 / limit.max(1) as f64).round() / 100.0,

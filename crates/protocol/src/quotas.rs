@@ -47,6 +47,8 @@ quotas! {
     credential_calls_per_minute "credentialCallsPerMinute": u32 = 1_000, 0..=BILLION;
     /// Runs that have not ended.
     live_runs "liveRuns": u32 = 100_000, 0..=BILLION;
+    /// All that the tenant stores. 0 is no limit.
+    stored_bytes "storedBytes": u64 = 50 * GIB, 0..=MIB * GIB;
     /// API tokens of one person or service account.
     tokens_per_user "tokensPerUser": u32 = 25, 1..=1_000;
     /// All of one person's notes.

@@ -1,77 +1,61 @@
 //! Bounds the calls that a process has in progress, and each tenant's part of them.
 //!
-//! Whatever a call waits for, it waits inside the gate, so this bounds every queue behind it. A
-//! tenant is let in only while it holds fewer places than are free. One tenant therefore gets half
-//! of them at most, two get a third each, and there is room left for one that has none.
+//! Whatever a call waits for, it waits inside the gate, so this bounds every queue behind it. Places
+//! are divided as all [`Shares`] are, but nobody waits for one.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clew_protocol::{Problem, TenantId};
-use tokio::sync::Semaphore;
 
-use crate::offload;
+use crate::{Share, Shares, memory::Held};
 
 tokio::task_local! {
     static CURRENT: Arc<Place>;
 }
 
 #[derive(Clone, Debug)]
-pub struct Gate(Arc<Mutex<Places>>);
-
-#[derive(Debug)]
-struct Places {
-    free: u32,
-    tenants: HashMap<TenantId, Share>,
-}
-
-#[derive(Debug)]
-struct Share {
-    held: u32,
-    heavy_work: Arc<Semaphore>,
-}
+pub struct Gate(Shares);
 
 impl Gate {
     pub fn new(places: u32) -> Self {
-        Self(Arc::new(Mutex::new(Places { free: places, tenants: HashMap::new() })))
+        Self(Shares::new(places as usize))
     }
 
     pub fn enter(&self, tenant: TenantId) -> Result<Place, Problem> {
-        let mut places = self.places();
-        if places.tenants.get(&tenant).map_or(0, |share| share.held) >= places.free {
-            return Err(Problem::overloaded());
-        }
-        places.free -= 1;
-        let share = places.tenants.entry(tenant).or_insert_with(|| Share {
-            held: 0,
-            heavy_work: Arc::new(Semaphore::new(offload::slots_per_tenant())),
-        });
-        share.held += 1;
-        let heavy_work = Arc::clone(&share.heavy_work);
-        Ok(Place { gate: self.clone(), tenant, heavy_work, is_vacant: AtomicBool::new(false) })
+        Ok(Place { seat: Mutex::new(self.seat(tenant)?), memory: Mutex::default() })
     }
 
-    fn places(&self) -> MutexGuard<'_, Places> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Moves the current call to a place of `tenant`'s, once it is known whose call it is.
+    pub fn move_to(&self, tenant: TenantId) -> Result<(), Problem> {
+        match Place::current() {
+            Some(place) if place.tenant() != tenant => *lock(&place.seat) = self.seat(tenant)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn seat(&self, tenant: TenantId) -> Result<Seat, Problem> {
+        let share = self.0.try_take(tenant, 1).ok_or_else(Problem::overloaded)?;
+        Ok(Seat { tenant, share: Some(share) })
     }
 }
 
 /// One call's place. Dropping it makes room.
 #[derive(Debug)]
 pub struct Place {
-    gate: Gate,
+    seat: Mutex<Seat>,
+    memory: Mutex<Held>,
+}
+
+#[derive(Debug)]
+struct Seat {
     tenant: TenantId,
-    pub(crate) heavy_work: Arc<Semaphore>,
-    is_vacant: AtomicBool,
+    /// `None` once the place is vacant.
+    share: Option<Share>,
 }
 
 impl Place {
-    /// Runs the call here, so that its heavy work counts against its tenant.
+    /// Runs the call here, so that its heavy work and its memory count against its tenant.
     pub fn run<F: Future>(self, call: F) -> impl Future<Output = F::Output> {
         CURRENT.scope(Arc::new(self), call)
     }
@@ -89,55 +73,48 @@ impl Place {
 
     /// Gives up the current call's place, for a call that goes on to wait in another gate.
     pub fn vacate() {
-        Self::current().iter().for_each(|place| place.leave());
+        if let Some(place) = Self::current() {
+            lock(&place.seat).share = None;
+            *place.memory() = Held::default();
+        }
     }
 
     pub(crate) fn current() -> Option<Arc<Self>> {
         CURRENT.try_with(Arc::clone).ok()
     }
 
-    fn leave(&self) {
-        if self.is_vacant.swap(true, Ordering::Relaxed) {
-            return;
-        }
-        let mut places = self.gate.places();
-        places.free += 1;
-        if let Entry::Occupied(mut share) = places.tenants.entry(self.tenant) {
-            share.get_mut().held -= 1;
-            if share.get().held == 0 {
-                share.remove();
-            }
-        }
+    pub(crate) fn tenant(&self) -> TenantId {
+        lock(&self.seat).tenant
+    }
+
+    pub(crate) fn is_vacant(&self) -> bool {
+        lock(&self.seat).share.is_none()
+    }
+
+    pub(crate) fn memory(&self) -> MutexGuard<'_, Held> {
+        lock(&self.memory)
     }
 }
 
-impl Drop for Place {
-    fn drop(&mut self) {
-        self.leave();
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::iter;
-
     use tokio::sync::{RwLock, mpsc};
 
     use super::*;
+    use crate::offload::threads_per_tenant;
 
-    #[test]
-    fn each_greedy_tenant_leaves_room_for_the_next() {
-        let gate = Gate::new(16);
-        let grab = || {
-            let tenant = TenantId::generate();
-            iter::from_fn(|| gate.enter(tenant).ok()).collect::<Vec<_>>()
+    #[tokio::test]
+    async fn a_call_that_is_moved_counts_against_its_new_tenant_alone() {
+        let (gate, stranger, tenant) = (Gate::new(2), TenantId::generate(), TenantId::generate());
+        let call = async {
+            gate.move_to(tenant).unwrap();
+            (gate.enter(stranger).is_ok(), gate.enter(tenant).is_ok())
         };
-        let held = [(); 6].map(|()| grab());
-        assert_eq!(held.each_ref().map(Vec::len), [8, 4, 2, 1, 1, 0]);
-
-        drop(held);
-        assert!(gate.places().tenants.is_empty());
-        assert_eq!(grab().len(), 8);
+        assert_eq!(gate.enter(stranger).unwrap().run(call).await, (true, false));
     }
 
     #[tokio::test]
@@ -157,14 +134,14 @@ mod tests {
         let brake = Arc::new(RwLock::new(()));
         let braking = brake.write().await;
         let (started, mut starts) = mpsc::unbounded_channel();
-        for _ in 0..4 * offload::slots_per_tenant() {
+        for _ in 0..4 * threads_per_tenant() {
             let (brake, started) = (Arc::clone(&brake), started.clone());
             tokio::spawn(gate.enter(greedy).unwrap().run(crate::offload(move || {
                 let _ = started.send(());
                 drop(brake.blocking_read());
             })));
         }
-        for _ in 0..offload::slots_per_tenant() {
+        for _ in 0..threads_per_tenant() {
             starts.recv().await;
         }
 

@@ -1,42 +1,35 @@
 //! Keeps heavy work off the threads that serve everyone's calls.
 
-use std::{
-    sync::{Arc, LazyLock},
-    thread,
-};
+use std::{sync::LazyLock, thread};
 
 use clew_protocol::Problem;
 use clew_telemetry::Span;
-use tokio::sync::Semaphore;
+use uuid::Uuid;
 
-use crate::Place;
+use crate::{Place, Shares};
 
 /// Below this, parsing or hashing an input costs less than moving it to another thread.
 const LARGE_BYTES: usize = 32 * 1024;
 
-/// Bounds the memory that heavy work holds at once, and the share of the processor it takes.
-static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(2 * slots_per_tenant()));
+static THREADS: LazyLock<Shares> =
+    LazyLock::new(|| Shares::capped(4 * threads_per_tenant(), threads_per_tenant()));
 
-pub(crate) fn slots_per_tenant() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-    *CORES
+/// Half of the cores, so that one tenant's heavy work leaves the others a processor.
+pub(crate) fn threads_per_tenant() -> usize {
+    thread::available_parallelism().map_or(1, usize::from).div_ceil(2)
 }
 
-/// Within a [`Place`], the work first waits its turn among its own tenant's.
+/// The work waits for a thread of its [`Place`]'s tenant. All work outside a place shares as many.
 pub async fn offload<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Problem> {
     let place = Place::current();
-    let turn = match place.as_ref().map(|place| Arc::clone(&place.heavy_work)) {
-        Some(share) => Some(share.acquire_owned().await.map_err(Problem::internal)?),
-        None => None,
-    };
-    let slot = SLOTS.acquire().await.map_err(Problem::internal)?;
+    let tenant = place.as_ref().map_or(Uuid::max().into(), |place| place.tenant());
+    let thread = THREADS.take(tenant, 1).await;
     let span = Span::current();
     let task = tokio::task::spawn_blocking(move || {
         // Work goes on when its caller hangs up, so it must go on counting too.
-        let _held = (place, turn, slot);
+        let _held = (place, thread);
         span.cover_blocking(work)
     });
     task.await.map_err(Problem::internal)

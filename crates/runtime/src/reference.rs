@@ -62,7 +62,7 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting(
         "database_connections",
         Value("8"),
-        "The pool's size. Two more are kept for committing steps.",
+        "The pool's size. One tenant gets half at most. Two more are kept for committing steps.",
     ),
     setting(
         "postgres_bin_dir",
@@ -127,6 +127,12 @@ pub(crate) const SETTINGS: &[Setting] = &[
         "live_runs_per_tenant",
         Value("100000"),
         "Runs that have not ended. Starts made at the same moment may pass it slightly.",
+    ),
+    setting(
+        "stored_bytes_per_tenant",
+        Value("53687091200"),
+        "All that a tenant [stores](tenants.md#storage), unless it has a quota of its own. The \
+         default is 50 GiB, and 0 is no limit.",
     ),
     setting(
         "lease_seconds",

@@ -50,6 +50,7 @@ pub struct Settings {
     pub rate_limit_per_minute: u32,
     pub tenant_rate_limit_per_minute: u32,
     pub live_runs_per_tenant: u32,
+    pub stored_bytes_per_tenant: u64,
     /// How long a process that has gone silent keeps what it had claimed.
     pub lease: Duration,
     /// How often a worker looks for audit records to seal.
@@ -99,6 +100,7 @@ impl Settings {
             calls_per_minute: self.tenant_rate_limit_per_minute,
             credential_calls_per_minute: self.rate_limit_per_minute,
             live_runs: self.live_runs_per_tenant,
+            stored_bytes: self.stored_bytes_per_tenant,
             ..Quotas::default()
         }
     }
@@ -130,6 +132,7 @@ impl Settings {
             refresh_grace: seconds(from.value("oauth_refresh_grace_seconds")?),
             tenant_rate_limit_per_minute: from.value("tenant_rate_limit_per_minute")?,
             live_runs_per_tenant: from.value("live_runs_per_tenant")?,
+            stored_bytes_per_tenant: from.value("stored_bytes_per_tenant")?,
             lease: seconds(from.value::<NonZeroU32>("lease_seconds")?.get()),
             audit_seal_period: seconds(from.value::<NonZeroU32>("audit_seal_seconds")?.get()),
             encryption_keys: from.secret("encryption_keys")?,

@@ -44,6 +44,7 @@ impl Store {
 
 impl TenantTx {
     pub async fn create_artifact(&mut self, new: &NewArtifact<'_>) -> Result<ArtifactRow> {
+        self.admit_bytes(new.content.len()).await?;
         let row = sqlx::query_as!(
             ArtifactRow,
             r#"insert into artifacts
@@ -71,6 +72,7 @@ impl TenantTx {
         content: &str,
         name: Option<&str>,
     ) -> Result<bool> {
+        self.admit_bytes(content.len()).await?;
         let updated = sqlx::query!(
             "update artifacts set content = $4, name = coalesce($5, name), updated_at = now()
              where tenant_id = $1 and user_id = $2 and id = $3 and expires_at > now()",

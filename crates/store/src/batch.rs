@@ -2,6 +2,7 @@
 
 use std::slice;
 
+use clew_protocol::TenantId;
 use sqlx::PgConnection;
 
 use crate::{
@@ -16,6 +17,13 @@ pub(crate) enum Write {
 }
 
 impl Write {
+    pub(crate) fn tenant(&self) -> TenantId {
+        match self {
+            Self::Run(write) => write.tenant_id,
+            Self::Start(write) => write.tenant_id,
+        }
+    }
+
     pub(crate) fn payload_bytes(&self) -> usize {
         match self {
             Self::Run(write) => write.payload_bytes(),
@@ -49,7 +57,8 @@ impl<'a> Batch<'a> {
     }
 
     /// One round trip, with a verdict for each run and then for each start. Repeating it is safe
-    /// even if it did commit: a run's write then loses to its own guard, and a start is there.
+    /// even if it did commit: a start is there, and a run's write loses to its own guard, which
+    /// [`Store::commit`](crate::Store::commit) can tell from a real loss.
     pub(crate) async fn apply(self, connection: &mut PgConnection) -> Result<Vec<Committed>> {
         let mut tenants: Vec<_> = self.runs.iter().map(|write| write.tenant_id.uuid()).collect();
         tenants.sort_unstable();

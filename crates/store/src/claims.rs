@@ -30,6 +30,25 @@ pub enum ClaimChange {
     Discard,
 }
 
+/// What a claim keeps of the write that takes it.
+pub(crate) struct Claimed {
+    run: ExecutionId,
+    attempt: Option<Uuid>,
+    fingerprint: Option<Vec<u8>>,
+    fence: i64,
+}
+
+impl Claimed {
+    pub(crate) fn by(write: &RunWrite) -> Self {
+        Self {
+            run: write.execution_id,
+            attempt: write.attempt_id,
+            fingerprint: write.fingerprint.clone(),
+            fence: write.read_version + 1,
+        }
+    }
+}
+
 impl Store {
     /// A run's claim. One whose lease has run out is first given up for good.
     pub async fn claim(&self, tenant: TenantId, run: ExecutionId) -> Result<Option<ClaimRow>> {
@@ -117,7 +136,7 @@ impl TenantTx {
 
     pub(crate) async fn take_claim(
         &mut self,
-        write: &RunWrite,
+        claimed: Claimed,
         operation: Operation,
         owner: Uuid,
         lease: Duration,
@@ -127,12 +146,12 @@ impl TenantTx {
                  (tenant_id, execution_id, operation, attempt_id, fingerprint, owner, fence, expires_at)
              values ($1, $2, $3, $4, $5, $6, $7, clock_timestamp() + make_interval(secs => $8))",
             self.id.uuid(),
-            write.execution_id.uuid(),
+            claimed.run.uuid(),
             operation as _,
-            write.attempt_id,
-            write.fingerprint,
+            claimed.attempt,
+            claimed.fingerprint,
             owner,
-            write.read_version + 1,
+            claimed.fence,
             lease.as_secs_f64(),
         )
         .execute(&mut *self.tx)

@@ -1,7 +1,5 @@
 //! The one guarded write by which a run changes.
 
-use std::slice;
-
 use clew_protocol::{
     Actor, AttemptId, EntryKind, EntryOutcome, ExecutionId, RunEvent, TenantId, TokenId, UserId,
     VersionId,
@@ -10,10 +8,8 @@ use clew_telemetry::{AttemptOutcome, METRICS};
 use uuid::Uuid;
 
 use crate::{
-    AnnotationChange, ClaimChange, HoldChanges, LockChange, NewBundle, NoteWrite, Premise, Result,
-    Store, Turns,
-    batch::{Batch, Write},
-    database_span, fold,
+    AnnotationChange, ClaimChange, HoldChanges, LockChange, NewBundle, NoteRead, NoteWrite,
+    Premise, Result, Store, StoreError, Turns, batch::Write, claims::Claimed, database_span, fold,
     text::without_nul,
 };
 
@@ -59,6 +55,7 @@ pub struct RunWrite {
     /// The start or step attempt that this write uses up.
     pub attempt_id: Option<Uuid>,
     pub presented_in: Option<i64>,
+    /// What makes two steps the same call. The commit gives any other write a random one.
     pub fingerprint: Option<Vec<u8>>,
     pub input: Option<Vec<u8>>,
     pub errors: Option<Vec<u8>>,
@@ -144,9 +141,28 @@ impl RunWrite {
         })
     }
 
+    /// Whether a caller who repeats the write is given the first one's answer, by its attempt.
+    fn has_attempt(&self) -> bool {
+        matches!(
+            self.kind,
+            EntryKind::Start | EntryKind::Step | EntryKind::Teleport | EntryKind::Claim
+        )
+    }
+
+    /// Whether the storage quota may refuse it. A run can always be ended, and the word of a person,
+    /// a check or a timer on a wait is never lost.
+    fn is_new_work(&self) -> bool {
+        use EntryKind::{Approve, Attest, Cancel, Check, Grant, Return, Stop, Timeout, Unlock};
+        !matches!(
+            self.kind,
+            Stop | Cancel | Approve | Return | Grant | Unlock | Check | Attest | Timeout
+        )
+    }
+
     pub(crate) fn payload_bytes(&self) -> usize {
-        let columns = [&self.state, &self.input, &self.receipt].into_iter().flatten();
-        columns.chain(&self.added_values).map(Vec::len).sum()
+        let columns = [&self.state, &self.input, &self.receipt, &self.errors].into_iter().flatten();
+        let path = self.path.iter().map(String::len);
+        columns.chain(&self.added_values).map(Vec::len).chain(path).sum()
     }
 
     /// Node ids of the older format may be any text, and their columns are only for display.
@@ -162,11 +178,21 @@ impl RunWrite {
 #[derive(Debug, Default)]
 pub struct Alongside {
     pub notes: Vec<NoteWrite>,
+    /// What `notes` were made from. The write loses if any of it has changed.
+    pub note_reads: Vec<NoteRead>,
     pub claim: Option<ClaimChange>,
     pub locks: Vec<LockChange>,
     pub holds: HoldChanges,
     pub annotation: Option<AnnotationChange>,
     pub bundle: Option<NewBundle>,
+}
+
+impl Alongside {
+    fn payload_bytes(&self) -> usize {
+        // A note is stored as itself, and as its latest version.
+        let notes = self.notes.iter().map(|note| 2 * note.value.len());
+        notes.chain(self.bundle.as_ref().map(|bundle| bundle.files.len())).sum()
+    }
 }
 
 /// Losing is an ordinary result: the writer reads again, and decides again.
@@ -192,8 +218,17 @@ impl Store {
             write.traceparent = span.traceparent();
         }
         write.make_node_ids_storable();
+        let bytes = write.payload_bytes() + alongside.payload_bytes();
+        // What has had its effects must be stored, and its claim was admitted.
+        match write.is_new_work() && !matches!(alongside.claim, Some(ClaimChange::Settle { .. })) {
+            true => self.admit_bytes(write.tenant_id, bytes).await?,
+            false => self.count_bytes(write.tenant_id, bytes),
+        }
         let outcome = write.attempt_outcome();
-        let committed = span.cover(self.write(write, alongside)).await;
+        let committed = match write.has_attempt() {
+            true => span.cover(self.write(write, alongside)).await.map_err(StoreError::repeatable),
+            false => span.cover(Box::pin(self.write_once(write, alongside))).await,
+        };
         match (&committed, outcome) {
             (Ok(Committed::Won), Some(outcome)) => METRICS.attempt(outcome),
             (Err(_), _) => span.fail(),
@@ -202,8 +237,31 @@ impl Store {
         committed
     }
 
+    /// For a write that would be applied again if its writer took it for lost. When the
+    /// acknowledgement of a commit goes missing, the write fails, or loses to itself on its second
+    /// try. So it is marked, and the history is asked.
+    async fn write_once(
+        &self,
+        mut write: Box<RunWrite>,
+        alongside: &Alongside,
+    ) -> Result<Committed> {
+        let (tenant, run, sequence) = (write.tenant_id, write.execution_id, write.read_version + 1);
+        let mark = Uuid::new_v4().into_bytes();
+        write.fingerprint = Some(mark.into());
+        let committed = self.write(write, alongside).await;
+        if !matches!(committed, Ok(Committed::Lost) | Err(StoreError::Unconfirmed(_))) {
+            return committed;
+        }
+        let is_stored = async { self.tenant(tenant).await?.has_entry(run, sequence, &mark).await };
+        match is_stored.await {
+            Ok(true) => Ok(Committed::Won),
+            Ok(false) => committed,
+            Err(error) => Err(error.unconfirmed()),
+        }
+    }
+
     async fn write(&self, write: Box<RunWrite>, alongside: &Alongside) -> Result<Committed> {
-        let Alongside { notes, claim, locks, holds, annotation, bundle } = alongside;
+        let Alongside { notes, note_reads: _, claim, locks, holds, annotation, bundle } = alongside;
         let is_plain = notes.is_empty()
             && claim.is_none()
             && locks.is_empty()
@@ -211,7 +269,7 @@ impl Store {
             && annotation.is_none()
             && bundle.is_none();
         if is_plain {
-            return self.committer.commit(Write::Run(write)).await;
+            return self.commit_plain(Write::Run(write)).await;
         }
         // Boxed, so that an ordinary step's future need not have room for a transaction.
         Box::pin(self.write_together(write, alongside)).await
@@ -222,7 +280,7 @@ impl Store {
         write: Box<RunWrite>,
         alongside: &Alongside,
     ) -> Result<Committed> {
-        let Alongside { notes, claim, locks, holds, annotation, bundle } = alongside;
+        let Alongside { notes, note_reads, claim, locks, holds, annotation, bundle } = alongside;
         let (user, run) = (write.user_id, write.execution_id);
         let mut tenant = self.tenant(write.tenant_id).await?;
         if !notes.is_empty() {
@@ -231,25 +289,21 @@ impl Store {
         if let Some(AnnotationChange::Parent(_)) = annotation {
             tenant.take_turns(user, Turns::Parents).await?;
         }
-        // A turn whose effects have happened cannot be played again, so its notes go on top.
-        let overwrites = matches!(claim, Some(ClaimChange::Settle { .. }));
-        for note in notes {
-            if tenant.save_note(user, note, overwrites).await?.is_none() {
-                return Ok(Committed::Lost);
-            }
-        }
         if let Some(ClaimChange::Settle { fence }) = *claim
             && !tenant.settle_claim(run, fence).await?
         {
             return Ok(Committed::Fenced);
         }
-        let batch = Batch { runs: slice::from_ref(&*write), starts: &[] };
-        if batch.apply(&mut tenant.tx).await? != [Committed::Won] {
+        if !notes.is_empty() && !tenant.save_notes_of_step(user, note_reads, notes).await? {
+            return Ok(Committed::Lost);
+        }
+        let claimed = Claimed::by(&write);
+        if tenant.apply(Write::Run(write)).await? != Committed::Won {
             return Ok(Committed::Lost);
         }
         match *claim {
             Some(ClaimChange::Take { operation, owner, lease }) => {
-                tenant.take_claim(&write, operation, owner, lease).await?;
+                tenant.take_claim(claimed, operation, owner, lease).await?;
             }
             Some(ClaimChange::Discard) => tenant.discard_claim(run).await?,
             Some(ClaimChange::Settle { .. }) | None => {}

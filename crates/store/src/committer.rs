@@ -7,14 +7,14 @@ use std::{mem, pin::pin, time::Duration};
 
 use clew_telemetry::METRICS;
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use sqlx::{PgPool, Postgres, pool::PoolConnection};
+use sqlx::{Connection, PgPool, Postgres, pool::PoolConnection};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, sleep},
 };
 
 use crate::{
-    Committed, Result, StoreError,
+    Committed, Result, Store, StoreError, TenantTx,
     batch::{Batch, Write},
 };
 
@@ -28,13 +28,12 @@ const OVERDUE: Duration = Duration::from_millis(25);
 const MAX_BATCH: usize = 128;
 const QUEUE_LENGTH: usize = 4096;
 /// A write this large would hold up a whole batch, so it goes by itself.
-const MAX_BATCHED_BYTES: usize = 256 * 1024;
+const MAX_BATCHED_BYTES: usize = 64 * 1024;
 
 type Caller = oneshot::Sender<Result<Committed>>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Committer {
-    pool: PgPool,
     queue: mpsc::Sender<(Write, Caller)>,
 }
 
@@ -44,21 +43,61 @@ impl Committer {
         let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
         let writers = (0..WRITERS).map(|_| Writer { pool: pool.clone(), connection: None });
         tokio::spawn(dispatch(queue, writers.collect()));
-        Self { pool: pool.clone(), queue: sender }
+        Self { queue: sender }
     }
 
-    pub(crate) async fn commit(&self, write: Write) -> Result<Committed> {
-        if write.payload_bytes() > MAX_BATCHED_BYTES {
-            return Box::pin(self.commit_alone(write)).await;
-        }
+    async fn commit(&self, write: Write) -> Result<Committed> {
         let (caller, verdict) = oneshot::channel();
         self.queue.send((write, caller)).await.map_err(|_| StoreError::Closed)?;
         verdict.await.map_err(|_| StoreError::Closed)?
     }
+}
+
+impl Store {
+    /// Commits a write that needs no transaction around it.
+    pub(crate) async fn commit_plain(&self, write: Write) -> Result<Committed> {
+        match write.payload_bytes() > MAX_BATCHED_BYTES {
+            true => Box::pin(self.commit_alone(write)).await,
+            false => self.committer.commit(write).await.map_err(StoreError::unconfirmed),
+        }
+    }
 
     async fn commit_alone(&self, write: Write) -> Result<Committed> {
-        let mut connection = self.pool.acquire().await?;
-        Batch::of(&write).apply(&mut connection).await?.pop().ok_or(StoreError::Closed)
+        let mut tenant = self.tenant(write.tenant()).await?;
+        let verdict = tenant.apply(write).await?;
+        tenant.commit().await?;
+        Ok(verdict)
+    }
+}
+
+impl TenantTx {
+    /// Applies one write, which may be large. The driver holds a statement's data twice, so each of
+    /// the run's large values goes in a statement of its own, once the write has been let go of.
+    pub(crate) async fn apply(&mut self, mut write: Write) -> Result<Committed> {
+        let mut values = Vec::new();
+        if let Write::Run(write) = &mut write {
+            let (run, ids) = (write.execution_id, mem::take(&mut write.added_value_ids));
+            let added = ids.into_iter().zip(mem::take(&mut write.added_values));
+            values.extend(added.map(|(id, value)| (run, id, value)));
+        }
+        let verdict =
+            Batch::of(&write).apply(&mut self.tx).await?.pop().ok_or(StoreError::Closed)?;
+        drop(write);
+        for (run, id, value) in values.into_iter().filter(|_| verdict == Committed::Won) {
+            sqlx::query!(
+                "insert into execution_values (tenant_id, execution_id, id, value)
+                 values ($1, $2, $3, $4)",
+                self.id.uuid(),
+                run.uuid(),
+                id,
+                value,
+            )
+            .execute(&mut *self.tx)
+            .await?;
+        }
+        // Or each connection would keep room for the largest write that it has ever sent.
+        self.tx.shrink_buffers();
+        Ok(verdict)
     }
 }
 

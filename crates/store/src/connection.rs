@@ -15,7 +15,7 @@ use sqlx::{
 
 use crate::{Result, Store};
 
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that has sat this long is checked before use, in case the server restarted.
 const TRUSTED_IDLE: Duration = Duration::from_millis(500);
 

@@ -113,6 +113,7 @@ impl TenantTx {
     /// A visibility that the workflow has already is not stored, so that publishing the draft
     /// cannot bring it back after its owner has changed it.
     pub async fn put_draft(&mut self, workflow: WorkflowId, draft: &NewDraft<'_>) -> Result<()> {
+        self.admit_bytes(draft.definition.len() + draft.source.map_or(0, str::len)).await?;
         sqlx::query!(
             "insert into workflow_drafts as old
                  (tenant_id, workflow_id, id, definition, source, visibility)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Recovery};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -11,6 +11,9 @@ pub enum StoreError {
     /// Shared, because one failure answers every write of a batch.
     #[error("{0}")]
     Database(Arc<sqlx::Error>),
+    /// The database was lost while it was committing, so it may have committed.
+    #[error("{0}")]
+    Unconfirmed(Arc<sqlx::Error>),
     #[error("{0}")]
     Migration(Arc<sqlx::migrate::MigrateError>),
     #[error(
@@ -36,6 +39,14 @@ pub enum StoreError {
     NoSchema,
     #[error("the database writers have stopped")]
     Closed,
+    #[error("the tenant's share of the connections stayed in use")]
+    Busy,
+    #[error(
+        "This organization stores {stored} bytes, and this would take it past its quota \
+         `storedBytes` of {limit}. Nothing was changed, and nothing is deleted. Delete what it no \
+         longer needs, shorten its retention, or ask the server's operator to raise the quota."
+    )]
+    Full { stored: u64, limit: u64 },
 }
 
 impl StoreError {
@@ -46,7 +57,9 @@ impl StoreError {
 
     /// Whether the same call may succeed later, as after a restart or a deadlock.
     pub fn is_transient(&self) -> bool {
-        let Self::Database(error) = self else { return matches!(self, Self::Closed) };
+        let Self::Database(error) = self else {
+            return matches!(self, Self::Closed | Self::Busy | Self::Unconfirmed(_));
+        };
         match &**error {
             sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
             // Connection, rollback, resources and operator intervention, by SQLSTATE class, and a
@@ -55,6 +68,22 @@ impl StoreError {
                 matches!(code.get(..2), Some("08" | "40" | "53" | "57")) || code == "25P03"
             }),
             _ => false,
+        }
+    }
+
+    /// For an error that came in place of a commit's acknowledgement.
+    pub(crate) fn unconfirmed(self) -> Self {
+        match (self.is_transient(), self) {
+            (true, Self::Database(error)) => Self::Unconfirmed(error),
+            (_, error) => error,
+        }
+    }
+
+    /// For a write that is safe to repeat, whether or not it has committed.
+    pub(crate) fn repeatable(self) -> Self {
+        match self {
+            Self::Unconfirmed(error) => Self::Database(error),
+            error => error,
         }
     }
 }
@@ -71,10 +100,25 @@ impl From<sqlx::Error> for StoreError {
 
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
-        if !error.is_transient() {
-            return Self::internal(error);
-        }
+        let (message, recovery) = match error {
+            StoreError::Full { .. } => {
+                return Self::new(Code::LimitExceeded, error.to_string())
+                    .recover_by(Recovery::Report);
+            }
+            _ if !error.is_transient() => return Self::internal(error),
+            StoreError::Busy => (
+                "This organization's other calls kept its share of the database busy. Repeating \
+                 the call is safe.",
+                Recovery::Retry,
+            ),
+            StoreError::Unconfirmed(_) => (
+                "The database was lost before it confirmed the change. It may or may not have \
+                 taken effect.",
+                Recovery::Reread,
+            ),
+            _ => ("The database is unavailable. Repeating the call is safe.", Recovery::Retry),
+        };
         tracing::warn!(%error, "the database is unavailable");
-        Self::new(Code::Unavailable, "The database is unavailable. Repeating the call is safe.")
+        Self::new(Code::Unavailable, message).recover_by(recovery)
     }
 }

@@ -60,6 +60,26 @@ impl TenantTx {
         Ok(receipt.fetch_one(&mut *self.tx).await?)
     }
 
+    /// Whether the row of this sequence number has this fingerprint.
+    pub(crate) async fn has_entry(
+        &mut self,
+        run: ExecutionId,
+        sequence: i64,
+        fingerprint: &[u8],
+    ) -> Result<bool> {
+        let found = sqlx::query_scalar!(
+            r#"select exists (
+                   select from history
+                   where tenant_id = $1 and execution_id = $2 and sequence = $3 and fingerprint = $4
+               ) as "found!""#,
+            self.id.uuid(),
+            run.uuid(),
+            sequence,
+            fingerprint,
+        );
+        Ok(found.fetch_one(&mut *self.tx).await?)
+    }
+
     /// `None` if this run never presented the attempt.
     pub async fn past_attempt(
         &mut self,
@@ -70,7 +90,9 @@ impl TenantTx {
             r#"select answer.fingerprint, answer.receipt as "receipt?: Text"
                from history presented
                left join lateral (
-                   select fingerprint, receipt from history
+                   select case when kind in ('step', 'teleport') then fingerprint end as fingerprint,
+                          receipt
+                   from history
                    where tenant_id = $1 and execution_id = $2 and sequence > presented.sequence
                      and next_attempt_id is distinct from $4
                    order by sequence limit 1
@@ -112,6 +134,7 @@ impl TenantTx {
         page: Page,
         budget_bytes: i64,
     ) -> Result<Vec<HistoryRow>> {
+        self.walk_indexes().await?;
         let rows = sqlx::query_as!(
             HistoryRow,
             r#"with page as (
@@ -119,12 +142,15 @@ impl TenantTx {
                           h.next_node_id, h.user_id, shown.at as presented_at, shown.receipt,
                           shown.directive_start,
                           shown.directive_end - shown.directive_start as directive_length
-                   from history h
-                   left join history shown
-                       on (shown.tenant_id, shown.execution_id, shown.sequence) = ($1, $2, h.presented_in)
-                   where h.tenant_id = $1 and h.execution_id = $2 and h.kind <> 'claim'
-                     and h.sequence > $6
-                   order by h.sequence limit $3 offset $4
+                   from (select * from history
+                         where tenant_id = $1 and execution_id = $2 and kind <> 'claim'
+                           and sequence > $6
+                         order by sequence limit $3 offset $4) h
+                   -- The limit leaves the planner one way to join: a look-up for each row of the page.
+                   left join lateral (
+                       select at, receipt, directive_start, directive_end from history
+                       where tenant_id = $1 and execution_id = $2 and sequence = h.presented_in limit 1
+                   ) shown on true
                ), weighed as (
                    select *, sum(coalesce(length(input), 0) + coalesce(length(errors), 0)
                                  + coalesce(directive_length, 0) + 20 * cardinality(path) + 300)

@@ -48,6 +48,13 @@ pub struct NewKnowledge {
     pub digest: Vec<u8>,
 }
 
+impl NewKnowledge {
+    /// As the limits count them.
+    pub fn bytes(&self) -> usize {
+        self.content.len() + self.files.len()
+    }
+}
+
 #[derive(Debug)]
 pub struct KnowledgeRow {
     pub kind: String,
@@ -176,6 +183,9 @@ impl TenantTx {
         retired: &[i64],
         added: &[NewKnowledge],
     ) -> Result<()> {
+        if !added.is_empty() {
+            self.admit_bytes(added.iter().map(NewKnowledge::bytes).sum()).await?;
+        }
         fn column<'a, T>(rows: &'a [NewKnowledge], read: impl Fn(&'a NewKnowledge) -> T) -> Vec<T> {
             rows.iter().map(read).collect()
         }
@@ -213,14 +223,20 @@ impl TenantTx {
         Ok(())
     }
 
-    /// How many items are live, and their bytes: the tenant's shared ones, or one person's.
-    pub async fn knowledge_usage(&mut self, place: KnowledgePlace<'_>) -> Result<(i64, i64)> {
+    /// How many items are live `besides` these, and their bytes: the tenant's shared ones, or one person's.
+    pub async fn knowledge_usage(
+        &mut self,
+        place: KnowledgePlace<'_>,
+        besides: &[i64],
+    ) -> Result<(i64, i64)> {
         let row = sqlx::query!(
             r#"select count(*) as "items!",
                       coalesce(sum(length(content) + length(files)), 0) as "bytes!"
-               from knowledge where tenant_id = $1 and owner_id = $2 and replaced_in is null"#,
+               from knowledge where tenant_id = $1 and owner_id = $2 and replaced_in is null
+                 and id not in (select unnest($3::bigint[]))"#,
             self.id.uuid(),
             place.owner(),
+            besides,
         );
         let row = row.fetch_one(&mut *self.tx).await?;
         Ok((row.items, row.bytes))

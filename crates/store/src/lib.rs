@@ -33,7 +33,9 @@ mod notes;
 mod oauth_clients;
 mod overview;
 mod passwords;
+mod plans;
 mod playbooks;
+mod pool_shares;
 mod presented;
 mod proposals;
 mod provenance;
@@ -51,6 +53,7 @@ mod signing_keys;
 mod sources;
 mod sso;
 mod starts;
+mod storage;
 mod tally;
 mod tenancy;
 mod tenants;
@@ -95,8 +98,8 @@ pub use locks::{LockChange, LockRow};
 pub use members::{MemberRow, MemberStatus, NewMember};
 pub use memories::MemoryRow;
 pub use moves::{MoveRow, VersionRow};
-pub use note_index::{NoteFilter, NoteListRow, NoteVersionRow};
-pub use notes::{NoteRow, NoteWrite};
+pub use note_index::{NoteFilter, NoteListRow, NoteTotals, NoteVersionRow};
+pub use notes::{NoteRead, NoteRow, NoteSearch, NoteWrite};
 pub use oauth_clients::ClientRow;
 pub use overview::{LineFilter, RunLine, RunStanding, TimelineRow};
 pub use passwords::{LinkKind, LinkRow, MembershipRow, NewLink};
@@ -129,12 +132,17 @@ pub use workflows::{
     WorkflowRow,
 };
 
-use crate::{committer::Committer, connection::AS_APP, quotas::QuotaCache, tally::Tallies};
+use crate::{
+    committer::Committer, connection::AS_APP, pool_shares::PoolShares, quotas::QuotaCache,
+    storage::Meters, tally::Tallies,
+};
 
 #[derive(Clone, Debug)]
 pub struct Store {
     pool: PgPool,
+    shares: PoolShares,
     committer: Committer,
+    meters: Arc<Meters>,
     quotas: Arc<QuotaCache>,
     tallies: Arc<Tallies>,
 }
@@ -147,7 +155,9 @@ impl Store {
         schema::check(url).await?;
         let quotas = Arc::new(QuotaCache::new(quotas));
         Ok(Self {
+            shares: PoolShares::new(connections),
             committer: Committer::spawn(&pool),
+            meters: Arc::new(Meters::new()),
             quotas,
             tallies: Tallies::spawn(&pool),
             pool,
@@ -164,9 +174,11 @@ impl Store {
         let begin = AssertSqlSafe(format!("{begin}; {AS_APP}; set local clew.tenant = '{id}'"));
         let span = database_span("transaction");
         span.set("clew.tenant", id);
+        let share = self.shares.take(id).await?;
         // Boxed, or each future that might open a transaction would carry 4 KB for it.
         let tx = Box::pin(self.pool.begin_with(begin)).await?;
-        Ok(TenantTx { id, tx, quotas: Arc::clone(&self.quotas), _span: span })
+        let (quotas, meters) = (Arc::clone(&self.quotas), Arc::clone(&self.meters));
+        Ok(TenantTx { id, tx, quotas, meters, _share: share, _span: span })
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -185,6 +197,8 @@ pub struct TenantTx {
     id: TenantId,
     tx: Transaction<'static, Postgres>,
     quotas: Arc<QuotaCache>,
+    meters: Arc<Meters>,
+    _share: clew_runtime::Share,
     _span: clew_telemetry::Span,
 }
 
@@ -205,6 +219,6 @@ impl TenantTx {
     }
 
     pub async fn commit(self) -> Result<()> {
-        Ok(self.tx.commit().await?)
+        self.tx.commit().await.map_err(|error| StoreError::from(error).unconfirmed())
     }
 }

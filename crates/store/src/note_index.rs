@@ -31,6 +31,13 @@ pub struct NoteVersionRow {
     pub created_at: Timestamp,
 }
 
+/// Of all of one person's notes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoteTotals {
+    pub notes: i64,
+    pub bytes: i64,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct NoteFilter<'a> {
     pub tag: Option<&'a str>,
@@ -42,57 +49,108 @@ pub struct NoteFilter<'a> {
 }
 
 impl TenantTx {
-    /// One page, and how many match on all pages from `after_key` on.
+    /// One page, and how many match. After a key, that count stops at one past the page. Only a
+    /// search for part of a key, or for a rare tag, reads more notes than its page and those before.
     pub async fn list_notes(
         &mut self,
         user: UserId,
         filter: NoteFilter<'_>,
     ) -> Result<(Vec<NoteListRow>, i64)> {
         let tag = filter.tag.map(str::as_bytes);
-        let part = filter.key_contains.map(|part| without_nul(part).to_lowercase());
-        let after = filter.after_key.map(without_nul);
-        let rows = sqlx::query_as!(
-            NoteListRow,
-            r#"select id, key, version, tags as "tags: _", length(value) as "size!",
-                      substring(value for $6) as "opening!", created_at, updated_at
-               from notes
-               where tenant_id = $1 and user_id = $2
-                 and ($3::bytea is null or $3 = any (tags))
-                 and ($4::text is null or strpos(lower(key collate "C"), $4) > 0)
-                 and ($5::text is null or key collate "C" > $5)
-               order by case when $5 is null then updated_at end desc, key collate "C"
-               limit $7 offset $8"#,
-            self.id.uuid(),
-            user.uuid(),
-            tag,
-            part,
-            after.as_deref(),
-            OPENING_BYTES,
-            i64::from(filter.page.limit),
-            i64::from(filter.page.offset),
-        );
-        let rows = rows.fetch_all(&mut *self.tx).await?;
-        let total = sqlx::query_scalar!(
-            r#"select count(*) as "count!" from notes
-               where tenant_id = $1 and user_id = $2
-                 and ($3::bytea is null or $3 = any (tags))
-                 and ($4::text is null or strpos(lower(key collate "C"), $4) > 0)
-                 and ($5::text is null or key collate "C" > $5)"#,
-            self.id.uuid(),
-            user.uuid(),
-            tag,
-            part,
-            after.as_deref(),
-        );
-        Ok((rows, total.fetch_one(&mut *self.tx).await?))
+        let part = filter.key_contains.filter(|part| !part.is_empty());
+        let part = part.map(|part| without_nul(part).to_lowercase());
+        self.walk_indexes().await?;
+        let (limit, offset) = (i64::from(filter.page.limit), i64::from(filter.page.offset));
+        // Two statements, so that each has a plan for its own index.
+        Ok(match filter.after_key.map(without_nul) {
+            None => {
+                let latest_first = sqlx::query_as!(
+                    NoteListRow,
+                    r#"select id, key, version, tags as "tags: _", length(value) as "size!",
+                              substring(value for $5) as "opening!", created_at, updated_at
+                       from notes
+                       where tenant_id = $1 and user_id = $2
+                         and ($3::bytea is null or $3 = any (tags))
+                         and ($4::text is null or strpos(lower(key collate "C"), $4) > 0)
+                       order by updated_at desc, key collate "C" limit $6 offset $7"#,
+                    self.id.uuid(),
+                    user.uuid(),
+                    tag,
+                    part,
+                    OPENING_BYTES,
+                    limit,
+                    offset,
+                );
+                let rows = latest_first.fetch_all(&mut *self.tx).await?;
+                (rows, self.count_notes(user, tag, part.as_deref()).await?)
+            }
+            Some(after) => {
+                let by_key = sqlx::query_as!(
+                    NoteListRow,
+                    r#"select id, key, version, tags as "tags: _", length(value) as "size!",
+                              substring(value for $5) as "opening!", created_at, updated_at
+                       from notes
+                       where tenant_id = $1 and user_id = $2 and key collate "C" > $8
+                         and ($3::bytea is null or $3 = any (tags))
+                         and ($4::text is null or strpos(lower(key collate "C"), $4) > 0)
+                       order by key collate "C" limit $6 offset $7"#,
+                    self.id.uuid(),
+                    user.uuid(),
+                    tag,
+                    part,
+                    OPENING_BYTES,
+                    limit + 1,
+                    offset,
+                    &*after,
+                );
+                let mut rows = by_key.fetch_all(&mut *self.tx).await?;
+                let seen = offset + rows.len() as i64;
+                rows.truncate(filter.page.limit as usize);
+                (rows, seen)
+            }
+        })
+    }
+
+    async fn count_notes(
+        &mut self,
+        user: UserId,
+        tag: Option<&[u8]>,
+        key_part: Option<&str>,
+    ) -> Result<i64> {
+        let (id, owner) = (self.id.uuid(), user.uuid());
+        Ok(match (tag, key_part) {
+            (None, None) => self.note_totals(user).await?.notes,
+            (Some(tag), None) => {
+                let tagged = sqlx::query_scalar!(
+                    "select notes from note_tags where tenant_id = $1 and user_id = $2 and tag = $3",
+                    id,
+                    owner,
+                    tag,
+                );
+                tagged.fetch_optional(&mut *self.tx).await?.unwrap_or(0)
+            }
+            (tag, Some(part)) => {
+                let matching = sqlx::query_scalar!(
+                    r#"select count(*) as "count!" from notes
+                       where tenant_id = $1 and user_id = $2
+                         and ($3::bytea is null or $3 = any (tags))
+                         and strpos(lower(key collate "C"), $4) > 0"#,
+                    id,
+                    owner,
+                    tag,
+                    part,
+                );
+                matching.fetch_one(&mut *self.tx).await?
+            }
+        })
     }
 
     /// The most used first.
     pub async fn note_tags(&mut self, user: UserId) -> Result<Vec<Text>> {
+        self.walk_indexes().await?;
         let tags = sqlx::query_scalar!(
-            r#"select tag as "tag!: Text" from notes, unnest(tags) as tag
-               where tenant_id = $1 and user_id = $2
-               group by tag order by count(*) desc, tag limit $3"#,
+            r#"select tag as "tag: Text" from note_tags where tenant_id = $1 and user_id = $2
+               order by notes desc, tag limit $3"#,
             self.id.uuid(),
             user.uuid(),
             MAX_TAGS_LISTED,
@@ -100,13 +158,14 @@ impl TenantTx {
         Ok(tags.fetch_all(&mut *self.tx).await?)
     }
 
-    pub async fn count_notes(&mut self, user: UserId) -> Result<i64> {
-        let count = sqlx::query_scalar!(
-            r#"select count(*) as "count!" from notes where tenant_id = $1 and user_id = $2"#,
+    pub async fn note_totals(&mut self, user: UserId) -> Result<NoteTotals> {
+        let totals = sqlx::query_as!(
+            NoteTotals,
+            "select notes, bytes from note_totals where tenant_id = $1 and user_id = $2",
             self.id.uuid(),
             user.uuid(),
         );
-        Ok(count.fetch_one(&mut *self.tx).await?)
+        Ok(totals.fetch_optional(&mut *self.tx).await?.unwrap_or_default())
     }
 
     /// Newest first.

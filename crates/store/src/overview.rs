@@ -157,6 +157,7 @@ impl TenantTx {
         before: i64,
         limit: u32,
     ) -> Result<Vec<TimelineRow>> {
+        self.walk_indexes().await?;
         let rows = sqlx::query_as!(
             TimelineRow,
             r#"select h.sequence, h.at, h.kind, h.outcome, m.name as "by_name?", h.model, h.node_id,
@@ -167,9 +168,12 @@ impl TenantTx {
                       substring(h.input for $5) as input, length(h.input) as input_bytes
                from history h
                left join members m on (m.tenant_id, m.user_id) = ($1, h.user_id)
-               left join history shown
-                   on (shown.tenant_id, shown.execution_id, shown.sequence) = ($1, $2, h.presented_in)
-                  and shown.directive_start is not null
+               left join lateral (
+                   select at, receipt, directive_start, directive_end from history
+                   where tenant_id = $1 and execution_id = $2 and sequence = h.presented_in
+                     and directive_start is not null
+                   limit 1
+               ) shown on true
                where h.tenant_id = $1 and h.execution_id = $2 and h.sequence < $3 and h.kind <> 'claim'
                order by h.sequence desc limit $4"#,
             self.id.uuid(),

@@ -90,6 +90,7 @@ impl TenantTx {
         content: &str,
         visibility: Option<Visibility>,
     ) -> Result<(Uuid, i32)> {
+        self.admit_bytes(content.len()).await?;
         let saved = sqlx::query!(
             "insert into playbooks (tenant_id, owner_id, name, content, visibility)
              values ($1, $2, $3, $4, coalesce($5, 'private'))

@@ -25,6 +25,7 @@ impl TenantTx {
         name: &str,
         content: &str,
     ) -> Result<i64> {
+        self.admit_bytes(content.len()).await?;
         let others = sqlx::query_scalar!(
             r#"with saved as (
                    insert into skill_proposals (tenant_id, id, author_id, project, name, content)

@@ -69,10 +69,14 @@ impl TenantTx {
         run: ExecutionId,
     ) -> Result<Vec<(String, Vec<u8>)>> {
         let rows = sqlx::query!(
-            r#"select kind, input as "input!" from executions e
-               join history h on (h.tenant_id, h.execution_id) = ($1, $2)
-                   and sequence > row_version - 200 and next_attempt_id = e.attempt_id
-               where e.tenant_id = $1 and e.id = $2 and e.user_id = $3 and kind in ('decision', 'limit')
+            r#"select kind as "kind!", input as "input!" from executions e, lateral (
+                   -- The offset keeps this a look-up of the last rows, whatever the statistics say.
+                   select sequence, kind, input, next_attempt_id from history
+                   where tenant_id = $1 and execution_id = $2 and sequence > e.row_version - 200
+                   offset 0
+               ) h
+               where e.tenant_id = $1 and e.id = $2 and e.user_id = $3
+                 and next_attempt_id = e.attempt_id and kind in ('decision', 'limit')
                order by sequence"#,
             self.id.uuid(),
             run.uuid(),

@@ -27,7 +27,7 @@ impl QuotaCache {
 
     /// `None` tells the caller to read them. The others go on with the old ones meanwhile, so that
     /// a busy tenant's calls do not all go to the database at once.
-    fn get(&self, tenant: TenantId) -> Option<Quotas> {
+    pub(crate) fn get(&self, tenant: TenantId) -> Option<Quotas> {
         let (quotas, read_at) = self.known.get(&tenant)?;
         if read_at.elapsed() < FRESH_FOR {
             return Some(quotas);

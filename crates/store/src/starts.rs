@@ -5,7 +5,9 @@ use clew_protocol::{
     Actor, ExecutionId, StartAttemptId, TenantId, Timestamp, UserId, VersionId, WorkflowId,
 };
 
-use crate::{Committed, Result, Store, TenantTx, Text, WorkflowKey, batch::Write, database_span};
+use crate::{
+    Committed, Result, Store, StoreError, TenantTx, Text, WorkflowKey, batch::Write, database_span,
+};
 
 pub(crate) const LIFETIME_MINUTES: i32 = 15;
 pub(crate) const UNUSED_PER_USER: i32 = 100;
@@ -36,7 +38,7 @@ impl Premise {
 #[derive(Debug, sqlx::Type)]
 #[sqlx(type_name = "start_write")]
 pub(crate) struct StartWrite {
-    tenant_id: TenantId,
+    pub(crate) tenant_id: TenantId,
     id: StartAttemptId,
     user_id: UserId,
     execution_id: ExecutionId,
@@ -81,6 +83,7 @@ impl Store {
         start: PreparedStart,
         premise: Option<Premise>,
     ) -> Result<Option<Timestamp>> {
+        self.admit_bytes(owner.tenant, start.request.len()).await?;
         let write = Write::Start(Box::new(StartWrite {
             tenant_id: owner.tenant,
             id,
@@ -93,7 +96,9 @@ impl Store {
             premise,
         }));
         let expires_at = Utc::now() + TimeDelta::minutes(LIFETIME_MINUTES.into());
-        let committed = database_span("commit start").cover(self.committer.commit(write)).await?;
+        // A spare reservation starts nothing, and expires.
+        let committed = database_span("commit start").cover(self.commit_plain(write));
+        let committed = committed.await.map_err(StoreError::repeatable)?;
         Ok((committed == Committed::Won).then(|| expires_at.into()))
     }
 }

@@ -165,6 +165,7 @@ impl TenantTx {
     /// Stores a version and makes it current. False means that the id or slug is taken, or that
     /// the workflow is no longer at the revision before this one.
     pub async fn save_version(&mut self, version: &NewVersion<'_>) -> Result<bool> {
+        self.admit_bytes(version.definition.len()).await?;
         let saved = sqlx::query!(
             "with created as (
                  insert into workflows (tenant_id, id, owner_id, slug, visibility, revision,

@@ -14,7 +14,7 @@ pub use self::{
     erase::Erasure,
     quotas::{QuotaChanges, TenantQuotas},
     state::{Tenant, TenantState},
-    usage::{Period, Usage, UsageDay},
+    usage::{Period, Storage, Usage, UsageDay},
 };
 
 #[derive(Clone)]

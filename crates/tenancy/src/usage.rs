@@ -25,6 +25,16 @@ pub struct Period {
 pub struct Usage {
     /// Oldest first.
     pub days: Vec<UsageDay>,
+    pub storage: Storage,
+}
+
+/// What the tenant stores now, whatever the period.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Storage {
+    pub stored_bytes: u64,
+    /// Its quota, past which new work is refused. 0 is no limit.
+    pub limit_bytes: u64,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -68,7 +78,12 @@ impl Usage {
             steps,
             stored_bytes,
         };
-        Ok(Self { days: tenant.usage(first, last).await?.into_iter().map(day).collect() })
+        let days = tenant.usage(first, last).await?.into_iter().map(day).collect();
+        let limit_bytes = tenant.fresh_quotas().await?.stored_bytes;
+        Ok(Self {
+            days,
+            storage: Storage { stored_bytes: tenant.stored_bytes().await?, limit_bytes },
+        })
     }
 }
 

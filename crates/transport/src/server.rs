@@ -14,7 +14,7 @@ use axum::{
     routing::get,
 };
 use clew_protocol::{Problem, Request, TenantId};
-use clew_runtime::{Gate, Settings};
+use clew_runtime::{Gate, Settings, count_arrival, room_for_request};
 use clew_telemetry::Span;
 use tower::ServiceExt;
 
@@ -65,6 +65,8 @@ impl Server {
 
     async fn answer(&self, body: Body, deadline: Deadline) -> Result<Body, Refusal> {
         let json = to_bytes(body, wire::MAX_BODY_BYTES).await.map_err(|_| Refusal::Unreadable)?;
+        count_arrival(0, json.len()).map_err(|_| Refusal::Overloaded)?;
+        room_for_request(&json).await.map_err(|_| Refusal::Overloaded)?;
         let request: Request = wire::decode(json).await.map_err(|_| Refusal::Unreadable)?;
         let resend = request.command.resend();
         let answer: wire::Answer =

@@ -1,5 +1,7 @@
 //! The bounds on a definition and on one step, and the meter that enforces the latter.
 
+use std::cell::Cell;
+
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
@@ -74,6 +76,46 @@ pub enum Limit {
     Lookups,
 }
 
+/// What the work on this thread may still cost.
+#[derive(Clone, Copy)]
+enum Allowance {
+    Unlimited,
+    Operations(usize),
+    Exceeded,
+}
+
+thread_local! {
+    static ALLOWANCE: Cell<Allowance> = const { Cell::new(Allowance::Unlimited) };
+}
+
+/// Does `work`, unless the interpreter needs more than `operations` for it. Then it stops early,
+/// and its result is thrown away.
+///
+/// What a template or a schema costs depends on the data, so it shows only on the way. A host tries
+/// here on a thread that must stay responsive, and on `None` begins again on another.
+pub fn if_cheap<T>(operations: usize, work: impl FnOnce() -> T) -> Option<T> {
+    /// Restores the thread even if the work panics.
+    struct Restore(Allowance);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ALLOWANCE.set(self.0);
+        }
+    }
+    let _restore = Restore(ALLOWANCE.replace(Allowance::Operations(operations)));
+    Some(work()).filter(|_| !matches!(ALLOWANCE.get(), Allowance::Exceeded))
+}
+
+/// `None` if the work is to stop, because it is not [cheap](if_cheap).
+pub(crate) fn spend_allowance(operations: usize) -> Option<()> {
+    let left = match ALLOWANCE.get() {
+        Allowance::Unlimited => return Some(()),
+        Allowance::Operations(left) => left.checked_sub(operations),
+        Allowance::Exceeded => None,
+    };
+    ALLOWANCE.set(left.map_or(Allowance::Exceeded, Allowance::Operations));
+    left.map(drop)
+}
+
 /// What one step has used so far.
 #[derive(Debug, Default)]
 pub(crate) struct Budget {
@@ -100,6 +142,7 @@ impl Budget {
     }
 
     pub(crate) fn charge(&mut self, operations: usize) -> Result<(), Limit> {
+        spend_allowance(operations).ok_or(Limit::Operations)?;
         spend(&mut self.operations, operations, MAX_OPERATIONS, Limit::Operations)
     }
 

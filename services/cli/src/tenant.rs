@@ -88,10 +88,13 @@ pub(crate) fn run(Command { action, remote }: &Command) -> ExitCode {
             Action::Quotas { tenant, changes } => quotas(client, tenant, changes, output).await?,
             Action::Usage { tenant, from, to } => {
                 let request = client.get(&["tenants", tenant, "usage"]);
-                let Usage { days } =
+                let Usage { days, storage } =
                     client.json(request.query(&[("from", from), ("to", to)])).await?;
                 let row = |it: &Value| ["day", "runs", "steps", "storedBytes"].map(|f| cell(it, f));
                 output.table(&days, ["DAY", "RUNS", "STEPS", "STORED BYTES"], row)?;
+                if !output.is_json {
+                    output.show(&storage, against_quota(&storage))?;
+                }
             }
             Action::Export { tenant, to } => {
                 to.save(client, client.get(&["tenants", tenant, "export"])).await?;
@@ -114,6 +117,15 @@ pub(crate) fn run(Command { action, remote }: &Command) -> ExitCode {
 #[derive(Deserialize)]
 struct Usage {
     days: Vec<Value>,
+    #[serde(default)]
+    storage: Value,
+}
+
+fn against_quota(storage: &Value) -> String {
+    match ["storedBytes", "limitBytes"].map(|field| cell(storage, field)) {
+        [stored, limit] if limit == "0" => format!("It stores {stored} bytes now, with no limit."),
+        [stored, limit] => format!("It stores {stored} bytes now, of its quota of {limit}."),
+    }
 }
 
 #[derive(Deserialize)]

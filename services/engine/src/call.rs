@@ -1,6 +1,6 @@
 //! A start or a step, on its way from the interpreter to the database.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use clew_protocol::{Actor, Audience, Problem};
 use clew_runtime::Place;
@@ -8,7 +8,12 @@ use clew_store::{Alongside, LockChange, RunWrite};
 use clew_telemetry::Span;
 use clew_workflow::{Environment, RunState, Turn};
 
-use crate::{Engine, effects::Effects, record::Recorded, run::Head};
+use crate::{
+    Engine,
+    effects::Effects,
+    record::{Played, Recorded},
+    run::Head,
+};
 
 pub(crate) struct Call {
     pub(crate) actor: Actor,
@@ -35,10 +40,24 @@ impl Engine {
     /// before anything is sent.
     pub(crate) async fn conduct(self: &Arc<Self>, call: Call) -> Result<Option<String>, Problem> {
         let mut rehearsal = Effects::rehearsed(&call);
-        let outcome = self.play(&call, &mut rehearsal).await?;
+        let mut outcome = self.play(&call, &mut rehearsal).await?;
+        let mut notes_turn = None;
+        if !outcome.saved_notes.is_empty() {
+            let (turn, has_waited) = Box::pin(self.note_writers.take_turn(call.actor)).await;
+            notes_turn = Some(turn);
+            if has_waited {
+                outcome = Box::pin(self.play(&call, &mut rehearsal)).await?;
+            }
+        }
+        let (note_reads, is_heavy) = (mem::take(&mut rehearsal.note_reads), rehearsal.is_heavy);
         if let Some(channels) = rehearsal.into_needed_channels() {
+            drop(outcome);
+            let performance = Arc::clone(self).perform(call, channels);
             // A task of its own: once claimed, it must finish whether or not its caller waits.
-            let performance = Place::keep_for(Arc::clone(self).perform(call, channels));
+            let performance = Place::keep_for(async move {
+                let _notes_turn = notes_turn;
+                performance.await
+            });
             return self
                 .claimed_calls
                 .spawn(Span::current().cover(performance))
@@ -48,8 +67,10 @@ impl Engine {
 
         let Call { actor, audience, head, mut write, lock, .. } = call;
         write.follows_version = true;
-        let alongside = Alongside { locks: lock.into_iter().collect(), ..Alongside::default() };
-        Ok(match self.record(actor, &audience, head, write, outcome, alongside).await? {
+        let locks = lock.into_iter().collect();
+        let alongside = Alongside { note_reads, locks, ..Alongside::default() };
+        let played = Played { outcome, is_heavy };
+        Ok(match self.record(actor, &audience, head, write, played, alongside).await? {
             Recorded::Answer(answer) => Some(answer),
             Recorded::Lost | Recorded::Fenced => None,
         })

@@ -93,27 +93,35 @@ impl Engine {
         channels: Arc<Channels>,
     ) -> Result<Option<String>, Problem> {
         let mut effects = Effects::real(call, lease, channels);
-        let outcome = self.play(call, &mut effects).await?;
-        if let Some(LockChange::Shut { node_id, .. }) = &mut effects.new_lock {
-            *node_id = Some(outcome.state.node_id().into());
-        }
-        let locks: Vec<_> = call.lock.iter().cloned().chain(effects.new_lock).collect();
-
-        let settle = |head: Head| {
-            let mut write = call.write.clone();
-            write.read_version = head.row_version;
-            let claim = Some(ClaimChange::Settle { fence: lease.lock.fence });
-            let alongside = Alongside { claim, locks: locks.clone(), ..Alongside::default() };
-            self.record(call.actor, &call.audience, head, write, outcome.clone(), alongside)
-        };
+        let mut outcome = self.play(call, &mut effects).await?;
         let mut head = Head { row_version: lease.lock.fence, ..call.head };
         let mut tries = Tries::default();
         while tries.allow_another().await {
-            match lease.persist(|| settle(head)).await? {
+            let mut new_lock = effects.new_lock.clone().filter(|_| outcome.state.is_on_lock());
+            if let Some(LockChange::Shut { node_id, .. }) = &mut new_lock {
+                *node_id = Some(outcome.state.node_id().into());
+            }
+            let settle = || {
+                let mut write = call.write.clone();
+                write.read_version = head.row_version;
+                let alongside = Alongside {
+                    claim: Some(ClaimChange::Settle { fence: lease.lock.fence }),
+                    locks: call.lock.iter().chain(&new_lock).cloned().collect(),
+                    note_reads: effects.note_reads.clone(),
+                    ..Alongside::default()
+                };
+                self.record(call.actor, &call.audience, head, write, outcome.clone(), alongside)
+            };
+            match lease.persist(settle).await? {
                 Recorded::Answer(answer) => return Ok(Some(answer)),
                 Recorded::Fenced => return Ok(None),
-                // A note or a child came meanwhile. Neither changes what the turn decided.
-                Recorded::Lost => head = lease.persist(|| self.head(call.actor, head.id)).await?,
+                Recorded::Lost => {}
+            }
+            // The run has been given a note or a child, which changes nothing that the turn decided.
+            head = lease.persist(|| self.head(call.actor, head.id)).await?;
+            // Or the person's notes have changed, which may.
+            if !outcome.saved_notes.is_empty() {
+                outcome = self.play(call, &mut effects).await?;
             }
         }
         Err(contended())

@@ -1,10 +1,11 @@
-//! A turn's outside effects: notifications, and the PINs of locks.
+//! A turn's outside effects, which are notifications and the PINs of locks, and what else the engine
+//! learns while it plays the turn.
 
 use std::sync::Arc;
 
 use clew_delivery::{Attachment, Channels, Format, Purpose, SendError, TelegramMessage};
 use clew_protocol::{Actor, Code, ExecutionId, Problem};
-use clew_store::LockChange;
+use clew_store::{LockChange, NoteRead};
 use clew_workflow::{Delivery, DeliveryError, Message, Recipient};
 
 use crate::{Engine, call::Call, lease::Lease};
@@ -19,8 +20,15 @@ pub(crate) struct Effects<'a> {
     lease: Option<&'a Lease>,
     channels: Option<Arc<Channels>>,
     count: usize,
-    /// The lock whose PIN this turn has sent.
+    /// What became of the notifications that were really sent, in order.
+    sent: Vec<Vec<Delivery>>,
+    /// How many notification nodes that have a channel this play of the turn has passed.
+    notified: usize,
+    /// The lock whose PIN has been sent.
     pub(crate) new_lock: Option<LockChange>,
+    pub(crate) note_reads: Vec<NoteRead>,
+    /// Whether the turn has been found to belong off the async threads.
+    pub(crate) is_heavy: bool,
 }
 
 impl<'a> Effects<'a> {
@@ -31,7 +39,11 @@ impl<'a> Effects<'a> {
             lease: None,
             channels: None,
             count: 0,
+            sent: Vec::new(),
+            notified: 0,
             new_lock: None,
+            note_reads: Vec::new(),
+            is_heavy: false,
         }
     }
 
@@ -41,6 +53,13 @@ impl<'a> Effects<'a> {
 
     pub(crate) fn lease(&self) -> Option<&'a Lease> {
         self.lease
+    }
+
+    /// Gets ready to play the turn from its beginning. What an earlier play has sent is not sent
+    /// again: the turn is told what became of it then.
+    pub(crate) fn rewind(&mut self) {
+        (self.count, self.notified) = (0, 0);
+        self.note_reads.clear();
     }
 
     /// The person's channels, if the turn had anything to send through them.
@@ -65,6 +84,19 @@ impl<'a> Effects<'a> {
             return Ok(vec![delivery("rehearsal", Ok(()))]);
         }
 
+        let deliveries = match self.sent.get(self.notified) {
+            Some(earlier) => earlier.clone(),
+            None => {
+                let deliveries = self.send(engine, &channels, message).await;
+                self.sent.push(deliveries.clone());
+                deliveries
+            }
+        };
+        self.notified += 1;
+        Ok(deliveries)
+    }
+
+    async fn send(&self, engine: &Engine, channels: &Channels, message: Message) -> Vec<Delivery> {
         let Message { text, format, silent, attachment, recipient } = message;
         let format = match format {
             clew_workflow::Format::Plain => Format::Plain,
@@ -77,12 +109,12 @@ impl<'a> Effects<'a> {
             filename: file.filename.clone(),
             mime_type: file.mime_type.clone(),
         });
-        Ok(match recipient {
+        match recipient {
             Recipient::AllChannels => {
                 let (purpose, run) = (Purpose::Notification, self.run);
                 let message =
                     clew_delivery::Message { purpose, run, text, format, silent, attachment };
-                let sent = engine.courier.notify(&channels, &message).await;
+                let sent = engine.courier.notify(channels, &message).await;
                 sent.into_iter().map(|sent| delivery(sent.channel, sent.result)).collect()
             }
             Recipient::Telegram { chat_id, timeout, reply_markup } => {
@@ -95,10 +127,10 @@ impl<'a> Effects<'a> {
                     reply_markup,
                     attachment,
                 };
-                let sent = engine.courier.telegram(&channels, &message).await;
+                let sent = engine.courier.telegram(channels, &message).await;
                 sent.into_iter().map(|result| delivery("telegram", result)).collect()
             }
-        })
+        }
     }
 
     /// The inner error says why there is no lock.
@@ -110,6 +142,10 @@ impl<'a> Effects<'a> {
         let channels = self.channels(engine).await?;
         // With no channel nothing can be sent, so even a rehearsal may ask why not.
         if !channels.is_empty() && !self.may_act().await? {
+            return Ok(Ok(()));
+        }
+        // A turn ends at its lock, so this one is from an earlier play.
+        if self.new_lock.is_some() {
             return Ok(Ok(()));
         }
         let lock = engine.send_pin(&channels, self.run, reason).await?;

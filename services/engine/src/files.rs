@@ -10,7 +10,7 @@ use crate::{Engine, annotate::to_store, inspect::stored};
 
 const MAX_INLINE_BYTES: usize = 256 * 1024;
 
-pub(crate) fn bytes(bundle: &Bundle) -> usize {
+fn bytes(bundle: &Bundle) -> usize {
     bundle.files.iter().map(|file| file.content.len()).sum()
 }
 

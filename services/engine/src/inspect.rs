@@ -6,7 +6,7 @@ use clew_protocol::{
     History, HistoryEntry, ListRuns, LoggedError, MetadataRevisions, News, Page, Problem, Reminder,
     RunContext, RunDetail, RunList, RunStatus, RunSummary,
 };
-use clew_runtime::offload;
+use clew_runtime::{Bulk, offload, room_for_stored};
 use clew_store::{ErrorsRow, HistoryRow, RunFilter, RunSummaryRow};
 use clew_workflow::RunState;
 use serde::de::DeserializeOwned;
@@ -85,8 +85,7 @@ impl Engine {
                 (self.store.tenant(actor.tenant).await?, Page { limit, offset: 0 });
             let rows = tenant.history(id, after, page, ANSWER_BUDGET_BYTES as i64).await?;
             drop(tenant);
-            entries =
-                offload(move || rows.into_iter().map(entry).collect::<Result<_, _>>()).await??;
+            entries = entries_of(rows).await?;
         }
         let has_more = entries.last().is_some_and(|last| last.sequence < run.row_version);
         let RunSummary { display_status, revision, .. } = summarize(run)?;
@@ -104,9 +103,7 @@ impl Engine {
         let rows = tenant.history(id, 0, page, ANSWER_BUDGET_BYTES as i64).await?;
         let page = page.info(rows.len(), tenant.history_length(id).await?);
         drop(tenant);
-        let entries =
-            offload(move || rows.into_iter().map(entry).collect::<Result<_, _>>()).await??;
-        Ok(History { execution_id: id, page, entries })
+        Ok(History { execution_id: id, page, entries: entries_of(rows).await? })
     }
 }
 
@@ -183,6 +180,11 @@ fn detail(
         active_lock: None,
         summary,
     })
+}
+
+async fn entries_of(rows: Vec<HistoryRow>) -> Result<Vec<HistoryEntry>, Problem> {
+    room_for_stored(Bulk::of(rows.iter().filter_map(|row| row.input.as_ref()))).await?;
+    offload(move || rows.into_iter().map(entry).collect()).await?
 }
 
 fn entry(row: HistoryRow) -> Result<HistoryEntry, Problem> {

@@ -16,6 +16,7 @@ mod holds;
 mod inspect;
 mod lease;
 mod lock;
+mod note_writers;
 mod pin;
 mod presentation;
 mod progress;
@@ -46,7 +47,10 @@ use clew_store::{AuditKind, Occurrence, Store};
 use futures_util::future::BoxFuture;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{context::Polls, quota::LiveRunQuota, run::RunCache, start::StartCache};
+use crate::{
+    context::Polls, note_writers::NoteWriters, quota::LiveRunQuota, run::RunCache,
+    start::StartCache,
+};
 
 #[derive(Clone)]
 pub struct EngineService(Arc<Engine>);
@@ -64,6 +68,7 @@ struct Engine {
     starts: StartCache,
     quota: LiveRunQuota,
     polls: Polls,
+    note_writers: NoteWriters,
 }
 
 impl EngineService {
@@ -81,6 +86,7 @@ impl EngineService {
             starts: StartCache::new(),
             quota: LiveRunQuota::new(),
             polls: Polls::new(),
+            note_writers: NoteWriters::new(),
             stopping: CancellationToken::new(),
         });
         engine.claimed_calls.spawn(Arc::clone(&engine).keep_time());

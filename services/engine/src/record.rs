@@ -4,9 +4,10 @@ use clew_protocol::{
     Actor, AttemptId, Audience, EntryKind, EntryOutcome, ErrorKind, ExecutionId, LoggedError,
     Problem, ReminderStatus, RunEvent, Timestamp,
 };
-use clew_runtime::offload_if_large;
+use clew_runtime::{Bulk, offload_if_large};
 use clew_store::{Alongside, Committed, HoldChanges, NewBundle, NoteWrite, RunWrite, TenantTx};
 use clew_workflow::{Awaited, FailureKind, Next, Note, Outcome, RunState, Verdict};
+use serde_json::json;
 
 use crate::{
     Engine,
@@ -19,6 +20,21 @@ use crate::{
 const LISTED_CHILDREN: i64 = 50;
 /// Of one turn, which a loop could fill with thousands.
 pub(crate) const ERRORS_KEPT: usize = 100;
+/// Of an answer that was refused. Nothing but a person or the agent reads it again.
+const REFUSED_BYTES_KEPT: usize = 16 * 1024;
+
+/// What the interpreter decided.
+pub(crate) struct Played {
+    pub(crate) outcome: Box<Outcome>,
+    /// A heavy turn may have made far more than it was sent.
+    pub(crate) is_heavy: bool,
+}
+
+impl From<Box<Outcome>> for Played {
+    fn from(outcome: Box<Outcome>) -> Self {
+        Self { outcome, is_heavy: true }
+    }
+}
 
 /// A finished turn, ready to commit.
 struct Record {
@@ -31,7 +47,7 @@ struct Record {
 
 pub(crate) enum Recorded {
     Answer(String),
-    /// The run had changed since it was read.
+    /// The run, or a note that the turn read, has changed since.
     Lost,
     /// The claim that this was to settle is gone.
     Fenced,
@@ -45,9 +61,10 @@ impl Engine {
         audience: &Audience,
         head: Head,
         mut write: Box<RunWrite>,
-        mut outcome: Box<Outcome>,
+        played: impl Into<Played>,
         mut alongside: Alongside,
     ) -> Result<Recorded, Problem> {
+        let Played { mut outcome, is_heavy } = played.into();
         write.model = audience.model().map(Into::into);
         if matches!(write.kind, EntryKind::Teleport | EntryKind::Recover) {
             alongside.holds = HoldChanges::abandon();
@@ -55,8 +72,6 @@ impl Engine {
         alongside.holds.open =
             self.open_hold(actor, head.id, head.row_version + 1, &mut outcome)?;
         let around = self.surroundings(actor, audience, head, &outcome).await?;
-        let bytes = write.input.as_ref().map_or(0, Vec::len)
-            + outcome.bundle.as_ref().map_or(0, files::bytes);
         let briefing = match has_context(&outcome.state) {
             true => Some(Box::new(
                 Box::pin(self.briefing_for(actor, head.id, &outcome.state, &write)).await?,
@@ -64,7 +79,10 @@ impl Engine {
             false => None,
         };
         // Assembly may quote, hash and redact far more than the answer held.
-        let bytes = if briefing.is_some() { usize::MAX } else { bytes };
+        let bytes = match is_heavy || briefing.is_some() {
+            true => usize::MAX,
+            false => write.input.as_ref().map_or(0, Vec::len),
+        };
         let build = move || Record::new(head, write, *outcome, &around, briefing, Timestamp::now());
         let Record { write, notes, bundle, answer, run } = offload_if_large(bytes, build).await??;
         Ok(match self.store.commit(write, &Alongside { notes, bundle, ..alongside }).await? {
@@ -143,7 +161,7 @@ impl Record {
         let is_parked = briefing.as_ref().is_some_and(|it| it.journal.parked().is_some());
         let waiting_for_person =
             is_parked || outcome.state.human_gate().is_some() || needs_approval(&outcome);
-        let head = Head {
+        let mut head = Head {
             row_version,
             revision: before.revision + 1,
             attempt,
@@ -188,7 +206,12 @@ impl Record {
         write.directive_end = shown.directive.as_ref().map(|span| narrow(span.end));
         write.trailer_start = Some(narrow(shown.trailer_start));
 
+        if write.outcome == EntryOutcome::Refused {
+            write.input = write.input.take().map(only_its_start);
+        }
+
         store_state(&mut write, &mut outcome.state);
+        head.stored_values += Bulk::of(&write.added_values).values;
 
         let notes = outcome.saved_notes.into_iter().map(note_write).collect();
         let bundle = outcome.bundle.zip(attempt);
@@ -202,6 +225,17 @@ impl Record {
             run: Run { head, state: outcome.state },
         })
     }
+}
+
+/// A long answer becomes an object that no step takes, so a trace that has it is refused there too.
+fn only_its_start(answer: Vec<u8>) -> Vec<u8> {
+    let Some(start) = answer.get(..REFUSED_BYTES_KEPT).filter(|it| it.len() < answer.len()) else {
+        return answer;
+    };
+    // Part of a secret would not be known for one, so the last word goes whole.
+    let end = start.iter().rposition(|byte| b" \",\\".contains(byte)).unwrap_or(0);
+    let start = String::from_utf8_lossy(start.get(..end).unwrap_or(start));
+    json!({"$cut": {"bytes": answer.len(), "start": start}}).to_string().into()
 }
 
 /// Adds to the write what has changed in the state since it was last stored.

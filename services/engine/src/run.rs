@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use clew_protocol::{Actor, AttemptId, AttemptState, ExecutionId, Problem, TenantId, UserId};
-use clew_runtime::{Tries, offload_if_large};
+use clew_runtime::{Bulk, Tries, offload_if_large, room_for_stored};
 use clew_store::{RunRow, RunSummaryRow};
 use clew_workflow::{RunState, StoredState};
 use moka::sync::Cache;
@@ -27,6 +27,8 @@ pub(crate) struct Head {
     pub(crate) has_children: bool,
     pub(crate) has_reminders: bool,
     pub(crate) waiting_for_person: bool,
+    /// At least as many JSON values as its large variables hold, for weighing it in the cache.
+    pub(crate) stored_values: usize,
 }
 
 impl Head {
@@ -50,6 +52,7 @@ impl Head {
             has_children,
             has_reminders,
             waiting_for_person,
+            stored_values: Bulk::of(&row.values).values,
         }
     }
 
@@ -63,6 +66,7 @@ impl Head {
             has_children: false,
             has_reminders: false,
             waiting_for_person: false,
+            stored_values: 0,
         }
     }
 }
@@ -80,7 +84,10 @@ pub(crate) struct RunCache(Cache<(TenantId, UserId, ExecutionId), Arc<Run>>);
 impl RunCache {
     pub(crate) fn new() -> Self {
         let weigh = |_: &_, run: &Arc<Run>| {
-            u32::try_from(run.state.size() + ENTRY_OVERHEAD_BYTES).unwrap_or(u32::MAX)
+            let bytes = run.state.size();
+            // The count only grows, and no value is shorter than this.
+            let bulk = Bulk { bytes, values: run.head.stored_values.min(bytes / 3) };
+            u32::try_from(bulk.parsed_bytes() + ENTRY_OVERHEAD_BYTES).unwrap_or(u32::MAX)
         };
         // The default policy favours old, much-read entries over the run that has just started.
         let policy = moka::policy::EvictionPolicy::lru();
@@ -152,7 +159,9 @@ impl Engine {
     /// Decodes a stored run, over the workflow versions that it is pinned to.
     pub(crate) async fn restore(&self, tenant: TenantId, row: RunRow) -> Result<RunState, Problem> {
         let RunRow { state, value_ids, values, .. } = row;
-        let bytes = state.len() + values.iter().map(Vec::len).sum::<usize>();
+        let bulk = Bulk::of(values.iter().chain([&state]));
+        room_for_stored(bulk).await?;
+        let bytes = bulk.bytes;
         let values = value_ids.into_iter().zip(values).collect();
         let stored = offload_if_large(bytes, move || StoredState::parse(&state, values)).await?;
         let stored = stored.map_err(Problem::internal)?;

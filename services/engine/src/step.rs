@@ -30,35 +30,51 @@ const REDACTED_PIN: &str = r#"{"pin":"[redacted]"}"#;
 
 /// A step, with what makes it the same call as another.
 struct Submission {
+    /// Without its input, which parsed may take many times its size. Only the turn has it so.
     step: Step,
+    input_json: Vec<u8>,
     audience: Audience,
     fingerprint: Vec<u8>,
 }
 
 impl Submission {
-    fn new(step: Step, audience: Audience) -> Arc<Self> {
-        Arc::new(Self {
-            fingerprint: fingerprint(&step.input, step.teleport_to.as_deref()),
-            step,
-            audience,
-        })
+    fn new(mut step: Step, audience: Audience) -> Arc<Self> {
+        let input = step.input.take();
+        let fingerprint = fingerprint(&input, step.teleport_to.as_deref());
+        let mut input_json = Vec::with_capacity(step.input_bytes);
+        // Writing a value to memory cannot fail.
+        let _ = serde_json::to_writer(&mut input_json, &input);
+        Arc::new(Self { step, input_json, audience, fingerprint })
     }
 
-    fn text_for(&self, run: &Run) -> Option<Value> {
-        self.step
-            .input_text
-            .as_deref()
-            .filter(|_| run.state.takes_text(&self.step.input))
-            .map(Value::from)
+    fn decoded(&self) -> Value {
+        serde_json::from_slice(&self.input_json).unwrap_or_default()
+    }
+
+    /// The text that the input was decoded from, if that is what the step takes.
+    fn text_for(&self, run: &Run) -> Option<&str> {
+        self.step.input_text.as_deref().filter(|_| run.state.takes_text(&self.decoded()))
     }
 
     fn input(&self, run: &Run) -> Value {
-        self.text_for(run).unwrap_or_else(|| self.step.input.clone())
+        self.text_for(run).map_or_else(|| self.decoded(), Value::from)
     }
 
-    fn input_json(&self, run: &Run) -> Vec<u8> {
-        serde_json::to_vec(self.text_for(run).as_ref().unwrap_or(&self.step.input))
-            .unwrap_or_default()
+    fn json_to_store(&self, run: &Run) -> Vec<u8> {
+        match self.text_for(run) {
+            Some(text) => serde_json::to_vec(text).unwrap_or_default(),
+            None => self.input_json.clone(),
+        }
+    }
+
+    /// Does `work` on a thread that suits the input's size.
+    async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        run: &Arc<Run>,
+        work: fn(&Self, &Run) -> T,
+    ) -> Result<T, Problem> {
+        let (submission, run) = (Arc::clone(self), Arc::clone(run));
+        offload_if_large(self.step.input_bytes, move || work(&submission, &run)).await
     }
 
     fn turn(
@@ -146,17 +162,21 @@ impl Engine {
         row: RunRow,
         submission: &Arc<Submission>,
     ) -> Result<Option<String>, Problem> {
-        let Step { run: id, ref input, ref teleport_to, .. } = submission.step;
+        let Step { run: id, ref teleport_to, .. } = submission.step;
         let shut = if row.is_locked { self.shut_lock(actor, id).await? } else { None };
         if shut.as_ref().is_some_and(|lock| lock.node_id.is_none() || teleport_to.is_some()) {
             return Err(locked(id));
         }
         let run = Run { head: Head::of(id, &row), state: self.restore(actor.tenant, row).await? };
+        let run = Arc::new(run);
         let key = match run.state.is_on_lock() {
-            true => Some(self.key(actor, id, shut, input).await?),
+            true => {
+                let input = submission.read(&run, |submission, _| submission.decoded()).await?;
+                Some(self.key(actor, id, shut, &input).await?)
+            }
             false => None,
         };
-        self.advance(actor, Arc::new(run), submission, key).await
+        self.advance(actor, run, submission, key).await
     }
 
     /// `None` if the run has to be read again.
@@ -175,7 +195,10 @@ impl Engine {
         write.node_id = Some(run.state.node_id().into());
         let mut screened = None;
         if has_context(&run.state) {
-            let input = (kind == EntryKind::Step && key.is_none()).then(|| submission.input(&run));
+            let input = match kind == EntryKind::Step && key.is_none() {
+                true => Some(submission.read(&run, Submission::input).await?),
+                false => None,
+            };
             screened = Box::pin(self.screen(actor, &run, input)).await?;
         }
         write.terms = screened.as_ref().and_then(|screened| screened.stored_terms());
@@ -183,10 +206,7 @@ impl Engine {
             _ if screened.is_some() => screened.as_mut().map(|it| std::mem::take(&mut it.json)),
             (EntryKind::Teleport, _) => None,
             (_, Some(_)) => Some(REDACTED_PIN.into()),
-            (_, None) => {
-                let (submission, run) = (Arc::clone(submission), Arc::clone(&run));
-                Some(offload_if_large(step.input_bytes, move || submission.input_json(&run)).await?)
-            }
+            (_, None) => Some(submission.read(&run, Submission::json_to_store).await?),
         };
 
         let mut gated = GatedSubgraphs::new();

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use clew_library::{LinkToken, find_playbook, routes};
 use clew_protocol::{Actor, Code, ExecutionId, Problem, Recovery, Timestamp};
 use clew_runtime::offload;
-use clew_store::{NoteRow, PlaybookRow, StoreError};
+use clew_store::{NoteRead, NoteRow, NoteSearch, PlaybookRow, StoreError};
 use clew_workflow::{
-    Abort, Child, Environment, Note, Outcome, Playbook, Program, Progress, Reply, Request,
+    Abort, Child, Environment, Note, Outcome, Playbook, Program, Progress, Reply, Request, Turn,
+    limits::if_cheap,
 };
 
 use crate::{Engine, call::Call, effects::Effects, recovery};
 
 /// A turn that passes more nodes than this goes on away from the async threads.
 const INLINE_NODES: usize = 64;
+/// One that needs more operations than this between two look-ups begins again there.
+const INLINE_OPERATIONS: usize = 4_096;
 
 impl Engine {
     pub(crate) fn environment(&self, actor: Actor, run: ExecutionId) -> Environment {
@@ -31,23 +34,38 @@ impl Engine {
         call: &Call,
         effects: &mut Effects<'_>,
     ) -> Result<Box<Outcome>, Problem> {
+        // What has really been sent must not be begun again.
+        effects.is_heavy |= call.is_heavy || effects.lease().is_some();
+        loop {
+            effects.rewind();
+            match self.play_unless_costly(call, effects).await? {
+                Some(outcome) => return Ok(outcome),
+                None => effects.is_heavy = true,
+            }
+        }
+    }
+
+    /// `None` if the turn was taken to be light, and has turned out not to be.
+    async fn play_unless_costly(
+        &self,
+        call: &Call,
+        effects: &mut Effects<'_>,
+    ) -> Result<Option<Box<Outcome>>, Problem> {
         let (open, environment) =
             (Arc::clone(&call.open), self.environment(call.actor, call.head.id));
-        let mut is_heavy = call.is_heavy;
-        let mut progress = match is_heavy {
-            true => offload(move || open(environment).advance(usize::MAX)).await?,
-            false => open(environment).advance(INLINE_NODES),
-        };
+        let mut progress = advance(effects.is_heavy, move || open(environment)).await?;
         loop {
-            let turn = match progress.map_err(|abort| aborted(abort, call.head.id))? {
-                Progress::Done(outcome) => return Ok(outcome),
+            let Some(made) = progress else { return Ok(None) };
+            let turn = match made.map_err(|abort| aborted(abort, call.head.id))? {
+                Progress::Done(outcome) => return Ok(Some(outcome)),
                 Progress::Busy(turn) => {
-                    is_heavy = true;
+                    effects.is_heavy = true;
                     turn
                 }
                 Progress::Needs(mut turn, request) => {
                     // A child's schemas are not known yet, and nor is the size of a node's files.
-                    is_heavy |= matches!(request, Request::Subgraph { .. } | Request::BundleUrl);
+                    effects.is_heavy |=
+                        matches!(request, Request::Subgraph { .. } | Request::BundleUrl);
                     let redacted =
                         self.redact_request(call.actor, call.head.id, turn.annex(), request);
                     let request = Box::pin(redacted).await?;
@@ -56,10 +74,7 @@ impl Engine {
                     turn
                 }
             };
-            progress = match is_heavy {
-                true => offload(move || turn.advance(usize::MAX)).await?,
-                false => turn.advance(INLINE_NODES),
-            };
+            progress = advance(effects.is_heavy, move || turn).await?;
         }
     }
 
@@ -70,41 +85,46 @@ impl Engine {
         request: Request,
         effects: &mut Effects<'_>,
     ) -> Result<Reply, Problem> {
-        match (request, effects.lease()) {
+        let (reply, read) = match (request, effects.lease()) {
             (Request::Notify(message), _) => {
-                effects.notify(self, *message).await.map(Reply::Notify)
+                (Reply::Notify(effects.notify(self, *message).await?), None)
             }
-            (Request::Lock { reason }, _) => effects.lock(self, reason).await.map(Reply::Lock),
+            (Request::Lock { reason }, _) => (Reply::Lock(effects.lock(self, reason).await?), None),
             (Request::BundleUrl, _) => {
                 let token = LinkToken::generate(actor.tenant);
-                Ok(Reply::BundleUrl(token.url(&self.public_url, routes::FILES)))
+                (Reply::BundleUrl(token.url(&self.public_url, routes::FILES)), None)
             }
             (request, Some(lease)) => {
-                lease.persist(|| self.look_up(actor, root, request.clone())).await
+                lease.persist(|| self.look_up(actor, root, request.clone())).await?
             }
-            (request, None) => self.look_up(actor, root, request).await,
-        }
+            (request, None) => self.look_up(actor, root, request).await?,
+        };
+        effects.note_reads.extend(read);
+        Ok(reply)
     }
 
+    /// Also says which notes it has read, for the commit to check.
     async fn look_up(
         &self,
         actor: Actor,
         root: &Program,
         request: Request,
-    ) -> Result<Reply, Problem> {
-        let mut tenant = self.store.tenant(actor.tenant).await?;
-        Ok(match request {
+    ) -> Result<(Reply, Option<NoteRead>), Problem> {
+        let (mut tenant, mut read) = (self.store.tenant(actor.tenant).await?, None);
+        let reply = match request {
             Request::Note { key } => unless_damaged(tenant.note(actor.user, &key).await, |row| {
+                read = Some(NoteRead::of_key(key, row.as_ref()));
                 Reply::Note(row.map(note))
             })?,
             Request::SearchNotes { tag, key_contains, limit } => {
                 let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-                let rows =
-                    tenant.search_notes(actor.user, tag.as_deref(), key_contains.as_deref(), limit);
-                Reply::Notes(rows.await?.into_iter().map(note).collect())
+                let search = NoteSearch { tag, key_contains, limit };
+                let rows = tenant.search_notes(actor.user, &search).await?;
+                read = Some(NoteRead::of_search(search, &rows));
+                Reply::Notes(rows.into_iter().map(note).collect())
             }
             Request::NoteUsage => Reply::NoteUsage {
-                used_bytes: tenant.note_bytes_used(actor.user).await?.unsigned_abs(),
+                used_bytes: tenant.note_totals(actor.user).await?.bytes.unsigned_abs(),
                 limit_bytes: tenant.quotas().await?.note_bytes_per_user,
             },
             Request::Subgraph { graph_id } => {
@@ -132,13 +152,25 @@ impl Engine {
             Request::Notify(_) | Request::Lock { .. } | Request::BundleUrl => {
                 return Err(Problem::internal("this request is no look-up"));
             }
-        })
+        };
+        Ok((reply, read))
     }
 
     async fn child(&self, actor: Actor, root: &Program, graph_id: &str) -> Result<Child, Problem> {
         let workflow = self.callee(actor, root, graph_id).await?;
         let program = self.library.program(actor.tenant, workflow.runnable()?.version).await?;
         Ok(Child { program, execution_id: ExecutionId::generate().to_string() })
+    }
+}
+
+/// `None` if a turn that is not heavy has had to be given up.
+async fn advance(
+    is_heavy: bool,
+    turn: impl FnOnce() -> Turn + Send + 'static,
+) -> Result<Option<Result<Progress, Abort>>, Problem> {
+    match is_heavy {
+        true => Box::pin(offload(move || Some(turn().advance(usize::MAX)))).await,
+        false => Ok(if_cheap(INLINE_OPERATIONS, || turn().advance(INLINE_NODES))),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reading a request's body within limits of size and time.
+//! Reading a request's body within limits of size and time, and within its tenant's share of memory.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use axum::{
     http::{HeaderMap, StatusCode, header::EXPECT},
 };
 use clew_protocol::{Code, Problem};
+use clew_runtime::{count_arrival, room_for_request};
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
@@ -19,6 +20,7 @@ const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
 pub(crate) enum BodyError {
     TooLarge { limit: usize },
     Incomplete,
+    NoRoom,
     NotUtf8 { at: usize },
 }
 
@@ -26,6 +28,7 @@ impl BodyError {
     pub(crate) fn status(&self) -> StatusCode {
         match self {
             Self::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::NoRoom => StatusCode::SERVICE_UNAVAILABLE,
             Self::Incomplete | Self::NotUtf8 { .. } => StatusCode::BAD_REQUEST,
         }
     }
@@ -36,6 +39,7 @@ impl BodyError {
                 Code::LimitExceeded,
                 format!("The request is too large: the limit is {}. Send less.", size(limit)),
             ),
+            Self::NoRoom => Problem::overloaded(),
             Self::Incomplete => {
                 Problem::invalid("The request's body did not arrive whole. Send it again.")
             }
@@ -83,20 +87,24 @@ pub(crate) async fn read_bytes(
             .await
             .unwrap_or(Err(BodyError::Incomplete)),
     };
-    if let Err(BodyError::TooLarge { .. }) = read {
+    if let Err(BodyError::TooLarge { .. } | BodyError::NoRoom) = read {
         let _ =
             timeout(DISCARD_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
     }
-    read
+    let bytes = read?;
+    room_for_request(&bytes).await.map_err(|_| BodyError::NoRoom)?;
+    Ok(bytes)
 }
 
 async fn read(body: &mut Body, limit: usize) -> Result<Vec<u8>, BodyError> {
-    let mut bytes = Vec::new();
+    // No more than the limit is declared, and a page counts only once it is written to.
+    let mut bytes = Vec::with_capacity(usize::try_from(body.size_hint().lower()).unwrap_or(0));
     while let Some(frame) = body.frame().await {
         let data = frame.map_err(|_| BodyError::Incomplete)?.into_data().unwrap_or_default();
         if bytes.len() + data.len() > limit {
             return Err(BodyError::TooLarge { limit });
         }
+        count_arrival(bytes.len(), data.len()).map_err(|_| BodyError::NoRoom)?;
         bytes.extend_from_slice(&data);
     }
     Ok(bytes)

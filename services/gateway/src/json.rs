@@ -1,8 +1,9 @@
-//! Reading callers' JSON, which may be nested without end or wrapped in a string.
+//! Reading callers' JSON, which may be nested without end, hold millions of values, or be wrapped in a string.
 
 use std::{cell::Cell, fmt};
 
 use clew_protocol::{Code, Problem, excerpt};
+use clew_runtime::MAX_JSON_VALUES;
 use serde::de::{
     self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor,
 };
@@ -14,12 +15,14 @@ const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// Parses strict JSON that nests at most `depth` deep.
 pub(crate) fn parse(text: &str, depth: usize) -> Result<Value, Problem> {
-    let too_deep = Cell::new(false);
+    let bounds = Bounds::default();
     let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Bounded { depth, too_deep: &too_deep }.deserialize(&mut parser);
-    value.and_then(|value| parser.end().map(|()| value)).map_err(|error| match too_deep.get() {
-        true => nested_too_deep(),
-        false => Problem::invalid(format!("The JSON cannot be read: {error}.")),
+    let value = Bounded { depth, bounds: &bounds }.deserialize(&mut parser);
+    value.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
+        match bounds.passed.take() {
+            Some(limit) => limit,
+            None => Problem::invalid(format!("The JSON cannot be read: {error}.")),
+        }
     })
 }
 
@@ -40,13 +43,12 @@ fn decode_once(text: &str) -> Result<Option<Value>, Problem> {
         Err(_) => {}
     }
     // The parser's own entry point would recurse without a limit.
-    let too_deep = Cell::new(false);
-    let bounded = Bounded { depth: MAX_DEPTH, too_deep: &too_deep };
+    let bounds = Bounds::default();
+    let bounded = Bounded { depth: MAX_DEPTH, bounds: &bounds };
     match bounded.deserialize(&mut json5::Deserializer::from_str(text)) {
         // Known now to be shallow, it is read again for anything after its end.
         Ok(value) => Ok(json5::from_str::<de::IgnoredAny>(text).is_ok().then_some(value)),
-        Err(_) if too_deep.get() => Err(nested_too_deep()),
-        Err(_) => Ok(None),
+        Err(_) => bounds.passed.take().map_or(Ok(None), Err),
     }
 }
 
@@ -80,18 +82,38 @@ fn nested_too_deep() -> Problem {
     Problem::new(Code::LimitExceeded, message)
 }
 
+fn too_many_values() -> Problem {
+    let message = format!(
+        "The JSON has too many values: the limit is {MAX_JSON_VALUES}, counting each number, text, \
+         array and object. Keep bulk data in a file, and send its path."
+    );
+    Problem::new(Code::LimitExceeded, message)
+}
+
+/// Of one document. Reading stops at the first limit, so what is past it takes no memory.
+#[derive(Default)]
+struct Bounds {
+    values: Cell<usize>,
+    passed: Cell<Option<Problem>>,
+}
+
+impl Bounds {
+    fn refuse<E: de::Error>(&self, limit: Problem) -> E {
+        self.passed.set(Some(limit));
+        E::custom("past a limit")
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Bounded<'a> {
     depth: usize,
-    too_deep: &'a Cell<bool>,
+    bounds: &'a Bounds,
 }
 
 impl Bounded<'_> {
     fn inside<E: de::Error>(self) -> Result<Self, E> {
-        let depth = self.depth.checked_sub(1).ok_or_else(|| {
-            self.too_deep.set(true);
-            E::custom("nested too deep")
-        })?;
+        let depth =
+            self.depth.checked_sub(1).ok_or_else(|| self.bounds.refuse(nested_too_deep()))?;
         Ok(Self { depth, ..self })
     }
 }
@@ -100,6 +122,9 @@ impl<'de> DeserializeSeed<'de> for Bounded<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if self.bounds.values.replace(self.bounds.values.get() + 1) == MAX_JSON_VALUES {
+            return Err(self.bounds.refuse(too_many_values()));
+        }
         deserializer.deserialize_any(self)
     }
 }
@@ -196,6 +221,16 @@ mod tests {
         assert_eq!(parse(&nested(MAX_DEPTH + 1), MAX_DEPTH), Err(nested_too_deep()));
         assert_eq!(decode(&nested(100_000)), Err(nested_too_deep()));
         assert_eq!(decode(&"{a:".repeat(100_000)), Err(nested_too_deep()));
+    }
+
+    #[test]
+    fn values_are_limited_in_every_spelling_and_commas_in_text_are_not() {
+        let zeros = |count| format!("[{}0]", "0,".repeat(count - 1));
+        assert!(parse(&zeros(MAX_JSON_VALUES - 1), MAX_DEPTH).is_ok());
+        let too_many = zeros(MAX_JSON_VALUES);
+        assert_eq!(parse(&too_many, MAX_DEPTH), Err(too_many_values()));
+        assert_eq!(decode(&format!("{{a: {too_many}}}")), Err(too_many_values()));
+        assert!(parse(&json!({"csv": too_many}).to_string(), MAX_DEPTH).is_ok());
     }
 
     #[test]

@@ -150,6 +150,14 @@ impl Server {
         self.launch().await;
     }
 
+    /// The most that the process has ever had resident, in bytes.
+    pub fn peak_memory(&self) -> usize {
+        let pid = self.process.as_ref().unwrap().id();
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim().strip_suffix(" kB").unwrap().parse::<usize>().unwrap() * 1024
+    }
+
     pub fn output(&self) -> String {
         fs::read_to_string(self.output.path()).unwrap()
     }
@@ -182,6 +190,19 @@ impl Server {
     pub async fn number(&self, query: &str) -> i64 {
         let mut database = self.database("postgres").await;
         sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(&mut database).await.unwrap()
+    }
+
+    /// From the tables whose names are like this. A connection hands in its counts when it ends, so
+    /// all others are ended first.
+    pub async fn rows_read(&self, tables: &str) -> i64 {
+        let end = "select count(pg_terminate_backend(pid, 10000)) from pg_stat_activity
+                   where backend_type = 'client backend' and pid <> pg_backend_pid()";
+        self.number(end).await;
+        let read = format!(
+            "select sum(seq_tup_read + coalesce(idx_tup_fetch, 0))::bigint from pg_stat_user_tables
+             where relname like '{tables}'"
+        );
+        self.number(&read).await
     }
 
     pub async fn audited(&self, kind: &str) -> i64 {

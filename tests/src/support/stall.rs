@@ -20,6 +20,12 @@ impl Stall {
         Self(superuser)
     }
 
+    /// From now on, whatever adds up a person's notes waits.
+    pub async fn notes(mut superuser: PgConnection) -> Self {
+        sqlx::raw_sql("begin; lock table note_totals").execute(&mut superuser).await.unwrap();
+        Self(superuser)
+    }
+
     pub async fn has_caught_a_call(&mut self) {
         self.has_caught(1).await;
     }

@@ -88,11 +88,17 @@ impl Library {
         let (read, warnings) = offload(move || read_files(files, &at, &shelf)).await??;
 
         let mut tenant = self.store.tenant(actor.tenant).await?;
-        let generation = tenant.next_generation().await?;
+        // A dry run writes nothing, not even to roll it back, and so waits for no other writer.
+        let generation = if dry_run { None } else { Some(tenant.next_generation().await?) };
         let plan = Plan::of(read, tenant.knowledge_heads(place).await?, |_, _| prune);
         plan.authorize(caller, shelving)?;
-        if plan.store(&mut tenant, actor, place, generation).await? && !dry_run {
-            tenant.commit().await?;
+        match generation {
+            None => plan.check_limits(&mut tenant, place).await?,
+            Some(generation) => {
+                if plan.store(&mut tenant, actor, place, generation).await? {
+                    tenant.commit().await?;
+                }
+            }
         }
         Ok(Synced { items: plan.items, warnings })
     }
@@ -250,6 +256,29 @@ impl Plan {
         }
     }
 
+    async fn check_limits(
+        &self,
+        tenant: &mut TenantTx,
+        place: KnowledgePlace<'_>,
+    ) -> Result<(), Problem> {
+        if self.added.is_empty() {
+            return Ok(());
+        }
+        let (items, bytes) = tenant.knowledge_usage(place, &self.retired).await?;
+        let added_bytes: usize = self.added.iter().map(NewKnowledge::bytes).sum();
+        let (max_items, max_mib) =
+            if place.owner.is_some() { PERSONAL_LIMITS } else { SHARED_LIMITS };
+        if items + self.added.len() as i64 > max_items || bytes + added_bytes as i64 > max_mib << 20
+        {
+            let message = format!(
+                "That would pass the limit of {max_items} items and {max_mib} MiB. Nothing was \
+                 changed. Remove some."
+            );
+            return Err(Problem::new(Code::LimitExceeded, message));
+        }
+        Ok(())
+    }
+
     /// False if there is nothing to store.
     pub(super) async fn store(
         &self,
@@ -261,17 +290,8 @@ impl Plan {
         if self.retired.is_empty() && self.added.is_empty() {
             return Ok(false);
         }
+        self.check_limits(tenant, place).await?;
         tenant.change_knowledge(place, by.user, generation, &self.retired, &self.added).await?;
-        let (items, bytes) = tenant.knowledge_usage(place).await?;
-        let (max_items, max_mib) =
-            if place.owner.is_some() { PERSONAL_LIMITS } else { SHARED_LIMITS };
-        if items > max_items || bytes > max_mib << 20 {
-            let message = format!(
-                "That would pass the limit of {max_items} items and {max_mib} MiB. Nothing was \
-                 changed. Remove some."
-            );
-            return Err(Problem::new(Code::LimitExceeded, message));
-        }
         let changed =
             self.items.iter().filter(|it| !matches!(it.change, Change::Unchanged | Change::Kept));
         let detail = json!({

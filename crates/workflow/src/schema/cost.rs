@@ -6,6 +6,7 @@ use std::ptr;
 
 use serde_json::{Map, Value};
 
+use crate::limits::spend_allowance;
 use crate::text::Scanner;
 
 /// Scanning this much text costs as much as applying one schema.
@@ -14,6 +15,8 @@ const BYTES_PER_UNIT: usize = 64;
 const BACKTRACKING_COST: usize = 2_000;
 /// What a compiled pattern takes whatever its length, in atoms.
 const PATTERN_OVERHEAD: usize = 20;
+/// Compiling a larger schema takes too long for a thread that serves calls.
+const LARGE_SCHEMA_BYTES: usize = 16 * 1024;
 
 /// How often a definition is applied to one value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +49,7 @@ struct Meter<'a> {
 impl<'a> Meter<'a> {
     fn spend(&mut self, cost: usize) -> Option<()> {
         self.left = self.left.checked_sub(cost)?;
-        Some(())
+        spend_allowance(cost)
     }
 
     /// Assumes that every branch is taken. Checking the references has bounded the recursion.
@@ -114,14 +117,18 @@ impl<'a> Meter<'a> {
     }
 }
 
-/// Whether a check may cost far more than reading the value does.
+/// Whether compiling the schema, or a check, may cost far more than reading the value does.
 pub(crate) fn may_be_costly(schema: &Value) -> bool {
+    crate::json::size(schema) > LARGE_SCHEMA_BYTES || has_costly_keyword(schema)
+}
+
+fn has_costly_keyword(schema: &Value) -> bool {
     const KEYWORDS: [&str; 6] = ["pattern", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"];
     match schema {
-        Value::Object(fields) => {
-            fields.iter().any(|(key, part)| KEYWORDS.contains(&key.as_str()) || may_be_costly(part))
-        }
-        Value::Array(parts) => parts.iter().any(may_be_costly),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, part)| KEYWORDS.contains(&key.as_str()) || has_costly_keyword(part)),
+        Value::Array(parts) => parts.iter().any(has_costly_keyword),
         _ => false,
     }
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test helpers")]
 
 mod answers;
+mod cheap;
 mod compatibility;
 mod conditions;
 mod expressions;

@@ -10,7 +10,7 @@ use axum::{
 };
 use clew_coordination::Limited;
 use clew_oauth::Resource;
-use clew_protocol::{Problem, excerpt};
+use clew_protocol::{Code, Problem, excerpt};
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 use serde_json::{Value, json, value::RawValue};
 
@@ -134,6 +134,10 @@ impl From<BodyError> for RpcError {
     fn from(error: BodyError) -> Self {
         match error {
             BodyError::TooLarge { .. } => Self::of_problem(error.status(), &error.problem()),
+            BodyError::NoRoom => Self {
+                header: retry_after(Code::Overloaded).map(Box::new),
+                ..Self::of_problem(error.status(), &error.problem())
+            },
             _ => Self::parse(error.problem().message),
         }
     }

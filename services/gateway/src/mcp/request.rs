@@ -1,6 +1,7 @@
 //! From a request's body to JSON-RPC messages with typed tool calls.
 
 use clew_protocol::{Audience, excerpt};
+use clew_runtime::{Bulk, MAX_JSON_VALUES};
 use clew_telemetry::Span;
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::value::RawValue;
@@ -105,6 +106,12 @@ fn keeping_null<'de, D: Deserializer<'de>>(
 pub(super) fn parse(body: &str) -> Result<Incoming, RpcError> {
     if !body.trim_start().starts_with('[') {
         return message(body).map(Incoming::One);
+    }
+    // Its messages are all held at once, so they share the limit of one.
+    if Bulk::of([body]).values > MAX_JSON_VALUES {
+        return Err(RpcError::invalid_request(format!(
+            "A batch holds at most {MAX_JSON_VALUES} JSON values. Send its messages one by one."
+        )));
     }
     let items: Vec<&RawValue> = serde_json::from_str(body).map_err(|error| unreadable(&error))?;
     if !(1..=MAX_BATCH).contains(&items.len()) {

@@ -44,6 +44,7 @@ impl Console {
         };
         let admitted = gateway.limiter.admit(current.principal.actor(), 1).await;
         admitted.map_err(|limited| limited.problem)?;
+        gateway.gate.move_to(current.principal.actor().tenant)?;
         visitor.actor.get_or_init(|| current.principal.actor());
         Ok(Self { current: current.clone(), visitor, memberships })
     }

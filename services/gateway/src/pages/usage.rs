@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::extract::State;
-use clew_tenancy::{Period, Usage, UsageDay};
+use clew_tenancy::{Period, Storage, Usage, UsageDay};
 
 use super::{
     Page, Shared,
@@ -20,21 +20,27 @@ pub(super) struct Chart {
     pub(super) columns: Vec<(String, i64)>,
 }
 
-pub(super) fn charts(Usage { days }: &Usage) -> [Chart; 3] {
+pub(super) fn charts(Usage { days, storage }: &Usage) -> [Chart; 3] {
     let chart = |title, headline, of: fn(&UsageDay) -> i64, worded: fn(i64) -> String| {
         let most = days.iter().map(of).max().unwrap_or(0);
         let column = |it: &UsageDay| {
             (format!("{}: {}", it.day, worded(of(it))), show::percent(of(it), most))
         };
-        Chart { title, headline: worded(headline), columns: days.iter().map(column).collect() }
+        Chart { title, headline, columns: days.iter().map(column).collect() }
     };
-    let (plain, stored) =
-        (|count: i64| count.to_string(), days.last().map_or(0, |it| it.stored_bytes));
+    let counted = |title, of: fn(&UsageDay) -> i64| {
+        chart(title, days.iter().map(of).sum::<i64>().to_string(), of, |count| count.to_string())
+    };
     [
-        chart("Runs", days.iter().map(|it| it.runs).sum(), |it| it.runs, plain),
-        chart("Steps", days.iter().map(|it| it.steps).sum(), |it| it.steps, plain),
-        chart("Stored", stored, |it| it.stored_bytes, show::bytes),
+        counted("Runs", |it| it.runs),
+        counted("Steps", |it| it.steps),
+        chart("Stored", against_quota(storage), |it| it.stored_bytes, show::bytes),
     ]
+}
+
+fn against_quota(&Storage { stored_bytes, limit_bytes }: &Storage) -> String {
+    let [stored, limit] = [stored_bytes, limit_bytes].map(|it| show::bytes(it.cast_signed()));
+    if limit_bytes == 0 { stored } else { format!("{stored} of {limit}") }
 }
 
 #[derive(Template)]
