@@ -170,6 +170,7 @@ async fn the_flood_benchmark_measures_beside_real_refusals() {
     let server = Server::with(&[("CLEW_RATE_LIMIT_PER_MINUTE", "1900")]).await;
     let mut bench = clew();
     bench.args(["bench", "--flood", "--url", &server.url, "--agents=8", "--seconds=1"]);
+    bench.arg("--load=rate-limit");
     bench.arg("--operator-token-file").arg(server.data_dir.join("operator-token"));
 
     let output = bench.output().unwrap();

@@ -19,6 +19,10 @@ use url::Url;
 )]
 pub struct RateLimited;
 
+#[derive(Debug, thiserror::Error)]
+#[error("the server had no room for a call; use fewer agents")]
+pub struct Overloaded;
+
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     host: HeaderValue,
@@ -51,6 +55,11 @@ impl Connection {
         let body = response.into_body().collect().await?.to_bytes();
         match status {
             StatusCode::TOO_MANY_REQUESTS => bail!(RateLimited),
+            StatusCode::SERVICE_UNAVAILABLE
+                if String::from_utf8_lossy(&body).contains("OVERLOADED") =>
+            {
+                bail!(Overloaded)
+            }
             status if status.is_success() => Ok(body),
             status => bail!("{path} answered {status}: {}", String::from_utf8_lossy(&body)),
         }

@@ -37,13 +37,21 @@ impl Tenant {
 
     /// An agent of the loop.
     pub async fn player(&self) -> Result<Player> {
-        Ok(Player::new(self.client().await?, Arc::clone(&self.looping)))
+        self.player_on(&self.looping).await
     }
 
     /// An agent of another workflow, which is given as JSON.
     pub async fn player_of(&self, workflow: &str, cues: Vec<Cue>) -> Result<Player> {
-        let script = Script { workflow_id: self.install(workflow).await?, cues };
-        Ok(Player::new(self.client().await?, Arc::new(script)))
+        self.player_on(&self.script(workflow, cues).await?).await
+    }
+
+    /// Installs a workflow for several agents.
+    pub async fn script(&self, workflow: &str, cues: Vec<Cue>) -> Result<Arc<Script>> {
+        Ok(Arc::new(Script { workflow_id: self.install(workflow).await?, cues }))
+    }
+
+    pub async fn player_on(&self, script: &Arc<Script>) -> Result<Player> {
+        Ok(Player::new(self.client().await?, Arc::clone(script)))
     }
 
     pub(crate) async fn install(&self, workflow: &str) -> Result<String> {

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod flood;
+mod loads;
 
 use std::{
     fs,
@@ -35,9 +36,12 @@ pub(crate) struct Args {
     /// How long to measure
     #[arg(long, default_value = "10")]
     seconds: NonZeroU32,
-    /// Measure one tenant while the agents, in another, call past their rate limit
+    /// Measure one tenant while another floods the server, with each load in turn
     #[arg(long, requires = "operator_token_file", conflicts_with = "tenants")]
     flood: bool,
+    /// Flood with only these loads
+    #[arg(long, requires = "flood", value_delimiter = ',')]
+    load: Vec<loads::Load>,
     /// How many further agents only wait for their runs to move, each on its own connection
     #[arg(long, default_value_t = 0, conflicts_with = "flood")]
     waiting: u16,
@@ -60,7 +64,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     }
     if args.flood {
         flood::check_target(&args.url)?;
-        flood::run(&args, tenant(&args).await?, tenant(&args).await?).await?;
+        flood::run(&args).await?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut tenants = Vec::new();
