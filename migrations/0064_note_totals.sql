@@ -1,7 +1,10 @@
 -- A list of notes costs what its page holds, however many notes a person has.
 
-create index on notes (tenant_id, user_id, updated_at desc, key collate "C");
-create index on notes (tenant_id, user_id, key collate "C");
+-- The conditions of these indexes always hold. They keep each from the queries that do not repeat its
+-- condition: a plan that is made while a table is small would take it for the primary key, and scan
+-- all of a person's rows to find one.
+create index on notes (tenant_id, user_id, updated_at desc, key collate "C") where version > 0;
+create index on notes (tenant_id, user_id, key collate "C") where version > 0;
 
 create table note_totals (
     tenant_id uuid not null,
@@ -19,7 +22,7 @@ create table note_tags (
     notes     bigint not null,
     primary key (tenant_id, user_id, tag)
 );
-create index on note_tags (tenant_id, user_id, notes desc, tag);
+create index on note_tags (tenant_id, user_id, notes desc, tag) where notes > 0;
 
 -- The policy would hide the notes from their table's owner too. Nobody else sees the table without
 -- it, or writes a note, until this has committed.

@@ -61,7 +61,7 @@ impl TenantTx {
         let part = part.map(|part| without_nul(part).to_lowercase());
         self.walk_indexes().await?;
         let (limit, offset) = (i64::from(filter.page.limit), i64::from(filter.page.offset));
-        // Two statements, so that each has a plan for its own index.
+        // Two statements, so that each has a plan for its own index, which `version > 0` opens.
         Ok(match filter.after_key.map(without_nul) {
             None => {
                 let latest_first = sqlx::query_as!(
@@ -69,7 +69,7 @@ impl TenantTx {
                     r#"select id, key, version, tags as "tags: _", length(value) as "size!",
                               substring(value for $5) as "opening!", created_at, updated_at
                        from notes
-                       where tenant_id = $1 and user_id = $2
+                       where tenant_id = $1 and user_id = $2 and version > 0
                          and ($3::bytea is null or $3 = any (tags))
                          and ($4::text is null or strpos(lower(key collate "C"), $4) > 0)
                        order by updated_at desc, key collate "C" limit $6 offset $7"#,
@@ -90,7 +90,7 @@ impl TenantTx {
                     r#"select id, key, version, tags as "tags: _", length(value) as "size!",
                               substring(value for $5) as "opening!", created_at, updated_at
                        from notes
-                       where tenant_id = $1 and user_id = $2 and key collate "C" > $8
+                       where tenant_id = $1 and user_id = $2 and version > 0 and key collate "C" > $8
                          and ($3::bytea is null or $3 = any (tags))
                          and ($4::text is null or strpos(lower(key collate "C"), $4) > 0)
                        order by key collate "C" limit $6 offset $7"#,
@@ -149,7 +149,8 @@ impl TenantTx {
     pub async fn note_tags(&mut self, user: UserId) -> Result<Vec<Text>> {
         self.walk_indexes().await?;
         let tags = sqlx::query_scalar!(
-            r#"select tag as "tag: Text" from note_tags where tenant_id = $1 and user_id = $2
+            r#"select tag as "tag: Text" from note_tags
+               where tenant_id = $1 and user_id = $2 and notes > 0
                order by notes desc, tag limit $3"#,
             self.id.uuid(),
             user.uuid(),

@@ -88,7 +88,7 @@ impl TenantTx {
             NoteRow,
             r#"select id, key, value as "value: _", tags as "tags: _", version, created_at, updated_at
                from notes
-               where tenant_id = $1 and user_id = $2
+               where tenant_id = $1 and user_id = $2 and version > 0
                  and ($3::bytea is null or $3 = any (tags))
                  and ($4::text is null or strpos(lower(key collate "C"), $4) > 0)
                order by updated_at desc, key collate "C"

@@ -42,8 +42,12 @@ async fn a_list_of_notes_reads_its_page_and_not_the_notes_behind_it() {
     let read = server.rows_read("note%").await - before;
     assert!((40..800).contains(&read), "{read} rows were read for three pages and their tags");
 
+    let before = server.rows_read("note%").await;
     notes("save", json!({"key": "n1", "value": "abc", "tags": ["own2"]})).await;
     notes("delete", json!({"key": "first"})).await;
+    assert_eq!(notes("get", json!({"key": "n9999"})).await["value"], "x");
+    let read = server.rows_read("note%").await - before;
+    assert!((3..100).contains(&read), "{read} rows were read to save, delete and get a note");
     for (tag, total) in [("all", 17_999), ("own1", 0), ("own2", 2)] {
         assert_eq!(notes("list", json!({"tag": tag})).await["total"], total, "{tag}");
     }

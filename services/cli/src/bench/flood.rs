@@ -25,8 +25,8 @@ const STEADY_AGENTS: usize = 4;
 const STEADY_PAUSE: Duration = Duration::from_millis(25);
 const READ: &str = r#"{"action":"executions","limit":5}"#;
 const WARM_UP: Duration = Duration::from_secs(1);
-/// Enough for a flood to be set up, and then for one window of the rate limit.
-const LONGEST_RUN_UP: Duration = Duration::from_secs(300);
+/// The flood has one window of the limit in which to pass it.
+const LONGEST_RUN_UP: Duration = Duration::from_secs(60);
 /// How many times its own p99 a flood may cost the steady tenant.
 const TARGET_RATIO: f64 = 3.0;
 
@@ -57,12 +57,13 @@ pub(super) async fn run(args: &Args) -> Result<()> {
 }
 
 async fn measure(args: &Args, load: Load) -> Result<()> {
+    let (flooding, agents) = (tenant(args).await?, args.agents.get().into());
+    load.prepare(&flooding).await?;
     let mut steady = Steady::of(tenant(args).await?).await?;
     steady.work(WARM_UP).await?;
     let quiet = steady.work(args.duration()).await?;
 
     let (count, mut calls) = watch::channel(Calls::default());
-    let (flooding, agents) = (tenant(args).await?, args.agents.get().into());
     // On a thread of its own, so that the steady agents do not queue behind it in this process.
     let flood = tokio::task::spawn_blocking(move || {
         let runtime = runtime::Builder::new_current_thread().enable_all().build()?;

@@ -32,7 +32,11 @@ pub(super) enum Caller {
 }
 
 impl Load {
-    /// Gives the tenant what the load needs, and connects its callers.
+    /// Gives the tenant the data that the load works on. It may take longer than a connection idles.
+    pub(super) async fn prepare(self, tenant: &Tenant) -> Result<()> {
+        if self == Self::Notes { save_notes(tenant).await } else { Ok(()) }
+    }
+
     pub(super) async fn callers(self, tenant: Tenant, agents: usize) -> Result<Vec<Caller>> {
         let mut callers = Vec::new();
         match self {
@@ -40,7 +44,6 @@ impl Load {
                 callers.extend(players(&[tenant], agents).await?.into_iter().map(Caller::Steps));
             }
             Self::Notes => {
-                save_notes(&tenant).await?;
                 for _ in 0..64 {
                     callers.push(Caller::tool(&tenant, "notes", r#"{"action":"list"}"#).await?);
                 }
