@@ -52,7 +52,7 @@ async fn each_bad_request_is_refused_while_another_run_goes_on() {
         ),
         (with_input(b"\"\xff\xfe\""), 400, "not valid UTF-8"),
         (with_input(br#""\ud83e""#), 200, "cannot be read"),
-        (with_input(b"1e999"), 200, "out of range"),
+        (with_input(b"1e999"), 200, "cannot be kept"),
     ];
     for (body, status, expected) in cases {
         let (response, next) = tokio::join!(send(body), agent.answer(&bystander, text("a")));

@@ -19,6 +19,9 @@ pub(crate) struct Conversation {
     pub(crate) logged: usize,
     pub(crate) counts: Counts,
     pub(crate) ledger: Ledger,
+    /// How many of people's notes and rules the model is known to have been told.
+    #[serde(default)]
+    pub(crate) notes_told: usize,
     /// For each model, since the last report.
     pub(crate) usage: Vec<TokenUsage>,
 }
@@ -51,11 +54,27 @@ impl Conversation {
             json!({"role": "user", "content": task}),
         ];
         let (counts, ledger, usage) = Default::default();
-        Self { attempt, node, phase: Phase::Working, messages, logged: 0, counts, ledger, usage }
+        Self {
+            attempt,
+            node,
+            phase: Phase::Working,
+            messages,
+            logged: 0,
+            notes_told: 0,
+            counts,
+            ledger,
+            usage,
+        }
     }
 
     pub(crate) fn tell(&mut self, text: &str) {
         self.messages.push(json!({"role": "user", "content": text}));
+    }
+
+    pub(crate) fn has_been_told(&self, text: &str) -> bool {
+        let told =
+            self.messages.iter().filter(|it| it.get("role").is_some_and(|role| role == "user"));
+        told.filter_map(|it| it.get("content")?.as_str()).any(|content| content.contains(text))
     }
 
     /// `tool_calls` are those that will be answered.

@@ -152,7 +152,7 @@ impl Runner {
                         lock_step = lock.node_id.map(|_| step.attempt_id);
                         "a person's PIN".into()
                     }
-                    _ if server.is_parked(self.run).await? => {
+                    _ if server.decisions(self.run).await?.parked.is_some() => {
                         "a person, since the step has reached a limit".into()
                     }
                     _ if lock_step == Some(step.attempt_id) => {

@@ -1,7 +1,8 @@
 //! What the model is told of a step, and how its replies are read. Pure.
 
+use clew_document::{UnkeepableNumber, check_numbers};
 use clew_protocol::{Layer, PresentedStep, Section};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 const SYSTEM: &str = include_str!("../system.md");
 
@@ -69,13 +70,15 @@ pub(crate) fn says_done(reply: &str) -> bool {
 }
 
 /// The JSON in a reply, whatever stands around it. With none, the text, for the server to refuse.
-pub(crate) fn document(reply: &str) -> Value {
+pub(crate) fn document(reply: &str) -> Result<Value, UnkeepableNumber> {
     let reply = reply.rsplit("</think>").next().unwrap_or_default().trim();
     let embedded = || {
         let (_, rest) = reply.split_at(reply.find(['{', '['])?);
         serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
     };
-    serde_json::from_str(reply).ok().or_else(embedded).unwrap_or_else(|| reply.into())
+    let json: Option<&RawValue> = serde_json::from_str(reply).ok().or_else(embedded);
+    json.map(|json| check_numbers(json.get())).transpose()?;
+    Ok(json.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_else(|| reply.into()))
 }
 
 /// The words of a text that could be paths, each once.
@@ -107,8 +110,10 @@ mod tests {
         for reply in
             [r#"{"a":1}"#, "Here:\n```json\n{\"a\": 1}\n```", r#"<think>{x}</think>{"a":1}"#]
         {
-            assert_eq!(document(reply), json!({"a": 1}), "{reply}");
+            assert_eq!(document(reply), Ok(json!({"a": 1})), "{reply}");
         }
-        assert_eq!(document(r#"{"a": {"b": 1}, "c"#), json!(r#"{"a": {"b": 1}, "c"#));
+        assert_eq!(document(r#"{"a": {"b": 1}, "c"#), Ok(json!(r#"{"a": {"b": 1}, "c"#)));
+        assert_eq!(document("So: [18446744073709551615]"), Ok(json!([u64::MAX])));
+        assert!(document(r#"So: {"id": 18446744073709551616}"#).is_err());
     }
 }

@@ -102,7 +102,10 @@ impl Model {
             OPTIONAL.iter().copied().filter(is_refused).for_each(|name| drop(body.remove(name)));
             tries += 1;
             let (error, remedy) = match self.send(&body).await {
-                Ok((200..300, _, text)) => return Reply::read(model, &text),
+                Ok((200..300, asked, text)) => match breakdown(&text, asked, &body) {
+                    None => return Reply::read(model, &text),
+                    Some(failure) => failure,
+                },
                 Ok((status, asked, text)) => {
                     let error =
                         anyhow!("the model's server answered {status}: {}", excerpt(&text, 500));
@@ -148,7 +151,6 @@ fn remedy(status: u16, answer: &str, asked: Option<Duration>, sent: &Map<String,
     match status {
         // It comes as a 429 too, and no waiting mends it.
         _ if says(&["insufficient_quota"]) => Remedy::None,
-        408 | 429 | 500.. => Remedy::Retry(asked),
         _ if says(&[
             "context_length_exceeded",
             "exceed_context_size",
@@ -157,6 +159,7 @@ fn remedy(status: u16, answer: &str, asked: Option<Duration>, sent: &Map<String,
         {
             Remedy::Shorten
         }
+        408 | 429 | 500.. => Remedy::Retry(asked),
         400 | 422 => {
             let named = OPTIONAL.into_iter().find(|name| sent.contains_key(*name) && says(&[name]));
             // A server that cannot use a schema rarely names the parameter.
@@ -165,6 +168,30 @@ fn remedy(status: u16, answer: &str, asked: Option<Duration>, sent: &Map<String,
         }
         _ => Remedy::None,
     }
+}
+
+/// Why an answer with status 200 is no reply. Once a model has begun, its server can only say so in
+/// the body. Whatever text came before that must not be taken for finished work.
+fn breakdown(
+    answer: &str,
+    asked: Option<Duration>,
+    sent: &Map<String, Value>,
+) -> Option<(anyhow::Error, Remedy)> {
+    let completion: Value = serde_json::from_str(answer).ok()?;
+    let reason = completion.pointer("/choices/0/finish_reason").and_then(Value::as_str);
+    if reason == Some("content_filter") {
+        return Some((anyhow!("the model's reply was stopped by a content filter"), Remedy::None));
+    }
+    let mut errors =
+        ["/error", "/choices/0/error"].into_iter().filter_map(|at| completion.pointer(at));
+    let error = errors.find(|error| error.is_object() || error.is_string());
+    if error.is_none() && reason != Some("error") {
+        return None;
+    }
+    let status = error.and_then(|error| error.get("code")?.as_u64()?.try_into().ok());
+    let said = error.map_or("it gave no reason".into(), Value::to_string);
+    let remedy = remedy(status.filter(|code| *code >= 400).unwrap_or(502), &said, asked, sent);
+    Some((anyhow!("the model broke off: {}", excerpt(&said, 500)), remedy))
 }
 
 impl Reply {

@@ -61,9 +61,8 @@ impl Server {
         self.call(Method::GET, &format!("runs/{run}"), None, MAX_TRIES).await
     }
 
-    pub(crate) async fn is_parked(&self, run: ExecutionId) -> Result<bool> {
-        let path = format!("runs/{run}/decisions");
-        Ok(self.call::<RunDecisions>(Method::GET, &path, None, MAX_TRIES).await?.parked.is_some())
+    pub(crate) async fn decisions(&self, run: ExecutionId) -> Result<RunDecisions> {
+        self.call(Method::GET, &format!("runs/{run}/decisions"), None, MAX_TRIES).await
     }
 
     /// The identical call is safe to repeat, whatever became of the first.

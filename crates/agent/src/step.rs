@@ -1,7 +1,8 @@
 //! One step: the model works, says that it is done, and is asked for the result.
 
 use anyhow::{Result, bail};
-use clew_protocol::{Code, PresentedStep};
+use clew_prompt::{binding_notes, describe_decisions};
+use clew_protocol::{Code, DecisionEntry, PresentedStep};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -22,8 +23,15 @@ impl Runner {
         loop {
             self.record.save(&talk)?;
             match talk.phase.clone() {
-                Phase::Working => self.work(&step, &mut talk).await?,
-                Phase::Reporting => self.report(&step, &mut talk).await?,
+                phase @ (Phase::Working | Phase::Reporting) => {
+                    match phase {
+                        Phase::Working => self.work(&step, &mut talk).await?,
+                        _ => self.report(&step, &mut talk).await?,
+                    }
+                    if matches!(talk.phase, Phase::Submitting(_)) {
+                        self.heed_new_notes(&step, &mut talk).await?;
+                    }
+                }
                 Phase::Parked => return self.report_usage(&mut talk).await.map(|()| None),
                 Phase::Submitting(answer) => {
                     let next = match self.setup.server.answer(self.run, talk.attempt, &answer).await
@@ -42,6 +50,24 @@ impl Runner {
                 }
             }
         }
+    }
+
+    /// Sends the model back to work if a person has said something since the step began. There may
+    /// be no later step to bring it.
+    async fn heed_new_notes(&self, step: &PresentedStep, talk: &mut Conversation) -> Result<()> {
+        let standing = self.setup.server.decisions(self.run).await?;
+        let notes: Vec<_> = binding_notes(&standing.decisions).collect();
+        let is_new = |note: &&DecisionEntry| !talk.has_been_told(&describe_decisions([*note]));
+        let news = describe_decisions(notes.iter().copied().skip(talk.notes_told).filter(is_new));
+        talk.notes_told = notes.len();
+        if !news.is_empty() {
+            self.progress.say(&format!("A person has added a note to {}.", step.node_id));
+            talk.tell(&self.redactor().text(&format!(
+                "A person has just decided this. Bring your work into line with it, then reply DONE.\n\n{news}"
+            )));
+            (talk.phase, talk.counts.idle_replies) = (Phase::Working, 0);
+        }
+        Ok(())
     }
 
     /// The saved conversation if it belongs to this step, and else a new one.
@@ -106,7 +132,15 @@ impl Runner {
         ]);
         let reply = self.ask(step, talk, more).await?;
         talk.hear(&reply.text, &[]);
-        let mut answer = messages::document(&reply.text);
+        let mut answer = match messages::document(&reply.text) {
+            Ok(answer) => answer,
+            Err(number) if talk.counts.repairs < MAX_REPAIRS => {
+                talk.counts.repairs += 1;
+                talk.tell(&format!("{number} Give the whole result again."));
+                return Ok(());
+            }
+            Err(number) => bail!("the result for {} was not sent. {number}", step.node_id),
+        };
         if let (Some(field), Value::Object(fields)) = (messages::diff_field(step), &mut answer) {
             fields.insert(field.into(), self.setup.workspace.diff().await?.into());
         }

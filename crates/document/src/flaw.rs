@@ -4,7 +4,7 @@ use std::{fmt, ops::Range};
 
 use clew_workflow::limits::MAX_JSON_DEPTH;
 
-use crate::Position;
+use crate::{Position, UnkeepableNumber};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Flaw {
@@ -32,6 +32,11 @@ impl Flaw {
     pub(crate) fn too_deep(bytes: Range<usize>) -> Self {
         let message = format!("The file nests deeper than the limit of {MAX_JSON_DEPTH} levels.");
         Self::new("too-deep", bytes, message, "Flatten it.")
+    }
+
+    pub(crate) fn unkeepable(bytes: Range<usize>, key: &str) -> Self {
+        let message = UnkeepableNumber::at(key).cause();
+        Self::new("invalid-number", bytes, message, "Put quotes around it, to keep it as text.")
     }
 
     pub(crate) fn not_finite(bytes: Range<usize>) -> Self {

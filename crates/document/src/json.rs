@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::{
     Flaw,
     node::{Fields, Node},
+    number::is_unkeepable,
 };
 
 const DIALECT: ParseOptions = ParseOptions {
@@ -30,27 +31,32 @@ const DIALECT: ParseOptions = ParseOptions {
 pub(crate) fn parse(text: &str) -> Result<Option<Node>, Flaw> {
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT);
     let root = parsed.map_err(|error| explain(text, &error))?.value;
-    root.map(|root| node(text, root)).transpose()
+    root.map(|root| node(text, "", root)).transpose()
 }
 
-fn node(text: &str, value: ast::Value<'_>) -> Result<Node, Flaw> {
+/// `key` is that of the nearest field around the value.
+fn node(text: &str, key: &str, value: ast::Value<'_>) -> Result<Node, Flaw> {
     let bytes = value.start()..value.end();
     let scalar = match value {
         ast::Value::NullKeyword(_) => Value::Null,
         ast::Value::BooleanLit(flag) => flag.value.into(),
         ast::Value::StringLit(string) => string.value.into(),
+        ast::Value::NumberLit(number) if is_unkeepable(number.value) => {
+            return Err(Flaw::unkeepable(bytes, key));
+        }
         ast::Value::NumberLit(number) => {
             Value::Number(number.value.parse().map_err(|_| Flaw::not_finite(bytes.clone()))?)
         }
         ast::Value::Array(array) => {
-            let items = array.elements.into_iter().map(|item| node(text, item));
+            let items = array.elements.into_iter().map(|item| node(text, key, item));
             return Node::array(bytes, items.collect::<Result<_, _>>()?);
         }
         ast::Value::Object(object) => {
             let mut fields = Fields::default();
             for ast::ObjectProp { name, value, .. } in object.properties {
                 let at = name.start()..name.end();
-                fields.add(text, (name.into_string(), at), node(text, value)?)?;
+                let value = node(text, name.as_str(), value)?;
+                fields.add(text, (name.into_string(), at), value)?;
             }
             return Node::object(bytes, fields);
         }

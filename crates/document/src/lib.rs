@@ -6,6 +6,7 @@
 mod flaw;
 mod json;
 mod node;
+mod number;
 mod rewrite;
 #[cfg(test)]
 mod tests;
@@ -17,11 +18,12 @@ use std::{ffi::OsStr, ops::Range, path::Path};
 use clew_workflow::Focus;
 use serde_json::{Value, value::RawValue};
 
-use self::node::Node;
 pub use self::{
     flaw::{Flaw, Unreadable},
+    number::{UnkeepableNumber, check_numbers, parse_exact},
     text::{Position, decode},
 };
+use self::{node::Node, yaml::Unkeepable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
@@ -66,8 +68,23 @@ impl Document {
         let syntax = syntax.unwrap_or_else(|| Syntax::of_text(&text));
         let root = match syntax {
             Syntax::Json => json::parse(&text),
-            Syntax::Yaml => yaml::parse(&text),
+            Syntax::Yaml => yaml::parse(&text, Unkeepable::Refused),
         };
+        Self::of(text, syntax, root)
+    }
+
+    /// YAML whose values are mostly wanted as text, as a number that cannot be kept then is.
+    pub fn read_front_matter(bytes: &[u8]) -> Result<Self, Unreadable> {
+        let text = decode(bytes)?;
+        let root = yaml::parse(&text, Unkeepable::Text);
+        Self::of(text, Syntax::Yaml, root)
+    }
+
+    fn of(
+        text: String,
+        syntax: Syntax,
+        root: Result<Option<Node>, Flaw>,
+    ) -> Result<Self, Unreadable> {
         match root.and_then(|root| root.ok_or_else(Flaw::empty)) {
             Ok(root) => Ok(Self { text, syntax, root }),
             Err(flaw) => Err(Unreadable { text, flaw }),

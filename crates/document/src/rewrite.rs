@@ -47,7 +47,8 @@ impl Document {
             let start = previous.map_or(0, |word| word.bytes.end);
             let gap =
                 self.text.get(start..next.map_or(self.text.len(), |word| word.bytes.start))?;
-            let starts_a_line = self.text.get(..start)?.ends_with('\n');
+            // A text of several lines reaches into the indentation of the line after it.
+            let starts_a_line = self.text.get(..start)?.trim_end_matches(' ').ends_with('\n');
             let first_break = if starts_a_line { 0 } else { gap.find('\n').unwrap_or(gap.len()) };
             for (offset, comment) in comments(gap, self.syntax) {
                 insertions.extend(match (previous, next) {

@@ -206,3 +206,16 @@ nodes:
         "// Ours\n{\n  // Two\n  \"b\": 2,\n  \"a\": \"//\"  /* one */\n}\n"
     );
 }
+
+#[test]
+fn an_integer_is_exact_or_is_refused_by_name() {
+    for form in ["ids: [N]", r#"{"ids": [N]}"#] {
+        let read = |number| Document::read(form.replace('N', number).as_bytes(), None);
+        assert_eq!(read("18446744073709551615").unwrap().to_value(), json!({"ids": [u64::MAX]}));
+        for number in ["18446744073709551616", "1e999"] {
+            assert!(read(number).unwrap_err().flaw.message.contains("`ids`"), "{number}");
+        }
+    }
+    let front_matter = Document::read_front_matter(b"id: 18446744073709551616").unwrap();
+    assert_eq!(front_matter.to_value(), json!({"id": "18446744073709551616"}));
+}

@@ -9,6 +9,7 @@ use crate::{
     diff::{self, ChangedFile},
     glob::Glob,
     redact::user_regex,
+    stack,
     text::one_line,
 };
 
@@ -36,12 +37,12 @@ impl Check {
     }
 
     /// It quotes no line, since a line that breaks a standard may well hold a secret.
-    fn faults(&self, file: &ChangedFile<'_>) -> Vec<String> {
+    fn faults(&self, file: &ChangedFile<'_>, path: &str) -> Vec<String> {
         let [must, must_not] = match self.patterns() {
             Ok(patterns) => patterns,
             Err(why) => return vec![format!("its check cannot run: {why}")],
         };
-        let path = one_line(&file.path, 200);
+        let path = one_line(path, 200);
         let forbidden = must_not.iter().filter_map(|pattern| {
             let (number, _) = file.added.iter().find(|(_, line)| pattern.is_match(line))?;
             Some(format!("{path}:{number} matches the forbidden `{pattern}`"))
@@ -71,13 +72,17 @@ pub(crate) fn violations(standards: &[&Entry], field: &str, diff: Option<&str>) 
     let of_standard = |standard: &&Entry| {
         let (item, reference) = (&standard.item, standard.reference());
         let within =
-            |globs: &[Glob], path| globs.is_empty() || globs.iter().any(|g| g.matches(path));
-        let covered = files.iter().filter(|file| {
-            !file.is_deleted
-                && within(&item.axes.paths, &file.path)
-                && within(&item.check.globs, &file.path)
-        });
-        let faults = covered.flat_map(|file| item.check.faults(file)).take(MAX_VIOLATIONS);
+            |globs: &[Glob], path: &str| globs.is_empty() || globs.iter().any(|g| g.matches(path));
+        let covers = |path: &&str| {
+            within(&item.axes.paths, path)
+                && within(&item.check.globs, path)
+                // A check's own glob says best which files it is for.
+                && !(item.check.globs.is_empty() && stack::is_outside(&item.axes.stacks, path))
+        };
+        let present = files.iter().filter(|file| !file.is_deleted);
+        let covered = present.filter_map(|file| Some((file, file.paths().find(covers)?)));
+        let faults =
+            covered.flat_map(|(file, path)| item.check.faults(file, path)).take(MAX_VIOLATIONS);
         faults.map(|fault| format!("{reference}: {fault}.")).collect::<Vec<_>>()
     };
     standards.iter().flat_map(of_standard).take(MAX_VIOLATIONS).collect()

@@ -15,6 +15,11 @@ pub(crate) fn is_binding(decision: &DecisionEntry) -> bool {
     matches!(decision.actor, Decider::Person(_))
 }
 
+/// The notes and rules of people, oldest first.
+pub fn binding_notes(decisions: &[DecisionEntry]) -> impl Iterator<Item = &DecisionEntry> {
+    decisions.iter().filter(|decision| decision.node.is_none() && is_binding(decision))
+}
+
 /// As a list, the binding ones first. Each text is quoted, so none can pose as another entry.
 pub fn describe<'a>(decisions: impl IntoIterator<Item = &'a DecisionEntry>) -> String {
     let mut decisions: Vec<_> = decisions.into_iter().collect();
@@ -45,6 +50,20 @@ pub fn describe<'a>(decisions: impl IntoIterator<Item = &'a DecisionEntry>) -> S
 impl Journal {
     pub fn decisions(&self) -> &[DecisionEntry] {
         &self.decisions
+    }
+
+    /// Records that a step has shown all that people have said so far.
+    pub fn mark_notes_shown(&mut self) {
+        self.notes_shown = binding_notes(&self.decisions).count();
+    }
+
+    /// What people have said that no step has shown, for the end of a run: no step will follow.
+    pub fn parting_notes(&self) -> Option<String> {
+        let unshown = describe(binding_notes(&self.decisions).skip(self.notes_shown));
+        let title = "## Decisions that came during the last step";
+        let advice = "They hold for the work that you have just done. Act on them, or tell the \
+                      person what is left.";
+        (!unshown.is_empty()).then(|| format!("\n\n{title}\n\n{advice}\n\n{unshown}"))
     }
 
     /// Adds a note or a rule, which stands for the rest of the run. Its text has been redacted.

@@ -42,6 +42,9 @@ pub struct Journal {
     pub(crate) visits: BTreeMap<String, Visits>,
     pub(crate) documents: BTreeMap<String, Document>,
     pub(crate) decisions: Vec<DecisionEntry>,
+    /// How many of people's notes and rules a step has shown. They are only ever added to.
+    #[serde(default)]
+    pub(crate) notes_shown: usize,
     /// How often the steps' results have named each source.
     pub(crate) sources: BTreeMap<String, u32>,
     /// The answer that is being taken. It is never stored.
@@ -141,6 +144,7 @@ impl Journal {
             visits: BTreeMap::new(),
             documents: BTreeMap::new(),
             decisions: Vec::new(),
+            notes_shown: 0,
             sources: BTreeMap::new(),
             submitted: None,
         }

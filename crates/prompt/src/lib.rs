@@ -22,12 +22,13 @@ mod redact;
 mod select;
 mod setting;
 mod shelf;
+mod stack;
 mod submission;
 mod text;
 mod texts;
 
 pub use assemble::{Assembly, Scene};
-pub use decisions::describe as describe_decisions;
+pub use decisions::{binding_notes, describe as describe_decisions};
 pub use journal::{Journal, Nudge};
 pub use knowledge::{Fault, Item, Kind, Log, Policy, Source, is_safe_path, sort_into_items};
 pub use limits::Allowance;

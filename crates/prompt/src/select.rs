@@ -54,11 +54,23 @@ impl Axes {
         axes.filter(|(_, count)| *count > 0).map(|(axis, _)| axis)
     }
 
+    fn fit_role(&self, role: Option<&str>) -> bool {
+        let is_listed = |role: &str| self.roles.iter().any(|it| it.eq_ignore_ascii_case(role));
+        self.roles.is_empty() || role.is_some_and(is_listed)
+    }
+
+    fn skill_serves(&self, role: Option<&str>) -> bool {
+        match self.roles.is_empty() {
+            true => role == Some(USUAL_ROLE) && self.declared().next().is_some(),
+            false => self.fit_role(role),
+        }
+    }
+
     /// A task whose stacks or paths are not known rules nothing out by them.
     fn fit(&self, role: Option<&str>, scope: &TaskScope) -> bool {
         let has = |all: &[String], one: &str| all.iter().any(|it| it.eq_ignore_ascii_case(one));
         let TaskScope { kind, stacks, paths } = scope;
-        (self.roles.is_empty() || role.is_some_and(|role| has(&self.roles, role)))
+        self.fit_role(role)
             && (self.kinds.is_empty() || has(&self.kinds, kind.as_deref().unwrap_or(USUAL_KIND)))
             && (self.stacks.is_empty()
                 || stacks.is_empty()
@@ -106,15 +118,21 @@ impl<'a> View<'a> {
         chosen
     }
 
-    /// The required standards whose patterns a diff must pass. The diff's own paths decide which
-    /// files each covers, whatever paths the task claimed.
-    pub(crate) fn checked_standards(self, need: &Need<'_>) -> Vec<&'a Entry> {
-        let mut chosen = Selection::default();
-        self.select_skills(need, &mut chosen);
-        let anywhere = TaskScope { paths: Vec::new(), ..need.scope.clone() };
-        let standards = self.standards(need.role, &anywhere, &chosen.skills).into_iter();
-        let entries = standards.map(|choice| &*choice.shelved.entry);
-        entries.filter(|entry| entry.item.is_required && entry.item.check.has_patterns()).collect()
+    /// The required standards whose patterns a diff must pass. The task's scope is the agent's own
+    /// word, so it has no say: the node's role and skills do, and then the diff's files.
+    pub(crate) fn checked_standards(self, role: Option<&str>, named: &[String]) -> Vec<&'a Entry> {
+        let is_wanted = |skill: &Entry| {
+            !skill.item.required_standards.is_empty()
+                && (named.contains(&skill.name) || skill.item.axes.skill_serves(role))
+        };
+        let skills: Vec<_> =
+            self.all(Kind::Skill).map(|it| &*it.entry).filter(|it| is_wanted(it)).collect();
+        let required = self.all(Kind::Standard).filter(|it| it.is_required).map(|it| &*it.entry);
+        let applies = |standard: &&Entry| {
+            let mut wanted = skills.iter().flat_map(|skill| &skill.item.required_standards);
+            standard.item.axes.fit_role(role) || wanted.any(|glob| glob.matches(&standard.name))
+        };
+        required.filter(|standard| standard.item.check.has_patterns()).filter(applies).collect()
     }
 
     fn select_skills(self, need: &Need<'_>, chosen: &mut Selection<'a>) {
@@ -126,9 +144,7 @@ impl<'a> View<'a> {
             }
         }
         let mut fitting = self.fitting(Kind::Skill, |axes| {
-            let is_for_role = !axes.roles.is_empty()
-                || (need.role == Some(USUAL_ROLE) && axes.declared().next().is_some());
-            is_for_role && axes.fit(need.role, need.scope)
+            axes.skill_serves(need.role) && axes.fit(need.role, need.scope)
         });
         fitting.retain(|choice| !need.skills.contains(&choice.shelved.entry.name));
         let room = need.max_skills.saturating_sub(chosen.skills.len());

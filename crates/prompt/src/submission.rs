@@ -1,16 +1,16 @@
 //! An answer on its way in: the terms on which it is taken, and what the journal learns from it.
 
-use clew_protocol::{Decider, DecisionEntry, DecisionKind, TaskScope, Timestamp};
+use clew_document::{UnkeepableNumber, check_numbers};
+use clew_protocol::{Decider, DecisionEntry, DecisionKind, Problem, TaskScope, Timestamp};
 use clew_workflow::{
     Environment, Outcome, RunState, Terms, Verdict,
     guidance::{Guidance, OnLimit},
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
 
 use crate::{
     Allowance, Journal, Nudge, Redactor, View,
-    assemble::Tuned,
     check::violations,
     journal::{Step, Visits},
     text::{one_line, short_digest},
@@ -43,28 +43,29 @@ impl Journal {
         view: View<'_>,
         answer: &mut Value,
         now: Timestamp,
-    ) -> Terms {
+    ) -> Result<Terms, Problem> {
         let (guidance, workflow) = (state.guidance(), state.current_workflow());
         let allowance = Allowance::of(guidance, &self.setting);
         let redactor = view.shelf.redactor(&self.key);
         if !state.is_on_task() {
             // No node reads it, but the history keeps it.
             *answer = redactor.value(answer.take());
-            return Terms::default();
+            return Ok(Terms::default());
         }
         if guidance.is_some() && !state.takes_text(answer) {
-            unfence(answer);
+            unfence(answer).map_err(|number| Problem::invalid(number.to_string()))?;
         }
         // Before redaction, which would hide a secret from the standard that forbids it.
-        let mut violations =
-            guidance.and_then(|it| it.diff_field.as_deref()).map_or(Vec::new(), |field| {
-                let need = Tuned::new(state, view).need(&self.setting.scope, "");
+        let mut violations = guidance.and_then(|it| Some((it, it.diff_field.as_deref()?))).map_or(
+            Vec::new(),
+            |(node, field)| {
                 violations(
-                    &view.checked_standards(&need),
+                    &view.checked_standards(node.role.as_deref(), &node.skills),
                     field,
                     answer.get(field).and_then(Value::as_str),
                 )
-            });
+            },
+        );
         violations.iter_mut().for_each(|violation| redactor.in_place(violation));
         let redacts = workflow.redacts_answers() || state.program().workflow.redacts_answers();
         if redacts || view.shelf.policy().redact_answers {
@@ -90,12 +91,12 @@ impl Journal {
             overdue: objection.clone(),
             is_bounded: allowance.repairs.is_some(),
         });
-        Terms {
+        Ok(Terms {
             is_last_try: objection.is_none() && self.repairs_left(&allowance) == Some(0),
             is_incomplete: overdue.is_some() || self.step.finishing.is_some(),
             violations,
             objection,
-        }
+        })
     }
 
     /// Whether the turn refused an answer that counts as a repair. Such a one is kept redacted.
@@ -222,15 +223,17 @@ fn loop_reason(
 }
 
 /// Takes JSON out of the Markdown fence that a model has put around it.
-fn unfence(answer: &mut Value) {
+fn unfence(answer: &mut Value) -> Result<(), UnkeepableNumber> {
     let inner = answer.as_str().and_then(|text| {
         let (_, rest) = text.split_once("```")?;
         let (json, _) = rest.trim_start_matches(char::is_alphabetic).rsplit_once("```")?;
-        serde_json::from_str(json).ok()
+        serde_json::from_str::<IgnoredAny>(json).is_ok().then_some(json)
     });
-    if let Some(inner) = inner {
+    inner.map(check_numbers).transpose()?;
+    if let Some(inner) = inner.and_then(|json| serde_json::from_str(json).ok()) {
         *answer = inner;
     }
+    Ok(())
 }
 
 /// The outcome and its reasons, unless it is `ok`. The schema bounds them, or refuses the answer.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use clew_agent::{Launch, Model, Policy, Runner, Server, Setup, Workspace};
 use clew_protocol::{DisplayStatus, ExecutionId};
 use clew_runtime::Shutdown;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use url::Url;
 
@@ -74,9 +75,11 @@ fn words(text: &str) -> Result<Words, &'static str> {
     words.map(Words).ok_or("give a program and its first arguments, with each quote closed")
 }
 
-fn variable(text: &str) -> Result<(String, Value), &'static str> {
+fn variable(text: &str) -> Result<(String, Value), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-    Ok((name.into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+    // A number that is out of range is still meant as one.
+    let is_json = serde_json::from_str::<IgnoredAny>(value).is_ok();
+    Ok((name.into(), if is_json { clew_document::parse_exact(value)? } else { value.into() }))
 }
 
 fn setting(name: &str) -> Option<String> {

@@ -13,8 +13,9 @@ pub(crate) const MAX_DEPTH: usize = 64;
 /// serde_json gives an object with this key a meaning of its own, and would not read it back.
 const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
-/// Parses strict JSON that nests at most `depth` deep.
+/// Parses strict JSON that nests at most `depth` deep, and whose numbers can be kept.
 pub(crate) fn parse(text: &str, depth: usize) -> Result<Value, Problem> {
+    check_numbers(text)?;
     let bounds = Bounds::default();
     let mut parser = serde_json::Deserializer::from_str(text);
     let value = Bounded { depth, bounds: &bounds }.deserialize(&mut parser);
@@ -40,6 +41,7 @@ fn decode_once(text: &str) -> Result<Option<Value>, Problem> {
         Ok(value) => return Ok(Some(value)),
         Err(problem) if problem.code == Code::LimitExceeded => return Err(problem),
         Err(_) if !text.trim_start().starts_with(['{', '[']) => return Ok(None),
+        Err(_) if text.trim_end().ends_with(['}', ']']) => check_numbers(text)?,
         Err(_) => {}
     }
     // The parser's own entry point would recurse without a limit.
@@ -74,6 +76,10 @@ pub(crate) fn misfit(name: &str, error: &serde_path_to_error::Error<impl fmt::Di
     };
     let reason = error.inner().to_string();
     Problem::invalid(format!("{} is not valid: {}.", excerpt(&field, 200), excerpt(&reason, 400)))
+}
+
+fn check_numbers(text: &str) -> Result<(), Problem> {
+    clew_document::check_numbers(text).map_err(|number| Problem::invalid(number.to_string()))
 }
 
 fn nested_too_deep() -> Problem {
@@ -212,6 +218,16 @@ mod tests {
         for text in ["done", "[x] tests pass", "{a: 1} and more", "{a: NaN}", "'quoted'"] {
             assert_eq!(decode(text), Ok(None), "{text}");
         }
+    }
+
+    #[test]
+    fn a_number_in_a_string_is_exact_or_refused() {
+        let ids = json!({"ids": [u64::MAX, i64::MIN]});
+        assert_eq!(decode("{ids: [18446744073709551615, -9223372036854775808]}"), Ok(Some(ids)));
+        for text in [r#"{"id": 18446744073709551616}"#, "{id: 1e999}", r#""{\"id\": 1e999}""#] {
+            assert!(decode(text).unwrap_err().message.contains("`id`"), "{text}");
+        }
+        assert_eq!(decode("18446744073709551616"), Ok(None), "alone, it is text");
     }
 
     #[test]

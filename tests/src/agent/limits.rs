@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     Desk,
-    script::{calls, cut_off, error, say},
+    script::{calls, cut_off, ended_by, error, say},
 };
 use crate::support::{
     Server, assert_contains,
@@ -125,4 +125,25 @@ async fn failures_of_the_models_server_are_retried_or_worked_around() {
     desk.model.will([error(429, "insufficient_quota")]);
     assert_contains(&desk.task(json!({}), &[]).await.exits(1).await, &["insufficient_quota"]);
     assert_eq!(desk.model.requests().len(), requests.len() + 1);
+}
+
+#[tokio::test]
+async fn a_reply_that_broke_off_is_no_work_and_a_late_note_is_heard() {
+    let server = Server::start().await;
+    let desk = Desk::at(&server, &[("greeting.txt", "helo\n")]).await;
+    desk.model.will([ended_by("content_filter", "DONE")]);
+    let mut agent = desk.task(json!({}), &[]).await;
+    assert_contains(&agent.exits(1).await, &["content filter", "--resume"]);
+    let run = agent.run().await;
+    assert_eq!(desk.entries(&run, "step").await.len(), 0);
+
+    let note = [("kind", "note"), ("text", "Say it in French")];
+    person(&server).await.submit(&format!("/runs/{run}/decisions"), &note).await.redirect();
+    desk.model.will([ended_by("error", "DONE"), (200, json!({"error": {"code": 502}}))]);
+    desk.model.will([say("DONE"), say(r#"{"text": 18446744073709551616}"#), say(text("Hello"))]);
+    desk.model.will_finish(text("Bonjour"));
+    let output = desk.agent(&["--resume", &run]).exits(0).await;
+    assert_eq!(output.matches("Trying again: the model broke off").count(), 2, "{output}");
+    assert_contains(&desk.model.last("user").concat(), &["cannot be kept", "Say it in French"]);
+    assert_eq!(column(&desk.entries(&run, "step").await, "input"), json!([text("Bonjour")]));
 }

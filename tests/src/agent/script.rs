@@ -24,7 +24,11 @@ pub fn say(text: impl ToString) -> Reply {
 }
 
 pub fn cut_off(text: &str) -> Reply {
-    completion(json!({"role": "assistant", "content": text}), "length")
+    ended_by("length", text)
+}
+
+pub fn ended_by(finish_reason: &str, text: &str) -> Reply {
+    completion(json!({"role": "assistant", "content": text}), finish_reason)
 }
 
 pub fn calls(tools: &[(&str, Value)]) -> Reply {

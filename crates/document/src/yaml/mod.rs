@@ -12,13 +12,22 @@ pub(crate) use self::write::write;
 use crate::{
     Flaw,
     node::{Fields, Node},
+    number::is_unkeepable,
 };
 
 const QUOTE_IT: &str = "Put quotes around text that begins with {{, or write it under a `|`.";
 
-pub(crate) fn parse(text: &str) -> Result<Option<Node>, Flaw> {
+/// What becomes of a number that cannot be kept exactly.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unkeepable {
+    Refused,
+    Text,
+}
+
+pub(crate) fn parse(text: &str, unkeepable: Unkeepable) -> Result<Option<Node>, Flaw> {
     let mut reader = Reader {
         text,
+        unkeepable,
         events: Parser::new_from_str(text),
         anchors: HashMap::new(),
         aliased_weight: 0,
@@ -43,6 +52,7 @@ pub(crate) fn parse(text: &str) -> Result<Option<Node>, Flaw> {
 
 struct Reader<'a> {
     text: &'a str,
+    unkeepable: Unkeepable,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     /// What aliases have added. A few lines of them can stand for gigabytes.
@@ -71,6 +81,13 @@ impl<'a> Reader<'a> {
                 let is_text = !style.is_plain() || tag.is_some() || self.is_at_connection_name();
                 let value = match is_text {
                     true => value.into(),
+                    false if is_unkeepable(&value) => {
+                        if self.unkeepable == Unkeepable::Refused {
+                            let key = self.path.iter().rfind(|key| !key.is_empty());
+                            return Err(Flaw::unkeepable(bytes, key.map_or("", String::as_str)));
+                        }
+                        value.into()
+                    }
                     false => scalar::resolve(&value, self.text, &bytes)?,
                 };
                 (anchor_id, Node::scalar(bytes, value))

@@ -12,7 +12,7 @@ use clew_protocol::{Advice, Layer, Manifest, Section, StartContext};
 use clew_workflow::{Environment, RunState};
 
 use self::sheet::Sheet;
-pub(crate) use self::tuned::Tuned;
+use self::tuned::Tuned;
 use crate::{Allowance, Journal, Kind, Memory, Nudge, Overrides, Redactor, Texts, View};
 
 /// All that decides what a step is given.

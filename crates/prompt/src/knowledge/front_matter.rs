@@ -1,6 +1,6 @@
 //! The YAML that opens a Markdown file, read as people save it.
 
-use clew_document::{Document, Syntax};
+use clew_document::Document;
 use serde_json::{Map, Value};
 
 use crate::glob::Glob;
@@ -8,8 +8,66 @@ use crate::glob::Glob;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Fields(pub(super) Map<String, Value>);
 
+/// After a comment or a heading, a block between rules is front matter only if it has one of these.
+const TELLING_KEYS: [&str; 12] = [
+    "severity",
+    "scope",
+    "verification",
+    "id",
+    "title",
+    "name",
+    "description",
+    "tags",
+    "paths",
+    "stacks",
+    "agents",
+    "mode",
+];
+
 /// The fields and the text after them. `text` has no byte-order mark, and `\n` ends its lines.
+/// Comments may come first, such as a licence.
 pub(super) fn split(text: &str) -> Result<(Fields, &str), String> {
+    let rest = after_comments(text);
+    let (comments, _) = text.split_at(text.len() - rest.len());
+    let mut block = rest.lines().skip(1).take_while(|line| line.trim_end() != "---");
+    let tells =
+        |line: &str| line.split_once(':').is_some_and(|(key, _)| TELLING_KEYS.contains(&key));
+    if comments.trim().is_empty() || !is_rule(rest.lines().next()) || !block.any(tells) {
+        return split_after(text, 0);
+    }
+    split_after(rest, comments.matches('\n').count())
+}
+
+fn is_rule(line: Option<&str>) -> bool {
+    line.is_some_and(|line| line.trim_end() == "---")
+}
+
+fn after_comments(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start();
+        let end = match text {
+            _ if text.starts_with("<!--") => "-->",
+            _ if text.starts_with("/*") => "*/",
+            _ if text.starts_with('#') || text.starts_with("//") || text.starts_with("[//]:") => {
+                "\n"
+            }
+            _ => return text,
+        };
+        let Some((_, rest)) = text.split_once(end) else { return text };
+        text = rest;
+    }
+}
+
+/// Whether the text of a standard has front matter further down, where it has no effect. An example
+/// in a fence does not count.
+pub(super) fn is_misplaced(body: &str) -> bool {
+    let before_fence = body.lines().take_while(|line| !line.starts_with("```"));
+    let mut after_rule = before_fence.skip_while(|line| !is_rule(Some(line)));
+    after_rule.any(|line| line.starts_with("severity:") || line.starts_with("verification:"))
+}
+
+/// Takes front matter only from the very start. `earlier_lines` of the file came before `text`.
+pub(super) fn split_after(text: &str, earlier_lines: usize) -> Result<(Fields, &str), String> {
     let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();
         Some((line.trim_end(), *end - line.len(), *end))
@@ -21,7 +79,7 @@ pub(super) fn split(text: &str) -> Result<(Fields, &str), String> {
         .find(|(line, ..)| matches!(*line, "---" | "..."))
         .ok_or("the front matter is never closed. End it with a line of ---")?;
     // Blank lines stand in for what came before, so that an error has the file's own line number.
-    let skipped = text.get(..opening).unwrap_or_default().matches('\n').count() + 1;
+    let skipped = text.get(..opening).unwrap_or_default().matches('\n').count() + 1 + earlier_lines;
     let yaml = "\n".repeat(skipped) + text.get(start..end).unwrap_or_default();
     // Text that was copied from a web page is often indented with no-break spaces.
     let yaml = yaml.replace('\u{a0}', " ");
@@ -33,7 +91,7 @@ pub(super) fn yaml_fields(yaml: &str) -> Result<Fields, String> {
     if yaml.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
         return Ok(Fields::default());
     }
-    let document = Document::read(yaml.as_bytes(), Some(Syntax::Yaml));
+    let document = Document::read_front_matter(yaml.as_bytes());
     match document.map_err(|unreadable| unreadable.to_string())?.to_value() {
         Value::Object(fields) => Ok(Fields(fields)),
         _ => Err("it must open with fields, each as `name: value`".into()),

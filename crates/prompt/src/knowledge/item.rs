@@ -40,13 +40,27 @@ pub struct Item {
 impl Item {
     /// Reads an item that is to be saved, and so also tries its patterns.
     pub fn check(source: &Source) -> Result<Self, Fault> {
-        let item = Self::read(source)?;
+        let item = read(source, front_matter::split).map_err(|why| Fault::at(&source.path, why))?;
         item.check.patterns().as_ref().map_err(|why| Fault::at(&source.path, why))?;
+        if source.kind == Kind::Standard
+            && !item.is_required
+            && front_matter::is_misplaced(&item.body)
+        {
+            return Err(Fault::at(
+                &source.path,
+                "text comes before its front matter. Move that to the top",
+            ));
+        }
         Ok(item)
     }
 
+    /// Reads one that is stored. What follows a comment may have been saved as text, unchecked, and
+    /// it stays text if it is not valid as front matter.
     pub fn read(source: &Source) -> Result<Self, Fault> {
-        read(source).map_err(|why| Fault::at(&source.path, why))
+        let as_text = |_| read(source, |text| front_matter::split_after(text, 0));
+        read(source, front_matter::split)
+            .or_else(as_text)
+            .map_err(|why| Fault::at(&source.path, why))
     }
 
     pub fn policy(&self) -> Option<&Policy> {
@@ -54,11 +68,13 @@ impl Item {
     }
 }
 
-fn read(Source { kind, name, text, .. }: &Source) -> Result<Item, String> {
+type Split = fn(&str) -> Result<(Fields, &str), String>;
+
+fn read(Source { kind, name, text, .. }: &Source, split: Split) -> Result<Item, String> {
     let (fields, body) = match kind {
         Kind::Policy => (front_matter::yaml_fields(text)?, ""),
         Kind::Context => (Fields::default(), text.trim()),
-        _ => front_matter::split(text)?,
+        _ => split(text)?,
     };
     let heading = body.lines().next().and_then(|line| line.strip_prefix("# "));
     let title = fields.text("title")?;

@@ -1,11 +1,11 @@
 //! Outcomes, returns, repairs and limits.
 
-use clew_prompt::{Allowance, Home, Nudge};
+use clew_prompt::{Allowance, Home, Item, Kind, Nudge, Source};
 use clew_protocol::{BlockState, Code};
 use clew_workflow::{Verdict, validate};
 use serde_json::{Value, json};
 
-use crate::support::{Run, assert_in_order, at, entries, node, shelf, workflow};
+use crate::support::{Run, assert_in_order, at, entries, me, node, shelf, workflow};
 
 fn run(nodes: &[Value], start: Value) -> Run {
     Run::start(&workflow(nodes), shelf(Vec::new()), &start)
@@ -196,6 +196,67 @@ fn a_diff_that_breaks_a_required_standard_goes_back() {
     }
     let run = Run::start(&definition, shelf(entries(&Home::Tenant, &files)), &json!({}));
     assert_eq!(run.step().advice.unwrap().commands[0].command, "cargo fmt");
+}
+
+#[test]
+fn no_claim_prefix_or_comment_switches_a_required_standard_off() {
+    let definition = workflow(&[node("build", "end", json!({"diffField": "diff"}))]);
+    let is_caught = |preamble: &str, scope: Value, header: &str| {
+        let standard = format!(
+            "{preamble}---\nseverity: required\nverification: {{check: {{mustNot: unwrap}}}}\n\
+             scope: {{stacks: rust, kinds: feature, paths: 'src/**, ядро/**'}}\n---\nRule."
+        );
+        let shelf = shelf(entries(&Home::Tenant, &[("standards/safe.md", standard)]));
+        let mut run = Run::start(&definition, shelf, &json!({"scope": scope}));
+        run.answer(json!({"diff": format!("{header}\n@@ -1 +1 @@\n+a.unwrap()\n")})) == "build"
+    };
+    let usual = "--- a/src/a.rs\n+++ b/src/a.rs";
+    for scope in [json!({"stacks": ["python"]}), json!({"kind": "chore"})] {
+        assert!(is_caught("", scope, usual));
+    }
+    for preamble in ["<!-- Licence\n---\n-->\n\n", "# Licence\n", "<!-- a --> <!-- b -->\n// c\n"] {
+        assert!(is_caught(preamble, json!({}), usual), "{preamble}");
+    }
+    let quoted = r"\321\217\320\264\321\200\320\276/a.rs";
+    for (header, is_covered) in [
+        ("--- i/src/a.rs\n+++ w/src/a.rs", true),
+        ("--- src/a.rs\n+++ src/a.rs", true),
+        ("--- /dev/null\n+++ w/src/a.rs", true),
+        ("--- lib/a.rs\n+++ src/a.rs", true),
+        ("--- /tmp/old/src/a.rs\t2030-01-01\n+++ /tmp/new/src/a.rs\t2030-01-01", true),
+        ("diff --git x/1/src/a b.rs x/2/src/a b.rs\n--- /dev/null\n+++ x/2/src/a b.rs\t", true),
+        (&format!("--- \"a/{quoted}\"\n+++ \"b/{quoted}\""), true),
+        ("--- i/vendor/src/a.rs\n+++ w/vendor/src/a.rs", false),
+        ("--- vendor/src/a.rs\n+++ vendor/src/a.rs", false),
+        ("--- a/src/a.py\n+++ b/src/a.py", false),
+    ] {
+        assert_eq!(is_caught("", json!({}), header), is_covered, "{header}");
+    }
+
+    let source = |text: &str| Source {
+        kind: Kind::Standard,
+        name: "safe".into(),
+        path: "standards/safe.md".into(),
+        text: text.into(),
+        files: Default::default(),
+    };
+    for text in ["Ours.\n---\nseverity: required\n---\n", "<!-- a -->\n---\nseverity: vital\n---\n"]
+    {
+        assert!(Item::check(&source(text)).is_err(), "{text}");
+        assert!(Item::read(&source(text)).is_ok(), "one that is stored still opens");
+    }
+    assert_eq!(Item::check(&source("# Title\n---\nNote: prose\n---\n")).unwrap().title, "Title");
+}
+
+#[test]
+fn a_fenced_answer_with_a_number_that_cannot_be_kept_is_refused() {
+    let definition = workflow(&[node("work", "end", json!({"role": "plan"}))]);
+    let mut run = Run::start(&definition, shelf(Vec::new()), &json!({}));
+    let (empty, mut answer) = (shelf(Vec::new()), json!("```json\n{\"diff\": 1e999}\n```"));
+    let refusal =
+        run.journal.screen(&run.outcome.state, empty.view(me(), None), &mut answer, at(0));
+    assert!(refusal.unwrap_err().message.contains("The number in `diff`"));
+    assert_eq!(run.answer(json!("```json\n{\"diff\": 18446744073709551615}\n```")), "end");
 }
 
 #[test]

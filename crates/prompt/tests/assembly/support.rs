@@ -124,8 +124,10 @@ impl Run {
     /// Returns the node that the run comes to.
     pub(crate) fn answer(&mut self, mut input: Value) -> String {
         let (state, project) = (self.outcome.state.clone(), self.uploads.project.as_deref());
-        let terms =
-            self.journal.screen(&state, self.shelf.view(me(), project), &mut input, self.now);
+        let terms = self
+            .journal
+            .screen(&state, self.shelf.view(me(), project), &mut input, self.now)
+            .unwrap();
         self.outcome = play(Turn::answer(state, input, environment()).under(terms));
         self.sequence += 1;
         self.nudges = self.journal.conclude(&self.outcome, &environment(), self.sequence, self.now);

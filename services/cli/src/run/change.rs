@@ -1,10 +1,10 @@
 //! `clew run migrate`, `fork` and `signal`.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use clew_gates::{ForkReport, MigrationReport, MigrationRequest};
 use clew_protocol::{ExecutionId, Intervened, InterventionOutcome, Mapping};
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::remote::{Client, Exit, Output};
 
@@ -95,7 +95,7 @@ pub(super) async fn signal(
     payload: &str,
     output: Output,
 ) -> Result<()> {
-    let payload: Value = serde_json::from_str(payload).context("--payload is not JSON")?;
+    let payload = clew_document::parse_exact(payload).map_err(|why| anyhow!("--payload: {why}"))?;
     let call = client.request(Method::POST, &["runs", run, "signals", name]);
     let sent: Intervened = client.json(call.json(&json!({"payload": payload}))).await?;
     Ok(output.show(&sent, line(&sent))?)

@@ -45,7 +45,7 @@ impl Engine {
         offload(move || {
             let project = journal.setting.project.clone();
             let view = shelf.view(actor.user, project.as_deref());
-            let terms = journal.screen(&state, view, &mut input, Timestamp::now());
+            let terms = journal.screen(&state, view, &mut input, Timestamp::now())?;
             keep_journal(&mut state, &journal)?;
             let json = serde_json::to_vec(&input).map_err(Problem::internal)?;
             Ok(Some(Screened { state, input, terms, json }))

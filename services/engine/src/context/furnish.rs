@@ -73,6 +73,12 @@ impl Briefing {
         if assembly.as_ref().is_some_and(|assembly| assembly.has_brief()) {
             self.journal.brief_in = Some(sequence);
         }
+        if assembly.is_some() {
+            self.journal.mark_notes_shown();
+        } else if state.is_complete() {
+            shown.text.extend(self.journal.parting_notes());
+            shown.trailer_start = shown.text.len();
+        }
         self.journal.memory_seen = self.memory.revisions();
         keep_journal(state, &self.journal)?;
 
