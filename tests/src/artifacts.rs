@@ -34,8 +34,8 @@ async fn a_page_is_published_in_a_sandbox_until_it_is_deleted_or_expires() {
     assert_eq!(shown.header("referrer-policy"), "no-referrer");
 
     let update = json!({"uuid": uuid, "content": "<p>New</p>"});
-    for action in ["update", "delete"] {
-        stranger.error("NOT_FOUND", "artifacts", call(action, update.clone())).await;
+    for (action, arguments) in [("update", update.clone()), ("delete", json!({"uuid": uuid}))] {
+        stranger.error("NOT_FOUND", "artifacts", call(action, arguments)).await;
     }
     assert_eq!(
         artifacts(&agent, "update", update.clone()).await,
@@ -48,7 +48,7 @@ async fn a_page_is_published_in_a_sandbox_until_it_is_deleted_or_expires() {
     for (token, status) in [("", 404), (&stranger.http.token, 404), (&agent.http.token, 200)] {
         assert_eq!(Http::new(url, token).bodiless(Method::GET, "").await.status, status);
     }
-    agent.json("settings", call("reset", close)).await;
+    agent.json("settings", call("reset", json!({"key": close["key"]}))).await;
 
     let ticket = async || {
         artifacts(&agent, "token", json!({})).await["uploadUrl"].as_str().unwrap().to_owned()
@@ -72,7 +72,7 @@ async fn a_page_is_published_in_a_sandbox_until_it_is_deleted_or_expires() {
         json!({"totalArtifacts": 3, "totalSize": PAGE.len() + 21, "storageLimit": 100 << 20, "countLimit": 50})
     );
 
-    assert_eq!(artifacts(&agent, "delete", update).await["deleted"], true);
+    assert_eq!(artifacts(&agent, "delete", json!({"uuid": uuid})).await["deleted"], true);
     assert_eq!(fetch(url).await.status, 404);
     ticket().await;
     server

@@ -2,6 +2,7 @@
 
 mod access;
 mod agent;
+mod arguments;
 mod artifacts;
 mod attempt_lock;
 mod attempts;

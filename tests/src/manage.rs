@@ -211,10 +211,15 @@ async fn a_workflow_is_rolled_back_and_deleted_and_its_runs_go_on() {
     assert_eq!(published["previousVisibility"], "private");
     let theirs = Subject(&admin, it.1.clone());
     assert_eq!(theirs.node_ids().await, it.node_ids().await);
-    for action in ["history", "get-revision", "rollback", "set-visibility", "delete", "clone-node"]
-    {
-        let all = json!({"revision": 1, "expectedRevision": 3, "visibility": "private", "nodeId": "first"});
-        theirs.refused("FORBIDDEN", action, all).await;
+    for (action, arguments) in [
+        ("history", json!({})),
+        ("get-revision", json!({"revision": 1})),
+        ("rollback", json!({"revision": 1, "expectedRevision": 3})),
+        ("set-visibility", json!({"visibility": "private"})),
+        ("delete", json!({})),
+        ("clone-node", json!({"nodeId": "first"})),
+    ] {
+        theirs.refused("FORBIDDEN", action, arguments).await;
     }
 
     it.refused("REVISION_CONFLICT", "delete", json!({"expectedRevision": 2})).await;

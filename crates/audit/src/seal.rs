@@ -67,7 +67,8 @@ fn usage_by_day(rows: &[AuditRow]) -> BTreeMap<NaiveDate, UsageChange> {
     for row in rows {
         let day = days.entry(row.at.day()).or_default();
         day.runs += i64::from(row.sequence == 1);
-        day.steps += i64::from(matches!(row.entry.as_deref(), Some("step" | "teleport")));
+        day.steps +=
+            i64::from(matches!(row.entry.as_deref(), Some("step" | "answer" | "teleport")));
         day.bytes += row.bytes;
     }
     days

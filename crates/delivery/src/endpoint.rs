@@ -54,6 +54,12 @@ impl Courier {
         Ok(())
     }
 
+    /// Whether two endpoints' URLs have the same scheme, host and port.
+    pub fn is_same_server(one: &str, other: &str) -> bool {
+        let origin = |template| Some(Url::parse(&fill(template, |_| Ok("1")).ok()?).ok()?.origin());
+        origin(one).is_some_and(|one| Some(one) == origin(other))
+    }
+
     /// The JSON of a successful answer. No error holds any of the answer, or the credential.
     pub async fn consult(
         &self,

@@ -1,5 +1,6 @@
 //! Where evidence may come from. Whoever can change this can pass any evidence gate, so no token can.
 
+use clew_delivery::Courier;
 use clew_identity::{Permit, action::TrustEvidence};
 use clew_protocol::{Code, Problem, is_slug};
 use clew_runtime::Sensitive;
@@ -27,41 +28,64 @@ pub struct Sources {
     pub issuers: Vec<IssuerRow>,
 }
 
+/// What a save does about an endpoint's credential.
+#[derive(Debug)]
+pub enum Credential {
+    New(Sensitive),
+    /// Keeps the one that is stored, if there is one. It never goes to another server.
+    Kept,
+    None,
+}
+
 impl Gates {
     pub async fn sources(&self, by: &Permit<TrustEvidence>) -> Result<Sources, Problem> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         Ok(Sources { endpoints: tenant.endpoints().await?, issuers: tenant.issuers().await? })
     }
 
-    /// Replaces one of the same name, credential and all: an old credential never goes to a new URL.
+    /// Replaces one of the same name.
     pub async fn set_endpoint(
         &self,
         by: &Permit<TrustEvidence>,
         mut endpoint: EndpointRow,
-        credential: Option<Sensitive>,
+        credential: Credential,
     ) -> Result<(), Problem> {
         check_name(&endpoint.name)?;
         check_text("url", &endpoint.url, usize::MAX)?;
         self.courier.check_endpoint_url(&endpoint.url)?;
-        let header = endpoint.header.take().unwrap_or(header::AUTHORIZATION.to_string());
-        if let Some(credential) = &credential {
-            let name =
-                HeaderName::try_from(&header).ok().filter(|name| !OWN_HEADERS.contains(name));
-            name.ok_or_else(|| {
-                Problem::invalid("`header` must name a header, such as Authorization.")
-            })?;
-            HeaderValue::try_from(credential.expose())
-                .map_err(|_| Problem::invalid("`credential` must be one line of text."))?;
-            endpoint.header = Some(header);
-        }
-
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        tenant.delete_endpoint(&endpoint.name).await?;
-        check_room(tenant.endpoints().await?.len())?;
-        tenant.put_endpoint(&endpoint).await?;
-        if let Some(credential) = credential {
-            let sealed = self.courier.seal(tenant.id(), &endpoint.secret_name(), &credential)?;
-            tenant.put_secret(&sealed).await?;
+        // Or another save could bring another server's credential, between the check and the write.
+        tenant.lock_members().await?;
+        let (same, others): (Vec<_>, Vec<_>) =
+            tenant.endpoints().await?.into_iter().partition(|other| other.name == endpoint.name);
+        check_room(others.len())?;
+        let with_credential = same.into_iter().find(|old| old.header.is_some());
+        let header = endpoint.header.take();
+        match (credential, with_credential) {
+            (Credential::New(credential), old) => {
+                HeaderValue::try_from(credential.expose())
+                    .map_err(|_| Problem::invalid("`credential` must be one line of text."))?;
+                let old = old.filter(|old| Courier::is_same_server(&old.url, &endpoint.url));
+                endpoint.header = Some(checked_header(header.or(old.and_then(|old| old.header)))?);
+                tenant.put_endpoint(&endpoint).await?;
+                let sealed =
+                    self.courier.seal(tenant.id(), &endpoint.secret_name(), &credential)?;
+                tenant.put_secret(&sealed).await?;
+            }
+            (Credential::Kept, Some(old)) if Courier::is_same_server(&old.url, &endpoint.url) => {
+                endpoint.header = Some(checked_header(header.or(old.header))?);
+                tenant.put_endpoint(&endpoint).await?;
+            }
+            (Credential::Kept, Some(_)) => {
+                return Err(Problem::invalid(
+                    "This URL is another server's, which is not sent the stored credential. Type \
+                     its own, or choose to send none.",
+                ));
+            }
+            (Credential::Kept | Credential::None, _) => {
+                tenant.delete_endpoint(&endpoint.name).await?;
+                tenant.put_endpoint(&endpoint).await?;
+            }
         }
         // A query may hold a key.
         let detail = json!({"endpoint": endpoint.name, "url": endpoint.url.split('?').next()});
@@ -125,6 +149,13 @@ impl Gates {
         }
         record(tenant, by, AuditKind::EvidenceSourceDelete, json!({"issuer": name})).await
     }
+}
+
+fn checked_header(header: Option<String>) -> Result<String, Problem> {
+    let header = header.unwrap_or(header::AUTHORIZATION.to_string());
+    let name = HeaderName::try_from(&header).ok().filter(|name| !OWN_HEADERS.contains(name));
+    let invalid = || Problem::invalid("`header` must name a header, such as Authorization.");
+    name.map(|_| header).ok_or_else(invalid)
 }
 
 fn check_name(name: &str) -> Result<(), Problem> {

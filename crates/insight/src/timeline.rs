@@ -32,6 +32,12 @@ pub struct Entry {
     pub errors: Vec<String>,
 }
 
+impl Entry {
+    pub fn is_persons_answer(&self) -> bool {
+        self.kind == "step" && self.basis == Some(Basis::Approved)
+    }
+}
+
 /// The nodes that a run has entered, and where it went from each.
 #[derive(Debug, Default)]
 pub struct Trail(HashMap<String, HashSet<String>>);
@@ -80,7 +86,7 @@ impl From<TimelineRow> for Entry {
         let errors = row.errors.and_then(|json| serde_json::from_slice(&json).ok());
         let errors: Vec<LoggedError> = errors.unwrap_or_default();
         Self {
-            basis: Basis::of(&row.kind, &row.outcome),
+            basis: Basis::of(&row.kind, &row.outcome, row.fingerprint.as_deref()),
             presented_in: row.presented_in,
             sequence: row.sequence,
             at: row.at,

@@ -41,8 +41,8 @@ pub use clew_store::{ProtectionRow, RevisionRow, TicketPurpose, Visibility};
 pub use clew_workflow::Bundle;
 pub use edits::{Edit, Edited, Effect, Position};
 pub use knowledge::{
-    Change, ItemChange, KnowledgeItem, ListKnowledge, MemoryPage, PromptBlock, Proposal, Shelving,
-    SyncKnowledge, Synced,
+    Change, ItemChange, KnowledgeItem, ListKnowledge, MemoryPage, OpenedItem, PromptBlock,
+    Proposal, Shelving, SyncKnowledge, Synced,
 };
 pub use lifecycle::VisibilityChange;
 pub use link::{LinkToken, routes};

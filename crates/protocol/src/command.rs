@@ -161,12 +161,19 @@ pub struct Step {
     pub teleport_to: Option<String>,
     /// About how large `input` was on the wire, which decides where it is worked on.
     pub input_bytes: usize,
+    /// Whether a person gave it, signed in to the console. No token can set this.
+    #[serde(default)]
+    pub is_persons: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ListRuns {
     pub statuses: Vec<RunStatus>,
+    /// Leaves out the runs that came to their own end.
+    #[serde(default)]
+    pub only_stopped: bool,
     pub workflow: Option<String>,
+    pub parent: Option<ExecutionId>,
     pub search: Option<String>,
     pub sort: RunSort,
     pub order: SortOrder,

@@ -157,14 +157,20 @@ pub enum Basis {
     Checked,
     /// A CI job said so, under its issuer's signature.
     Attested,
-    /// A person decided, for or against, while signed in.
+    /// A person decided, for or against, or answered a step, while signed in.
     Approved,
 }
 
 impl Basis {
+    /// Follows the 32 bytes of the fingerprint of an answer that a person gave. Seals cover it, and
+    /// no call of an agent's can pass for a repeat of such an answer.
+    pub const PERSONS_MARK: &[u8] = b"person";
+
     /// Of a history entry, if it is a result.
-    pub fn of(kind: &str, outcome: &str) -> Option<Self> {
+    pub fn of(kind: &str, outcome: &str, fingerprint: Option<&[u8]>) -> Option<Self> {
+        let is_persons = fingerprint.and_then(|it| it.get(32..)) == Some(Self::PERSONS_MARK);
         match (kind, outcome) {
+            ("step", "accepted" | "failed") if is_persons => Some(Self::Approved),
             ("step", "accepted" | "failed") => Some(Self::Claimed),
             ("approve" | "return", _) => Some(Self::Approved),
             ("check", _) => Some(Self::Checked),

@@ -224,10 +224,11 @@ impl AuditFilter {
         until: None,
     };
 
-    /// Most records are steps, and a search for tokens or sign-ins need not look at them.
+    /// Most records are steps, and a search for tokens or sign-ins need not look at them. These
+    /// are the groups that the view `audit_records` gives to the rows of a run's history.
     fn may_match_history(&self) -> bool {
         let prefix = self.kind.as_deref().and_then(|kind| kind.split(':').next());
-        matches!(prefix, None | Some("execution" | "lock"))
+        matches!(prefix, None | Some("context" | "execution" | "lock"))
     }
 }
 

@@ -31,6 +31,7 @@ pub struct HistoryRow {
     pub kind: String,
     pub outcome: String,
     pub handle: Option<String>,
+    pub fingerprint: Option<Vec<u8>>,
     pub node_id: Option<String>,
     pub directive: Option<Text>,
     pub presented_at: Option<Timestamp>,
@@ -139,7 +140,7 @@ impl TenantTx {
             HistoryRow,
             r#"with page as (
                    select h.sequence, h.at, h.kind, h.outcome, h.node_id, h.input, h.errors, h.path,
-                          h.next_node_id, h.user_id, shown.at as presented_at, shown.receipt,
+                          h.next_node_id, h.fingerprint, h.user_id, shown.at as presented_at, shown.receipt,
                           shown.directive_start,
                           shown.directive_end - shown.directive_start as directive_length
                    from (select * from history
@@ -158,6 +159,7 @@ impl TenantTx {
                    from page window so_far as (order by sequence)
                )
                select sequence, at, kind, outcome, node_id, input, errors, path, next_node_id,
+                      fingerprint,
                       (select handle from members m
                        where (m.tenant_id, m.user_id) = ($1, weighed.user_id)) as handle,
                       presented_at as "presented_at?: _",

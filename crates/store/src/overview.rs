@@ -65,6 +65,7 @@ pub struct TimelineRow {
     pub kind: String,
     pub outcome: String,
     pub by_name: Option<String>,
+    pub fingerprint: Option<Vec<u8>>,
     pub model: Option<String>,
     pub node_id: Option<String>,
     pub next_node_id: Option<String>,
@@ -162,6 +163,7 @@ impl TenantTx {
             TimelineRow,
             r#"select h.sequence, h.at, h.kind, h.outcome, m.name as "by_name?", h.model, h.node_id,
                       h.next_node_id, h.presented_in, shown.at as "presented_at?: _", h.errors,
+                      h.fingerprint,
                       substring(shown.receipt from shown.directive_start + 1
                                 for least(shown.directive_end - shown.directive_start, $5)) as directive,
                       substring(shown.receipt for $5) as given,

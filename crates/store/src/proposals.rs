@@ -59,15 +59,19 @@ impl TenantTx {
         Ok(rows.fetch_all(&mut *self.tx).await?)
     }
 
-    /// Removes it, and returns its project, name and text.
-    pub async fn take_proposal(&mut self, id: Uuid) -> Result<Option<(String, String, String)>> {
+    /// Removes it, and returns its project, name, text and time.
+    pub async fn take_proposal(
+        &mut self,
+        id: Uuid,
+    ) -> Result<Option<(String, String, String, Timestamp)>> {
         let row = sqlx::query!(
             r#"delete from skill_proposals where tenant_id = $1 and id = $2
-               returning project, name, content as "content: Text""#,
+               returning project, name, content as "content: Text",
+                         created_at as "created_at: Timestamp""#,
             self.id.uuid(),
             id,
         );
         let row = row.fetch_optional(&mut *self.tx).await?;
-        Ok(row.map(|row| (row.project, row.name, row.content.into())))
+        Ok(row.map(|row| (row.project, row.name, row.content.into(), row.created_at)))
     }
 }

@@ -63,7 +63,10 @@ pub struct RunFilter<'a> {
     pub running: bool,
     pub locked: bool,
     pub ended: bool,
+    /// Leaves out the runs that came to their own end.
+    pub only_stopped: bool,
     pub workflow: Option<WorkflowId>,
+    pub parent: Option<ExecutionId>,
     /// Part of the run's note or title, in any case.
     pub search: Option<&'a str>,
     pub sort: RunSort,
@@ -182,6 +185,8 @@ impl TenantTx {
                    where tenant_id = $1 and user_id = $2
                      and ($5::uuid is null or workflow_id = $5)
                      and ($12::uuid is null or id < $12)
+                     and ($13::uuid is null or parent_id = $13)
+                     and (not $14 or stop_reason is not null)
                      and ($6::bytea is null or position($6 in folded_note) > 0 or exists (
                          select from annotations
                          where tenant_id = $1 and execution_id = executions.id
@@ -233,6 +238,8 @@ impl TenantTx {
             i64::from(filter.page.offset),
             filter.locked,
             filter.before.map(ExecutionId::uuid),
+            filter.parent.map(ExecutionId::uuid),
+            filter.only_stopped,
         )
         .fetch_one(&mut *self.tx)
         .await?;

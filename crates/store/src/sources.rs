@@ -28,6 +28,7 @@ impl TenantTx {
         revision: i32,
         source: &str,
     ) -> Result<()> {
+        self.admit_bytes(source.len()).await?;
         sqlx::query!(
             "insert into workflow_sources (tenant_id, workflow_id, revision, id, source)
              values ($1, $2, $3, $4, $5)

@@ -38,7 +38,9 @@ impl Engine {
             running: query.statuses.contains(&RunStatus::Running),
             locked: query.statuses.contains(&RunStatus::Locked),
             ended: query.statuses.contains(&RunStatus::Completed),
+            only_stopped: query.only_stopped,
             workflow,
+            parent: query.parent,
             search: query.search.as_deref().map(str::trim).filter(|search| !search.is_empty()),
             sort: query.sort,
             order: query.order,
@@ -192,9 +194,9 @@ fn entry(row: HistoryRow) -> Result<HistoryEntry, Problem> {
         row.errors.as_deref().map(stored).transpose()?.unwrap_or_default();
     let input: Option<Value> = row.input.as_deref().map(stored).transpose()?;
     let source = || Some(input.as_ref()?.get("by")?.as_str()?.to_owned());
-    let basis = Basis::of(&row.kind, &row.outcome);
+    let basis = Basis::of(&row.kind, &row.outcome, row.fingerprint.as_deref());
     let by = match (basis, &*row.kind) {
-        (Some(Basis::Claimed), _) | (_, "signal" | "migrate" | "fork") => row.handle,
+        (Some(_), "step") | (_, "signal" | "migrate" | "fork") => row.handle,
         (Some(_), _) => source(),
         (None, _) => None,
     };

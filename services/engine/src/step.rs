@@ -18,7 +18,7 @@ use crate::{
     contended,
     context::has_context,
     control::finished,
-    fingerprint::fingerprint,
+    fingerprint::{fingerprint, is_rounded_fingerprint},
     lock::{Key, locked},
     presentation,
     record::children,
@@ -40,7 +40,7 @@ struct Submission {
 impl Submission {
     fn new(mut step: Step, audience: Audience) -> Arc<Self> {
         let input = step.input.take();
-        let fingerprint = fingerprint(&input, step.teleport_to.as_deref());
+        let fingerprint = fingerprint(&step, &input);
         let mut input_json = Vec::with_capacity(step.input_bytes);
         // Writing a value to memory cannot fail.
         let _ = serde_json::to_writer(&mut input_json, &input);
@@ -129,7 +129,7 @@ impl Engine {
             if row.attempt != Some(attempt) {
                 let past = tenant.past_attempt(id, attempt).await?;
                 drop(tenant);
-                let receipt = match replay(id, past, fingerprint) {
+                let receipt = match replay(past, submission).await {
                     Ok(receipt) => receipt,
                     Err(refusal) => {
                         return Err(self.with_stale_nudge(actor, (id, row.attempt), refusal).await);
@@ -265,17 +265,24 @@ impl Engine {
 }
 
 /// Answers a call whose attempt is not the one that the run waits on.
-fn replay(
-    run: ExecutionId,
+async fn replay(
     past: Option<PastAttempt>,
-    fingerprint: &[u8],
+    submission: &Arc<Submission>,
 ) -> Result<String, Problem> {
+    let (run, again) = (submission.step.run, Arc::clone(submission));
     match past {
         None => Err(Problem::step_attempt_invalid(run)),
-        Some(PastAttempt::Answered { fingerprint: first, receipt }) if first == fingerprint => {
+        Some(PastAttempt::Answered { fingerprint, receipt })
+            if fingerprint == again.fingerprint =>
+        {
             Ok(receipt)
         }
-        Some(PastAttempt::Answered { .. }) => Err(conflict(run)),
+        Some(PastAttempt::Answered { fingerprint, receipt }) => {
+            let is_same =
+                move || is_rounded_fingerprint(&fingerprint, &again.step, &again.decoded());
+            let is_same = offload_if_large(submission.step.input_bytes, is_same).await?;
+            is_same.then_some(receipt).ok_or_else(|| conflict(run))
+        }
         Some(PastAttempt::Superseded) => {
             Err(stale(run, "The run has ended or moved on since this step was presented."))
         }

@@ -10,6 +10,20 @@ const TYPING_MILLIS = 700;
  */
 const all = (parent, selector) => Array.from(parent.querySelectorAll(selector));
 
+/**
+ * Whether somebody has typed into it. A newer copy of the page must not replace that.
+ * @param {ParentNode} parent
+ * @returns {boolean}
+ */
+const hasTypedText = (parent) =>
+  all(parent, "input, textarea").some(
+    (it) =>
+      (it instanceof HTMLInputElement || it instanceof HTMLTextAreaElement) &&
+      it.form !== null &&
+      it.type !== "checkbox" &&
+      it.value !== it.defaultValue,
+  );
+
 /** What the server last sent for each region. The page's own copy differs once it is used. */
 const sent = new Map(all(document, "[data-region]").map((it) => [it.dataset.region, it.outerHTML]));
 
@@ -25,6 +39,7 @@ async function refresh(response) {
     const [shown] = all(document, `[data-region="${name}"]`);
     if (!shown || sent.get(name) === fresh.outerHTML) continue;
     if (shown.querySelector("input:focus, select:focus, textarea:focus")) continue;
+    if (hasTypedText(shown)) continue;
     sent.set(name, fresh.outerHTML);
     const focused = all(shown, "a, summary, button").findIndex((it) => it.matches(":focus"));
     const opened = new Map(all(shown, "details[id]").map((it) => [it.id, it.hasAttribute("open")]));
@@ -46,7 +61,7 @@ async function followChanges() {
   if (live.dataset.live) url.searchParams.set("seen", live.dataset.live);
   if (!document.hidden) {
     const response = await fetch(url, { redirect: "manual" }).catch(() => null);
-    if (response?.type === "opaqueredirect") return location.reload();
+    if (response?.type === "opaqueredirect" && !hasTypedText(document)) return location.reload();
     if (response?.status === 200) await refresh(response).catch(() => {});
   }
   setTimeout(followChanges, POLL_MILLIS);

@@ -6,6 +6,7 @@ mod channels;
 mod cors;
 mod download;
 mod engine;
+mod ignored;
 mod json;
 mod limiter;
 mod links;

@@ -171,7 +171,8 @@ impl Visit {
 }
 
 fn is_turned_away(page: &Response) -> bool {
-    page.status == 303 && page.header("location").starts_with("/login")
+    let is_given_back = page.status == 403 && page.text.contains("Your sign-in has ended");
+    is_given_back || page.status == 303 && page.header("location").starts_with("/login")
 }
 
 #[tokio::test]

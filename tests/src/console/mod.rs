@@ -1,6 +1,8 @@
 //! The console loses nothing: not what a person typed, and not what another saved meanwhile.
 
 mod editor;
+mod forms;
+mod say;
 
 use crate::support::{Response, browser::Browser};
 

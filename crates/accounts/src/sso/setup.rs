@@ -16,7 +16,7 @@ const MAX_DOMAINS: usize = 50;
 #[derive(Debug)]
 pub struct ProviderSetup {
     pub provider: ProviderRow,
-    /// `None` keeps the one that is stored for this issuer, if there is one.
+    /// `None` or a blank keeps the one that is stored for this issuer, if there is one.
     pub client_secret: Option<Sensitive>,
 }
 
@@ -33,6 +33,7 @@ impl Accounts {
         ProviderSetup { provider, client_secret }: ProviderSetup,
     ) -> Result<ProviderRow, Problem> {
         let (actor, provider) = (by.actor(), checked(provider)?);
+        let client_secret = client_secret.filter(|secret| !secret.expose().trim().is_empty());
         let sealed =
             client_secret.map(|secret| self.courier.seal(actor.tenant, SSO_SECRET, &secret));
         let sealed = sealed.transpose()?;

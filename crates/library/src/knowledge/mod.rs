@@ -1,5 +1,6 @@
 //! What a tenant has written for its agents, and what its agents remember.
 
+mod edit;
 mod memory;
 mod news;
 mod proposals;
@@ -12,13 +13,14 @@ use clew_store::KnowledgePlace;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-pub(crate) use self::{memory::Memories, shelves::Shelves};
 pub use self::{
+    edit::OpenedItem,
     memory::MemoryPage,
     proposals::Proposal,
     read::{KnowledgeItem, ListKnowledge, PromptBlock},
     sync::{Change, ItemChange, SyncKnowledge, Synced},
 };
+pub(crate) use self::{memory::Memories, shelves::Shelves};
 
 /// Whose knowledge is meant. With neither field, it is the whole tenant's.
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
-    Shelving,
+    KnowledgeItem, Shelving,
     read::item,
     sync::{Plan, read_files},
 };
@@ -35,6 +35,8 @@ pub struct Proposal {
     pub text: String,
     /// That of the skill that it would replace.
     pub replaces: Option<String>,
+    /// That skill's version, if it was saved after this was proposed. Its changes are not in here.
+    pub overtaken_by: Option<i32>,
     pub created_at: Timestamp,
 }
 
@@ -77,8 +79,10 @@ impl Library {
         for row in tenant.proposals(MAX_LISTED).await? {
             let ProposalRow { id, author_handle: author, project, name, content, created_at } = row;
             let project = Some(project).filter(|project| !project.is_empty());
-            let current = skill_files(&mut tenant, project.as_deref(), &name).await?;
-            let replaces = current.into_iter().next().map(|file| file.text);
+            let current = skill(&mut tenant, project.as_deref(), &name).await?;
+            let overtaken_by = newer_version(current.as_ref(), created_at);
+            let replaces =
+                current.and_then(|skill| skill.files.into_iter().next()).map(|file| file.text);
             proposals.push(Proposal {
                 id,
                 name,
@@ -86,24 +90,42 @@ impl Library {
                 author,
                 text: content.into(),
                 replaces,
+                overtaken_by,
                 created_at,
             });
         }
         Ok(proposals)
     }
 
-    /// It becomes the skill's next version, which keeps the skill's other files.
-    pub async fn promote_skill(&self, by: &Permit<Promote>, id: Uuid) -> Result<(), Problem> {
+    /// It becomes the skill's next version, which keeps the skill's other files. A version that was
+    /// saved after the proposal is replaced only if `over` names it.
+    pub async fn promote_skill(
+        &self,
+        by: &Permit<Promote>,
+        id: Uuid,
+        over: Option<i32>,
+    ) -> Result<(), Problem> {
         let actor = by.actor();
         let (_, shelf) = self.current_shelf(actor).await?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let generation = tenant.next_generation().await?;
-        let (project, name, text) = tenant.take_proposal(id).await?.ok_or_else(gone)?;
+        let (project, name, text, proposed_at) =
+            tenant.take_proposal(id).await?.ok_or_else(gone)?;
         let shelving =
             Shelving { project: Some(project).filter(|it| !it.is_empty()), personal: false };
         let place = shelving.place(actor)?;
 
-        let others = skill_files(&mut tenant, place.project, &name).await?.into_iter().skip(1);
+        let current = skill(&mut tenant, place.project, &name).await?;
+        if let Some(newer) =
+            newer_version(current.as_ref(), proposed_at).filter(|it| Some(*it) != over)
+        {
+            let message = format!(
+                "Version {newer} of `{name}` was saved after this was proposed, so nothing was changed. \
+                 Compare the two before you replace it."
+            );
+            return Err(Problem::new(Code::RevisionConflict, message));
+        }
+        let others = current.into_iter().flat_map(|skill| skill.files).skip(1);
         let main = TextFile { path: format!("skills/{name}/SKILL.md"), text };
         let (read, _) = read_files(others.chain([main]).collect(), &shelving, &shelf)?;
         let plan = Plan::of(read, tenant.knowledge_heads(place).await?, |_, _| false);
@@ -125,12 +147,16 @@ fn gone() -> Problem {
     Problem::new(Code::NotFound, "This proposal has been decided or rewritten. Reload the page.")
 }
 
-/// Those of the current skill of this name, `SKILL.md` first.
-async fn skill_files(
+fn newer_version(skill: Option<&KnowledgeItem>, than: Timestamp) -> Option<i32> {
+    skill.filter(|skill| skill.created_at > than).map(|skill| skill.version)
+}
+
+/// The current skill of this name, with its files.
+async fn skill(
     tenant: &mut TenantTx,
     project: Option<&str>,
     name: &str,
-) -> Result<Vec<TextFile>, Problem> {
+) -> Result<Option<KnowledgeItem>, Problem> {
     let (kind, place) =
         (Kind::Skill.to_string(), clew_store::KnowledgePlace { owner: None, project });
     let filter = KnowledgeFilter {
@@ -140,5 +166,5 @@ async fn skill_files(
         ..Default::default()
     };
     let current = tenant.knowledge(place, filter, 1, 1).await?.pop().filter(|row| row.is_live);
-    Ok(current.map(item).transpose()?.map(|item| item.files).unwrap_or_default())
+    current.map(item).transpose()
 }

@@ -67,7 +67,7 @@ type Items = Vec<(Kind, NewKnowledge)>;
 /// What is to be stored and what is to end.
 #[derive(Default)]
 pub(super) struct Plan {
-    items: Vec<ItemChange>,
+    pub(super) items: Vec<ItemChange>,
     retired: Vec<i64>,
     added: Vec<NewKnowledge>,
     /// The first change that takes an administrator.
@@ -129,7 +129,7 @@ pub(super) fn not_found(kind: Kind, name: &str) -> Problem {
     Problem::new(Code::NotFound, format!("There is no such {kind} '{}' here.", excerpt(name, 100)))
 }
 
-fn writer(caller: &Principal, shelving: &Shelving) -> Result<Actor, Problem> {
+pub(super) fn writer(caller: &Principal, shelving: &Shelving) -> Result<Actor, Problem> {
     Ok(match shelving.personal {
         true => caller.permit::<WriteNotes>()?.actor(),
         false => caller.permit::<WriteKnowledge>()?.actor(),
@@ -220,7 +220,9 @@ impl Plan {
             let head = heads.remove(&(kind, new.name.clone()));
             new.version = head.as_ref().map_or(1, |head| head.version + 1);
             match head.filter(|head| head.is_live) {
-                Some(head) if head.digest == new.digest => {
+                Some(head)
+                    if (&head.digest, head.is_required) == (&new.digest, new.is_required) =>
+                {
                     plan.list(kind, head.name, head.version, Change::Unchanged, false);
                 }
                 head => {
@@ -249,7 +251,7 @@ impl Plan {
         self.items.push(ItemChange { kind, name, version, change });
     }
 
-    fn authorize(&self, caller: &Principal, shelving: &Shelving) -> Result<(), Problem> {
+    pub(super) fn authorize(&self, caller: &Principal, shelving: &Shelving) -> Result<(), Problem> {
         match self.governed.clone().filter(|_| !shelving.personal) {
             Some(why) => caller.permit::<Govern>().map(drop).map_err(|it| it.with_details([why])),
             None => Ok(()),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use clew_protocol::{DisplayStatus, HistoryEntry};
+use clew_protocol::{Basis, DisplayStatus, HistoryEntry};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::sleep;
@@ -73,10 +73,12 @@ fn print(event: &Event, output: Output) -> Result<Option<Exit>> {
 }
 
 fn describe(entry: HistoryEntry) -> String {
-    let HistoryEntry { at, kind, outcome, node_id, next_node_id, errors, .. } = entry;
+    let HistoryEntry { at, kind, outcome, node_id, next_node_id, errors, basis, by, .. } = entry;
+    let person = by.filter(|_| basis == Some(Basis::Approved));
+    let person = person.map_or(String::new(), |handle| format!("  (by {handle}, in the console)"));
     let nodes: Vec<_> = node_id.into_iter().chain(next_node_id).collect();
     let errors: String = errors.iter().map(|error| format!("\n    {error}")).collect();
-    format!("{at}  {kind:8}  {outcome:8}  {}{errors}", nodes.join(" -> "))
+    format!("{at}  {kind:8}  {outcome:8}  {}{person}{errors}", nodes.join(" -> "))
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]

@@ -59,8 +59,11 @@ enum Action {
 
 #[derive(Debug, clap::Args)]
 struct Filter {
-    #[arg(long, value_parser = ["running", "locked", "completed"])]
+    #[arg(long, value_parser = ["running", "locked", "completed", "stopped"])]
     status: Option<String>,
+    /// Only the children of this run
+    #[arg(long, value_name = "RUN")]
+    parent: Option<String>,
     /// Only runs of this workflow
     #[arg(long)]
     workflow: Option<String>,
@@ -92,8 +95,9 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
 }
 
 async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
-    let Filter { status, workflow, search, limit } = filter;
-    let query = [("status", status), ("workflow", workflow), ("search", search)];
+    let Filter { status, parent, workflow, search, limit } = filter;
+    let query =
+        [("status", status), ("parent", parent), ("workflow", workflow), ("search", search)];
     let runs: Vec<RunSummary> =
         client.items(|| client.get(&["runs"]).query(&query), *limit).await?;
     let row = |run: &RunSummary| {

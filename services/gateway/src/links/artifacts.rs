@@ -63,7 +63,7 @@ pub(super) async fn upload(
 ) -> Result<Response, ApiError> {
     let (request, body) = request.into_parts();
     let save = async |ticket| {
-        let posted = Posted::read(&request.headers, body).await?;
+        let posted = Posted::read(&request, body).await?;
         let (upload, url) = (offload(move || read(posted)).await??, gateway.public_url.to_string());
         let artifact = gateway.library.upload_artifact_once(ticket, upload, &url).await?;
         Ok((StatusCode::CREATED, Json(artifact)))
@@ -73,7 +73,7 @@ pub(super) async fn upload(
 
 fn read(posted: Posted) -> Result<UploadArtifact, Problem> {
     #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
     struct Fields {
         name: String,
         content: String,
@@ -87,6 +87,7 @@ fn read(posted: Posted) -> Result<UploadArtifact, Problem> {
         }
         Posted::Form(mut form) => {
             let file = form.file("file")?;
+            form.refuse_all_but(&["name", "executionId"])?;
             let run = form.text("executionId");
             Ok(UploadArtifact {
                 name: form.text("name").or(file.file_name).unwrap_or_default(),

@@ -4,14 +4,17 @@ use std::{collections::HashMap, convert::Infallible};
 
 use axum::{
     body::Body,
-    http::{HeaderMap, header::CONTENT_TYPE},
+    http::{header::CONTENT_TYPE, request::Parts},
 };
 use bytes::Bytes;
 use clew_protocol::Problem;
 use futures_util::stream;
 use multer::Multipart;
 
-use crate::{body, rest::ApiError};
+use crate::{
+    body, ignored,
+    rest::{self, ApiError},
+};
 
 /// Room for a file of 5 MiB in UTF-16, or escaped as JSON.
 const MAX_BYTES: usize = 11 * 1024 * 1024;
@@ -30,8 +33,13 @@ pub(super) struct Field {
 }
 
 impl Posted {
-    pub(super) async fn read(headers: &HeaderMap, body: Body) -> Result<Self, ApiError> {
+    pub(super) async fn read(
+        Parts { headers, uri, .. }: &Parts,
+        body: Body,
+    ) -> Result<Self, ApiError> {
         let bytes = body::read_bytes(headers, body, MAX_BYTES).await?;
+        let query = rest::parameters(uri.query());
+        ignored::refuse(query.iter().map(|(name, value)| (name.as_str(), value)), [])?;
         let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let Some(boundary) = content_type.and_then(|kind| multer::parse_boundary(kind).ok()) else {
             return Ok(Self::Bare(bytes));
@@ -66,6 +74,13 @@ impl Form {
                 "Send the file in the field `{name}`: curl -F {name}=@FILE URL"
             ))
         })
+    }
+
+    /// For when the file has been taken. `taken` names the other fields that have a use.
+    pub(super) fn refuse_all_but(&self, taken: &[&str]) -> Result<(), Problem> {
+        let others = self.0.keys().filter(|name| !taken.contains(&name.as_str()));
+        let others: Vec<_> = others.map(|name| (name.as_str(), self.text(name).into())).collect();
+        ignored::refuse(others.iter().map(|(name, value)| (*name, value)), taken.iter().copied())
     }
 
     pub(super) fn text(&self, name: &str) -> Option<String> {

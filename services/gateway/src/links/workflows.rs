@@ -28,7 +28,7 @@ pub(super) async fn upload(
 ) -> Result<Response, ApiError> {
     let (request, body) = request.into_parts();
     let save = async |ticket| {
-        let posted = Posted::read(&request.headers, body).await?;
+        let posted = Posted::read(&request, body).await?;
         let (file, overwrite) = offload(move || read(posted)).await??;
         let saved = gateway.library.upload(ticket, file, overwrite).await?;
         Ok((StatusCode::CREATED, Json(Success::of(saved))))
@@ -43,6 +43,7 @@ fn read(posted: Posted) -> Result<(WorkflowFile, bool), Problem> {
         Posted::Form(form) => form,
     };
     let file = form.file("workflow")?;
+    form.refuse_all_but(&["visibility", "overwrite"])?;
     let syntax = file.file_name.and_then(|name| Syntax::of_path(FilePath::new(&name)));
     let mut file = parse(&file.bytes, syntax)?;
     if let (Some(text), Value::Object(fields)) = (form.text("visibility"), &mut file.definition) {

@@ -1,9 +1,10 @@
 //! A form made from a step's schema, and the answer that it stands for. The step checks it.
 
 use clew_protocol::Problem;
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 use super::form::Fields;
+use crate::json;
 
 pub(super) struct AnswerForm {
     pub(super) fields: Vec<Field>,
@@ -76,17 +77,20 @@ impl Field {
         let refuse = |what: &str| Problem::invalid(format!("`{}` must be {what}.", self.name));
         match &self.control {
             Control::Text => Ok(text.into()),
-            // A browser also sends numbers that JSON does not know, such as `.5`.
-            Control::Number => (text.parse::<i64>().map(Value::from))
-                .or_else(|_| text.parse::<f64>().map(Value::from))
-                .map_err(|_| refuse("a number")),
+            Control::Number => {
+                let text = text.trim();
+                clew_document::check_numbers(text).map_err(|_| refuse("a number of 64 bits"))?;
+                // A browser also sends numbers that JSON does not know, such as `.5` and `007`.
+                let integer = text.parse().ok().and_then(Number::from_i128);
+                let number = integer.or_else(|| Number::from_f64(text.parse().ok()?));
+                number.map(Value::Number).ok_or_else(|| refuse("a number"))
+            }
             Control::Choice(choices) => {
                 let chosen = text.parse().ok().and_then(|index: usize| choices.get(index));
                 chosen.map(|(value, _)| value.clone()).ok_or_else(|| refuse("one of its choices"))
             }
-            Control::Json => {
-                serde_json::from_str(&text).map_err(|error| refuse(&format!("JSON: {error}")))
-            }
+            Control::Json => json::parse(&text, json::MAX_DEPTH - 1)
+                .map_err(|why| refuse("JSON").with_details([why.message])),
         }
     }
 }
@@ -109,6 +113,13 @@ mod tests {
         let expected = json!({"csrf": "1\n2", "n": 0.5, "ok": false, "size": "1", "list": [1]});
         assert_eq!(form.read(&typed), Ok(expected));
         assert!(form.read(&Fields::parse("field4=[")).unwrap_err().message.contains("`list`"));
+        let id = form.read(&Fields::parse("field1=18446744073709551615"));
+        assert_eq!(id, Ok(json!({"n": u64::MAX})));
+        for typed in
+            ["field1=18446744073709551616", "field1=1e999", "field1=NaN", "field4=[1e-999]"]
+        {
+            assert!(form.read(&Fields::parse(typed)).is_err(), "{typed}");
+        }
         let bare = AnswerForm::of(Some(&json!({"type": "string"})));
         assert_eq!(bare.read(&Fields::parse("field0=yes")), Ok(json!("yes")));
     }

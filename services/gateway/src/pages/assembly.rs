@@ -66,15 +66,12 @@ pub(super) async fn preview(
         let list = |name| {
             query.get(name).split([',', ' ']).filter(|it| !it.is_empty()).map(Into::into).collect()
         };
-        let variables = query.filled("variables").map(serde_json::from_str).transpose();
-        let invalid =
-            |error| Problem::invalid(format!("The variables must be a JSON object: {error}."));
         let request = PreviewRequest {
             workflow_id: workflow.located.id.to_string(),
             node_id: node.into(),
             task: query.parsed("task")?,
             scope: Some(TaskScope { kind: None, stacks: list("stacks"), paths: list("paths") }),
-            variables: variables.map_err(invalid)?.unwrap_or_default(),
+            variables: query.json("variables")?,
             context: StartContext { project: query.parsed("project")?, ..StartContext::default() },
         };
         match ask(&gateway, &console, ContextCommand::Preview(Box::new(request))).await? {

@@ -13,10 +13,15 @@ use clew_protocol::{Code, Problem, TenantId};
 use super::{
     HOME, Page,
     cookies::Visitor,
-    form::{Fields, LongForm, Submitted},
+    form::{Fields, LongForm, Received},
+    unsent::Sender,
     view::Failure,
 };
 use crate::Gateway;
+
+const MAX_LONG_FORM_BYTES: usize = 10_000_000;
+/// Anybody can send this much, and gets it back in a page.
+const MAX_UNSENT_BYTES: usize = 1 << 20;
 
 pub(super) struct Console {
     pub(super) visitor: Visitor,
@@ -167,13 +172,21 @@ impl FromRequest<Arc<Gateway>> for Posted {
     type Rejection = Failure;
 
     async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Failure> {
-        let Submitted { visitor, form } = Submitted::from_request(request, gateway).await?;
-        let console = Console::enter(gateway, visitor, Some(form.get("tenant")), HOME).await?;
-        Ok(Self { console, form })
+        let received = Received::from_request(request, gateway).await?;
+        let (visitor, tenant) = (received.visitor.clone(), received.form.get("tenant"));
+        let sender = match Console::enter(gateway, visitor, Some(tenant), HOME).await {
+            Ok(console) if received.is_current => return Ok(Self { console, form: received.form }),
+            Ok(console) => Sender::SignedIn(console.current.email.to_string()),
+            // Each form of somebody who was signed in names a tenant.
+            Err(Failure::SignedOut { .. }) if !tenant.is_empty() => Sender::SignedOut("/login"),
+            Err(_) if !received.is_current => Sender::SignedOut("/login"),
+            Err(failure) => return Err(failure),
+        };
+        Err(received.unsent(sender))
     }
 }
 
-/// A form that may hold a file's worth of text. It is read only for somebody who is signed in.
+/// A form that may hold a file's worth of text.
 pub(super) struct LongPosted(pub(super) Posted);
 
 impl FromRequest<Arc<Gateway>> for LongPosted {
@@ -182,9 +195,21 @@ impl FromRequest<Arc<Gateway>> for LongPosted {
     async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Failure> {
         let (mut parts, body) = request.into_parts();
         let visitor = Visitor::from_request_parts(&mut parts, gateway).await?;
-        Console::enter(gateway, visitor, None, HOME).await?;
-        parts.extensions.insert(LongForm);
-        Posted::from_request(Request::from_parts(parts, body), gateway).await.map(Self)
+        let is_known =
+            !gateway.identity.memberships(&visitor.session, visitor.address).await?.is_empty();
+        parts.extensions.insert(LongForm(if is_known {
+            MAX_LONG_FORM_BYTES
+        } else {
+            MAX_UNSENT_BYTES
+        }));
+        match Posted::from_request(Request::from_parts(parts, body), gateway).await {
+            Err(Failure::Problem(problem)) if !is_known && problem.code == Code::LimitExceeded => {
+                let message = "Your sign-in has ended. Sign in, in another tab, and then reload this \
+                               one. Your browser will send the text again.";
+                Err(Problem::new(Code::Forbidden, message).into())
+            }
+            posted => posted.map(Self),
+        }
     }
 }
 

@@ -94,25 +94,29 @@ pub(super) async fn decide(
     let run = run_id(&run)?;
     console.permit::<Steer>()?;
     let steered = async {
-        let steering = steering(&console, &form)?;
-        ask(&gateway, &console, ContextCommand::Steer { run, steering, oversees: false }).await
+        for steering in steerings(&console, &form)? {
+            ask(&gateway, &console, ContextCommand::Steer { run, steering, oversees: false })
+                .await?;
+        }
+        Ok(())
     };
     match steered.await {
-        Ok(_) => go(&format!("/runs/{run}/decisions")),
+        Ok(()) => go(&format!("/runs/{run}/decisions")),
         Err(problem) => page(&gateway, &console, run, Notice::Failed(problem), &form).await,
     }
 }
 
-fn steering(console: &Console, form: &Fields) -> Result<Steering, Problem> {
+/// Advice that was typed comes first, so that the step which goes on has it.
+fn steerings(console: &Console, form: &Fields) -> Result<Vec<Steering>, Problem> {
     let revision =
         || form.get("revision").parse().map_err(|_| Problem::invalid("Reload the page."));
-    Ok(match form.get("action") {
+    let (by, text) = (&console.current.name, form.get("text"));
+    let decide = |kind| Steering::Decide { kind, by: by.clone(), text: text.into() };
+    let verdict = match form.get("action") {
         "grant" => Steering::Grant { expected_revision: revision()? },
         "end" => Steering::End { expected_revision: revision()?, reason: ENDED.into() },
-        _ => Steering::Decide {
-            kind: form.choice("kind")?,
-            by: console.current.name.clone(),
-            text: form.get("text").into(),
-        },
-    })
+        _ => return Ok(vec![decide(form.choice("kind")?)]),
+    };
+    let advice = (!text.trim().is_empty()).then(|| decide(DecisionKind::Note));
+    Ok(advice.into_iter().chain([verdict]).collect())
 }

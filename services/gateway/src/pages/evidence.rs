@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::extract::{Path, State};
-use clew_gates::{CiProvider, EndpointRow, IssuerRow, Sources};
+use clew_gates::{CiProvider, Credential, EndpointRow, IssuerRow, Sources};
 use clew_protocol::{Problem, links};
 
 use super::{
@@ -55,7 +55,11 @@ pub(super) async fn set_endpoint(State(gateway): Shared, Posted { console, form 
     let text = |name| form.get(name).trim().to_owned();
     let header = form.filled("header").map(|_| text("header"));
     let endpoint = EndpointRow { name: text("name"), url: text("url"), header };
-    let credential = form.filled("credential").map(|_| text("credential").into());
+    let credential = match text("credential") {
+        typed if !typed.is_empty() => Credential::New(typed.into()),
+        _ if form.filled("anonymous").is_some() => Credential::None,
+        _ => Credential::Kept,
+    };
     let saved = gateway.gates.set_endpoint(&console.permit()?, endpoint.clone(), credential).await;
     after(&gateway, &console, saved, Typed { endpoint, ..Typed::default() }).await
 }

@@ -12,15 +12,19 @@ use axum::{
 use clew_protocol::{Code, Problem};
 use serde::de::DeserializeOwned;
 
-use super::{HOME, cookies::Visitor, view::Failure};
+use super::{
+    HOME,
+    cookies::Visitor,
+    unsent::{Sender, Unsent},
+    view::Failure,
+};
 use crate::{Gateway, body, json};
 
 const MAX_BODY_BYTES: usize = 32 * 1024;
-const MAX_LONG_BODY_BYTES: usize = 10_000_000;
 
-/// Marks a request whose form may be long.
+/// Marks a request whose form may have this many bytes.
 #[derive(Clone, Copy)]
-pub(super) struct LongForm;
+pub(super) struct LongForm(pub(super) usize);
 
 /// It has no `Debug`, since it may hold a password.
 #[derive(Default)]
@@ -29,6 +33,10 @@ pub(super) struct Fields(Vec<(String, String)>);
 impl Fields {
     pub(super) fn parse(encoded: &str) -> Self {
         Self(url::form_urlencoded::parse(encoded.as_bytes()).into_owned().collect())
+    }
+
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     pub(super) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
@@ -61,6 +69,12 @@ impl Fields {
         self.get(name).replace("\r\n", "\n")
     }
 
+    /// What a field holds as JSON, or the default if it is empty.
+    pub(super) fn json<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T, Problem> {
+        let read = |text| json::typed(name, &json::parse(text, json::MAX_DEPTH + 1)?);
+        self.filled(name).map_or_else(|| Ok(T::default()), read)
+    }
+
     /// This query, with one parameter replaced.
     pub(super) fn with(&self, name: &str, value: impl ToString) -> String {
         let others = self.0.iter().filter(|(key, value)| key != name && !value.is_empty());
@@ -89,7 +103,42 @@ impl<S: Sync> FromRequestParts<S> for Fields {
     }
 }
 
-/// A form that this browser got from us.
+/// A form from one of our own pages, which may be older than the browser's sign-in.
+pub(super) struct Received {
+    pub(super) visitor: Visitor,
+    pub(super) form: Fields,
+    /// Whether it was shown under this sign-in. No other may be acted on.
+    pub(super) is_current: bool,
+    path: String,
+}
+
+impl Received {
+    /// Gives it back, to be sent again.
+    pub(super) fn unsent(self, sender: Sender) -> Failure {
+        let Self { visitor, form, path, .. } = self;
+        Failure::Unsent(Box::new(Unsent { visitor, path, form, sender }))
+    }
+}
+
+impl FromRequest<Arc<Gateway>> for Received {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Failure> {
+        let (mut parts, body) = request.into_parts();
+        let visitor = Visitor::from_request_parts(&mut parts, gateway).await?;
+        let limit = parts.extensions.get().map_or(MAX_BODY_BYTES, |LongForm(bytes)| *bytes);
+        let text = body::read_text(&parts.headers, body, limit).await;
+        let form = Fields::parse(&text.map_err(|error| error.problem())?);
+        let is_current = visitor.form_token().is_spelt(form.get("csrf"));
+        // With an old token, only the browser's word shows that no other site made the form up.
+        if !is_from_here(gateway, &parts) || !(is_current || parts.headers.contains_key(ORIGIN)) {
+            return Err(out_of_date());
+        }
+        Ok(Self { visitor, form, is_current, path: parts.uri.path().into() })
+    }
+}
+
+/// A form that this browser got from us, and that needs no sign-in.
 pub(super) struct Submitted {
     pub(super) visitor: Visitor,
     pub(super) form: Fields,
@@ -99,18 +148,16 @@ impl FromRequest<Arc<Gateway>> for Submitted {
     type Rejection = Failure;
 
     async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Failure> {
-        let (mut parts, body) = request.into_parts();
-        let visitor = Visitor::from_request_parts(&mut parts, gateway).await?;
-        let limit = parts.extensions.get().map_or(MAX_BODY_BYTES, |LongForm| MAX_LONG_BODY_BYTES);
-        let text = body::read_text(&parts.headers, body, limit).await;
-        let form = Fields::parse(&text.map_err(|error| error.problem())?);
-        if is_from_here(gateway, &parts) && visitor.form_token().is_spelt(form.get("csrf")) {
-            return Ok(Self { visitor, form });
-        }
-        let message = "This form is out of date, or came from another site. Go back, reload the \
-                       page, and try again. Clew needs cookies.";
-        Err(Problem::new(Code::Forbidden, message).into())
+        let Received { visitor, form, is_current, .. } =
+            Received::from_request(request, gateway).await?;
+        is_current.then_some(Self { visitor, form }).ok_or_else(out_of_date)
     }
+}
+
+fn out_of_date() -> Failure {
+    let message = "This form is out of date, or came from another site. Go back, reload the page, \
+                   and try again. Clew needs cookies.";
+    Problem::new(Code::Forbidden, message).into()
 }
 
 /// Cookies do not tell ports apart, so a page on another port could plant one and know its token.

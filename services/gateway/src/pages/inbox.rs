@@ -116,7 +116,8 @@ pub(super) async fn answer(
         let input = fields.read(&form)?;
         let (attempt, input_bytes) = (step.attempt_id, input.to_string().len());
         let (run, input_text, teleport_to) = (run.line.id, None, None);
-        let step = Step { run, attempt, input, input_text, teleport_to, input_bytes };
+        let step =
+            Step { run, attempt, input, input_text, teleport_to, input_bytes, is_persons: true };
         match ask!(gateway, permit, Command::Step(step).structured() => Presented)?.step {
             Some(next) if next.outcome == "refused" => {
                 Err(Problem::invalid("The step refused this answer.").with_details(next.errors))

@@ -3,9 +3,9 @@
 use askama::Template;
 use axum::extract::State;
 use clew_identity::action::{WriteKnowledge, WriteNotes};
-use clew_library::{KnowledgeItem, ListKnowledge, Part, Shelving, SyncKnowledge, compare_lines};
+use clew_library::{KnowledgeItem, ListKnowledge, OpenedItem, Part, Shelving, compare_lines};
 use clew_prompt::Kind;
-use clew_protocol::{Problem, TextFile};
+use clew_protocol::{Code, Problem, TextFile};
 use clew_runtime::offload;
 
 use super::{
@@ -80,6 +80,8 @@ struct Item<'a> {
     versions: Vec<KnowledgeItem>,
     /// From the version that was asked for, to the current one.
     changes: Option<Vec<Part>>,
+    /// From the text of a save that got in first to the one that was typed.
+    conflict: Option<Vec<Part>>,
 }
 
 async fn named(
@@ -99,7 +101,11 @@ fn main_file(item: Option<&KnowledgeItem>) -> TextFile {
 }
 
 async fn page(gateway: &Gateway, console: &Console, notice: Notice, typed: &Fields) -> Page {
-    let item = named(gateway, console, typed, None).await?;
+    let item = match named(gateway, console, typed, None).await {
+        // It has been removed meanwhile, and the text can be saved as a new one.
+        Err(problem) if problem.code == Code::NotFound && notice.refusal().is_some() => None,
+        item => item?,
+    };
     let (mut file, mut versions, mut changes) = (main_file(item.as_ref()), Vec::new(), None);
     if let Some(KnowledgeItem { kind, name, .. }) = &item {
         versions = gateway
@@ -114,10 +120,19 @@ async fn page(gateway: &Gateway, console: &Console, notice: Notice, typed: &Fiel
         );
         changes = Some(offload(move || compare_lines(&old.text, &new.text)).await?);
     }
+    let mut conflict = None;
     if typed.filled("text").is_some() {
-        file = TextFile { path: typed.get("path").into(), text: typed.text("text") };
+        let (theirs, ours) = (file.text, typed.text("text"));
+        file = TextFile { path: typed.get("path").into(), text: ours.clone() };
+        // The form now names the current version, so the person must see what it has.
+        if item.as_ref().is_some_and(|item| item.version.to_string() != typed.get("version")) {
+            conflict = Some(offload(move || compare_lines(&theirs, &ours)).await?);
+        }
     }
-    render(notice.refusal(), &Item { console, notice, typed, item, file, versions, changes })
+    render(
+        notice.refusal(),
+        &Item { console, notice, typed, item, file, versions, changes, conflict },
+    )
 }
 
 pub(super) async fn show(State(gateway): Shared, console: Console, query: Fields) -> Page {
@@ -139,25 +154,18 @@ pub(super) async fn save(
         (&console.current.principal, shelving(&form), form.get("shelf"));
     let saved = async {
         let item = named(&gateway, &console, &form, None).await?;
-        if let Some(item) = item.as_ref().filter(|_| form.filled("remove").is_some()) {
-            gateway.library.remove_knowledge(caller, &shelving, item.kind, &item.name).await?;
+        let opened = item.as_ref().zip(form.parsed("version")?);
+        let opened =
+            opened.map(|(item, version)| OpenedItem { kind: item.kind, name: &item.name, version });
+        if form.filled("remove").is_some() {
+            gateway.library.edit_knowledge(caller, &shelving, opened, Vec::new()).await?;
             return Ok(format!("{TAB}{}", Fields::default().with("shelf", shelf)));
         }
-        if let Some((item, opened)) =
-            item.as_ref().zip(form.parsed("version")?).filter(|(it, at)| it.version != *at)
-        {
-            return Err(Problem::stale_revision("item", opened, item.version));
-        }
         // A skill's other files stay as they are.
-        let others = item.into_iter().flat_map(|item| item.files).skip(1);
+        let others = item.iter().flat_map(|item| &item.files).skip(1).cloned();
         let file = TextFile { path: form.get("path").trim().into(), text: form.text("text") };
-        let request = SyncKnowledge {
-            files: [file].into_iter().chain(others).collect(),
-            prune: false,
-            dry_run: false,
-        };
-        let items = gateway.library.sync_knowledge(caller, &shelving, request).await?.items;
-        let saved = items.iter().find(|item| item.change != clew_library::Change::Kept);
+        let files = [file].into_iter().chain(others).collect();
+        let saved = gateway.library.edit_knowledge(caller, &shelving, opened, files).await?;
         Ok(saved.map_or(TAB.into(), |item| path_of(shelf, item.kind, &item.name) + "&saved=1"))
     };
     match saved.await {

@@ -30,6 +30,7 @@ mod runs;
 mod sharing;
 mod show;
 mod sign_in;
+mod unsent;
 mod usage;
 mod versions;
 mod view;

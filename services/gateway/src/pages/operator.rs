@@ -11,9 +11,10 @@ use serde_json::{Map, Value, json};
 use super::{
     Page, Shared,
     cookies::Visitor,
-    form::{Fields, Submitted},
+    form::{Fields, Received, Submitted},
+    unsent::Sender,
     usage::{Chart, charts},
-    view::{Notice, go, render},
+    view::{Failure, Notice, go, render},
 };
 use crate::{Gateway, json};
 
@@ -56,6 +57,15 @@ fn operator(gateway: &Gateway, visitor: &Visitor) -> Result<Operator, Problem> {
     known.ok_or_else(|| Problem::new(Code::Forbidden, "Sign in as the operator, at /operator."))
 }
 
+/// The operator and their form, which they get back if their hour is over.
+fn admit(gateway: &Gateway, received: Received) -> Result<(Operator, Visitor, Fields), Failure> {
+    match operator(gateway, &received.visitor) {
+        Ok(by) if received.is_current => Ok((by, received.visitor, received.form)),
+        Ok(_) => Err(received.unsent(Sender::SignedIn("the operator".into()))),
+        Err(_) => Err(received.unsent(Sender::SignedOut(HOME))),
+    }
+}
+
 pub(super) async fn sign_in(
     State(gateway): Shared,
     Submitted { visitor, form }: Submitted,
@@ -86,8 +96,8 @@ pub(super) async fn list(State(gateway): Shared, visitor: Visitor, query: Fields
     list_page(&gateway, &visitor, Notice::None, &query).await
 }
 
-pub(super) async fn create(State(gateway): Shared, Submitted { visitor, form }: Submitted) -> Page {
-    let by = operator(&gateway, &visitor)?;
+pub(super) async fn create(State(gateway): Shared, received: Received) -> Page {
+    let (by, visitor, form) = admit(&gateway, received)?;
     let owner = Owner { email: form.get("email").into(), password: None };
     match gateway
         .identity
@@ -131,9 +141,9 @@ pub(super) async fn show(
 pub(super) async fn change(
     State(gateway): Shared,
     Path(name): Path<String>,
-    Submitted { visitor, form }: Submitted,
+    received: Received,
 ) -> Page {
-    let (by, tenancy) = (operator(&gateway, &visitor)?, &gateway.tenancy);
+    let ((by, visitor, form), tenancy) = (admit(&gateway, received)?, &gateway.tenancy);
     let tenant = tenancy.show(&by, &name).await?;
     let changed = async {
         match form.get("do") {

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::{Path, State};
 use clew_identity::action::Govern;
-use clew_library::{Part, PromptBlock, Shelving, SyncKnowledge, compare_lines};
+use clew_library::{OpenedItem, Part, PromptBlock, Shelving, compare_lines};
 use clew_prompt::Kind;
 use clew_protocol::{Code, Problem, TextFile};
 use clew_runtime::offload;
@@ -35,7 +35,10 @@ struct Block<'a> {
     project: &'a str,
     block: PromptBlock,
     text: String,
-    is_overridden: bool,
+    /// That of the override, if there is one.
+    version: Option<i32>,
+    /// From the text of a save that got in first to the one that was typed.
+    conflict: Option<Vec<Part>>,
     changes: Vec<Part>,
     may_change: bool,
 }
@@ -88,15 +91,26 @@ async fn page(
         .into_iter()
         .find(|it| it.id == id);
     let block = block.ok_or_else(|| Problem::new(Code::NotFound, "There is no such block."))?;
-    let stored =
+    let item =
         match library.knowledge_item(&permit, &slot.shelving, (slot.kind, slot.name), None).await {
             Err(problem) if problem.code == Code::NotFound => None,
-            found => found?.files.into_iter().next().map(|file| file.text),
+            found => Some(found?),
         };
+    let version = item.as_ref().map(|item| item.version);
+    let stored = item.and_then(|item| item.files.into_iter().next()).map(|file| file.text);
+    let mut conflict = None;
+    // The form now names the current version, so the person must see what it has.
+    if let Some(theirs) = stored.clone().filter(|_| typed.filled("text").is_some())
+        && version != typed.parsed("version")?
+    {
+        let ours = typed.text("text");
+        conflict = Some(offload(move || compare_lines(&theirs, &ours)).await?);
+    }
     let [old, new] = [block.default, &block.text].map(|text| format!("{text}\n"));
     let page = Block {
         changes: offload(move || compare_lines(&old, &new)).await?,
-        is_overridden: stored.is_some(),
+        version,
+        conflict,
         text: typed.filled("text").map(Into::into).or(stored).unwrap_or_else(|| block.text.clone()),
         project: typed.get("project"),
         may_change: console.may::<Govern>(),
@@ -124,18 +138,12 @@ pub(super) async fn save(
     console.permit::<Govern>()?;
     let (caller, Slot { shelving, kind, name, path }) =
         (&console.current.principal, Slot::of(&id, &form));
-    let saved = if form.filled("reset").is_some() {
-        gateway.library.remove_knowledge(caller, &shelving, kind, name).await
-    } else {
-        let request = SyncKnowledge {
-            files: vec![TextFile { path, text: form.text("text") }],
-            prune: false,
-            dry_run: false,
-        };
-        gateway.library.sync_knowledge(caller, &shelving, request).await.map(drop)
-    };
+    let opened = form.parsed("version")?.map(|version| OpenedItem { kind, name, version });
+    let file = form.filled("reset").is_none().then(|| TextFile { path, text: form.text("text") });
+    let saved =
+        gateway.library.edit_knowledge(caller, &shelving, opened, Vec::from_iter(file)).await;
     match saved {
-        Ok(()) => {
+        Ok(_) => {
             go(&format!("{TAB}/{id}{}", Fields::default().with("project", form.get("project"))))
         }
         Err(problem) => page(&gateway, &console, &id, Notice::Failed(problem), &form).await,

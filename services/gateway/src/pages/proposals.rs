@@ -11,6 +11,7 @@ use super::{
     console::{Console, Posted},
     view::{Notice, go, render},
 };
+use crate::Gateway;
 
 const TAB: &str = "/proposals";
 
@@ -23,10 +24,14 @@ struct Proposals<'a> {
     may_decide: bool,
 }
 
-pub(super) async fn list(State(gateway): Shared, console: Console) -> Page {
+async fn page(gateway: &Gateway, console: &Console, notice: Notice) -> Page {
     let proposals = gateway.library.proposals(&console.permit()?).await?;
     let may_decide = console.may::<Promote>();
-    render(None, &Proposals { console: &console, notice: Notice::None, proposals, may_decide })
+    render(notice.refusal(), &Proposals { console, notice, proposals, may_decide })
+}
+
+pub(super) async fn list(State(gateway): Shared, console: Console) -> Page {
+    page(&gateway, &console, Notice::None).await
 }
 
 pub(super) async fn decide(
@@ -36,10 +41,13 @@ pub(super) async fn decide(
 ) -> Page {
     let permit = console.permit()?;
     let id = id.parse().map_err(|_| Problem::new(Code::NotFound, "There is no such proposal."))?;
-    match form.get("action") {
-        "promote" => gateway.library.promote_skill(&permit, id).await?,
-        "dismiss" => gateway.library.dismiss_skill(&permit, id).await?,
-        _ => return Err(Problem::invalid("Choose Promote or Dismiss.").into()),
+    let decided = match form.get("action") {
+        "promote" => gateway.library.promote_skill(&permit, id, form.parsed("over")?).await,
+        "dismiss" => gateway.library.dismiss_skill(&permit, id).await,
+        _ => Err(Problem::invalid("Choose Promote or Dismiss.")),
+    };
+    match decided {
+        Ok(()) => go(TAB),
+        Err(problem) => page(&gateway, &console, Notice::Failed(problem)).await,
     }
-    go(TAB)
 }

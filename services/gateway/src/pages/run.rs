@@ -14,7 +14,6 @@ use clew_insight::{Diagram, Entry, LineFilter, Seen, Standing, Trail};
 use clew_protocol::{
     Command, Diagnosis, InterventionOutcome, PresentedStep, Problem, Recover, RunDetail, excerpt,
 };
-use serde_json::{Map, Value};
 
 use super::{
     HOME, Page, Shared,
@@ -152,11 +151,7 @@ pub(super) async fn recover(
     let permit = posted.console.permit::<DriveRuns>()?;
     let run = gateway.insight.run(posted.console.viewer()?, &id).await?;
     let recovered = async {
-        let values = posted.form.filled("values").map(serde_json::from_str::<Map<String, Value>>);
-        let values = values.transpose().map_err(|error| {
-            Problem::invalid(format!("The variables must be a JSON object: {error}."))
-        })?;
-        let (node_id, values) = (posted.form.get("node").into(), values.unwrap_or_default());
+        let (node_id, values) = (posted.form.get("node").into(), posted.form.json("values")?);
         let command = Command::Recover(Recover { run: run.line.id, node_id, values });
         ask!(gateway, permit, command => Recovered)
     };

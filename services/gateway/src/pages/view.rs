@@ -9,7 +9,7 @@ use axum::{
 use clew_library::Part;
 use clew_protocol::{Code, Problem, Scope, Timestamp};
 
-use super::Page;
+use super::{Page, unsent::Unsent};
 
 /// The unchanged lines that are shown on each side of a change.
 const CONTEXT: usize = 3;
@@ -95,6 +95,7 @@ pub(super) fn abridged(parts: &[Part]) -> Vec<Part> {
 pub(super) enum Failure {
     Problem(Problem),
     SignedOut { next: String },
+    Unsent(Box<Unsent>),
 }
 
 impl From<Problem> for Failure {
@@ -114,6 +115,7 @@ impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let problem = match self {
             Self::Problem(problem) => problem,
+            Self::Unsent(form) => return render(Some(Code::Forbidden), &*form).into_response(),
             Self::SignedOut { next } => {
                 let next: String = url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
                 return Redirect::to(&format!("/login?next={next}")).into_response();

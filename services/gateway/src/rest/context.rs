@@ -17,7 +17,7 @@ use super::{
     Allowed, ApiError, Authenticated, Path, Payload, Query, Route, extract::LARGE_BODY,
     knowledge::All,
 };
-use crate::Gateway;
+use crate::{Gateway, ignored};
 
 const CONSULTATION_BYTES: usize = 256 * 1024;
 
@@ -142,6 +142,11 @@ async fn forget(
     Allowed(permit): Allowed<WriteNotes>,
     Query(Forgotten { target, thread }): Query<Forgotten>,
 ) -> Result<StatusCode, ApiError> {
-    gateway.library.forget(&permit, target, &thread.unwrap_or_default()).await?;
+    let thread = thread.unwrap_or_default();
+    if target == MemoryTarget::User {
+        // There is one profile, whatever the thread.
+        ignored::refuse([("thread", &thread.as_str().into())], ["target"])?;
+    }
+    gateway.library.forget(&permit, target, &thread).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -2,7 +2,7 @@
 
 use axum::{
     extract::{self, FromRequest, FromRequestParts, Request},
-    http::request::Parts,
+    http::{Method, request::Parts},
 };
 use clew_protocol::{Code, Problem, excerpt};
 use clew_runtime::offload_if_large;
@@ -12,7 +12,7 @@ use url::form_urlencoded;
 use super::ApiError;
 use crate::{body, json};
 
-const SMALL_BODY: usize = 16 * 1024;
+pub(super) const SMALL_BODY: usize = 16 * 1024;
 /// For a body that carries a workflow, an answer or other content.
 pub(super) const LARGE_BODY: usize = 10 * 1024 * 1024;
 
@@ -79,8 +79,18 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        // A filter that is empty is none. In a change, it may be a shell's unset variable, and
+        // leaving out a `project` would aim the change at the whole organization.
+        let is_given = |pair: &&str| parts.method != Method::GET || !is_empty(pair);
+        let given: Vec<_> =
+            parts.uri.query().unwrap_or_default().split('&').filter(is_given).collect();
+        let given = given.join("&");
+        let pairs = form_urlencoded::parse(given.as_bytes());
         let query = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs));
         Ok(Self(query.map_err(|error| json::misfit("", &error))?))
     }
+}
+
+fn is_empty(pair: &str) -> bool {
+    pair.split_once('=').is_some_and(|(_, value)| value.is_empty())
 }

@@ -23,6 +23,7 @@ mod sso;
 mod tenancy;
 mod tenants;
 mod tokens;
+mod undeclared;
 mod upload;
 mod webhooks;
 mod workflows;
@@ -42,7 +43,7 @@ use clew_oauth::Resource;
 use clew_protocol::{Code, Problem};
 use serde::Serialize;
 
-pub(crate) use self::error::ApiError;
+pub(crate) use self::{error::ApiError, undeclared::parameters};
 use self::{
     extract::{Path, Payload, Query},
     openapi::Route,

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::{Router, middleware};
 use utoipa::{
     OpenApi, PartialSchema,
     openapi::{
@@ -16,7 +16,10 @@ use utoipa::{
 };
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
-use super::error::{PROBLEM_JSON, ProblemDocument};
+use super::{
+    error::{PROBLEM_JSON, ProblemDocument},
+    undeclared::{self, Declared},
+};
 use crate::Gateway;
 
 /// The handlers of one path, as `routes!` makes them.
@@ -58,7 +61,9 @@ pub(super) fn assemble(
             for (path, item) in &mut paths.paths {
                 operations(item).for_each(|operation| complete(operation, tag, path));
             }
-            router = router.routes((schemas, paths, handlers));
+            let declared: Arc<[_]> = paths.paths.values().flat_map(Declared::of).collect();
+            let check = middleware::from_fn_with_state(declared, undeclared::refuse);
+            router = router.routes((schemas, paths, handlers.route_layer(check)));
         }
     }
     router.split_for_parts()
@@ -134,6 +139,21 @@ mod tests {
         for rest in text.split(r##""$ref":"#"##).skip(1) {
             let (pointer, _) = rest.split_once('"').unwrap();
             assert!(document.pointer(pointer).is_some(), "nothing is at {pointer}");
+        }
+    }
+
+    #[test]
+    fn no_body_takes_a_field_that_it_would_ignore() {
+        let document = json!(assemble(groups()).1);
+        let paths = document["paths"].as_object().unwrap().values();
+        let bodies = paths.flat_map(|item| item.as_object().unwrap().values()).filter_map(|it| {
+            it["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str()
+        });
+        let schemas = bodies.map(|name| (name, document.pointer(&name[1..]).unwrap()));
+        let structs: Vec<_> = schemas.filter(|(_, it)| it["properties"].is_object()).collect();
+        assert!(structs.len() > 20);
+        for (name, schema) in structs {
+            assert_eq!(schema["additionalProperties"], false, "give {name} `deny_unknown_fields`");
         }
     }
 

@@ -4,10 +4,12 @@ use clew_protocol::{Page, Problem};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::json;
+use crate::{ignored, json};
 
 pub(super) struct Arguments {
     fields: Map<String, Value>,
+    /// Those that the call has asked for, whether or not they were there.
+    taken: Vec<&'static str>,
     pub(super) bytes: usize,
 }
 
@@ -19,7 +21,7 @@ impl Arguments {
             value => value,
         };
         match value {
-            Value::Object(fields) => Ok(Self { fields, bytes: text.len() }),
+            Value::Object(fields) => Ok(Self { fields, taken: Vec::new(), bytes: text.len() }),
             _ => Err(Problem::invalid("`arguments` must be an object.")),
         }
     }
@@ -30,8 +32,19 @@ impl Arguments {
     }
 
     /// Models that must fill in every argument send `null` for those they have no use for.
-    pub(super) fn take(&mut self, name: &str) -> Option<Value> {
+    pub(super) fn take(&mut self, name: &'static str) -> Option<Value> {
+        self.taken.push(name);
         self.fields.swap_remove(name).filter(|value| !value.is_null())
+    }
+
+    pub(super) fn discard(&mut self, name: &str) {
+        self.fields.swap_remove(name);
+    }
+
+    /// For when the call has taken all that it has a use for.
+    pub(super) fn refuse_the_rest(&self) -> Result<(), Problem> {
+        let unread = self.fields.iter().map(|(name, value)| (name.as_str(), value));
+        ignored::refuse(unread, self.taken.iter().copied())
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -40,30 +53,36 @@ impl Arguments {
 
     pub(super) fn optional<T: DeserializeOwned>(
         &mut self,
-        name: &str,
+        name: &'static str,
     ) -> Result<Option<T>, Problem> {
         self.take(name).map(|value| read(name, &value)).transpose()
     }
 
     pub(super) fn or_default<T: DeserializeOwned + Default>(
         &mut self,
-        name: &str,
+        name: &'static str,
     ) -> Result<T, Problem> {
         Ok(self.optional(name)?.unwrap_or_default())
     }
 
-    pub(super) fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, Problem> {
+    pub(super) fn required<T: DeserializeOwned>(
+        &mut self,
+        name: &'static str,
+    ) -> Result<T, Problem> {
         self.optional(name)?
             .ok_or_else(|| Problem::invalid(format!("`{name}` is required. Add it.")))
     }
 
     /// Text that names something, for which blank is the same as absent.
-    pub(super) fn name(&mut self, name: &str) -> Result<Option<String>, Problem> {
+    pub(super) fn name(&mut self, name: &'static str) -> Result<Option<String>, Problem> {
         Ok(self.optional::<String>(name)?.filter(|text| !text.trim().is_empty()))
     }
 
     /// A list, or a single item in its place.
-    pub(super) fn list<T: DeserializeOwned>(&mut self, name: &str) -> Result<Vec<T>, Problem> {
+    pub(super) fn list<T: DeserializeOwned>(
+        &mut self,
+        name: &'static str,
+    ) -> Result<Vec<T>, Problem> {
         match self.take(name) {
             None => Ok(Vec::new()),
             Some(Value::String(text)) if text.trim().is_empty() => Ok(Vec::new()),
@@ -90,9 +109,10 @@ fn read<T: DeserializeOwned>(name: &str, value: &Value) -> Result<T, Problem> {
         let meant = match value {
             Value::String(text) => json::decode(text)?,
             // 20.0 is an integer to JSON Schema.
-            Value::Number(number) => {
-                number.as_f64().filter(|n| n.fract() == 0.0).map(|n| (n as i64).into())
-            }
+            Value::Number(number) => number
+                .as_f64()
+                .filter(|n| n.fract() == 0.0 && n.abs() < 1e15)
+                .map(|n| (n as i64).into()),
             _ => None,
         };
         json::typed(name, &meant.ok_or(problem)?)

@@ -20,6 +20,20 @@ pub(crate) enum ContextCall {
     Propose { project: Option<String>, text: String },
 }
 
+impl ContextCall {
+    pub(super) fn only_reads(&self) -> bool {
+        match self {
+            Self::Command(ContextCommand::Consult { request, .. }) => {
+                matches!(request, Consultation::Read { .. } | Consultation::Search { .. })
+            }
+            Self::Command(command) => {
+                matches!(command, ContextCommand::Inspect { .. } | ContextCommand::Preview(_))
+            }
+            Self::Propose { .. } => false,
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Action {

@@ -25,7 +25,7 @@ use clew_identity::{
     Principal,
     action::{DriveRuns, ReadRuns},
 };
-use clew_protocol::{Audience, Command, Problem, Reply, Request};
+use clew_protocol::{Annotation, Audience, Command, Problem, Reply, Request};
 use clew_runtime::offload;
 use serde::Serialize;
 use tower::ServiceExt;
@@ -95,11 +95,52 @@ impl Invocation {
             true => Wanted::WhatFits,
             false => Wanted::Part(NonZeroUsize::new(arguments.or_default("part")?)),
         };
+        if !call.may_ignore_arguments() {
+            // It chooses what is shown, and has no bearing on what is done.
+            arguments.discard("part");
+            arguments.refuse_the_rest()?;
+        }
         Ok(Self { call, wanted })
     }
 }
 
 impl Call {
+    /// Whether it destroys and submits nothing: it reads, labels a run, or works its lock. A new
+    /// action is strict until it is listed here.
+    fn may_ignore_arguments(&self) -> bool {
+        match self {
+            Self::ReadRuns(_) | Self::Wait(_) | Self::User | Self::Help(_) => true,
+            Self::DriveRuns(Command::Annotate { annotation, .. }) => {
+                matches!(annotation, Annotation::Title(..) | Annotation::Question(_))
+            }
+            Self::DriveRuns(command) => {
+                matches!(command, Command::UpdateNote { .. } | Command::Lock { .. })
+            }
+            Self::Token(_) => false,
+            Self::Workflows(call) => matches!(
+                **call,
+                WorkflowCall::List(_)
+                    | WorkflowCall::Get(_)
+                    | WorkflowCall::Validate(_)
+                    | WorkflowCall::Read(..)
+            ),
+            Self::Sharing(call) => {
+                matches!(call, SharingCall::ListInvites { .. } | SharingCall::ListAccess(..))
+            }
+            Self::Playbooks(call) => matches!(call, PlaybookCall::List(_) | PlaybookCall::Get(_)),
+            Self::Notes(call) => matches!(
+                call,
+                NotesCall::List(_)
+                    | NotesCall::Get { .. }
+                    | NotesCall::History(_)
+                    | NotesCall::Stats
+            ),
+            Self::Context(call) => call.only_reads(),
+            Self::Artifacts(call) => matches!(call, ArtifactsCall::List(_) | ArtifactsCall::Stats),
+            Self::Settings(call) => matches!(call, SettingsCall::Get(_) | SettingsCall::List(_)),
+        }
+    }
+
     /// Whether its answer can be long, and a second call would not give the same one.
     fn has_one_time_answer(&self) -> bool {
         match self {

@@ -49,7 +49,10 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<NotesCall, Problem> {
                 Value::String(text) => text,
                 other => other.to_string(),
             },
-            tags: arguments.has("tags").then(|| arguments.list("tags")).transpose()?,
+            tags: match arguments.has("tags") {
+                true => Some(arguments.list("tags")?),
+                false => arguments.optional("tags")?,
+            },
             expected_version: None,
         }),
         Action::Delete => NotesCall::Delete(arguments.required("key")?),

@@ -61,6 +61,7 @@ pub(super) fn step(arguments: &mut Arguments) -> Result<Command, Problem> {
         input_text,
         teleport_to,
         input_bytes: arguments.bytes,
+        is_persons: false,
     }))
 }
 

@@ -45,7 +45,22 @@ enum Action {
     Recover,
 }
 
+/// Each guards one part of a run against being overwritten. A client may send all four with every
+/// change, since one that leaves a part alone keeps that promise too.
+const PART_GUARDS: [&str; 4] = [
+    "expectedContextRevision",
+    "expectedTaskIdentityRevision",
+    "expectedParentRevision",
+    "expectedRemindersRevision",
+];
+
 pub(super) fn parse(given: &mut Arguments) -> Result<Call, Problem> {
+    let call = action(given)?;
+    PART_GUARDS.iter().for_each(|guard| given.discard(guard));
+    Ok(call)
+}
+
+fn action(given: &mut Arguments) -> Result<Call, Problem> {
     use Call::{DriveRuns, ReadRuns};
     let annotate = |annotation, given: &mut _| {
         Ok::<_, Problem>(DriveRuns(Command::Annotate { run: run(given)?, annotation }))
@@ -120,7 +135,7 @@ fn run(given: &mut Arguments) -> Result<ExecutionId, Problem> {
     run_id(&given.required::<String>("executionId")?)
 }
 
-fn guard(given: &mut Arguments, part: &str) -> Result<Guard, Problem> {
+fn guard(given: &mut Arguments, part: &'static str) -> Result<Guard, Problem> {
     Ok(Guard {
         revision: given.required("expectedRevision")?,
         part_revision: given.required(part)?,
@@ -133,7 +148,9 @@ fn executions(given: &mut Arguments) -> Result<ListRuns, Problem> {
     let live = || vec![RunStatus::Running, RunStatus::Locked];
     Ok(ListRuns {
         statuses: if statuses.is_empty() { live() } else { statuses },
+        only_stopped: false,
         workflow: given.name("workflowId")?,
+        parent: given.name("parentExecutionId")?.map_or(Ok(None), |id| parent(&id))?,
         search: given.name("search")?,
         sort: given.or_default("sort")?,
         order: given.or_default("sortOrder")?,

@@ -27,15 +27,19 @@ enum Action {
 }
 
 pub(super) fn parse(arguments: &mut Arguments) -> Result<SettingsCall, Problem> {
-    let category = arguments.name("category")?;
     Ok(match arguments.required("action")? {
-        Action::Get => SettingsCall::Get(SettingFilter { key: arguments.name("key")?, category }),
+        Action::Get => SettingsCall::Get(SettingFilter {
+            key: arguments.name("key")?,
+            category: arguments.name("category")?,
+        }),
         Action::Set => SettingsCall::Set {
             key: arguments.required("key")?,
             value: arguments.required("value")?,
         },
         Action::Reset => SettingsCall::Reset(arguments.required("key")?),
-        Action::List => SettingsCall::List(SettingFilter { key: None, category }),
+        Action::List => {
+            SettingsCall::List(SettingFilter { key: None, category: arguments.name("category")? })
+        }
     })
 }
 

@@ -86,7 +86,17 @@ impl Gateway {
                 success(library.create(&caller.permit()?, definition, overwrite).await?).await
             }
             WorkflowCall::Change { reference, change, expected_revision } => {
-                self.change_workflow(&caller.permit()?, &reference, change, expected_revision).await
+                let author = caller.permit()?;
+                // These two make no revision, so no save checks it for them.
+                if let (Change::Copy { .. } | Change::Visibility(_), Some(expected)) =
+                    (&change, expected_revision)
+                {
+                    let found = library.find(&caller.permit()?, &reference).await?.revision;
+                    if found != expected {
+                        return Err(Problem::stale_revision("workflow", expected, found));
+                    }
+                }
+                self.change_workflow(&author, &reference, change, expected_revision).await
             }
         }
     }

@@ -145,6 +145,7 @@ async fn answer(
 ) -> Result<Json<Box<Presented>>, ApiError> {
     Problem::check_length("teleportTo", teleport_to.as_deref().unwrap_or_default(), 1_000)?;
     let input = input.unwrap_or_else(|| Map::new().into());
-    let step = Step { run, attempt, input, input_text: None, teleport_to, input_bytes };
+    let step =
+        Step { run, attempt, input, input_text: None, teleport_to, input_bytes, is_persons: false };
     Ok(Json(ask!(gateway, permit, Command::Step(step).structured() => Presented)?))
 }

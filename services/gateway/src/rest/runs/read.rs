@@ -9,7 +9,7 @@ use clew_protocol::{
     RunSummary, SortOrder,
 };
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::ask;
@@ -22,13 +22,28 @@ pub(super) fn routes() -> Vec<Route> {
     vec![routes!(list), routes!(get), routes!(history), routes!(diagnose)]
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    #[serde(alias = "waiting")]
+    Running,
+    Locked,
+    /// Ended in any way.
+    Completed,
+    /// Ended by a stop or a cancellation. A node that fails only pauses its run.
+    #[serde(alias = "failed")]
+    Stopped,
+}
+
 #[derive(Deserialize, IntoParams)]
 struct Filter {
     #[param(inline)]
-    status: Option<RunStatus>,
+    status: Option<Status>,
+    /// Only the children of this run.
+    parent: Option<ExecutionId>,
     /// A UUID, a slug or `handle/slug`.
     workflow: Option<String>,
-    /// Text in the run's note, in any case.
+    /// Text in the run's note or title, in any case.
     search: Option<String>,
 }
 
@@ -42,12 +57,18 @@ struct Filter {
 async fn list(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<ReadRuns>,
-    Query(Filter { status, workflow, search }): Query<Filter>,
+    Query(Filter { status, parent, workflow, search }): Query<Filter>,
     paging: Paging<ExecutionId>,
 ) -> Result<Json<Page<RunSummary>>, ApiError> {
-    let all = || vec![RunStatus::Running, RunStatus::Locked, RunStatus::Completed];
     let query = ListRuns {
-        statuses: status.map_or_else(all, |status| vec![status]),
+        statuses: match status {
+            None => vec![RunStatus::Running, RunStatus::Locked, RunStatus::Completed],
+            Some(Status::Running) => vec![RunStatus::Running],
+            Some(Status::Locked) => vec![RunStatus::Locked],
+            Some(Status::Completed | Status::Stopped) => vec![RunStatus::Completed],
+        },
+        only_stopped: status == Some(Status::Stopped),
+        parent,
         workflow,
         search,
         sort: RunSort::default(),

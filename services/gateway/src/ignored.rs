@@ -1,0 +1,42 @@
+//! An argument that a call would ignore is refused. Whoever sent it meant something by it, such as
+//! `dryRun` on a deletion, and would believe that it had been heeded.
+
+use clew_protocol::{Problem, excerpt};
+use serde_json::Value;
+
+const MAX_NAMED: usize = 10;
+
+/// `unread` is what the call has no use for. Blank ones pass, since some models must fill in every
+/// argument. `taken` names what it does have a use for, and is only asked for a refusal.
+pub(crate) fn refuse<'a>(
+    unread: impl IntoIterator<Item = (&'a str, &'a Value)>,
+    taken: impl IntoIterator<Item = &'a str>,
+) -> Result<(), Problem> {
+    let meant = unread.into_iter().filter(|(_, value)| !is_blank(value));
+    let ignored = listed(meant.map(|(name, _)| name).take(MAX_NAMED));
+    if ignored.is_empty() {
+        return Ok(());
+    }
+    let taken = Some(listed(taken)).filter(|names| !names.is_empty());
+    Err(Problem::invalid(format!(
+        "This call does not take {ignored}, so nothing was done. It takes {}.",
+        taken.as_deref().unwrap_or("no arguments"),
+    )))
+}
+
+fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let quoted = names.into_iter().map(|name| format!("`{}`", excerpt(name, 60)));
+    quoted.collect::<Vec<_>>().join(", ")
+}
+
+/// Also as text, which is all that a query or a form can hold.
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => matches!(text.trim(), "" | "null" | "false" | "0" | "[]" | "{}"),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.values().all(is_blank),
+    }
+}
