@@ -28,12 +28,15 @@ redis:
 
 keys:
   # With `encryption-keys`, `service-token` and `operator-token`. Empty, the chart generates them
-  # and keeps them through upgrades. Set it if you render the chart without a cluster, as Argo CD does.
+  # and keeps them through upgrades. Rendered without a cluster, as by Argo CD, the chart demands it.
   existingSecret: ""
 
 # One PostgreSQL and one Redis in the release, with no replica and no backup.
 trial:
   enabled: false
+  # With `superuser-password`, `owner-password`, `service-password` and `redis-password`, each from
+  # `openssl rand -hex 32`. It is generated or demanded as `keys.existingSecret` is.
+  existingSecret: ""
   postgresqlImage: postgres:17-bookworm
   redisImage: redis:7-bookworm
   storage: 8Gi

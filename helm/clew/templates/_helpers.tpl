@@ -73,7 +73,7 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 volumeMounts: {{ toJson .Values.volumeMounts }}
 {{- end }}
 
-{{/* The Secret of `postgresql` or `redis`. It takes (list $ WHICH). */}}
+{{/* The Secret of `postgresql` or `redis`, and in a trial its host too. It takes (list $ WHICH). */}}
 {{- define "clew.serverSecret" -}}
 {{- $root := first . }}
 {{- $named := (get $root.Values (last .)).existingSecret }}
@@ -97,11 +97,58 @@ volumeMounts: {{ toJson .Values.volumeMounts }}
     secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ index . 2 | quote }}}
 {{- end }}
 
-{{/* What a Secret of the release holds already, or else 64 new hex digits. It takes (list $ SUFFIX KEY). */}}
+{{/*
+What a Secret of the release holds already, or else 64 new hex digits. It takes (list $ SUFFIX KEY).
+With no cluster to ask, each rendering would make new ones and replace those in use, so it refuses.
+*/}}
 {{- define "clew.kept" -}}
 {{- $root := first . }}
 {{- $secret := lookup "v1" "Secret" $root.Release.Namespace (printf "%s-%s" (include "clew.name" $root) (index . 1)) }}
+{{- if not (or $secret (lookup "v1" "Secret" $root.Release.Namespace "")) }}
+{{- $value := ternary "keys.existingSecret" "trial.existingSecret" (eq (index . 1) "keys") }}
+{{- fail (printf "The chart is being rendered without a cluster, as by Argo CD or `helm template`, so it cannot keep the secrets that it generates. Create them once, as values.yaml describes, and set %s. To look at the output, add --dry-run=server." $value) }}
+{{- end }}
 {{- dig "data" (last .) "" $secret | b64dec | default (randBytes 32 | sha256sum) }}
+{{- end }}
+
+{{/* A variable with one of the trial's passwords. It takes (list $ VARIABLE WHOSE), such as `owner`. */}}
+{{- define "clew.trialPassword" -}}
+{{- $root := first . }}
+{{- $whose := last . }}
+{{- $from := list $root.Values.trial.existingSecret (printf "%s-password" $whose) }}
+{{- if not $root.Values.trial.existingSecret }}
+{{- $server := ternary "redis" "postgresql" (eq $whose "redis") }}
+{{- $from = list (include "clew.serverSecret" (list $root $server)) (ternary "password" (last $from) (eq $whose "redis")) }}
+{{- end }}
+{{- include "clew.fromSecret" (prepend $from (index . 1)) }}
+{{- end }}
+
+{{/*
+A variable with a server's URL. It takes (list $ VARIABLE WHOSE), which is `owner`, `service` or
+`redis`. The kubelet puts a trial's password into its URL.
+*/}}
+{{- define "clew.serverUrl" -}}
+{{- $root := first . }}
+{{- $values := $root.Values }}
+{{- $variable := index . 1 }}
+{{- $whose := last . }}
+{{- $server := ternary "redis" "postgresql" (eq $whose "redis") }}
+{{- $key := get (dict "owner" $values.postgresql.migrationUrlKey "service" $values.postgresql.urlKey "redis" $values.redis.urlKey) $whose }}
+{{- if and (eq $whose "owner") $values.postgresql.migrationSecret }}
+{{- include "clew.fromSecret" (list $variable $values.postgresql.migrationSecret $key) }}
+{{- else if $values.trial.enabled }}
+{{- $host := include "clew.serverSecret" (list $root $server) }}
+{{- $password := printf "%s_PASSWORD" (upper $whose) }}
+{{- include "clew.trialPassword" (list $root $password $whose) }}
+- name: {{ $variable }}
+  {{- if eq $whose "redis" }}
+  value: redis://:$({{ $password }})@{{ $host }}:6379
+  {{- else }}
+  value: postgres://clew_{{ $whose }}:$({{ $password }})@{{ $host }}:5432/clew
+  {{- end }}
+{{- else }}
+{{- include "clew.fromSecret" (list $variable (include "clew.serverSecret" (list $root $server)) $key) }}
+{{- end }}
 {{- end }}
 
 {{/* A service's settings. It takes (list $ COMPONENT OWN_VARIABLES). Each gets only the keys that it uses. */}}
@@ -113,10 +160,10 @@ volumeMounts: {{ toJson .Values.volumeMounts }}
 {{- $plain := dict "CLEW_PUBLIC_URL" $values.publicUrl -}}
 envFrom: {{ toJson $values.envFrom }}
 env:
-{{ include "clew.fromSecret" (list "CLEW_DATABASE_URL" (include "clew.serverSecret" (list $root "postgresql")) $values.postgresql.urlKey) }}
+{{ include "clew.serverUrl" (list $root "CLEW_DATABASE_URL" "service") }}
 {{ include "clew.fromSecret" (list "CLEW_ENCRYPTION_KEYS" $keys "encryption-keys") }}
 {{- if ne $component "worker" }}
-{{ include "clew.fromSecret" (list "CLEW_REDIS_URL" (include "clew.serverSecret" (list $root "redis")) $values.redis.urlKey) }}
+{{ include "clew.serverUrl" (list $root "CLEW_REDIS_URL" "redis") }}
 {{ include "clew.fromSecret" (list "CLEW_SERVICE_TOKEN" $keys "service-token") }}
 {{- end }}
 {{- if eq $component "gateway" }}

@@ -4,7 +4,6 @@ services that wait for it. So a trial's first migration is a plain Job.
 */}}
 {{- $hasDatabase := or (not .Values.trial.enabled) (lookup "apps/v1" "StatefulSet" .Release.Namespace (printf "%s-postgresql" (include "clew.name" .))) }}
 {{- $component := ternary "migrate" "first-migration" (not (empty $hasDatabase)) }}
-{{- $secret := .Values.postgresql.migrationSecret | default (include "clew.serverSecret" (list . "postgresql")) }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -13,6 +12,10 @@ metadata:
   annotations:
     helm.sh/hook: pre-install,pre-upgrade
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  {{- else }}
+  annotations:
+    # Argo CD never learns that the database exists, and a Job cannot be changed in place.
+    argocd.argoproj.io/sync-options: Force=true,Replace=true
   {{- end }}
 spec:
   backoffLimit: 2
@@ -28,5 +31,5 @@ spec:
           command: [clew, migrate, --wait, "240"]
           {{- include "clew.container" . | nindent 10 }}
           env:
-            {{- include "clew.fromSecret" (list "CLEW_MIGRATION_DATABASE_URL" $secret .Values.postgresql.migrationUrlKey) | nindent 12 }}
+            {{- include "clew.serverUrl" (list . "CLEW_MIGRATION_DATABASE_URL" "owner") | nindent 12 }}
           resources: {{ toJson .Values.worker.resources }}

@@ -1,8 +1,7 @@
 {{- if .Values.trial.enabled }}
 {{- $it := list . "postgresql" }}
 {{- $name := include "clew.serverSecret" $it }}
-{{- $owner := include "clew.kept" (append $it "owner-password") }}
-{{- $service := include "clew.kept" (append $it "service-password") }}
+{{- if not .Values.trial.existingSecret }}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -11,12 +10,11 @@ metadata:
     # As the volume is kept.
     helm.sh/resource-policy: keep
 data:
-  superuser-password: {{ include "clew.kept" (append $it "superuser-password") | b64enc | quote }}
-  owner-password: {{ b64enc $owner | quote }}
-  service-password: {{ b64enc $service | quote }}
-  {{ .Values.postgresql.urlKey }}: {{ printf "postgres://clew_service:%s@%s:5432/clew" $service $name | b64enc | quote }}
-  {{ .Values.postgresql.migrationUrlKey }}: {{ printf "postgres://clew_owner:%s@%s:5432/clew" $owner $name | b64enc | quote }}
+  {{- range list "superuser-password" "owner-password" "service-password" }}
+  {{ . }}: {{ include "clew.kept" (append $it .) | b64enc | quote }}
+  {{- end }}
 ---
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -57,9 +55,9 @@ spec:
           env:
             # Below the volume's root, which its user does not own.
             - {name: PGDATA, value: /var/lib/postgresql/data/cluster}
-            {{- include "clew.fromSecret" (list "POSTGRES_PASSWORD" $name "superuser-password") | nindent 12 }}
-            {{- include "clew.fromSecret" (list "OWNER_PASSWORD" $name "owner-password") | nindent 12 }}
-            {{- include "clew.fromSecret" (list "SERVICE_PASSWORD" $name "service-password") | nindent 12 }}
+            {{- include "clew.trialPassword" (list . "POSTGRES_PASSWORD" "superuser") | nindent 12 }}
+            {{- include "clew.trialPassword" (list . "OWNER_PASSWORD" "owner") | nindent 12 }}
+            {{- include "clew.trialPassword" (list . "SERVICE_PASSWORD" "service") | nindent 12 }}
           ports:
             - {name: postgresql, containerPort: 5432}
           readinessProbe:

@@ -1,15 +1,15 @@
 {{- if .Values.trial.enabled }}
 {{- $it := list . "redis" }}
 {{- $name := include "clew.serverSecret" $it }}
-{{- $password := include "clew.kept" (append $it "password") }}
+{{- if not .Values.trial.existingSecret }}
 apiVersion: v1
 kind: Secret
 metadata:
   {{- include "clew.metadata" $it | nindent 2 }}
 data:
-  password: {{ b64enc $password | quote }}
-  {{ .Values.redis.urlKey }}: {{ printf "redis://:%s@%s:6379" $password $name | b64enc | quote }}
+  password: {{ include "clew.kept" (append $it "password") | b64enc | quote }}
 ---
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -41,7 +41,7 @@ spec:
           command: [redis-server, --save, "", --requirepass, $(REDIS_PASSWORD)]
           {{- include "clew.containerSecurity" . | nindent 10 }}
           env:
-            {{- include "clew.fromSecret" (list "REDIS_PASSWORD" $name "password") | nindent 12 }}
+            {{- include "clew.trialPassword" (list . "REDIS_PASSWORD" "redis") | nindent 12 }}
           ports:
             - {name: redis, containerPort: 6379}
           readinessProbe:

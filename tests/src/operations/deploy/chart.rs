@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::{
-    EXTERNAL, TRIAL, find, helm, items, objects, pod_of, prometheus,
+    EXTERNAL, OWN_SECRETS, TRIAL, find, helm, items, objects, pod_of, prometheus,
     stage::{Container, Stage},
     string, strings,
 };
@@ -24,25 +24,35 @@ fn port_named(workload: &Value, name: &Value) -> Option<String> {
     Some(string(&port["containerPort"]))
 }
 
+/// The Secrets that `OWN_SECRETS` names have the keys that values.yaml lists, and no others.
+fn own_secret(name: &str, key: &str) -> String {
+    let keys = match name {
+        "keys" => &["encryption-keys", "service-token", "operator-token"][..],
+        "passwords" => {
+            &["superuser-password", "owner-password", "service-password", "redis-password"]
+        }
+        _ => panic!("there is no Secret {name}"),
+    };
+    assert!(keys.contains(&key), "{name} has no {key}");
+    assert_contains(&read("helm/clew/values.yaml"), &[&format!("`{key}`")]);
+    Sha256::digest(key).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn expand(text: String, variables: &BTreeMap<String, String>) -> String {
+    variables.iter().fold(text, |text, (name, value)| text.replace(&format!("$({name})"), value))
+}
+
 /// As a kubelet would make it. It can be reached only if a Service of its name leads to it.
 fn container(release: &[Value], workload: &Value) -> Container {
     let (spec, name) = (spec_of(workload), string(&workload["metadata"]["name"]));
-    let value = |variable: &Value| match &variable["valueFrom"]["secretKeyRef"] {
-        Value::Null => string(&variable["value"]),
-        from => {
-            let stored =
-                &find(release, "Secret", &string(&from["name"]))["data"][string(&from["key"])];
-            String::from_utf8(BASE64_STANDARD.decode(stored.as_str().unwrap()).unwrap()).unwrap()
-        }
-    };
-    let variables: BTreeMap<_, _> = items(&spec["env"])
-        .iter()
-        .map(|variable| (string(&variable["name"]), value(variable)))
-        .collect();
-    let expand = |word: String| match word.strip_prefix("$(") {
-        Some(name) => variables[name.trim_end_matches(')')].clone(),
-        None => word,
-    };
+    let mut variables = BTreeMap::new();
+    for variable in items(&spec["env"]) {
+        let value = match &variable["valueFrom"]["secretKeyRef"] {
+            Value::Null => expand(string(&variable["value"]), &variables),
+            from => own_secret(&string(&from["name"]), &string(&from["key"])),
+        };
+        variables.insert(string(&variable["name"]), value);
+    }
     if let Some(service) =
         release.iter().find(|it| it["kind"] == "Service" && it["metadata"]["name"] == *name)
     {
@@ -55,7 +65,7 @@ fn container(release: &[Value], workload: &Value) -> Container {
     }
     Container {
         name,
-        command: strings(&spec["command"]).into_iter().map(expand).collect(),
+        command: strings(&spec["command"]).into_iter().map(|it| expand(it, &variables)).collect(),
         ports: items(&spec["ports"]).iter().map(|port| string(&port["containerPort"])).collect(),
         variables,
     }
@@ -66,8 +76,11 @@ fn container(release: &[Value], workload: &Value) -> Container {
 async fn the_rendered_chart_serves_an_agent_and_a_prometheus() {
     let settings = "--set=publicUrl=https://clew.example.com,env.CLEW_AUDIT_SEAL_SECONDS=1 \
                     --set-json=env.CLEW_LIVE_RUNS_PER_TENANT=1000000";
-    let release =
-        objects(&succeed(&mut helm(&format!("template clew helm/clew {TRIAL} {settings}"))));
+    let render = format!("template clew helm/clew {TRIAL} {OWN_SECRETS} {settings}");
+    let rendered = succeed(&mut helm(&render));
+    // As under Argo CD, which applies whatever has changed.
+    assert_eq!(succeed(&mut helm(&render)), rendered);
+    let release = objects(&rendered);
     let named = |kind, name| container(&release, find(&release, kind, name));
 
     let script = string(&find(&release, "ConfigMap", "clew-postgresql")["data"]["roles.sql"]);
@@ -103,10 +116,11 @@ fn the_chart_passes_its_lint_and_names_a_mistaken_value() {
     let operators = "--set=publicUrl=https://clew.example.com,serviceMonitor.enabled=true,\
                      serviceMonitor.labels.team=a,httpRoute.enabled=true,httpRoute.parentRefs[0].name=edge";
     for values in [TRIAL, &format!("{EXTERNAL} {operators}")] {
-        succeed(&mut helm(&format!("lint --strict helm/clew {values}")));
+        succeed(&mut helm(&format!("lint --strict helm/clew {OWN_SECRETS} {values}")));
     }
-    let release =
-        objects(&succeed(&mut helm(&format!("template clew helm/clew {EXTERNAL} {operators}"))));
+    let release = objects(&succeed(&mut helm(&format!(
+        "template clew helm/clew {EXTERNAL} {OWN_SECRETS} {operators}"
+    ))));
     assert_eq!(
         find(&release, "HTTPRoute", "clew-gateway")["spec"]["hostnames"][0],
         "clew.example.com"
@@ -117,6 +131,8 @@ fn the_chart_passes_its_lint_and_names_a_mistaken_value() {
     assert_contains(&read("deploy/compose.yaml"), &[&format!("image: {image}\n")]);
 
     for (values, expected) in [
+        (format!("{EXTERNAL} --set=keys.existingSecret="), "set keys.existingSecret"),
+        (format!("{TRIAL} --set=trial.existingSecret="), "set trial.existingSecret"),
         (String::new(), ".existingSecret, or trial.enabled"),
         (format!("{TRIAL} {EXTERNAL}"), "not both"),
         (format!("{TRIAL} --set=gateway.replica=3"), "replica"),
@@ -124,7 +140,7 @@ fn the_chart_passes_its_lint_and_names_a_mistaken_value() {
         (format!("{TRIAL} --set=ingress.enabled=true"), "Set publicUrl"),
     ] {
         let (is_rendered, output) =
-            outcome(&mut helm(&format!("template clew helm/clew {values}")));
+            outcome(&mut helm(&format!("template clew helm/clew {OWN_SECRETS} {values}")));
         assert!(!is_rendered && output.contains(expected), "{values}: {output}");
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{EXTERNAL, TRIAL, api_server::ApiServer, find, objects, pod_of, string};
+use super::{EXTERNAL, TRIAL, api_server::ApiServer, find, items, objects, pod_of, string};
 use crate::{operations::succeed, support::assert_contains};
 
 const STRICT_DRY_RUN: &str = "dryRun=All&fieldValidation=Strict";
@@ -86,6 +86,19 @@ async fn the_chart_installs_and_upgrades_and_keeps_its_keys() {
             );
         }
         let before = generated().await;
+        // Each variable that a pod takes from a generated Secret is in it.
+        let manifest = succeed(&mut server.helm(&format!("get manifest clew -n {namespace}")));
+        for workload in objects(&manifest) {
+            for variable in items(&pod_of(&workload)["spec"]["containers"][0]["env"]) {
+                let from = &variable["valueFrom"]["secretKeyRef"];
+                match secrets.iter().position(|name| from["name"] == *name) {
+                    Some(place) => {
+                        assert!(before[place][string(&from["key"])].is_string(), "{from}")
+                    }
+                    None => assert!(from.is_null() || namespace == "external", "{from}"),
+                }
+            }
+        }
 
         apply("upgrade", changes);
         let hooks = admits_hooks_and_pods(&server, namespace).await;

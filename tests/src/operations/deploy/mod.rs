@@ -16,6 +16,8 @@ use serde_json::Value;
 use super::repository;
 
 const TRIAL: &str = "--set=trial.enabled=true";
+/// What a rendering without a cluster needs.
+const OWN_SECRETS: &str = "--set=keys.existingSecret=keys,trial.existingSecret=passwords";
 const EXTERNAL: &str = "--set=postgresql.existingSecret=database,redis.existingSecret=cache";
 
 /// It knows no cluster, whatever the developer's own settings say.
