@@ -135,12 +135,18 @@ async fn a_key_can_be_replaced_and_the_operator_sees_when() {
     }
     let (old, new) = (server.token("encryption-key"), "5a".repeat(32));
 
-    // Dropped too early.
-    server.restart_with(&[("CLEW_ENCRYPTION_KEYS", &new)]).await;
+    // Dropped too early, and given up for lost.
+    let id = keys(&server).await[0]["id"].as_str().unwrap().to_owned();
+    server.restart_with(&[("CLEW_ENCRYPTION_KEYS", &new), ("CLEW_LOST_KEY_IDS", &id)]).await;
     assert_eq!(column(&keys(&server).await, "position"), json!([1, null]));
     assert_eq!(deliver(&server).await["channels"][0]["errorType"], "misconfigured");
 
-    server.restart_with(&[("CLEW_ENCRYPTION_KEYS", &format!("{new},{old}"))]).await;
+    server
+        .restart_with(&[
+            ("CLEW_ENCRYPTION_KEYS", &format!("{new},{old}")),
+            ("CLEW_LOST_KEY_IDS", ""),
+        ])
+        .await;
     eventually("the old key protects nothing", async || {
         (column(&keys(&server).await, "secrets") == json!([4, 0])).then_some(())
     })

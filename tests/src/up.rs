@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::support::{
-    Server, assert_contains, clew, eventually, is_running,
+    Server, assert_contains, clew, eventually, is_running, program,
     workflows::{echo, text},
 };
 
@@ -105,6 +105,48 @@ async fn a_lost_agent_token_is_replaced_for_the_same_person() {
     server.launch().await;
 
     assert_eq!(server.agent().await.current_step(&step).await, step);
+}
+
+#[tokio::test]
+async fn nothing_starts_without_the_key_of_the_stored_secrets() {
+    let mut server = Server::start().await;
+    server.seal("default").await;
+    let (file, key, wrong) =
+        (server.data_dir.join("encryption-key"), server.token("encryption-key"), "5a".repeat(32));
+    let advice = ["Put it back", "`encryption-key`", "CLEW_LOST_KEY_IDS="];
+    for name in ["clew-gateway", "clew-engine", "clew-worker"] {
+        for keys in ["", &wrong] {
+            let mut service = program(name);
+            service.args(["--listen", "127.0.0.1:0"]).env("CLEW_ENCRYPTION_KEYS", keys);
+            service.env("CLEW_DATABASE_URL", server.database_url("clew_service"));
+            service.env("CLEW_ENGINES", &server.url["http://".len()..]);
+            service.env("CLEW_SERVICE_TOKEN", "a-token-that-is-long-enough");
+            assert_contains(&failure(&mut service), &advice);
+        }
+    }
+
+    assert!(server.end(Signal::TERM));
+    let mut up = clew();
+    up.args(["up", "--listen", "127.0.0.1:0", "--data-dir"]).arg(&server.data_dir);
+    fs::write(&file, "cut sh").unwrap();
+    assert_contains(&failure(&mut up), &["encryption-key holds no key"]);
+    fs::write(&file, &wrong).unwrap();
+    assert_contains(&failure(&mut up), &advice);
+    fs::remove_file(&file).unwrap();
+    let refusal = failure(&mut up);
+    assert_contains(&refusal, &advice);
+    assert!(!file.exists(), "no new key takes the place of the missing one");
+
+    fs::write(&file, key).unwrap();
+    server.launch().await;
+    server.operate("audit verify --tenant default");
+
+    // The way on that the refusal names, for a key that is lost for good.
+    fs::remove_file(&file).unwrap();
+    let id = refusal.split_once("CLEW_LOST_KEY_IDS=").unwrap().1.split('.').next().unwrap();
+    server.restart_with(&[("CLEW_LOST_KEY_IDS", id)]).await;
+    server.tenant("later").await;
+    server.operate("audit verify --tenant later");
 }
 
 #[tokio::test]

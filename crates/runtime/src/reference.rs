@@ -152,6 +152,12 @@ pub(crate) const SETTINGS: &[Setting] = &[
          secrets](notifications.md#secrets).",
     ),
     setting(
+        "lost_key_ids",
+        Optional(""),
+        "The ids of encryption keys that are [lost for good](notifications.md#a-lost-key), \
+         separated by commas. Clew then starts without them.",
+    ),
+    setting(
         "outbound_allow",
         Optional(""),
         "Networks that [outbound requests](notifications.md#the-address-rule) may reach \

@@ -56,6 +56,8 @@ pub struct Settings {
     /// How often a worker looks for audit records to seal.
     pub audit_seal_period: Duration,
     pub encryption_keys: Option<Sensitive>,
+    /// The ids of keys that secrets are stored under, and that are gone for good.
+    pub lost_key_ids: Vec<String>,
     /// Networks that outbound requests may reach although they are not public.
     pub outbound_allow: Vec<IpNet>,
     pub outbound_ca_file: Option<PathBuf>,
@@ -136,6 +138,7 @@ impl Settings {
             lease: seconds(from.value::<NonZeroU32>("lease_seconds")?.get()),
             audit_seal_period: seconds(from.value::<NonZeroU32>("audit_seal_seconds")?.get()),
             encryption_keys: from.secret("encryption_keys")?,
+            lost_key_ids: from.value::<List<_>>("lost_key_ids")?.0,
             outbound_allow: from.value::<List<_>>("outbound_allow")?.0,
             outbound_ca_file: from.get("outbound_ca_file")?,
             telegram_api_url: from.value::<PublicUrl>("telegram_api_url")?.0,

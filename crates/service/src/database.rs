@@ -26,6 +26,7 @@ pub(crate) async fn open_with<T>(
     let url = database_url(settings)?.expose();
     let try_once = async || {
         let store = Store::connect(url, settings.database_connections, settings.quotas()).await?;
+        crate::keys::check(settings, &store).await?;
         Ok((store.clone(), open(store).await?))
     };
     let mut last_cause = String::from("no answer");

@@ -5,6 +5,7 @@
 
 mod database;
 mod health;
+mod keys;
 mod listener;
 mod metrics;
 mod process;

@@ -1,5 +1,7 @@
 //! Passwords, cookies and forms.
 
+use std::os::unix::fs::PermissionsExt;
+
 use futures_util::future::join_all;
 
 use super::{mailed_link, server_with_mail};
@@ -11,14 +13,13 @@ use crate::support::{
 
 const OWNER: &str = "owner@acme.example";
 
-fn printed_link(server: &Server) -> Option<String> {
-    server.output().split_whitespace().find(|word| word.contains("/invite/")).map(Into::into)
-}
-
 #[tokio::test]
-async fn the_first_owner_gets_in_by_the_link_that_clew_up_prints() {
+async fn the_first_owner_gets_in_by_the_link_that_clew_up_keeps_out_of_its_log() {
     let mut server = Server::start().await;
-    let (link, browser) = (printed_link(&server).unwrap(), Browser::new(&server));
+    let (link, browser) = (server.token("password-link"), Browser::new(&server));
+    let (file, log) = (server.data_dir.join("password-link"), server.output());
+    assert!(log.contains(file.to_str().unwrap()) && !log.contains("/invite/"), "{log}");
+    assert_eq!(std::fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
     assert_contains(&browser.get(&link).await.text, &["Join default", "owner@localhost"]);
     browser.use_link(&link, "short").await.refuses(400, "8 to 1024");
     browser.use_link(&link, PASSWORD).await.redirect();
@@ -27,7 +28,7 @@ async fn the_first_owner_gets_in_by_the_link_that_clew_up_prints() {
     Browser::new(&server).use_link(&link, "another password").await.refuses(404, "has been used");
 
     server.restart_with(&[]).await;
-    assert_eq!(printed_link(&server), None);
+    assert!(!file.exists());
     server.signed_in("owner@localhost", PASSWORD).await;
 }
 

@@ -79,6 +79,7 @@ pub(super) async fn keys(settings: &Settings, store: Option<&Store>) -> Result<F
     // It reads the settings of outbound traffic, such as the mail relay's.
     Courier::open(settings, store.clone())?;
     let mut stored = in_time(store.count_secrets_by_key()).await?;
+    stored.retain(|id, _| !settings.lost_key_ids.contains(id));
     if let Some((id, count)) = stored.iter().find(|(id, _)| keyring.ids().all(|key| key != *id)) {
         anyhow::bail!(
             "{count} secrets are under the key {id}; put it back in CLEW_ENCRYPTION_KEYS"

@@ -2,12 +2,13 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use anyhow::Result;
 use clew_accounts::invitation_url;
 use clew_identity::{FirstOwner, Secret};
 use clew_runtime::PublicUrl;
 use serde_json::json;
 
-use super::data_dir::{AGENT_TOKEN, DataDir};
+use super::data_dir::{AGENT_TOKEN, DataDir, PASSWORD_LINK};
 
 /// How the first person and their agent get in.
 pub(super) struct Keys {
@@ -15,29 +16,35 @@ pub(super) struct Keys {
     pub(super) owner: Option<FirstOwner>,
 }
 
-pub(super) fn print(url: &PublicUrl, data_dir: &DataDir, Keys { token, owner }: &Keys) {
-    let mut out = io::stdout().lock();
-    // Anything but a terminal is likely to be a log.
-    let shown = out.is_terminal().then(|| token.expose());
-    let token_file = data_dir.path().join(AGENT_TOKEN);
-    let text = text(url, &token_file.to_string_lossy(), shown, owner.as_ref());
-    // A closed pipe is no reason to stop serving.
-    let _ = out.write_all(text.as_bytes());
-}
-
-fn text(
+/// Anything but a terminal is likely to be a log, and is told only where the secrets are kept.
+pub(super) fn print(
     url: &PublicUrl,
-    token_file: &str,
-    token: Option<&str>,
-    owner: Option<&FirstOwner>,
-) -> String {
-    let console = match owner {
-        Some(FirstOwner { email, invitation }) => format!(
-            "Choose the console's password for {email}. This link works once:\n  {}",
-            invitation_url(url, invitation),
+    data_dir: &DataDir,
+    Keys { token, owner }: &Keys,
+) -> Result<()> {
+    let link = owner.as_ref().map(|owner| invitation_url(url, &owner.invitation));
+    data_dir.keep_password_link(link.as_deref())?;
+
+    let mut out = io::stdout().lock();
+    let is_terminal = out.is_terminal();
+    let console = match owner.as_ref().zip(link) {
+        Some((FirstOwner { email, .. }, link)) if is_terminal => {
+            format!("Choose the console's password for {email}. This link works once:\n  {link}")
+        }
+        Some((FirstOwner { email, .. }, _)) => format!(
+            "Choose the console's password for {email}, at the one-time link in:\n  {}",
+            data_dir.path().join(PASSWORD_LINK).display(),
         ),
         None => format!("The console is at {url}/login"),
     };
+    let token_file = data_dir.path().join(AGENT_TOKEN);
+    let shown = is_terminal.then(|| token.expose());
+    // A closed pipe is no reason to stop serving.
+    let _ = out.write_all(text(url, &token_file.to_string_lossy(), shown, &console).as_bytes());
+    Ok(())
+}
+
+fn text(url: &PublicUrl, token_file: &str, token: Option<&str>, console: &str) -> String {
     let in_shell = format!("$(cat '{}')", token_file.replace('\'', r"'\''"));
     let in_json = token.map_or_else(|| format!("<the text of {token_file}>"), Into::into);
     let server = json!({

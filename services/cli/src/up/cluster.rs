@@ -39,7 +39,7 @@ pub(super) async fn serve(
     let mut services = Services::new(&settings, data_dir, config)?;
     let served = stop.run_until_cancelled(async {
         services.start_all(address).await?;
-        banner::print(&settings.public_url()?, data_dir, &keys);
+        banner::print(&settings.public_url()?, data_dir, &keys)?;
         std::future::pending().await
     });
     let served = served.await.unwrap_or(Ok(()));

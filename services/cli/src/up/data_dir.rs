@@ -7,13 +7,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use clew_delivery::Keyring;
 use clew_identity::Secret;
 use clew_runtime::Sensitive;
 use tempfile::NamedTempFile;
 
 pub(super) const AGENT_TOKEN: &str = "agent-token";
 pub(super) const OPERATOR_TOKEN: &str = "operator-token";
+pub(super) const PASSWORD_LINK: &str = "password-link";
 const ENCRYPTION_KEY: &str = "encryption-key";
 
 #[derive(Debug)]
@@ -71,14 +73,35 @@ impl DataDir {
         Ok(token)
     }
 
-    /// The folder's key, made at first use.
-    pub(super) fn encryption_key(&self) -> Result<Sensitive> {
+    pub(super) fn read_encryption_key(&self) -> Result<Option<Sensitive>> {
         let path = self.path.join(ENCRYPTION_KEY);
-        if !path.try_exists()? {
-            self.write_secret(ENCRYPTION_KEY, clew_delivery::generate_key().expose())?;
-        }
-        let key = fs::read_to_string(&path);
-        Ok(key.with_context(|| format!("cannot read {}", path.display()))?.into())
+        let key: Sensitive = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            key => key.with_context(|| format!("cannot read {}", path.display()))?.into(),
+        };
+        ensure!(
+            Keyring::parse(Some(&key)).is_ok(),
+            "{} holds no key of 64 hex digits; put it back from your backup",
+            path.display()
+        );
+        Ok(Some(key))
+    }
+
+    pub(super) fn create_encryption_key(&self) -> Result<Sensitive> {
+        let key = clew_delivery::generate_key();
+        self.write_secret(ENCRYPTION_KEY, key.expose())?;
+        Ok(key)
+    }
+
+    /// `None` removes the link of an earlier start.
+    pub(super) fn keep_password_link(&self, link: Option<&str>) -> Result<()> {
+        let Some(link) = link else {
+            return match fs::remove_file(self.path.join(PASSWORD_LINK)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+                removed => Ok(removed?),
+            };
+        };
+        self.write_secret(PASSWORD_LINK, link)
     }
 
     /// The file appears whole or not at all, and is never readable by anyone else.

@@ -55,7 +55,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     }
     process.settings.operator_token = Some(operator_token(&process.settings, &data_dir)?);
     if process.settings.encryption_keys.is_none() {
-        process.settings.encryption_keys = Some(data_dir.encryption_key()?);
+        process.settings.encryption_keys = data_dir.read_encryption_key()?;
     }
 
     let mut servers = PrivateServers::open(&data_dir, &mut process.settings).await?;
@@ -67,6 +67,11 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         };
         if stop.run_until_cancelled(prepare).await.transpose()?.is_none() {
             return Ok(());
+        }
+        if process.settings.encryption_keys.is_none() {
+            // Opening fails if the database has secrets, so a new key never stands in for theirs.
+            let Some(_) = process.open(async |_| Ok(())).await? else { return Ok(()) };
+            process.settings.encryption_keys = Some(data_dir.create_encryption_key()?);
         }
         let serving = async {
             match args.cluster {
@@ -95,7 +100,7 @@ async fn serve(process: Process, data_dir: &DataDir) -> Result<()> {
     });
     let Some((store, (gateway, engine, worker))) = opened.await? else { return Ok(()) };
     let keys = keys(store.clone(), data_dir).await?;
-    banner::print(&settings.public_url()?, data_dir, &keys);
+    banner::print(&settings.public_url()?, data_dir, &keys)?;
     let work = async |answered| {
         worker.run(answered).await;
         engine.drain().await;
