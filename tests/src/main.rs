@@ -39,6 +39,7 @@ mod oauth;
 mod openapi;
 mod operations;
 mod people;
+mod privacy;
 mod progress;
 mod races;
 mod recovery;

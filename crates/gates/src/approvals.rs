@@ -5,14 +5,19 @@ use clew_identity::{
     action::{Decide, Review},
 };
 use clew_library::{Part, compare_lines};
+use clew_privacy::Screen;
 use clew_protocol::{
-    Code, Decision, ExecutionId, Intervened, Intervention, Problem, Role, Timestamp, subject_hash,
+    Actor, Code, Command, Decision, ExecutionId, Intervened, Intervention, Problem, Reply, Role,
+    Timestamp, subject_hash,
 };
 use clew_runtime::offload;
-use clew_store::{DecisionRow, HoldRow, PendingApproval, TenantTx, Visit};
+use clew_store::{
+    AuditKind, DecisionRow, HoldRow, Initiator, PendingApproval, TenantTx, Text, Visit,
+};
 use clew_workflow::Awaited;
+use serde_json::json;
 
-use crate::{Gates, stored};
+use crate::{Gates, another_reply, stored};
 
 const MAX_COMMENT_CHARS: usize = 2_000;
 const LISTED: i64 = 200;
@@ -37,6 +42,54 @@ pub struct Approval {
     pub result: Option<String>,
     /// Whether the viewer can decide it now.
     pub is_theirs: bool,
+    /// Whether anything in the subject is hidden from the viewer.
+    pub is_redacted: bool,
+}
+
+impl Approval {
+    /// `returned` is the subject of the earlier version.
+    fn hide(&mut self, returned: Option<&mut String>, screen: &Screen) {
+        // The run's variables hold the notes that an open approval quotes, and the screen finds
+        // those. They may no longer hold what a past one quoted.
+        let stand_in = screen.stand_in(&self.node_id);
+        let past = |subject: &str| stand_in.clone().unwrap_or_else(|| screen.text(subject));
+        let mut is_redacted = false;
+        let mut replace = |text: &mut String, shown: String| {
+            is_redacted |= *text != shown;
+            *text = shown;
+        };
+        let subject = match self.result {
+            None => screen.text(&self.subject),
+            Some(_) => past(&self.subject),
+        };
+        replace(&mut self.subject, subject);
+        if let Some(returned) = returned {
+            replace(returned, past(returned));
+        }
+        self.is_redacted = is_redacted;
+        let earlier = self.earlier.iter_mut().flat_map(|earlier| &mut earlier.decisions);
+        for DecisionRow { comment: Text(comment), .. } in earlier.chain(&mut self.decisions) {
+            *comment = screen.text(comment);
+        }
+    }
+}
+
+/// An approval as it is stored.
+struct Exact {
+    approval: Approval,
+    owner: Actor,
+    /// The subject of the earlier version.
+    returned: Option<String>,
+}
+
+impl Exact {
+    fn compared(self) -> Approval {
+        let Self { mut approval, returned, .. } = self;
+        if let Some((earlier, returned)) = approval.earlier.as_mut().zip(returned) {
+            earlier.changes = compare_lines(&(returned + "\n"), &format!("{}\n", approval.subject));
+        }
+        approval
+    }
 }
 
 /// The subject as it was when it was last returned.
@@ -54,7 +107,18 @@ impl Gates {
         by: &Permit<Review>,
     ) -> Result<Vec<PendingApproval>, Problem> {
         let actor = by.actor();
-        Ok(self.store.tenant(actor.tenant).await?.approvals_for(actor.user, LISTED).await?)
+        let mut pending =
+            self.store.tenant(actor.tenant).await?.approvals_for(actor.user, LISTED).await?;
+        if pending.iter().all(|approval| approval.note.is_none()) {
+            return Ok(pending);
+        }
+        let redactor = self.privacy.redactor(actor.tenant).await?;
+        offload(move || {
+            let notes = pending.iter_mut().filter_map(|approval| approval.note.as_mut());
+            notes.for_each(|Text(note)| redactor.in_place(note));
+            pending
+        })
+        .await
     }
 
     /// The approval that one's own run waits at, if it does.
@@ -69,10 +133,46 @@ impl Gates {
         Ok(is_approval.then_some(Visit { run, number: hold.visit }))
     }
 
-    /// Its approvers and the run's starter may see it, as may administrators and auditors.
+    /// Its approvers and the run's starter may see it, as may administrators and auditors. Only the
+    /// starter sees its secrets.
     pub async fn approval(&self, by: &Permit<Review>, visit: Visit) -> Result<Approval, Problem> {
-        let me = by.actor().user;
+        let mut exact = self.exact_approval(by.actor(), visit).await?;
+        let (owner, mut screen) = (exact.owner, None);
+        if owner.user != by.actor().user {
+            let Reply::Run(run) = self.ask(owner, Command::Inspect(visit.run)).await? else {
+                return Err(another_reply());
+            };
+            let (until, variables) = ((visit.run, visit.number + 1), run.context.variables.into());
+            screen = Some(self.privacy.screen(owner.tenant, until, variables).await?);
+        }
+        offload(move || {
+            if let Some(screen) = screen {
+                exact.approval.hide(exact.returned.as_mut(), &screen);
+            }
+            exact.compared()
+        })
+        .await
+    }
+
+    /// The approval with its secrets, for somebody who has yet to decide it. It is given only once
+    /// the audit history says so.
+    pub async fn reveal(&self, by: &Permit<Decide>, visit: Visit) -> Result<Approval, Problem> {
+        let exact = self.exact_approval(by.actor(), visit).await?;
+        if !exact.approval.is_theirs {
+            let message = "Only somebody who can decide this now may reveal it.";
+            return Err(Problem::new(Code::Forbidden, message));
+        }
+        let detail = json!({"nodeId": exact.approval.node_id, "visit": visit.number});
+        let (person, kind) = (Initiator::Member(by.actor()), AuditKind::SubjectReveal);
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
+        tenant.audit_detail(person, kind, visit.run.uuid(), detail).await?;
+        tenant.commit().await?;
+        offload(move || exact.compared()).await
+    }
+
+    async fn exact_approval(&self, viewer: Actor, visit: Visit) -> Result<Exact, Problem> {
+        let me = viewer.user;
+        let mut tenant = self.store.tenant(viewer.tenant).await?;
         let (hold, subject, quorum) = approval_at(&mut tenant, visit).await?;
         let (approvers, decisions) =
             (tenant.approvers(visit).await?, tenant.decisions_on(visit).await?);
@@ -82,9 +182,10 @@ impl Gates {
         }
         let run = tenant.run_summary(hold.owner, visit.run).await?.ok_or_else(not_found)?;
         let starter_handle = tenant.member(hold.owner).await?.handle;
-        let earlier = earlier_version(tenant, visit, &hold.node_id, subject.clone()).await?;
+        let (earlier, returned) = earlier_version(tenant, visit, &hold.node_id).await?.unzip();
         let result = hold.result.or(hold.is_overdue.then(|| "expired".into()));
-        Ok(Approval {
+        let approval = Approval {
+            is_redacted: false,
             is_theirs: is_approver && result.is_none() && decisions.iter().all(|it| it.by != me),
             approvers: approvers.into_iter().map(|approver| approver.handle).collect(),
             subject_hash: subject_hash(&subject),
@@ -99,7 +200,8 @@ impl Gates {
             decisions,
             earlier,
             result,
-        })
+        };
+        Ok(Exact { approval, owner: Actor { user: hold.owner, ..viewer }, returned })
     }
 
     /// The engine checks that they are an approver, in the write that stores the decision.
@@ -132,16 +234,14 @@ async fn approval_at(tenant: &mut TenantTx, at: Visit) -> Result<(HoldRow, Strin
     }
 }
 
+/// With its subject. The changes are left to [`Exact::compared`].
 async fn earlier_version(
     mut tenant: TenantTx,
     at: Visit,
     node_id: &str,
-    subject: String,
-) -> Result<Option<EarlierVersion>, Problem> {
+) -> Result<Option<(EarlierVersion, String)>, Problem> {
     let Some(number) = tenant.last_return(at, node_id).await? else { return Ok(None) };
     let (_, returned, _) = approval_at(&mut tenant, Visit { number, ..at }).await?;
     let decisions = tenant.decisions_on(Visit { number, ..at }).await?;
-    drop(tenant);
-    let changes = offload(move || compare_lines(&(returned + "\n"), &(subject + "\n"))).await?;
-    Ok(Some(EarlierVersion { decisions, changes }))
+    Ok(Some((EarlierVersion { decisions, changes: Vec::new() }, returned)))
 }

@@ -11,6 +11,7 @@ mod sources;
 
 use clew_delivery::Courier;
 use clew_library::Library;
+use clew_privacy::Privacy;
 use clew_protocol::{
     Actor, Command, ExecutionId, Intervened, Intervention, Problem, Reply, Request,
 };
@@ -34,6 +35,7 @@ pub struct Gates {
     library: Library,
     courier: Courier,
     engine: EngineClient,
+    privacy: Privacy,
     key_sets: KeySets,
     public_url: String,
 }
@@ -45,9 +47,10 @@ impl Gates {
         library: Library,
         courier: Courier,
         engine: EngineClient,
+        privacy: Privacy,
     ) -> anyhow::Result<Self> {
         let public_url = settings.public_url()?.to_string();
-        Ok(Self { store, library, courier, engine, key_sets: KeySets::new(), public_url })
+        Ok(Self { store, library, courier, engine, privacy, key_sets: KeySets::new(), public_url })
     }
 
     async fn ask(&self, by: Actor, command: Command) -> Result<Reply, Problem> {

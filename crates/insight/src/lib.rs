@@ -1,6 +1,7 @@
 //! What the console shows of runs: lists, timelines, diagrams, and figures for a workflow.
 
 mod figures;
+mod story;
 mod timeline;
 
 use std::sync::Arc;
@@ -10,14 +11,16 @@ use clew_identity::{
     Principal,
     action::{OverseeRuns, ReadRuns},
 };
+use clew_privacy::{Privacy, Redactor};
 use clew_protocol::{Actor, ExecutionId, Problem, TaskIdentity, TenantId, UserId, VersionId};
 use clew_runtime::offload;
 pub use clew_store::{LineFilter, RunLine, RunStanding as Standing};
-use clew_store::{Store, Text};
+use clew_store::{Store, Text, fold};
 use moka::sync::Cache;
 
 pub use self::{
     figures::{Figures, NodeFigures, Report, Slice},
+    story::Present,
     timeline::{Entry, Trail},
 };
 
@@ -25,6 +28,7 @@ const CACHED_NODES: u64 = 20_000;
 
 pub struct Insight {
     store: Store,
+    privacy: Privacy,
     /// A version never changes, and its id is only ever learnt from a row that the tenant may read.
     diagrams: Cache<VersionId, Arc<Diagram>>,
 }
@@ -70,6 +74,23 @@ impl Seen {
         Self { viewer, title: identity.map(|it| it.title).or_else(note), line }
     }
 
+    /// Leaves no secret in somebody else's run.
+    fn redact(&mut self, redactor: &Redactor) {
+        self.line.task_identity = None;
+        let note = self.line.note.as_mut().map(|Text(note)| note);
+        note.into_iter().chain(&mut self.title).for_each(|text| redactor.in_place(text));
+    }
+
+    /// Whether what the viewer may see of it has this text. If the rest counted too, a secret could
+    /// be found out letter by letter.
+    fn shows(&self, search: &str) -> bool {
+        let note = self.line.note.as_ref().map(|Text(note)| note);
+        let has = |text: &String| {
+            String::from_utf8_lossy(&fold(text)).contains(&*String::from_utf8_lossy(&fold(search)))
+        };
+        self.is_own() || note.into_iter().chain(&self.title).any(has)
+    }
+
     pub fn is_own(&self) -> bool {
         self.line.owner == self.viewer.user
     }
@@ -85,9 +106,10 @@ impl Seen {
 }
 
 impl Insight {
-    pub fn new(store: Store) -> Self {
+    pub fn new(store: Store, privacy: Privacy) -> Self {
         let weigh = |_: &_, it: &Arc<Diagram>| it.graph.nodes.len().try_into().unwrap_or(u32::MAX);
-        Self { store, diagrams: Cache::builder().max_capacity(CACHED_NODES).weigher(weigh).build() }
+        let diagrams = Cache::builder().max_capacity(CACHED_NODES).weigher(weigh).build();
+        Self { store, privacy, diagrams }
     }
 
     /// Newest first.
@@ -100,8 +122,38 @@ impl Insight {
         if !by.sees_all {
             filter.owner = Some(by.user());
         }
-        let lines = self.store.tenant(by.actor.tenant).await?.run_lines(filter, limit).await?;
-        Ok(lines.into_iter().map(|line| Seen::new(by.actor, line)).collect())
+        let mut runs = Vec::new();
+        loop {
+            let page = self.page(by.actor, filter, limit).await?;
+            let is_last = page.len() < limit as usize;
+            filter.before = page.last().map(|run| run.line.id);
+            runs.extend(
+                page.into_iter().filter(|run| filter.search.is_none_or(|it| run.shows(it))),
+            );
+            if is_last || runs.len() >= limit as usize {
+                runs.truncate(limit as usize);
+                return Ok(runs);
+            }
+        }
+    }
+
+    async fn page(
+        &self,
+        viewer: Actor,
+        filter: LineFilter<'_>,
+        limit: u32,
+    ) -> Result<Vec<Seen>, Problem> {
+        let lines = self.store.tenant(viewer.tenant).await?.run_lines(filter, limit).await?;
+        let mut runs: Vec<_> = lines.into_iter().map(|line| Seen::new(viewer, line)).collect();
+        if runs.iter().all(|run| run.is_own() || run.title.is_none()) {
+            return Ok(runs);
+        }
+        let redactor = self.privacy.redactor(viewer.tenant).await?;
+        offload(move || {
+            runs.iter_mut().filter(|run| !run.is_own()).for_each(|run| run.redact(&redactor));
+            runs
+        })
+        .await
     }
 
     pub async fn run(&self, by: Viewer, id: &str) -> Result<Seen, Problem> {

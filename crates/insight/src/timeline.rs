@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use clew_protocol::{Basis, LoggedError, Problem, Timestamp};
-use clew_runtime::offload;
 use clew_store::TimelineRow;
 use serde_json::Value;
 
@@ -53,22 +52,6 @@ impl Trail {
 }
 
 impl Insight {
-    /// The entries before a sequence number, newest first.
-    pub async fn timeline(
-        &self,
-        run: &Seen,
-        before: i64,
-        limit: u32,
-    ) -> Result<Vec<Entry>, Problem> {
-        let tenant = self.store.tenant(run.viewer.tenant);
-        let mut rows = tenant.await?.timeline(run.line.id, before, limit).await?;
-        if !run.is_own() {
-            // It has its owner's memory and personal knowledge in it.
-            rows.iter_mut().for_each(|row| row.given = None);
-        }
-        offload(move || rows.into_iter().map(Entry::from).collect()).await
-    }
-
     pub async fn trail(&self, run: &Seen) -> Result<Trail, Problem> {
         let mut trail = Trail::default();
         for nodes in self.store.tenant(run.viewer.tenant).await?.stretches(run.line.id).await? {

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     ops::Range,
     sync::{
         Arc, LazyLock,
@@ -9,9 +10,10 @@ use std::{
     },
 };
 
+use aho_corasick::{AhoCorasick, BuildError, MatchKind};
 use hmac::{Hmac, KeyInit, Mac};
 use regex::{Captures, Regex, RegexBuilder};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sha2::Sha256;
 
 use crate::text::head;
@@ -47,7 +49,8 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
             r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)".into(),
             always,
         ),
-        ("token", format!(r"(?-u:\b)(?:{})", vendors.join("|")), always),
+        // Printed as JSON, the line break before a token ends in a letter.
+        ("token", format!(r"(?:\\[nrt]|(?-u:\b))(?<it>{})", vendors.join("|")), always),
         ("jwt", r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*".into(), always),
         (
             "bearer",
@@ -86,6 +89,14 @@ fn is_literal(found: &Captures<'_>) -> bool {
     (is_quoted || is_written_out) && !is_code && !is_placeholder(value)
 }
 
+/// A field that is named like a secret is taken to be one.
+fn is_secret_field(name: &str, text: &str) -> bool {
+    text.len() >= MIN_SECRET_CHARS
+        && !text.contains(char::is_whitespace)
+        && !is_placeholder(text)
+        && SECRET_FIELD.as_ref().is_some_and(|names| names.is_match(name))
+}
+
 fn is_placeholder(value: &str) -> bool {
     value.starts_with(['$', '<', '{', '[', '/', '~', '*']) || value.starts_with("./")
 }
@@ -97,7 +108,10 @@ fn is_random(found: &Captures<'_>) -> bool {
     let is_word = |part: &str| part.len() > 2 && part.chars().all(|c| c.is_ascii_lowercase());
     let is_path =
         value.starts_with('/') || value.split(['/', '-', '_']).filter(|p| is_word(p)).count() > 1;
+    let is_port = group(found, "sign") == ":"
+        && value.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
     !is_hash
+        && !is_port
         && !is_path
         && value.contains(|c: char| c.is_ascii_digit())
         && entropy(value) >= MIN_ENTROPY_BITS
@@ -150,9 +164,11 @@ pub(crate) fn user_regex(pattern: &str) -> Result<Regex, String> {
 }
 
 /// What counts as a secret besides the built-in patterns.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Patterns {
     registered: Vec<String>,
+    /// What was a secret in one place, and so is one wherever it is repeated.
+    known: Option<AhoCorasick>,
     custom: Vec<Regex>,
 }
 
@@ -162,8 +178,41 @@ impl Patterns {
         let is_long = |secret: &&String| secret.chars().count() >= MIN_SECRET_CHARS;
         Self {
             registered: registered.iter().filter(is_long).cloned().collect(),
+            known: None,
             custom: custom.iter().filter_map(|pattern| user_regex(pattern).ok()).collect(),
         }
+    }
+
+    /// Adds the secrets in `value` to `found`.
+    pub fn gather(&self, value: &Value, found: &mut BTreeSet<String>) {
+        match value {
+            Value::String(text) => {
+                let secrets = self.find(text).into_iter().filter_map(|(span, _)| text.get(span));
+                found.extend(secrets.map(String::from));
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.gather(item, found)),
+            Value::Object(fields) => {
+                for (name, value) in fields {
+                    let named = value.as_str().filter(|text| is_secret_field(name, text));
+                    found.extend(named.map(String::from));
+                    self.gather(value, found);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// These patterns, and the texts themselves, also as JSON prints them. A template can print a
+    /// password with nothing beside it that a pattern would know it by.
+    pub fn knowing(&self, secrets: &BTreeSet<String>) -> Result<Self, BuildError> {
+        let mut spellings = BTreeSet::new();
+        for secret in secrets.iter().filter(|it| it.chars().count() >= MIN_SECRET_CHARS) {
+            let json = Value::from(secret.as_str()).to_string();
+            spellings.extend(json.get(1..json.len() - 1).map(String::from));
+            spellings.insert(secret.clone());
+        }
+        let known = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(spellings);
+        Ok(Self { known: Some(known?), ..self.clone() })
     }
 
     /// In order, and apart. Secrets that overlap become one.
@@ -186,6 +235,8 @@ impl Patterns {
             let secrets = regex.find_iter(text).filter(|secret| !secret.is_empty());
             found.extend(secrets.map(|secret| (secret.range(), "custom")));
         }
+        let repeated = self.known.iter().flat_map(|known| known.find_iter(text));
+        found.extend(repeated.map(|secret| (secret.range(), "secret")));
         found.sort_by_key(|(span, _)| span.start);
         found.dedup_by(|(later, _), (earlier, _)| {
             let overlaps = later.start < earlier.end;
@@ -247,28 +298,31 @@ impl Redactor {
         }
     }
 
-    /// Every string and key in it. A field that is named like a secret is taken to be one.
+    /// Every string and key in it.
     pub fn value(&self, value: Value) -> Value {
-        let field = |(name, value): (String, Value)| {
-            let is_secret = |text: &str| {
-                text.len() >= MIN_SECRET_CHARS
-                    && !text.contains(char::is_whitespace)
-                    && !is_placeholder(text)
-                    && SECRET_FIELD.as_ref().is_some_and(|names| names.is_match(&name))
-            };
-            let value = match self.value(value) {
-                Value::String(text) if is_secret(&text) => self.marker("assignment", &text).into(),
-                other => other,
-            };
-            (self.text(&name).into_owned(), value)
-        };
         match value {
             Value::String(mut text) => {
                 self.in_place(&mut text);
                 text.into()
             }
             Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
-            Value::Object(fields) => Value::Object(fields.into_iter().map(field).collect()),
+            Value::Object(fields) => Value::Object(self.fields(fields)),
+            other => other,
+        }
+    }
+
+    pub fn fields(&self, fields: Map<String, Value>) -> Map<String, Value> {
+        let field =
+            |(name, value): (String, _)| (self.text(&name).into(), self.field(&name, value));
+        fields.into_iter().map(field).collect()
+    }
+
+    /// A value that goes by this name.
+    pub fn field(&self, name: &str, value: Value) -> Value {
+        match self.value(value) {
+            Value::String(text) if is_secret_field(name, &text) => {
+                self.marker("assignment", &text).into()
+            }
             other => other,
         }
     }

@@ -148,13 +148,14 @@ impl TenantTx {
         Ok(rows.fetch_all(&mut *self.tx).await?)
     }
 
-    pub async fn skill_files(&mut self, id: i64) -> Result<Vec<u8>> {
+    /// `None` if it was a personal skill, and has been purged.
+    pub async fn skill_files(&mut self, id: i64) -> Result<Option<Vec<u8>>> {
         let files = sqlx::query_scalar!(
             "select files from knowledge where tenant_id = $1 and id = $2",
             self.id.uuid(),
             id,
         );
-        Ok(files.fetch_one(&mut *self.tx).await?)
+        Ok(files.fetch_optional(&mut *self.tx).await?)
     }
 
     pub async fn knowledge_heads(

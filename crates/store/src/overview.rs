@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::{Result, TenantTx, Text, fold};
 
 /// Of each text in a timeline.
-const SHOWN_BYTES: i32 = 16 * 1024;
+pub const SHOWN_BYTES: i32 = 16 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, sqlx::Type)]
 #[serde(rename_all = "lowercase")]

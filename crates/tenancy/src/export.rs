@@ -6,6 +6,7 @@
 use std::{collections::VecDeque, fmt::Write};
 
 use clew_identity::Operator;
+use clew_privacy::Privacy;
 use clew_protocol::{Problem, TenantId, Timestamp};
 use clew_store::{AuditKind, Store};
 use futures_util::{
@@ -14,7 +15,7 @@ use futures_util::{
 };
 use serde_json::json;
 
-use crate::Tenancy;
+use crate::{Tenancy, redact::redact_rows};
 
 const PIECE_BYTES: i32 = 1024 * 1024;
 
@@ -28,6 +29,7 @@ impl Tenancy {
         let tables = tenant.exported_tables().await?;
         tenant.audit(by.initiator(), AuditKind::TenantExport, row.id.uuid()).await?;
         tenant.commit().await?;
+        self.store.purge_deleted(row.id).await?;
 
         let header = json!({
             "type": "tenant",
@@ -37,8 +39,8 @@ impl Tenancy {
             "exportedAt": Timestamp::now(),
             "tables": tables,
         });
-        let (store, tables) = (self.store.clone(), tables.into());
-        let export = Export { store, tenant: row.id, tables, after: None, rows: 0 };
+        let (store, privacy, tables) = (self.store.clone(), self.privacy.clone(), tables.into());
+        let export = Export { store, privacy, tenant: row.id, tables, after: None, rows: 0 };
         let pieces = stream::try_unfold(export, async |mut export| {
             Ok(export.next_piece().await?.map(|piece| (piece, export)))
         });
@@ -48,6 +50,7 @@ impl Tenancy {
 
 struct Export {
     store: Store,
+    privacy: Privacy,
     tenant: TenantId,
     /// Those that are left, and the key of the last row that was taken from the first of them.
     tables: VecDeque<String>,
@@ -59,19 +62,23 @@ impl Export {
     async fn next_piece(&mut self) -> Result<Option<String>, Problem> {
         let Some(table) = self.tables.front() else { return Ok(None) };
         let mut tenant = self.store.tenant(self.tenant).await?;
-        let mut rows = tenant.export_rows(table, self.after.as_deref(), PIECE_BYTES).await?;
+        let rows = tenant.export_rows(table, self.after.as_deref(), PIECE_BYTES).await?;
         // Otherwise the rows that an erasure has taken would just be missing.
         if tenant.lock_tenant().await?.is_none_or(|row| row.erasing_since.is_some()) {
             return Err(Problem::invalid("The tenant was erased while it was being exported."));
         }
+        drop(tenant);
 
+        let (mut keys, rows): (Vec<_>, _) =
+            rows.into_iter().map(|row| (row.key, row.fields)).unzip();
+        let rows = redact_rows(&self.privacy, self.tenant, table, rows).await?;
         let (mut piece, table) = (String::new(), json!(table));
         for row in &rows {
-            writeln!(piece, r#"{{"type":"row","table":{table},"row":{}}}"#, row.fields)
+            writeln!(piece, r#"{{"type":"row","table":{table},"row":{row}}}"#)
                 .map_err(Problem::internal)?;
         }
         self.rows += rows.len();
-        self.after = rows.pop().map(|last| last.key);
+        self.after = keys.pop();
         if self.after.is_none() {
             self.tables.pop_front();
         }

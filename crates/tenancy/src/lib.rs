@@ -3,10 +3,12 @@
 mod erase;
 mod export;
 mod quotas;
+mod redact;
 mod state;
 mod usage;
 
 use clew_identity::Operator;
+use clew_privacy::Privacy;
 use clew_protocol::{Code, Problem, excerpt, is_slug};
 use clew_store::{Store, TenantRow, TenantTx};
 
@@ -20,11 +22,12 @@ pub use self::{
 #[derive(Clone)]
 pub struct Tenancy {
     store: Store,
+    privacy: Privacy,
 }
 
 impl Tenancy {
-    pub fn new(store: Store) -> Self {
-        Self { store }
+    pub fn new(store: Store, privacy: Privacy) -> Self {
+        Self { store, privacy }
     }
 
     /// A transaction in the tenant, whose state nobody else changes meanwhile.

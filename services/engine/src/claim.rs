@@ -71,7 +71,10 @@ impl Engine {
     /// False if another write to the run got in first.
     async fn claim(&self, call: &mut Call, lease: &Lease) -> Result<bool, Problem> {
         let operation = if call.unstarted.is_some() { Operation::Start } else { Operation::Step };
-        let write = claim_write(call);
+        let mut write = claim_write(call);
+        if let Some(answer) = write.input.take_if(|_| call.write.kind == EntryKind::Step) {
+            write.input = Some(self.redact_claimed(call.actor, answer).await?);
+        }
         let take = ClaimChange::Take { operation, owner: lease.lock.owner, lease: lease.length };
         self.runs.forget(call.actor, call.head.id);
         match self

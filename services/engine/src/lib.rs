@@ -131,7 +131,7 @@ impl Engine {
 
     async fn obey(self: Arc<Self>, request: Request) -> Result<Reply, Problem> {
         let Request { actor, command, audience } = request;
-        match command {
+        match self.redact_command(actor, command).await? {
             Command::Prepare(prepare) => Ok(Reply::Presentation(presentation::prepared(
                 &self.prepare(actor, prepare).await?,
             ))),

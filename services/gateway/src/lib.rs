@@ -38,6 +38,7 @@ use clew_identity::Identity;
 use clew_insight::Insight;
 use clew_library::Library;
 use clew_oauth::AuthorizationServer;
+use clew_privacy::Privacy;
 use clew_protocol::{Code, Problem};
 use clew_runtime::{Gate, Place, PublicUrl, Sensitive, Settings, Shutdown};
 use clew_store::Store;
@@ -94,6 +95,7 @@ impl Gateway {
         let identity = Identity::new(store.clone(), operator_token);
         let courier = Courier::open(settings, store.clone())?;
         let coordination = Coordination::open(settings)?;
+        let privacy = Privacy::new(settings, store.clone());
         Ok(Self {
             limiter: Limiter::new(settings, &coordination, store.clone()),
             waiting_room: Gate::new(MAX_WAITERS),
@@ -104,10 +106,11 @@ impl Gateway {
                 library.clone(),
                 courier.clone(),
                 engine.clone(),
+                privacy.clone(),
             )?,
             audit: Audit::open(settings, store.clone())?,
-            tenancy: Tenancy::new(store.clone()),
-            insight: Insight::new(store.clone()),
+            tenancy: Tenancy::new(store.clone(), privacy.clone()),
+            insight: Insight::new(store.clone(), privacy),
             accounts: Accounts::open(settings, store.clone(), identity.clone(), courier.clone())?,
             oauth: AuthorizationServer::open(
                 settings,

@@ -1,9 +1,11 @@
 //! What each kind of job does. An event is sent at least once, and a notice at most once.
 
 use clew_delivery::{Format, Message, Purpose, Undelivered};
+use clew_privacy::Redactor;
 use clew_protocol::{Problem, excerpt};
 use clew_store::{EventJob, Job, JobOutcome, NoticeJob, Text, WaitingRun, Work};
 use clew_telemetry::{METRICS, Span};
+use serde_json::Value;
 
 use crate::Worker;
 
@@ -57,12 +59,15 @@ impl Worker {
         if channels.is_empty() {
             return Ok(JobOutcome::Done);
         }
+        // Before the notice is marked as begun, after which a failure would lose it.
+        let sent = (&[notice.run][..], i64::MAX);
+        let redactor = self.privacy.redactor_for(job.lease.tenant, sent, Value::Null).await?;
         let mut tenant = self.store.tenant(job.lease.tenant).await?;
         let Some(run) = tenant.begin_notice(job.lease).await? else { return Ok(JobOutcome::Done) };
         tenant.commit().await?;
 
         let mut is_safe_to_retry = true;
-        for sent in self.courier.notify(&channels, &message(notice, &run)).await {
+        for sent in self.courier.notify(&channels, &message(notice, &run, &redactor)).await {
             is_safe_to_retry &= sent.result.as_ref().is_err_and(|error| error.is_safe_to_retry());
             if let Err(error) = sent.result {
                 tracing::info!(run = %notice.run, sent.channel, %error, "a notice was not delivered");
@@ -77,7 +82,7 @@ impl Worker {
     }
 }
 
-fn message(notice: &NoticeJob, run: &WaitingRun) -> Message {
+fn message(notice: &NoticeJob, run: &WaitingRun, redactor: &Redactor) -> Message {
     let (purpose, still) =
         if notice.is_reminder { (Purpose::Reminder, " still") } else { (Purpose::Gate, "") };
     let mut text = format!("A run of {} is{still} waiting for you", run.workflow_slug);
@@ -87,7 +92,7 @@ fn message(notice: &NoticeJob, run: &WaitingRun) -> Message {
     };
     text += &format!("\nRun: {}", notice.run);
     if let Some(Text(note)) = run.note.as_ref().filter(|Text(note)| !note.is_empty()) {
-        text += &format!("\nThe agent's note: {note}");
+        text += &format!("\nThe agent's note: {}", redactor.text(note));
     }
     Message {
         purpose,

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use clew_audit::Audit;
 use clew_delivery::Courier;
+use clew_privacy::Privacy;
 use clew_runtime::Settings;
 use clew_store::Store;
 use tokio_util::sync::CancellationToken;
@@ -23,6 +24,7 @@ pub struct Worker {
     store: Store,
     courier: Courier,
     audit: Audit,
+    privacy: Privacy,
     seal_period: Duration,
     lease: Duration,
     backoff: Backoff,
@@ -33,6 +35,7 @@ impl Worker {
         Ok(Self {
             courier: Courier::open(settings, store.clone())?,
             audit: Audit::open(settings, store.clone())?,
+            privacy: Privacy::new(settings, store.clone()),
             seal_period: settings.audit_seal_period,
             lease: settings.lease,
             backoff: Backoff::new(&settings.webhook_retries),

@@ -1,5 +1,5 @@
-//! Chores that are done tenant by tenant: sealing, retention, measuring and erasing. Each may be cut
-//! off at any point.
+//! Chores that are done tenant by tenant: sealing, retention, measuring, purging and erasing. Each
+//! may be cut off at any point.
 
 use std::{mem, time::Duration};
 
@@ -10,6 +10,8 @@ use tokio::time::{Instant, sleep_until};
 use crate::{Worker, upkeep};
 
 const ERASED_PER_TABLE: i32 = 2_000;
+/// A deletion is looked at in this many quick rounds. What a run still needs then waits for a slow one.
+const QUICK_PURGES: u32 = 3;
 
 pub(crate) async fn run(Worker { store, audit, seal_period, .. }: &Worker) {
     let with_key = async {
@@ -29,8 +31,11 @@ pub(crate) async fn run(Worker { store, audit, seal_period, .. }: &Worker) {
             ),
         );
     };
+    let (lately, purge) = (Some(*seal_period * QUICK_PURGES), |id| purge(store, id));
     tokio::join!(
         with_key,
+        in_turns("purge", *seal_period, || store.tenants_to_purge(lately), purge),
+        in_turns("purge", upkeep::PERIOD, || store.tenants_to_purge(None), purge),
         in_turns("measure", *seal_period, || store.tenants_to_measure(), |id| measure(store, id)),
         in_turns("erase", *seal_period, || store.due_erasures(), |id| erase_some(store, id)),
     );
@@ -77,6 +82,11 @@ async fn measure(store: &Store, id: TenantId) -> Result<bool, Problem> {
     let mut tenant = store.tenant(id).await?;
     tenant.measure_stored_bytes().await?;
     tenant.commit().await?;
+    Ok(false)
+}
+
+async fn purge(store: &Store, id: TenantId) -> Result<bool, Problem> {
+    store.purge_deleted(id).await?;
     Ok(false)
 }
 

@@ -132,6 +132,7 @@ pub const CASES: &[(&str, Entry, &str)] = &[
     ("POST /members/=owner/grants/$grant/revoke", SignedIn(ADMINS), ""),
     ("POST /attestations/$tenant/$run/$guess", Secret, ""),
     ("GET /approvals/$held/=1", SignedIn(&ROLES), ""),
+    ("POST /approvals/$held/=1/reveal", SignedIn(WORKERS), ""),
     ("POST /approvals/$held/=1", SignedIn(WORKERS), "decision=approve&subjectHash=$subject_hash"),
     ("GET /confirmations/$confirmation", SignedIn(ADMINS), ""),
     ("POST /confirmations/$confirmation", SignedIn(ADMINS), ""),

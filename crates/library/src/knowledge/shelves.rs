@@ -85,6 +85,7 @@ impl Library {
             return Ok(None);
         }
         let json = self.store.tenant(tenant).await?.skill_files(skill.id).await?;
+        let Some(json) = json else { return Ok(None) };
         let parse = move || serde_json::from_slice::<BTreeMap<String, String>>(&json);
         Ok(clew_runtime::offload(parse).await?.map_err(Problem::internal)?.remove(path))
     }

@@ -103,7 +103,8 @@ impl Library {
         Ok(Synced { items: plan.items, warnings })
     }
 
-    /// Runs that have started keep it, and its versions stay readable.
+    /// Runs that have started keep it. A shared item's versions stay readable, and a worker purges
+    /// those of a personal one.
     pub async fn remove_knowledge(
         &self,
         caller: &Principal,

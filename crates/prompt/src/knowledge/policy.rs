@@ -85,6 +85,14 @@ impl Split {
 }
 
 impl Policy {
+    pub fn redacts_answers(&self) -> bool {
+        self.redact_answers
+    }
+
+    pub fn secret_patterns(&self) -> &[String] {
+        &self.secret_patterns
+    }
+
     pub(super) fn read(fields: Fields) -> Result<Self, String> {
         let secret_patterns = fields.texts("secretPatterns")?;
         let denied_paths = fields.globs(&["deniedPaths"])?;

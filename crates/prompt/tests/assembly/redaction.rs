@@ -24,6 +24,7 @@ fn samples() -> Vec<(&'static str, &'static str, String, &'static str)> {
         ("token", "use ", format!("ghp_{RANDOM}"), " now"),
         ("token", "TOKEN=", format!("clew_{}", "0a".repeat(20)), ""),
         ("token", "", format!("AKIA{}", "Z7".repeat(8)), ","),
+        ("token", "\"printed as JSON\\n", format!("ghp_{RANDOM}"), "\""),
         ("jwt", "", format!("eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"), ""),
         ("bearer", "Authorization: Bearer ", RANDOM.into(), ""),
         ("password", "postgres://app:", "pa55".into(), "@db/x"),
@@ -62,6 +63,7 @@ fn code_hashes_ids_and_paths_are_left_alone() {
         "let token = lexer.next_token(); password: SecretString, max_tokens: 100000000",
         "API_KEY=$OPENAI_API_KEY, secret: /run/secrets/db1, the bearer authentication-scheme",
         "task-management-system-overview-2024 at https://example.com:8443/a@b",
+        "http://127.0.0.1:40115/approvals/01a2c50d-e09d-762f-99dd-0f4cee388c14/2",
     ] {
         assert_eq!(redactor.text(text), text);
     }

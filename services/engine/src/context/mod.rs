@@ -8,6 +8,7 @@ mod approval;
 mod consult;
 mod furnish;
 mod inspect;
+mod redact;
 mod resume;
 mod start;
 mod steer;

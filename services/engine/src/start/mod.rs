@@ -5,6 +5,7 @@
 
 mod execute;
 mod prepare;
+mod redact;
 
 use std::time::Duration;
 

@@ -85,6 +85,10 @@ impl Engine {
         asked: &Asked,
         premise: Option<Premise>,
     ) -> Result<Option<Prepared>, Problem> {
+        let redacted = self.redact_start(actor, target, &asked.request).await?;
+        let redacted =
+            redacted.map(|(request, variables)| Asked { parent: asked.parent, variables, request });
+        let asked = redacted.as_ref().unwrap_or(asked);
         let Target { workflow, version, .. } = target;
         if !asked.variables.is_empty() {
             let program = Box::pin(self.library.program(actor.tenant, version)).await?;

@@ -38,6 +38,17 @@ pub(super) async fn show(
     render(None, &Subject { console: &console, notice: Notice::None, approval, typed_comment: "" })
 }
 
+pub(super) async fn reveal(
+    State(gateway): Shared,
+    path: Path<(String, String)>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let approval = gateway.gates.reveal(&console.permit()?, visit(path)?).await?;
+    let notice = Notice::Done("Revealed. The audit history records that.".into());
+    let typed_comment = form.get("comment");
+    render(None, &Subject { console: &console, notice, approval, typed_comment })
+}
+
 pub(super) async fn decide(
     State(gateway): Shared,
     path: Path<(String, String)>,

@@ -156,6 +156,7 @@ pub(crate) fn routes() -> Routes {
         .post("/members/{member}/grants/{id}/revoke", members::revoke_grant)
         .get(clew_protocol::links::APPROVAL, approvals::show)
         .post(clew_protocol::links::APPROVAL, approvals::decide)
+        .post("/approvals/{run}/{visit}/reveal", approvals::reveal)
         .get(clew_protocol::links::CONFIRMATION, approvals::show_request)
         .post(clew_protocol::links::CONFIRMATION, approvals::confirm)
         .post("/confirmations/{id}/decline", approvals::decline)

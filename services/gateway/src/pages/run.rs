@@ -10,7 +10,7 @@ use axum::{
 };
 use clew_gates::ForkReport;
 use clew_identity::action::DriveRuns;
-use clew_insight::{Diagram, Entry, LineFilter, Seen, Standing, Trail};
+use clew_insight::{Diagram, Entry, LineFilter, Present, Seen, Standing, Trail};
 use clew_protocol::{
     Command, Diagnosis, InterventionOutcome, PresentedStep, Problem, Recover, RunDetail, excerpt,
 };
@@ -75,16 +75,18 @@ async fn page(
 ) -> Page {
     let (insight, id) = (&gateway.insight, run.line.id);
     let before = typed.parsed("before")?.unwrap_or(i64::MAX);
-    let mut entries = insight.timeline(run, before, ENTRIES + 1).await?;
-    let has_more = entries.len() > ENTRIES as usize && entries.pop().is_some();
     let step = gateway.open_step(run).await;
     let trouble = match run.is_live() && step.is_none() {
         true => Some(ask!(gateway, as run.reader(), Command::Diagnose(id) => Diagnosis)?),
         false => None,
     };
+    let detail = ask!(gateway, as run.reader(), Command::Inspect(id) => Run)?;
+    let (Present { detail, step, trouble }, mut entries) =
+        insight.story(run, Present { detail, step, trouble }, before, ENTRIES + 1).await?;
+    let has_more = entries.len() > ENTRIES as usize && entries.pop().is_some();
     let children = LineFilter { parent: Some(id), ..LineFilter::default() };
     let page = Run {
-        detail: &*ask!(gateway, as run.reader(), Command::Inspect(id) => Run)?,
+        detail: &detail,
         diagram: insight.diagram(console.tenant(), run.line.version).await?,
         trail: insight.trail(run).await?,
         current: run.line.node_id.as_deref().filter(|_| run.is_live()),

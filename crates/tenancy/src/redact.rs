@@ -1,0 +1,61 @@
+//! The operator owns no run, so an export shows no secret of one.
+
+use clew_privacy::{MAX_PARSED_BYTES, Privacy, Redactor};
+use clew_protocol::{ExecutionId, Problem, TenantId};
+use clew_runtime::offload;
+use serde_json::{Map, Value};
+
+/// The tables, by the start of their names, that hold what authors wrote or seals cover. No answer
+/// reaches those. Any other is redacted, so that a new table is too.
+const EXACT: [&str; 4] = ["workflow", "playbooks", "knowledge", "audit_"];
+
+type Row = Map<String, Value>;
+
+/// Each of `rows` is a JSON object.
+pub(crate) async fn redact_rows(
+    privacy: &Privacy,
+    tenant: TenantId,
+    table: &str,
+    rows: Vec<String>,
+) -> Result<Vec<String>, Problem> {
+    if rows.is_empty() || EXACT.iter().any(|start| table.starts_with(start)) {
+        return Ok(rows);
+    }
+    let run_column = if table == "executions" { "id" } else { "execution_id" };
+    let read = move || {
+        let rows =
+            rows.iter().map(|row| serde_json::from_str(row)).collect::<Result<Vec<Row>, _>>();
+        let rows = rows.map_err(Problem::internal)?;
+        let run = |row: &Row| row.get(run_column)?.as_str()?.parse::<ExecutionId>().ok();
+        let mut runs: Vec<_> = rows.iter().filter_map(run).collect();
+        runs.dedup();
+        let nested: Value = rows.iter().flat_map(Row::values).filter_map(nested_json).collect();
+        Ok::<_, Problem>((rows, runs, nested))
+    };
+    let (rows, runs, nested) = offload(read).await??;
+    let redactor = privacy.redactor_for(tenant, (&runs, i64::MAX), nested).await?;
+    offload(move || rows.into_iter().map(|row| redact_row(row, &redactor)).collect()).await
+}
+
+fn redact_row(mut row: Row, redactor: &Redactor) -> String {
+    // Copies in lowercase, for searching, in which a secret might not be recognized.
+    row.retain(|column, _| !column.starts_with("folded_"));
+    for field in row.values_mut() {
+        let Some(nested) = nested_json(field) else {
+            *field = redactor.value(field.take());
+            continue;
+        };
+        let before = redactor.count();
+        let nested = redactor.value(nested);
+        if redactor.count() > before {
+            *field = nested.to_string().into();
+        }
+    }
+    Value::Object(row).to_string()
+}
+
+/// What a column holds, if that is JSON as text. A larger one is redacted as text.
+fn nested_json(field: &Value) -> Option<Value> {
+    let text = field.as_str().filter(|text| text.len() <= MAX_PARSED_BYTES as usize)?;
+    text.starts_with(['{', '[', '"']).then(|| serde_json::from_str(text).ok())?
+}
