@@ -102,6 +102,7 @@ impl Library {
             after_id: query.after_id.as_deref(),
             page: query.page,
         };
+        let _turn = self.store.turn_to_list(by.actor().tenant).await?;
         let (rows, total) =
             self.store.tenant(by.actor().tenant).await?.list_workflows(filter).await?;
         let rows = within_budget(rows, |row| row.summary.len() + ITEM_OVERHEAD_BYTES);

@@ -104,9 +104,11 @@ impl Library {
             after_key: query.after_key.as_deref(),
             page: query.page,
         };
+        let _turn = self.store.turn_to_list(by.actor().tenant).await?;
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let (rows, total) = tenant.list_notes(by.actor().user, filter).await?;
         let all_tags = strings(tenant.note_tags(by.actor().user).await?);
+        drop(tenant);
         let bytes = |note: &NoteSummary| {
             let tags = note.tags.iter().map(|tag| tag.len() + 12).sum::<usize>();
             ITEM_OVERHEAD_BYTES + note.key.len() + note.preview.len() + tags

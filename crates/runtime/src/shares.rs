@@ -48,7 +48,7 @@ impl Shares {
     }
 
     /// A tenant that holds `most_each` gets no more, however much is free.
-    pub(crate) fn capped(total: usize, most_each: usize) -> Self {
+    pub fn capped(total: usize, most_each: usize) -> Self {
         let (held, waiting) = Default::default();
         Self(Arc::new(Mutex::new(Ledger { total, most_each, used: 0, held, waiting, arrivals: 0 })))
     }

@@ -145,7 +145,10 @@ impl Engine {
             Command::Context(command) => {
                 Box::pin(self.context_command(actor, &audience, command)).await.map(Reply::Context)
             }
-            Command::ListRuns(query) => self.list_runs(actor, query).await.map(Reply::Runs),
+            Command::ListRuns(query) => {
+                let _turn = self.store.turn_to_list(actor.tenant).await?;
+                self.list_runs(actor, query).await.map(Reply::Runs)
+            }
             Command::Inspect(run) => self.inspect(actor, run).await.map(Box::new).map(Reply::Run),
             Command::History { run, page } => {
                 self.history(actor, run, page).await.map(Reply::History)

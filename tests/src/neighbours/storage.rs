@@ -92,6 +92,11 @@ async fn a_full_tenant_is_refused_new_work_and_can_still_read_stop_and_delete() 
     let answer = step.answer(text("small"));
     eventually("there is room", async || acme.try_call("step", answer.clone()).await?.ok()).await;
 
+    let refusals = "select count(*) from audit_events where outcome = 'LIMIT_EXCEEDED'";
+    eventually("the refusals are audited", async || {
+        (server.number(refusals).await > 0).then_some(())
+    })
+    .await;
     let changes = server.records("acme", "--kind admin:quotas_set");
     assert_eq!(column(&changes, "detail")[0], json!({"storedBytes": 400_000}));
 }
