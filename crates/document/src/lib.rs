@@ -11,6 +11,7 @@ mod rewrite;
 #[cfg(test)]
 mod tests;
 mod text;
+mod values;
 mod yaml;
 
 use std::{ffi::OsStr, ops::Range, path::Path};
@@ -66,17 +67,18 @@ impl Document {
     pub fn read(bytes: &[u8], syntax: Option<Syntax>) -> Result<Self, Unreadable> {
         let text = decode(bytes)?;
         let syntax = syntax.unwrap_or_else(|| Syntax::of_text(&text));
-        let root = match syntax {
+        let root = values::check_count(&text, syntax).and_then(|()| match syntax {
             Syntax::Json => json::parse(&text),
             Syntax::Yaml => yaml::parse(&text, Unkeepable::Refused),
-        };
+        });
         Self::of(text, syntax, root)
     }
 
     /// YAML whose values are mostly wanted as text, as a number that cannot be kept then is.
     pub fn read_front_matter(bytes: &[u8]) -> Result<Self, Unreadable> {
         let text = decode(bytes)?;
-        let root = yaml::parse(&text, Unkeepable::Text);
+        let root = values::check_count(&text, Syntax::Yaml)
+            .and_then(|()| yaml::parse(&text, Unkeepable::Text));
         Self::of(text, Syntax::Yaml, root)
     }
 

@@ -41,6 +41,8 @@ async fn an_answer_of_millions_of_values_is_refused_and_an_ordinary_large_one_is
         let refusal = Http::send(request).await.text;
         assert_contains(&refusal, &["LIMIT_EXCEEDED", "too many values: the limit is 250000"]);
     }
+    let upload = agent.http.request(reqwest::Method::POST, "/api/v1/workflows").body(zeros.clone());
+    assert_contains(&Http::send(upload).await.text, &["the limit of 250000 values"]);
     let grown = server.peak_memory() - before;
     assert!(grown < 10 * zeros.len(), "the process grew by {grown} bytes");
 

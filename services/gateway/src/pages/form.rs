@@ -10,6 +10,7 @@ use axum::{
     },
 };
 use clew_protocol::{Code, Problem};
+use clew_runtime::offload_if_large;
 use serde::de::DeserializeOwned;
 
 use super::{
@@ -21,6 +22,8 @@ use super::{
 use crate::{Gateway, body, json};
 
 const MAX_BODY_BYTES: usize = 32 * 1024;
+/// Each takes many times the two bytes that can spell it.
+const MAX_FIELDS: usize = 10_000;
 
 /// Marks a request whose form may have this many bytes.
 #[derive(Clone, Copy)]
@@ -33,6 +36,14 @@ pub(super) struct Fields(Vec<(String, String)>);
 impl Fields {
     pub(super) fn parse(encoded: &str) -> Self {
         Self(url::form_urlencoded::parse(encoded.as_bytes()).into_owned().collect())
+    }
+
+    fn of_form(encoded: &str) -> Result<Self, Problem> {
+        if encoded.split('&').nth(MAX_FIELDS).is_some() {
+            let message = format!("The form has more than the limit of {MAX_FIELDS} fields.");
+            return Err(Problem::new(Code::LimitExceeded, message));
+        }
+        Ok(Self::parse(encoded))
     }
 
     pub(super) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -128,7 +139,8 @@ impl FromRequest<Arc<Gateway>> for Received {
         let visitor = Visitor::from_request_parts(&mut parts, gateway).await?;
         let limit = parts.extensions.get().map_or(MAX_BODY_BYTES, |LongForm(bytes)| *bytes);
         let text = body::read_text(&parts.headers, body, limit).await;
-        let form = Fields::parse(&text.map_err(|error| error.problem())?);
+        let text = text.map_err(|error| error.problem())?;
+        let form = offload_if_large(text.len(), move || Fields::of_form(&text)).await??;
         let is_current = visitor.form_token().is_spelt(form.get("csrf"));
         // With an old token, only the browser's word shows that no other site made the form up.
         if !is_from_here(gateway, &parts) || !(is_current || parts.headers.contains_key(ORIGIN)) {
@@ -175,6 +187,13 @@ mod tests {
     use url::Url;
 
     use super::*;
+
+    #[test]
+    fn a_form_has_a_limited_number_of_fields() {
+        let form = |fields| Fields::of_form(&vec!["a"; fields].join("&")).map(|form| form.0.len());
+        assert_eq!(form(MAX_FIELDS), Ok(MAX_FIELDS));
+        assert_eq!(form(MAX_FIELDS + 1).unwrap_err().code, Code::LimitExceeded);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig {
