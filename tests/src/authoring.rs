@@ -123,29 +123,28 @@ async fn a_slug_is_replaced_only_when_asked() {
 }
 
 #[tokio::test]
-async fn a_bare_slug_is_ones_own_then_the_only_public_then_built_in() {
+async fn a_bare_slug_is_ones_own_then_the_public_one() {
     let server = Server::start().await;
     let owner = server.agent().await;
     let (second, third) =
         (server.colleague("second", "member").await, server.colleague("third", "member").await);
     let quick = |directive, visibility| {
-        saying(directive, json!({"slug": "quick-task", "visibility": visibility}))
+        saying(directive, json!({"slug": "chore", "visibility": visibility}))
     };
-    let builtin = owner.start("quick-task").await.task().to_owned();
 
     let private = third.create(quick("Third's", "private")).await;
-    assert_eq!(owner.start("quick-task").await.task(), builtin);
-    owner.error("WORKFLOW_NOT_FOUND", "manage", get(&private)).await;
+    for name in [&*private, "chore"] {
+        owner.error("WORKFLOW_NOT_FOUND", "manage", get(name)).await;
+    }
 
     second.create(quick("Second's", "public")).await;
-    assert_eq!(owner.start("quick-task").await.task(), "Second's");
-    assert_eq!(third.start("quick-task").await.task(), "Third's");
-    assert_eq!(third.start("clew/quick-task").await.task(), builtin);
-    for foreign in ["second/quick-task", "clew/quick-task"] {
+    assert_eq!(owner.start("chore").await.task(), "Second's");
+    assert_eq!(third.start("chore").await.task(), "Third's");
+    for foreign in ["second/chore", "clew/quick-task"] {
         owner.error("FORBIDDEN", "manage", edit(foreign, json!({"systemReminder": "Mine"}))).await;
     }
 
-    let prepared = owner.prepare("second/quick-task", json!({})).await;
+    let prepared = owner.prepare("second/chore", json!({})).await;
     second
         .call(
             "manage",
@@ -220,7 +219,9 @@ async fn a_workflow_may_not_call_itself_by_any_of_its_names() {
 async fn what_get_answers_can_be_created_as_a_copy() {
     let server = Server::start().await;
     let agent = server.agent().await;
-    agent.create(agent.json("manage", get("clew/quick-task")).await).await;
+    let mut copy = agent.json("manage", get("clew/quick-task")).await;
+    copy["visibility"] = "private".into();
+    agent.create(copy).await;
     let (copy, original) =
         (agent.start("owner/quick-task").await, agent.start("clew/quick-task").await);
     assert_eq!(copy.task(), original.task());

@@ -55,4 +55,5 @@ mod support;
 mod tenancy;
 mod tokens;
 mod up;
+mod values;
 mod webhooks;

@@ -113,14 +113,16 @@ async fn a_playbook_is_rendered_for_its_owner_and_inert_for_anyone_else() {
         2
     );
     server.tenant("other").await.error("NOT_FOUND", "manage", get).await;
-    let step = owner.answer(&step, text("")).await;
-    assert_eq!(step.task(), "Try it");
+    assert_eq!(start(&owner).await.task(), "Try it");
 
     let delete = call("delete-playbook", json!({"name": "style"}));
     colleague.error("NOT_FOUND", "manage", delete.clone()).await;
     owner.json("manage", delete).await;
-    let step = owner.answer(&step, text("")).await;
-    assert_eq!(step.task(), "[PLAYBOOK NOT AVAILABLE: @owner/style]");
+    assert_eq!(owner.answer(&step, text("")).await.task(), "Do it");
+    let by_task =
+        owner.create(workflows::of("Late", &[ask("work", "{{playbook:{{task}}}}", "end")])).await;
+    let step = owner.start_with(&by_task, json!({"task": "style"})).await;
+    assert_eq!(step.task(), "[PLAYBOOK NOT AVAILABLE: style]");
     assert_eq!(owner.context(&step).await["errors"][0]["errorType"], "degradation");
     let diagnosis =
         owner.json("session", call("diagnose", json!({"executionId": step.run()}))).await;

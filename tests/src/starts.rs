@@ -20,12 +20,11 @@ async fn a_name_means_what_it_means_now() {
     let agent = server.agent().await;
     let elsewhere = agent.at(&replica.url);
     let colleague = server.colleague("other", "member").await.at(&replica.url);
-    let task = async || agent.start("quick-task").await.task().to_owned();
-    let built_in = task().await;
+    let task = async || agent.start("chore").await.task().to_owned();
 
-    let public = colleague.create(saying("Quick task", "Public", "public")).await;
+    let public = colleague.create(saying("Chore", "Public", "public")).await;
     assert_eq!(task().await, "Public");
-    let own = elsewhere.create(saying("Quick task", "Own", "private")).await;
+    let own = elsewhere.create(saying("Chore", "Own", "private")).await;
     assert_eq!(task().await, "Own");
 
     let changes = json!({"updateNodes": [{"nodeId": "only", "changes": {"directive": "Edited"}}]});
@@ -38,7 +37,9 @@ async fn a_name_means_what_it_means_now() {
     assert_eq!(task().await, "Public");
     agent.error("WORKFLOW_NOT_FOUND", "start", call("prepare", json!({"workflowId": own}))).await;
     colleague.call("manage", call("delete", json!({"workflowId": public}))).await;
-    assert_eq!(task().await, built_in);
+    agent
+        .error("WORKFLOW_NOT_FOUND", "start", call("prepare", json!({"workflowId": "chore"})))
+        .await;
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod changes;
 mod check;
 mod definition;
 mod edits;
+mod guard;
 mod knowledge;
 mod lifecycle;
 mod link;
@@ -44,7 +45,7 @@ pub use knowledge::{
     Change, ItemChange, KnowledgeItem, ListKnowledge, MemoryPage, OpenedItem, PromptBlock,
     Proposal, Shelving, SyncKnowledge, Synced,
 };
-pub use lifecycle::VisibilityChange;
+pub use lifecycle::{Deletion, VisibilityChange};
 pub use link::{LinkToken, routes};
 pub use listing::{ListWorkflows, Summary, WorkflowList, WorkflowSort, WorkflowSummary};
 pub use notes::{

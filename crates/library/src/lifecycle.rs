@@ -1,13 +1,14 @@
 //! Copying, publishing and deleting a workflow.
 
 use clew_identity::{Permit, action::Author};
-use clew_protocol::{Code, Problem, WorkflowId};
+use clew_protocol::{Actor, Code, Problem, WorkflowId, links};
 use clew_runtime::offload;
-use clew_store::{AuditKind, Initiator, Visibility};
+use clew_store::{AuditKind, Initiator, TenantTx, Visibility};
 use serde::Serialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
-use crate::{Library, Reference, Saved, WorkflowFile, read::parse};
+use crate::{Library, Reference, Saved, WorkflowFile, guard::Published, read::parse};
 
 /// The fields by which a definition says where it belongs.
 pub(crate) const PLACEMENT: [&str; 4] = ["id", "slug", "owner", "visibility"];
@@ -18,6 +19,16 @@ pub struct VisibilityChange {
     pub workflow_id: WorkflowId,
     pub previous_visibility: Visibility,
     pub new_visibility: Visibility,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Deletion {
+    pub workflow_id: WorkflowId,
+    pub deleted: bool,
+    /// Says so if it waits for a person, and where.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<String>,
 }
 
 impl Library {
@@ -48,6 +59,8 @@ impl Library {
     ) -> Result<VisibilityChange, Problem> {
         let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
         if workflow.visibility != visibility {
+            tenant.lock_protection(workflow.id).await?;
+            self.claim_slug(&mut tenant, (workflow.id, &workflow.slug), Some(visibility)).await?;
             tenant.set_visibility(workflow.id, visibility).await?;
             let (by, detail) = (Initiator::Member(by.actor()), json!({"visibility": visibility}));
             tenant.audit_detail(by, AuditKind::WorkflowEdit, workflow.id.uuid(), detail).await?;
@@ -60,13 +73,14 @@ impl Library {
         })
     }
 
-    /// Nobody finds or starts it again, and its slug is free. Its runs go on.
+    /// Nobody finds or starts it again, and its slug is free. Its runs go on. If a gate depends on
+    /// it, this only asks a person to do that.
     pub async fn delete(
         &self,
         by: &Permit<Author>,
         reference: &Reference,
         expected_revision: Option<i32>,
-    ) -> Result<WorkflowId, Problem> {
+    ) -> Result<Deletion, Problem> {
         let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
         workflow.check_revision(expected_revision)?;
         if tenant.lock_protection(workflow.id).await? {
@@ -74,13 +88,39 @@ impl Library {
                 "This workflow is protected. A person must lift that in the console first.";
             return Err(Problem::new(Code::Forbidden, message));
         }
-        if !tenant.delete_workflow(workflow.id, workflow.revision).await? {
-            let message = "The workflow has just been changed, so it was not deleted.";
-            return Err(Problem::new(Code::RevisionConflict, message));
+        let (workflow_id, actor) = (workflow.id, by.actor());
+        let it = Published {
+            id: workflow_id,
+            owner: actor.user,
+            slug: &workflow.slug,
+            version: workflow.version,
+        };
+        if !self.is_guarded(&mut tenant, it).await? {
+            delete_now(tenant, actor, workflow_id, workflow.revision).await?;
+            return Ok(Deletion { workflow_id, deleted: true, draft: None });
         }
-        let by = Initiator::Member(by.actor());
-        tenant.audit(by, AuditKind::WorkflowDelete, workflow.id.uuid()).await?;
+        tenant.set_deletion_asked(workflow_id, true).await?;
+        let (by, detail) = (Initiator::Member(actor), json!({"deletes": true}));
+        tenant.audit_detail(by, AuditKind::DraftSave, workflow_id.uuid(), detail).await?;
         tenant.commit().await?;
-        Ok(workflow.id)
+        let url = format!("{}{}", self.public_url, links::draft(workflow_id));
+        let draft = format!(
+            "A gate depends on this workflow, so it is not deleted yet. A person decides at {url}"
+        );
+        Ok(Deletion { workflow_id, deleted: false, draft: Some(draft) })
     }
+}
+
+pub(crate) async fn delete_now(
+    mut tenant: TenantTx,
+    by: Actor,
+    id: WorkflowId,
+    revision: i32,
+) -> Result<(), Problem> {
+    if !tenant.delete_workflow(id, revision).await? {
+        let message = "The workflow has just been changed, so it was not deleted.";
+        return Err(Problem::new(Code::RevisionConflict, message));
+    }
+    tenant.audit(Initiator::Member(by), AuditKind::WorkflowDelete, id.uuid()).await?;
+    Ok(tenant.commit().await?)
 }

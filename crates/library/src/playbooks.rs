@@ -97,7 +97,7 @@ impl Library {
         Ok(PlaybookList { playbooks: rows.into_iter().map(Into::into).collect(), page })
     }
 
-    /// Runs in progress show the new text from their next step.
+    /// Runs in progress keep the text that they began with.
     pub async fn save_playbook(
         &self,
         by: &Permit<Author>,

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use clew_protocol::{Problem, TenantId, VersionId};
+use clew_protocol::{Problem, TenantId, VersionId, WorkflowId};
 use clew_runtime::offload;
+use clew_store::TenantTx;
 use clew_workflow::{Program, Workflow};
 use moka::sync::Cache;
 
@@ -29,7 +30,27 @@ impl Library {
         if let Some((program, _)) = self.programs.0.get(&version) {
             return Ok(program);
         }
-        let (workflow_id, source) = self.store.tenant(tenant).await?.definition(version).await?;
+        let definition = self.store.tenant(tenant).await?.definition(version).await?;
+        self.compile_and_keep(version, definition).await
+    }
+
+    /// For a caller that holds a transaction.
+    pub(crate) async fn program_in(
+        &self,
+        tenant: &mut TenantTx,
+        version: VersionId,
+    ) -> Result<Program, Problem> {
+        match self.programs.0.get(&version) {
+            Some((program, _)) => Ok(program),
+            None => self.compile_and_keep(version, tenant.definition(version).await?).await,
+        }
+    }
+
+    async fn compile_and_keep(
+        &self,
+        version: VersionId,
+        (workflow_id, source): (WorkflowId, Vec<u8>),
+    ) -> Result<Program, Problem> {
         let weight = u32::try_from(source.len()).unwrap_or(u32::MAX);
         let program = Program {
             workflow_id: workflow_id.to_string().into(),

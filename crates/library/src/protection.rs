@@ -1,4 +1,4 @@
-//! Protected workflows. A save makes only a draft, and it takes a person to publish that.
+//! What waits for a person: any save of a protected workflow, and whatever would weaken a gate.
 
 use std::sync::Arc;
 
@@ -6,11 +6,13 @@ use clew_identity::{Permit, action::Protect};
 use clew_protocol::{Code, Problem, Role, VersionId, WorkflowId};
 use clew_runtime::offload;
 use clew_store::{AuditKind, DraftRow, Initiator, NewVersion, ProtectionRow, TenantTx, Visibility};
-use clew_workflow::{Launch, Migration, Program, RunState};
 use serde_json::{Value, json};
 
 use crate::{
-    Library, Part, compare_lines, listing,
+    Library, Part, compare_lines,
+    guard::Published,
+    lifecycle::delete_now,
+    listing,
     programs::compile,
     read::parse,
     save::{audit_detail, save_version},
@@ -22,6 +24,7 @@ const LISTED: i64 = 500;
 #[derive(Debug)]
 pub struct Protection {
     pub workflow: ProtectionRow,
+    pub is_guarded: bool,
     pub draft: Option<DraftReview>,
 }
 
@@ -31,7 +34,7 @@ pub struct DraftReview {
     pub id: VersionId,
     /// From the published definition to the draft.
     pub changes: Vec<Part>,
-    /// What it does to the gates of the workflow itself.
+    /// What it does to each gate.
     pub objections: Vec<String>,
     /// What publishing it changes the workflow's visibility to.
     pub visibility: Option<Visibility>,
@@ -51,15 +54,42 @@ impl Library {
     ) -> Result<Protection, Problem> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let workflow = one_in_care_of(&mut tenant, by, id).await?;
+        let ProtectionRow { owner, version, .. } = workflow;
+        let published = Published { id, owner, slug: &workflow.slug, version };
+        let is_guarded = self.is_guarded(&mut tenant, published).await?;
         let Some(draft) = tenant.draft(id).await? else {
-            return Ok(Protection { workflow, draft: None });
+            return Ok(Protection { workflow, is_guarded, draft: None });
         };
-        let (_, published) = tenant.definition(workflow.version).await?;
+        let (_, source) = tenant.definition(version).await?;
         drop(tenant);
-        Ok(Protection {
-            workflow,
-            draft: Some(offload(move || review(&published, &draft)).await??),
-        })
+        let (draft_id, visibility) = (draft.id, draft.visibility);
+        let read =
+            move || Ok::<_, Problem>((changes(&source, &draft)?, compile(&draft.definition)?));
+        let (changes, next) = offload(read).await??;
+        let objections = self.weakenings(by.actor(), published, Arc::new(next)).await?;
+        let draft = Some(DraftReview { id: draft_id, changes, objections, visibility });
+        Ok(Protection { workflow, is_guarded, draft })
+    }
+
+    /// Deletes the workflow as a token has asked, or keeps it.
+    pub async fn decide_on_deletion(
+        &self,
+        by: &Permit<Protect>,
+        id: WorkflowId,
+        deletes: bool,
+    ) -> Result<(), Problem> {
+        let (mut tenant, workflow) = self.lock(by, id).await?;
+        if workflow.deletion_asked_at.is_none() {
+            return Err(Problem::new(
+                Code::RevisionConflict,
+                "Nobody asks for it to be deleted any more.",
+            ));
+        }
+        if deletes {
+            return delete_now(tenant, by.actor(), id, workflow.revision).await;
+        }
+        tenant.set_deletion_asked(id, false).await?;
+        record(tenant, by, AuditKind::DraftDiscard, id, json!({"deletes": true})).await
     }
 
     /// Lifting the protection discards a draft, and so is refused while there is one.
@@ -102,6 +132,7 @@ impl Library {
             definition: &definition,
             listing: &offload(move || listing::of(&slug, &compile(&source)?)).await??,
         };
+        self.claim_slug(&mut tenant, (id, &workflow.slug), visibility).await?;
         if !save_version(&mut tenant, &version, file.as_ref()).await? {
             return Err(Problem::internal("a locked workflow has changed"));
         }
@@ -181,24 +212,7 @@ async fn record(
     Ok(tenant.commit().await?)
 }
 
-/// What a draft does to gates is what it would do to those of a run that has just begun.
-fn review(published: &[u8], draft: &DraftRow) -> Result<DraftReview, Problem> {
+fn changes(published: &[u8], draft: &DraftRow) -> Result<Vec<Part>, Problem> {
     let text = |source| Ok::<_, Problem>(format!("{:#}\n", Value::Object(parse(source)?)));
-    let program = |source| {
-        let workflow = Arc::new(compile(source)?);
-        Ok::<_, Problem>(Program { workflow_id: "".into(), version_id: "".into(), workflow })
-    };
-    let migration = Migration {
-        program: program(&draft.definition)?,
-        nodes: Default::default(),
-        variables: Default::default(),
-        gated_subgraphs: Default::default(),
-    };
-    let objections =
-        match RunState::unstarted(program(published)?, Launch::default()).migrated(&migration) {
-            Ok(moved) => moved.objections,
-            Err(_) => vec!["It has another start node, so its gates could not be compared.".into()],
-        };
-    let changes = compare_lines(&text(published)?, &text(&draft.definition)?);
-    Ok(DraftReview { id: draft.id, changes, objections, visibility: draft.visibility })
+    Ok(compare_lines(&text(published)?, &text(&draft.definition)?))
 }

@@ -7,7 +7,7 @@ use clew_identity::{
 use clew_protocol::{Actor, Code, Problem, WorkflowId, slugify};
 use clew_runtime::offload;
 use clew_store::{AuditKind, Visibility};
-use clew_workflow::Fault;
+use clew_workflow::{Fault, Workflow};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
@@ -60,6 +60,8 @@ pub struct Pushed {
     pub slug: String,
     pub revision: i32,
     pub visibility: Visibility,
+    /// Says so if it is only a draft, why, and where a person publishes it.
+    pub draft: Option<String>,
     pub warnings: Vec<Fault>,
 }
 
@@ -68,7 +70,7 @@ pub struct Pushed {
 pub enum PushOutcome {
     Created,
     Updated,
-    /// The workflow is protected, so a person has still to publish it.
+    /// It would weaken a gate, or the workflow is protected, so a person has still to publish it.
     Drafted,
     Unchanged,
 }
@@ -153,6 +155,7 @@ impl Library {
             slug: slug_of(&file.definition),
             revision: 1,
             visibility: claimed_visibility(&file.definition).unwrap_or_default(),
+            draft: None,
             warnings: Vec::new(),
         };
         let pushed = match self.target(by.actor(), &file.definition, &onto).await? {
@@ -226,8 +229,14 @@ impl Library {
         let is_new = is_new || edits_a_draft || (is_protected && new_visibility.is_some());
 
         let reference = Reference::Id(current.id);
-        let (is_draft, revision) = if dry_run {
-            (is_new && is_protected, current.revision + i32::from(is_new && !is_protected))
+        let (draft, revision) = if dry_run {
+            let next = offload(move || Workflow::compile(&definition))
+                .await?
+                .map_err(Problem::internal)?;
+            let weakenings = self.weakenings_of(by.actor(), &current, next.into()).await?;
+            let is_draft = is_new && (is_protected || !weakenings.is_empty());
+            let notice = is_draft.then(|| self.draft_notice(current.id, &weakenings));
+            (notice, current.revision + i32::from(is_new && !is_draft))
         } else if is_new {
             let replace = move |old: &mut Map<_, _>| {
                 *old = definition.as_object().cloned().unwrap_or_default();
@@ -236,7 +245,7 @@ impl Library {
             let (kind, extras) = (AuditKind::WorkflowEdit, Extras { source, visibility, edition });
             let (saved, ()) =
                 self.revise_with(by, &reference, expected, kind, extras, replace).await?;
-            (saved.draft.is_some(), saved.revision)
+            (saved.draft, saved.revision)
         } else {
             if let Some(source) = &source {
                 self.keep_comments(by.actor(), &current, source, edition).await?;
@@ -244,8 +253,9 @@ impl Library {
             if let Some(visibility) = new_visibility {
                 self.set_visibility(by, &reference, visibility).await?;
             }
-            (false, current.revision)
+            (None, current.revision)
         };
+        let is_draft = draft.is_some();
         Ok(Pushed {
             outcome: match is_new || new_visibility.is_some() {
                 true if is_draft => PushOutcome::Drafted,
@@ -256,6 +266,7 @@ impl Library {
             slug: current.slug,
             revision,
             visibility: new_visibility.filter(|_| !is_draft).unwrap_or(current.visibility),
+            draft,
             warnings: Vec::new(),
         })
     }

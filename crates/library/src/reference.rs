@@ -6,7 +6,7 @@ use clew_protocol::{
 };
 use clew_store::{TenantTx, Visibility, WorkflowKey, WorkflowRow};
 
-use crate::{Library, builtin::Builtin};
+use crate::{Library, builtin::Builtin, guard::Published};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
@@ -35,6 +35,13 @@ impl Reference {
         match self {
             Self::Id(id) => WorkflowKey::Id(*id),
             Self::Slug { handle, slug } => WorkflowKey::Slug { handle: handle.as_deref(), slug },
+        }
+    }
+
+    pub(crate) fn may_mean(&self, workflow: Published<'_>) -> bool {
+        match self {
+            Self::Id(id) => *id == workflow.id,
+            Self::Slug { slug, .. } => slug == workflow.slug,
         }
     }
 
@@ -79,6 +86,11 @@ pub struct Located {
 }
 
 impl Located {
+    /// `None` for a built-in.
+    pub(crate) fn published(&self) -> Option<Published<'_>> {
+        Some(Published { id: self.id, owner: self.owner?, slug: &self.slug, version: self.version })
+    }
+
     pub(crate) fn check_revision(&self, expected: Option<i32>) -> Result<(), Problem> {
         match expected {
             Some(expected) if expected != self.revision => {
@@ -141,39 +153,101 @@ impl Library {
         self.locate(&mut self.store.tenant(by.actor().tenant).await?, by.actor(), reference).await
     }
 
-    /// A bare slug means the caller's own workflow, else the tenant's only public one of that
-    /// slug, else a built-in.
+    /// A bare slug means a built-in, else a guarded workflow, else the caller's own, else the public
+    /// one. So no workflow can stand in for one that has a gate.
     pub async fn locate(
         &self,
         tenant: &mut TenantTx,
         actor: Actor,
         reference: &Reference,
     ) -> Result<Located, Problem> {
+        if let Some(builtin) = self.builtins.iter().find(|builtin| reference.names(builtin)) {
+            return Ok(builtin.into());
+        }
         let matches = tenant.usable_workflows(actor.user, reference.key()).await?;
-        let builtin = self.builtins.iter().find(|builtin| reference.names(builtin));
-        match (matches.as_slice(), builtin) {
-            ([only], _) => Ok(only.clone().into()),
-            ([own, ..], _) if own.owner == actor.user => Ok(own.clone().into()),
-            (_, Some(builtin)) => Ok(builtin.into()),
-            ([first, ..], None) => Err(Problem::new(
+        let mut guarded = Vec::new();
+        for row in matches.iter().filter(|_| matches.len() > 1) {
+            let it =
+                Published { id: row.id, owner: row.owner, slug: &row.slug, version: row.version };
+            if tenant.is_protected(row.id).await? == Some(true)
+                || self.is_guarded(tenant, it).await?
+            {
+                guarded.push(row.clone());
+            }
+        }
+        // An organization may have stored several public ones, and then the oldest has the slug.
+        guarded.sort_by_key(|row| row.created_at);
+        let is_public = |row: &WorkflowRow| row.visibility == Visibility::Public;
+        let is_clear = match guarded.is_empty() {
+            true => {
+                matches.first().is_some_and(|first| first.owner == actor.user || is_public(first))
+            }
+            false => guarded.iter().all(is_public),
+        };
+        let meant = if guarded.is_empty() { matches } else { guarded };
+        match meant.as_slice() {
+            [only] => Ok(only.clone().into()),
+            [first, ..] if is_clear => Ok(first.clone().into()),
+            [first, ..] => Err(Problem::new(
                 Code::WorkflowNotFound,
                 format!(
                     "Several people have a workflow '{0}'. Name its owner too, as in '{1}/{0}'.",
                     first.slug, first.owner_handle,
                 ),
             )),
-            ([], None) => Err(reference.not_found()),
+            [] => Err(reference.not_found()),
         }
     }
 
-    /// A workflow that the caller owns, and the transaction in which it was found.
+    /// The current version of each workflow that a name could mean to this person.
+    pub(crate) async fn versions_meant_by(
+        &self,
+        tenant: &mut TenantTx,
+        user: UserId,
+        name: &str,
+    ) -> Result<Vec<VersionId>, Problem> {
+        let Ok(reference) = Reference::parse(name) else { return Ok(Vec::new()) };
+        if let Some(builtin) = self.builtins.iter().find(|builtin| reference.names(builtin)) {
+            return Ok(vec![builtin.version]);
+        }
+        let matches = tenant.usable_workflows(user, reference.key()).await?;
+        Ok(matches.into_iter().map(|row| row.version).collect())
+    }
+
+    /// Refuses to make a workflow public under a slug that is taken, until the transaction ends.
+    pub(crate) async fn claim_slug(
+        &self,
+        tenant: &mut TenantTx,
+        (id, slug): (WorkflowId, &str),
+        visibility: Option<Visibility>,
+    ) -> Result<(), Problem> {
+        if visibility != Some(Visibility::Public) {
+            return Ok(());
+        }
+        let (is_public, other) = tenant.lock_public_slug(id, slug).await?;
+        let builtin = self.builtins.iter().any(|it| it.slug == slug).then(|| BUILTIN_HANDLE.into());
+        builtin.or(other).filter(|_| !is_public).map_or(Ok(()), |holder| {
+            let message = format!(
+                "A public slug is unique, and '{holder}/{slug}' has this one. Give the workflow \
+                 another `slug`, or keep it private. Nothing was changed."
+            );
+            Err(Problem::new(Code::AlreadyExists, message))
+        })
+    }
+
+    /// A workflow that the caller owns, and the transaction in which it was found. Here a bare slug
+    /// means their own first, since they could change no other.
     pub(crate) async fn own(
         &self,
         actor: Actor,
         reference: &Reference,
     ) -> Result<(TenantTx, Located), Problem> {
         let mut tenant = self.store.tenant(actor.tenant).await?;
-        let workflow = self.locate(&mut tenant, actor, reference).await?;
+        let first = tenant.usable_workflows(actor.user, reference.key()).await?.into_iter().next();
+        let workflow = match first.filter(|row| row.owner == actor.user) {
+            Some(own) => own.into(),
+            None => self.locate(&mut tenant, actor, reference).await?,
+        };
         if workflow.owner != Some(actor.user) {
             let message = format!(
                 "Only its owner may edit or share '{}/{}', or read its past. To have your own, \

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_identity::{Permit, action::Author};
-use clew_protocol::{Actor, Code, Problem, VersionId, WorkflowId, links, slugify};
+use clew_protocol::{Actor, Code, Problem, VersionId, WorkflowId, excerpt, links, slugify};
 use clew_runtime::{Tries, offload};
 use clew_store::{
     AuditKind, Initiator, NewDraft, NewVersion, TenantTx, Visibility, WorkflowKey, WorkflowRow,
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    ChangeCounts, Changes, Library, Reference, Ticket, Validation, WorkflowFile,
+    ChangeCounts, Changes, Library, Located, Reference, Ticket, Validation, WorkflowFile,
     check::Checked,
     definition::Object,
     listing,
@@ -21,6 +21,8 @@ use crate::{
     read::parse,
     source::{Source, check_edition},
 };
+
+const MAX_REASON_CHARS: usize = 1_000;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,7 +32,7 @@ pub struct Saved {
     pub revision: i32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<ChangeCounts>,
-    /// Says so if the workflow is protected, and this is only its draft.
+    /// Says so if this is only a draft that waits for a person, why, and where.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<String>,
     pub metadata: Value,
@@ -42,7 +44,7 @@ struct Draft {
     source: Vec<u8>,
     slug: String,
     claims: Claims,
-    workflow: Workflow,
+    workflow: Arc<Workflow>,
     validation: Arc<Validation>,
     /// The one that it was uploaded with.
     ticket: Option<Ticket>,
@@ -74,14 +76,19 @@ struct Target {
     slug: String,
     revision: i32,
     audited_as: AuditKind,
+    /// What it does to the gates of the revision before it. With any, it is only a draft.
+    weakenings: Vec<String>,
 }
 
-/// The draft of a protected workflow that a save must find there, or that there is none.
+/// The draft that a save must find there, or that there is none.
 #[derive(Clone, Copy)]
 enum Over {
     Anything,
     Draft(Option<VersionId>),
 }
+
+/// What an edit has made of a definition, where that would go, and what the edit has to say.
+type Revised<T> = (Target, Draft, T);
 
 impl Draft {
     fn of(Checked { definition, validation, workflow }: Checked) -> Result<Self, Problem> {
@@ -92,7 +99,7 @@ impl Draft {
             source,
             slug: slug_of(&definition),
             claims,
-            workflow,
+            workflow: Arc::new(workflow),
             validation: Arc::new(validation),
             ticket: None,
             extras: Extras::default(),
@@ -146,16 +153,13 @@ impl Library {
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let fresh = WorkflowId::generate();
-            let new =
-                |id, slug| Target { id, slug, revision: 1, audited_as: AuditKind::WorkflowCreate };
+            let (audited_as, weakenings) = (AuditKind::WorkflowCreate, Vec::new());
+            let new = |id, slug| Target { id, slug, revision: 1, audited_as, weakenings };
             let target = match self.namesake(actor, &draft).await? {
                 None => new(claimed_id.take().unwrap_or(fresh), draft.slug.clone()),
-                Some(old) if overwrite => Target {
-                    id: old.id,
-                    slug: old.slug,
-                    revision: old.revision + 1,
-                    audited_as: AuditKind::WorkflowEdit,
-                },
+                Some(old) if overwrite => {
+                    self.after(actor, &old.into(), &draft, AuditKind::WorkflowEdit).await?
+                }
                 // Only its name is the same, and names need not be unique.
                 Some(old) if draft.claims.slug.is_none() && draft.claims.id.is_none() => {
                     let stem = slugify(&old.slug, 4..=71, "");
@@ -213,32 +217,117 @@ impl Library {
         extras: Extras,
         change: impl Fn(&mut Object) -> Result<T, Problem> + Send + Sync + 'static,
     ) -> Result<(Saved, T), Problem> {
-        let change = Arc::new(change);
+        let (change, actor) = (Arc::new(change), by.actor());
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let (mut tenant, current) = self.own(by.actor(), reference).await?;
             current.check_revision(expected_revision)?;
-            // Edits of a protected workflow add up in its draft.
-            let (over, source) = match tenant.draft(current.id).await? {
-                Some(draft) => (Over::Draft(Some(draft.id)), draft.definition),
-                None => (Over::Draft(None), tenant.definition(current.version).await?.1),
-            };
+            let published = tenant.definition(current.version).await?.1;
+            let waiting = tenant.draft(current.id).await?;
+            let is_protected = tenant.is_protected(current.id).await? == Some(true);
             drop(tenant);
-            let change = Arc::clone(&change);
-            let (effect, definition) = offload(move || {
-                let mut definition = parse(&source)?;
-                Ok::<_, Problem>((change(&mut definition)?, definition))
-            })
-            .await??;
-            let draft = self.draft(by.actor(), definition.into()).await?;
-            let draft = Draft { extras: extras.clone(), ..draft };
-            let (id, slug, revision) = (current.id, current.slug, current.revision + 1);
-            let target = Target { id, slug, revision, audited_as };
-            if let Some(saved) = self.save(by.actor(), target, over, &draft).await? {
-                return Ok((saved, effect));
+            let apply = async |source: Vec<u8>| {
+                let change = Arc::clone(&change);
+                let (effect, definition) = offload(move || {
+                    let mut definition = parse(&source)?;
+                    Ok::<_, Problem>((change(&mut definition)?, definition))
+                })
+                .await??;
+                let draft =
+                    Draft { extras: extras.clone(), ..self.draft(actor, definition.into()).await? };
+                Ok::<_, Problem>((
+                    self.after(actor, &current, &draft, audited_as).await?,
+                    draft,
+                    effect,
+                ))
+            };
+            let over = Over::Draft(waiting.as_ref().map(|it| it.id));
+            let saved = match waiting {
+                None => self.save_with(actor, over, apply(published).await?).await?,
+                // Edits add up in the draft of a protected workflow, and in the one that an editor has open.
+                Some(waiting) if is_protected || extras.edition.is_some() => {
+                    self.save_with(actor, over, apply(waiting.definition).await?).await?
+                }
+                Some(waiting) => {
+                    let both = (apply(published).await, apply(waiting.definition).await);
+                    self.save_beside_a_draft(actor, over, both).await?
+                }
+            };
+            if let Some(saved) = saved {
+                return Ok(saved);
             }
         }
         Err(contended())
+    }
+
+    /// An edit that harms no gate does not wait behind one that does. It is made in the draft too, so
+    /// that publishing that does not undo it.
+    async fn save_beside_a_draft<T>(
+        &self,
+        actor: Actor,
+        over: Over,
+        (of_published, of_draft): (Result<Revised<T>, Problem>, Result<Revised<T>, Problem>),
+    ) -> Result<Option<(Saved, T)>, Problem> {
+        let (target, draft, effect) = match of_published {
+            Ok(revised) if revised.0.weakenings.is_empty() => revised,
+            _ => return self.save_with(actor, over, of_draft?).await,
+        };
+        let Some(saved) = self.save(actor, target, Over::Anything, &draft).await? else {
+            return Ok(None);
+        };
+        if let Ok((target, rebased, _)) = of_draft
+            && !target.weakenings.is_empty()
+            && saved.draft.is_none()
+        {
+            self.save(actor, Target { revision: target.revision + 1, ..target }, over, &rebased)
+                .await?;
+        }
+        Ok(Some((saved, effect)))
+    }
+
+    async fn save_with<T>(
+        &self,
+        actor: Actor,
+        over: Over,
+        (target, draft, effect): Revised<T>,
+    ) -> Result<Option<(Saved, T)>, Problem> {
+        Ok(self.save(actor, target, over, &draft).await?.map(|saved| (saved, effect)))
+    }
+
+    /// The place of the next revision.
+    async fn after(
+        &self,
+        actor: Actor,
+        current: &Located,
+        draft: &Draft,
+        audited_as: AuditKind,
+    ) -> Result<Target, Problem> {
+        let weakenings = self.weakenings_of(actor, current, Arc::clone(&draft.workflow)).await?;
+        let (id, slug, revision) = (current.id, current.slug.clone(), current.revision + 1);
+        Ok(Target { id, slug, revision, audited_as, weakenings })
+    }
+
+    pub(crate) async fn weakenings_of(
+        &self,
+        actor: Actor,
+        current: &Located,
+        next: Arc<Workflow>,
+    ) -> Result<Vec<String>, Problem> {
+        let published =
+            current.published().ok_or_else(|| Problem::internal("a built-in is being saved"))?;
+        self.weakenings(actor, published, next).await
+    }
+
+    /// What the answer to a save says if that is only a draft.
+    pub(crate) fn draft_notice(&self, id: WorkflowId, weakenings: &[String]) -> String {
+        let url = format!("{}{}", self.public_url, links::draft(id));
+        let why = match weakenings {
+            [] => "The workflow is protected.".into(),
+            _ => excerpt(&weakenings.join(" "), MAX_REASON_CHARS).into_owned(),
+        };
+        format!(
+            "This is only a draft, and runs do not follow it. {why} A person publishes it at {url}"
+        )
     }
 
     async fn draft(&self, actor: Actor, definition: Value) -> Result<Draft, Problem> {
@@ -283,12 +372,17 @@ impl Library {
         if let Some(ticket) = &draft.ticket {
             ticket.use_up(&mut tenant).await?;
         }
-        let is_draft = target.revision > 1 && tenant.lock_protection(target.id).await?;
+        let is_protected = target.revision > 1 && tenant.lock_protection(target.id).await?;
+        let is_draft = is_protected || !target.weakenings.is_empty();
+        self.claim_slug(&mut tenant, (target.id, &target.slug), version.visibility).await?;
         check_edition(&mut tenant, target.id, draft.extras.edition).await?;
         let source = draft.extras.source.as_ref();
         let is_saved = match is_draft {
             true => save_draft(&mut tenant, &version, source, over).await?,
-            false => save_version(&mut tenant, &version, source).await?,
+            false => {
+                use_up_draft(&mut tenant, target.id, over).await?
+                    && save_version(&mut tenant, &version, source).await?
+            }
         };
         if !is_saved {
             return Ok(None);
@@ -302,12 +396,7 @@ impl Library {
             slug: target.slug,
             revision: target.revision - i32::from(is_draft),
             changes: None,
-            draft: is_draft.then(|| {
-                let url = format!("{}{}", self.public_url, links::draft(target.id));
-                format!(
-                    "The workflow is protected, so this is a draft. A person publishes it at {url}"
-                )
-            }),
+            draft: is_draft.then(|| self.draft_notice(target.id, &target.weakenings)),
             metadata: draft.claims.metadata.clone(),
             validation: Arc::clone(&draft.validation),
         }))
@@ -335,6 +424,14 @@ pub(crate) async fn save_version(
         }
     }
     Ok(is_saved)
+}
+
+/// A draft that has been edited until it harms no gate waits no longer. False if it has changed.
+async fn use_up_draft(tenant: &mut TenantTx, id: WorkflowId, over: Over) -> Result<bool, Problem> {
+    let Over::Draft(Some(expected)) = over else { return Ok(true) };
+    let is_unchanged = tenant.draft(id).await?.is_some_and(|draft| draft.id == expected);
+    tenant.delete_draft(id).await?;
+    Ok(is_unchanged)
 }
 
 /// False if another save, or a person, got in first.

@@ -65,6 +65,7 @@ pub enum CauseKind {
     WorkflowUnavailable,
     NodeMissing,
     MissingExpressionVariables,
+    StepFails,
     AttemptNotPresented,
     UnresolvedReferences,
     RecordedError,

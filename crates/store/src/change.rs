@@ -10,6 +10,7 @@ use crate::{Result, TenantTx};
 #[derive(Clone, Debug)]
 pub struct PastEntry {
     pub sequence: i64,
+    pub at: Timestamp,
     pub kind: String,
     pub input: Option<Vec<u8>>,
     pub terms: Option<Vec<u8>>,
@@ -65,7 +66,7 @@ impl TenantTx {
         }
         let entries = sqlx::query_as!(
             PastEntry,
-            "select sequence, kind, input, terms, path, next_node_id from history
+            "select sequence, at, kind, input, terms, path, next_node_id from history
              where tenant_id = $1 and execution_id = $2 and sequence <= $3
                and outcome in ('accepted', 'failed')
                and (receipt is not null or kind in ('variable', 'signal'))

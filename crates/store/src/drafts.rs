@@ -35,6 +35,7 @@ pub struct ProtectionRow {
     pub is_protected: bool,
     /// When its draft was saved, if it has one.
     pub drafted_at: Option<Timestamp>,
+    pub deletion_asked_at: Option<Timestamp>,
 }
 
 impl TenantTx {
@@ -70,8 +71,8 @@ impl TenantTx {
         Ok(())
     }
 
-    /// The workflows that `user` owns, or with `oversees`, also those that are protected or that
-    /// they may use. Those with a draft come first.
+    /// The workflows that `user` owns, or with `oversees`, also those that are protected, that wait
+    /// for a person, or that they may use. Those that wait come first.
     pub async fn protections(
         &mut self,
         user: UserId,
@@ -82,14 +83,16 @@ impl TenantTx {
         let rows = sqlx::query_as!(
             ProtectionRow,
             r#"select w.id, w.owner_id as owner, m.handle as owner_handle, w.slug, w.revision,
-                      w.version_id as version, w.is_protected, d.saved_at as "drafted_at?: _"
+                      w.version_id as version, w.is_protected, d.saved_at as "drafted_at?: _",
+                      w.deletion_asked_at as "deletion_asked_at: _"
                from workflows w
                join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
                left join workflow_drafts d on (d.tenant_id, d.workflow_id) = ($1, w.id)
                where w.tenant_id = $1 and w.deleted_at is null and ($4::uuid is null or w.id = $4)
                  and (w.owner_id = $2 or $3 and (
-                     w.is_protected or w.id in (select id from usable_workflows($1, $2))))
-               order by d.saved_at, not w.is_protected, m.handle, w.slug limit $5"#,
+                     w.is_protected or coalesce(d.saved_at, w.deletion_asked_at) is not null
+                     or w.id in (select id from usable_workflows($1, $2))))
+               order by coalesce(d.saved_at, w.deletion_asked_at), not w.is_protected, m.handle, w.slug limit $5"#,
             self.id.uuid(),
             user.uuid(),
             oversees,

@@ -20,6 +20,7 @@ mod drafts;
 mod error;
 mod evidence;
 mod grants;
+mod guards;
 mod history;
 mod holds;
 mod jobs;

@@ -31,6 +31,7 @@ pub struct WorkflowRow {
     pub revision: i32,
     pub version: VersionId,
     pub is_withdrawn: bool,
+    pub created_at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -118,7 +119,7 @@ impl Store {
 }
 
 impl TenantTx {
-    /// Up to two matches that `user` may use, their own first.
+    /// The matches that `user` may use: their own, then the public ones, the oldest first.
     pub async fn usable_workflows(
         &mut self,
         user: UserId,
@@ -133,11 +134,11 @@ impl TenantTx {
             r#"select w.id as "id!", w.owner_id as "owner!", m.handle as owner_handle,
                       w.slug as "slug!", w.visibility as "visibility!: _",
                       w.revision as "revision!", w.version_id as "version!",
-                      w.is_withdrawn as "is_withdrawn!"
+                      w.is_withdrawn as "is_withdrawn!", whole.created_at
                from find_workflows($1, $2, $3, $4, $5) w
                join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
-               order by w.owner_id = $2 desc
-               limit 2"#,
+               join workflows whole on (whole.tenant_id, whole.id) = ($1, w.id)
+               order by w.owner_id <> $2, w.visibility <> 'public', whole.created_at"#,
             self.id.uuid(),
             user.uuid(),
             id,

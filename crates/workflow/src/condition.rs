@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use crate::fault::Located;
 use crate::json;
 use crate::limits::{Budget, Limit};
+use crate::number::Numeric;
 use crate::path::Path;
 use crate::scope::Scope;
 
@@ -49,6 +50,20 @@ impl Condition {
             Self::Invalid => Vec::new(),
         }
     }
+
+    /// Each path that is tested for being equal to a literal, with that literal.
+    pub(crate) fn equations(&self) -> Vec<(&Located<Path>, &Value)> {
+        match self {
+            Self::Compare(Comparison::Eq | Comparison::Neq, operands) => match &**operands {
+                [Operand::Path(path), Operand::Literal(literal)]
+                | [Operand::Literal(literal), Operand::Path(path)] => vec![(path, literal)],
+                _ => Vec::new(),
+            },
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::equations).collect(),
+            Self::Not(inner) => inner.equations(),
+            Self::Compare(..) | Self::Exists(_) | Self::Invalid => Vec::new(),
+        }
+    }
 }
 
 impl Operand {
@@ -65,25 +80,39 @@ pub(crate) struct Evaluator<'a, 'b> {
     scope: Scope<'a>,
     budget: &'b mut Budget,
     read: Vec<(&'a str, Cow<'a, Value>)>,
+    needs_proof: bool,
 }
 
 impl<'a, 'b> Evaluator<'a, 'b> {
     pub(crate) fn new(scope: Scope<'a>, budget: &'b mut Budget) -> Self {
-        Self { scope, budget, read: Vec::new() }
+        Self { scope: scope.deciding(), budget, read: Vec::new(), needs_proof: false }
+    }
+
+    /// For a gate, where a comparison with a value that is not there yet is neither true nor false.
+    pub(crate) fn needing_proof(self) -> Self {
+        Self { needs_proof: true, ..self }
     }
 
     pub(crate) fn holds(&mut self, condition: &'a Condition) -> Result<bool, Limit> {
+        Ok(self.truth(condition)? == Some(true))
+    }
+
+    /// `None` if there is nothing to go by.
+    fn truth(&mut self, condition: &'a Condition) -> Result<Option<bool>, Limit> {
         self.budget.operate(0)?;
         Ok(match condition {
             Condition::Compare(comparison, operands) => {
                 let [left, right] = &**operands;
-                comparison.holds(self.value(left)?.as_deref(), self.value(right)?.as_deref())
+                let (left, right) = (self.value(left)?, self.value(right)?);
+                let (left, right) = (left.as_deref(), right.as_deref());
+                (!self.needs_proof || comparison.has_grounds(operands, left, right))
+                    .then(|| comparison.holds(left, right))
             }
-            Condition::Exists(operand) => self.value(operand)?.is_some_and(|v| !v.is_null()),
-            Condition::All(parts) => !self.any_is(false, parts)?,
+            Condition::Exists(operand) => Some(self.value(operand)?.is_some_and(|v| !v.is_null())),
+            Condition::All(parts) => self.any_is(false, parts)?.map(|found| !found),
             Condition::Any(parts) => self.any_is(true, parts)?,
-            Condition::Not(inner) => !self.holds(inner)?,
-            Condition::Invalid => false,
+            Condition::Not(inner) => self.truth(inner)?.map(|truth| !truth),
+            Condition::Invalid => Some(false),
         })
     }
 
@@ -92,13 +121,16 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         self.read.into_iter().map(|(path, value)| (path.to_owned(), value.into_owned())).collect()
     }
 
-    fn any_is(&mut self, wanted: bool, conditions: &'a [Condition]) -> Result<bool, Limit> {
-        for condition in conditions {
-            if self.holds(condition)? == wanted {
-                return Ok(true);
+    fn any_is(&mut self, wanted: bool, parts: &'a [Condition]) -> Result<Option<bool>, Limit> {
+        let mut otherwise = Some(false);
+        for part in parts {
+            match self.truth(part)? {
+                Some(truth) if truth == wanted => return Ok(Some(true)),
+                Some(_) => {}
+                None => otherwise = None,
             }
         }
-        Ok(false)
+        Ok(otherwise)
     }
 
     fn value(&mut self, operand: &'a Operand) -> Result<Option<Cow<'a, Value>>, Limit> {
@@ -117,9 +149,30 @@ impl<'a, 'b> Evaluator<'a, 'b> {
 }
 
 impl Comparison {
+    /// Whether both sides have a value that this can judge. Null is one only if it is asked for.
+    fn has_grounds(
+        self,
+        operands: &[Operand; 2],
+        left: Option<&Value>,
+        right: Option<&Value>,
+    ) -> bool {
+        let Some((left, right)) = left.zip(right) else { return false };
+        let asks_for_null =
+            || operands.iter().any(|it| matches!(it, Operand::Literal(Value::Null)));
+        match self {
+            Self::Eq | Self::Neq => !(left.is_null() || right.is_null()) || asks_for_null(),
+            Self::Contains => {
+                (left.is_string() || left.is_array()) && (!right.is_null() || asks_for_null())
+            }
+            Self::Gt | Self::Gte | Self::Lt | Self::Lte => {
+                json::is_numeric(left) && json::is_numeric(right)
+            }
+        }
+    }
+
     /// `None` is an absent value, which differs from null.
     fn holds(self, left: Option<&Value>, right: Option<&Value>) -> bool {
-        let number = |side: Option<&Value>| side.map_or(f64::NAN, json::to_number);
+        let number = |side: Option<&Value>| side.map_or(Numeric::NAN, json::to_number);
         match self {
             Self::Eq => strictly_equal(left, right),
             Self::Neq => !strictly_equal(left, right),

@@ -1,5 +1,6 @@
 //! A run's variables: one map of globals by name and of node results by node id.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -16,23 +17,65 @@ pub(crate) struct Datum {
     /// Present only for text with tags that the workflow's author wrote. Nothing else is ever
     /// parsed, which is what keeps an agent's data from being evaluated.
     pub(crate) template: Option<Template>,
+    pub(crate) left_over: Option<Box<LeftOver>>,
+}
+
+/// What an earlier visit to a node wrote, and its latest visit did not. A text may still print it,
+/// but nothing is decided on it.
+#[derive(Debug)]
+pub(crate) struct LeftOver {
+    /// Empty if the whole value is left over.
+    pub(crate) fields: Vec<String>,
+    rest: Option<Value>,
 }
 
 impl Datum {
     /// A value from outside the workflow, or computed from one.
     pub(crate) fn inert(value: Value) -> Arc<Self> {
-        Arc::new(Self { size: json::size(&value), template: None, value })
+        Arc::new(Self { size: json::size(&value), template: None, left_over: None, value })
     }
 
     /// A default, an initial value or an expression's literal.
     pub(crate) fn authored(value: Value) -> Arc<Self> {
         let template = value.as_str().filter(|text| text.contains("{{")).map(Template::parse);
-        Arc::new(Self { size: json::size(&value), template, value })
+        Arc::new(Self { size: json::size(&value), template, left_over: None, value })
+    }
+
+    /// A value of which these fields are left over or, with none, the whole.
+    pub(crate) fn left_over(value: Value, fields: Vec<String>) -> Arc<Self> {
+        let rest = value.as_object().filter(|_| !fields.is_empty()).map(|all| {
+            let old: HashSet<_> = fields.iter().collect();
+            all.iter().filter(|(key, _)| !old.contains(key)).map(|(k, v)| (k, v.clone())).collect()
+        });
+        let left_over = Some(Box::new(LeftOver { fields, rest }));
+        Arc::new(Self { size: json::size(&value), template: None, left_over, value })
+    }
+
+    /// A node's entry after a visit that keeps, as left over, the fields that `result` lacks.
+    pub(crate) fn merged(entry: Option<&Value>, result: Value) -> Arc<Self> {
+        let (earlier, latest) = (entry.and_then(Value::as_object), result.as_object());
+        let lacking = earlier.zip(latest).into_iter().flat_map(|(earlier, latest)| {
+            earlier.keys().filter(|key| !latest.contains_key(*key)).cloned()
+        });
+        match Vec::from_iter(lacking) {
+            fields if fields.is_empty() => Self::inert(merge_entry(entry, result)),
+            fields => Self::left_over(merge_entry(entry, result), fields),
+        }
+    }
+
+    /// The value without what is left over.
+    pub(crate) fn latest(&self) -> Option<&Value> {
+        self.left_over.as_ref().map_or(Some(&self.value), |it| it.rest.as_ref())
+    }
+
+    pub(crate) fn left_over_fields(&self) -> Option<&[String]> {
+        self.left_over.as_ref().map(|it| it.fields.as_slice())
     }
 
     fn is_same(&self, other: &Self) -> bool {
         self.size == other.size
             && self.template.is_some() == other.template.is_some()
+            && self.left_over_fields() == other.left_over_fields()
             && json::identical(&self.value, &other.value)
     }
 }
@@ -87,6 +130,14 @@ impl Context {
 
     pub(crate) fn get(&self, name: &str) -> Option<&Value> {
         self.datum(name).map(|datum| &datum.value)
+    }
+
+    /// Forgets what is left over of a variable.
+    pub(crate) fn drop_left_over(&mut self, name: &Arc<str>) {
+        if let Some(datum) = self.datum(name).filter(|datum| datum.left_over.is_some()) {
+            let latest = datum.latest().cloned().map(Datum::inert);
+            self.set(Arc::clone(name), latest);
+        }
     }
 
     /// Sets a variable, or removes it. Writing the value that it has already changes nothing,

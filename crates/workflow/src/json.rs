@@ -1,13 +1,12 @@
-//! JSON values under the language's rules, where every number is a double as in JavaScript.
+//! JSON values under the language's rules, which are JavaScript's but for exact integers.
 
 use std::borrow::Cow;
 use std::io;
 
 use serde::Serialize;
-use serde_json::{Number, Value};
+use serde_json::Value;
 
-/// The largest magnitude below which a double holds every integer.
-const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+use crate::number::Numeric;
 
 /// Whether arrays and objects nest more than `levels` deep. It looks no deeper than that, so it
 /// is safe on any value, and it guards every other recursion over one.
@@ -35,7 +34,7 @@ pub(crate) fn size(value: &Value) -> usize {
 /// Deep equality in which `2` equals `2.0` and key order plays no part.
 pub(crate) fn equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
-        (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),
+        (Value::Number(a), Value::Number(b)) => Numeric::of(a) == Numeric::of(b),
         (Value::Array(a), Value::Array(b)) => all_equal(a, b),
         (Value::Object(a), Value::Object(b)) => {
             a.len() == b.len() && a.iter().all(|(key, x)| b.get(key).is_some_and(|y| equal(x, y)))
@@ -61,15 +60,6 @@ pub(crate) fn identical(left: &Value, right: &Value) -> bool {
     }
 }
 
-/// A double as a value, written without a fraction when it has none. `None` unless it is finite.
-pub(crate) fn number(double: f64) -> Option<Value> {
-    if double.fract() == 0.0 && double.abs() <= MAX_SAFE_INTEGER {
-        Some(Value::from(double as i64))
-    } else {
-        Number::from_f64(double).map(Value::Number)
-    }
-}
-
 /// The value as an array index, if it is a whole number that is not negative.
 pub(crate) fn as_index(value: &Value) -> Option<usize> {
     value.as_f64().filter(|n| *n >= 0.0 && n.fract() == 0.0).map(|n| n as usize)
@@ -81,7 +71,10 @@ pub(crate) fn to_text(value: &Value) -> Cow<'_, str> {
         Value::Null => "".into(),
         Value::Bool(true) => "true".into(),
         Value::Bool(false) => "false".into(),
-        Value::Number(_) => ryu_js::Buffer::new().format(to_number(value)).to_owned().into(),
+        Value::Number(number) => match Numeric::of(number) {
+            Numeric::Integer(integer) => integer.to_string().into(),
+            Numeric::Double(double) => ryu_js::Buffer::new().format(double).to_owned().into(),
+        },
         Value::String(text) => text.into(),
         Value::Array(items) => items.iter().map(to_text).collect::<Vec<_>>().join(",").into(),
         Value::Object(_) => "[object Object]".into(),
@@ -89,31 +82,24 @@ pub(crate) fn to_text(value: &Value) -> Cow<'_, str> {
 }
 
 /// JavaScript's `Number(value)`.
-pub(crate) fn to_number(value: &Value) -> f64 {
+pub(crate) fn to_number(value: &Value) -> Numeric {
     match value {
-        Value::Bool(flag) => f64::from(*flag),
-        Value::Number(number) => number.as_f64().unwrap_or(f64::NAN),
-        _ => parse_number(&to_text(value)).unwrap_or(f64::NAN),
+        Value::Bool(flag) => Numeric::Integer(i128::from(*flag)),
+        Value::Number(number) => Numeric::of(number),
+        _ => match trim(&to_text(value)) {
+            "" => Numeric::Integer(0),
+            text => Numeric::parse(text).unwrap_or(Numeric::NAN),
+        },
     }
 }
 
-fn parse_number(text: &str) -> Option<f64> {
-    let text = text.trim_matches(|c: char| c == '\u{feff}' || (c.is_whitespace() && c != '\u{85}'));
-    let in_radix = |digits: &str, radix: u32| {
-        let push = |sum: f64, c: char| Some(sum * f64::from(radix) + f64::from(c.to_digit(radix)?));
-        if digits.is_empty() { None } else { digits.chars().try_fold(0.0, push) }
-    };
-    match (text, text.split_at_checked(2)) {
-        ("", _) => Some(0.0),
-        ("Infinity" | "+Infinity", _) => Some(f64::INFINITY),
-        ("-Infinity", _) => Some(f64::NEG_INFINITY),
-        (_, Some(("0x" | "0X", digits))) => in_radix(digits, 16),
-        (_, Some(("0o" | "0O", digits))) => in_radix(digits, 8),
-        (_, Some(("0b" | "0B", digits))) => in_radix(digits, 2),
-        // Rust would also read words such as "inf".
-        _ if text.bytes().all(|b| b"0123456789+-.eE".contains(&b)) => text.parse().ok(),
-        _ => None,
-    }
+/// Whether the value is a number, or text that spells one.
+pub(crate) fn is_numeric(value: &Value) -> bool {
+    value.is_number() || value.as_str().is_some_and(|text| Numeric::parse(trim(text)).is_some())
+}
+
+fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c == '\u{feff}' || (c.is_whitespace() && c != '\u{85}'))
 }
 
 /// Compact JSON with numbers as JavaScript writes them.

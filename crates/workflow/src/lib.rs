@@ -35,9 +35,11 @@ mod context;
 mod definition;
 mod expression;
 mod fault;
+mod flow;
 mod guard;
 mod json;
 pub mod limits;
+mod number;
 mod path;
 mod read;
 mod run;
@@ -47,6 +49,7 @@ mod template;
 mod text;
 mod trace;
 mod validate;
+mod versions;
 
 pub use definition::{Attachment, Format, HumanGate, Metadata, Workflow};
 /// What a workflow says about the context that its steps are given.
@@ -66,9 +69,11 @@ pub use run::{
     Verdict, WriteRefusal, check_note,
 };
 pub use run::{
-    Awaited, Ending, GatedSubgraphs, Hold, Migration, Release, Renames, Signal, Transplanted,
+    Awaited, Ending, GatedSubgraphs, Hold, Migration, NoteUse, NotesSeen, Pins, Release, Renames,
+    Signal, Transplanted,
 };
 pub use schema::ShownSchema;
 pub use template::has_gaps;
 pub use trace::{Difference, Mismatch, Sandbox, Trace, TraceStep, replay};
 pub use validate::{Usage, validate};
+pub use versions::Outputs;

@@ -89,6 +89,14 @@ impl Path {
         &self.root
     }
 
+    /// The steps that follow the root: each a field's name, or `None` for an index.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = Option<&str>> {
+        self.steps.iter().map(|step| match step {
+            Step::Field(name) => Some(&**name),
+            Step::Index(_) | Step::IndexFrom(_) => None,
+        })
+    }
+
     /// How many steps follow the root.
     pub(crate) fn depth(&self) -> usize {
         self.steps.len()

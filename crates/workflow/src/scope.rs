@@ -1,6 +1,9 @@
 //! What a name means at one point of a run.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -37,6 +40,17 @@ impl<'a> System<'a> {
     }
 }
 
+/// The names that a gate has looked up, whether or not they had a value.
+pub(crate) type Witness = RefCell<BTreeSet<Arc<str>>>;
+
+/// Who is reading. Only a text sees what is [left over](crate::context::LeftOver).
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Reader<'a> {
+    Text,
+    Decision,
+    Gate(&'a Witness),
+}
+
 /// The layers that a name is looked up in, the strongest first.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Scope<'a> {
@@ -47,9 +61,33 @@ pub(crate) struct Scope<'a> {
     pub(crate) answer: Option<&'a Map<String, Value>>,
     pub(crate) context: &'a Context,
     pub(crate) registry: &'a Registry,
+    pub(crate) reader: Reader<'a>,
 }
 
 impl<'a> Scope<'a> {
+    pub(crate) fn deciding(self) -> Self {
+        Self { reader: Reader::Decision, ..self }
+    }
+
+    /// Every variable of the run, in order of first arrival.
+    pub(crate) fn variables(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
+        self.context.iter().filter_map(move |(name, _)| Some((name, self.stored(name)?)))
+    }
+
+    fn stored(&self, name: &str) -> Option<&'a Value> {
+        let hidden = self.assigned.and_then(|assigned| assigned.get(name));
+        let datum = hidden.or_else(|| self.context.datum(name));
+        if let Reader::Gate(witness) = self.reader
+            && !witness.borrow().contains(name)
+        {
+            witness.borrow_mut().insert(name.into());
+        }
+        match self.reader {
+            Reader::Text => datum.map(|datum| &datum.value),
+            Reader::Decision | Reader::Gate(_) => datum?.latest(),
+        }
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<Cow<'a, Value>> {
         let system = || self.system.get(name).map(|value| Cow::Owned(value.into()));
         if is_reserved(name, self.registry) {
@@ -59,14 +97,14 @@ impl<'a> Scope<'a> {
         assigned
             .map(|datum| &datum.value)
             .or_else(|| self.answer?.get(name))
-            .or_else(|| self.context.get(name))
+            .or_else(|| self.stored(name))
             .map(Cow::Borrowed)
             .or_else(|| system().filter(|_| self.registry.get(name).is_none()))
     }
 
     /// The template to render for `name`, if it is a fragment that holds its author's text.
     pub(crate) fn fragment(&self, name: &str) -> Option<&'a Template> {
-        let datum = self.context.datum(name).filter(|datum| datum.value.is_string())?;
+        let datum = self.stored(name).filter(|it| it.is_string()).and(self.context.datum(name))?;
         let template = datum.template.as_ref().or_else(|| {
             let default = self.registry.get(name)?.default.as_ref()?;
             default.template.as_ref().filter(|_| default.value == datum.value)

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::{
     Engine,
+    change::keep_notes_seen,
     context::{Briefing, has_context},
     files,
     presentation::{self, Surroundings},
@@ -66,6 +67,7 @@ impl Engine {
     ) -> Result<Recorded, Problem> {
         let Played { mut outcome, is_heavy } = played.into();
         write.model = audience.model().map(Into::into);
+        keep_notes_seen(&mut write, std::mem::take(&mut outcome.notes_seen))?;
         if matches!(write.kind, EntryKind::Teleport | EntryKind::Recover) {
             alongside.holds = HoldChanges::abandon();
         }

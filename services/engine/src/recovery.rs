@@ -9,10 +9,12 @@ use clew_protocol::{
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, ClaimChange, RunSummaryRow, RunWrite};
-use clew_workflow::{Program, Recovery, RunState, Turn, has_gaps};
+use clew_workflow::{Next, Program, Recovery, RunState, Turn, has_gaps};
 use serde_json::json;
 
-use crate::{Engine, call::Call, contended, effects::Effects, record::Recorded, run::Head};
+use crate::{
+    Engine, call::Call, contended, effects::Effects, holds::going_on, record::Recorded, run::Head,
+};
 
 /// A run as it stands, with the version that it would go on with.
 struct Examined {
@@ -21,6 +23,9 @@ struct Examined {
     state: RunState,
     /// Its own, or the workflow's current one if its own is withdrawn. The error says why neither.
     program: Result<Program, String>,
+    is_in_withdrawn_subgraph: bool,
+    /// Why its next step fails, if no answer could change that.
+    failure: Option<String>,
 }
 
 impl Examined {
@@ -49,6 +54,11 @@ impl Examined {
                 format!("An administrator has withdrawn this run's workflow version. {way_out}");
             causes.push(cause(CauseKind::WorkflowUnavailable, true, &message));
         }
+        if self.is_in_withdrawn_subgraph {
+            let message = "An administrator has withdrawn the version of the subgraph that the run is in. \
+                           `recover` to the node that calls it, which then runs its current version.";
+            causes.push(cause(CauseKind::WorkflowUnavailable, true, message));
+        }
         if program.is_ok() && !self.current_node_exists() {
             causes.push(cause(
                 CauseKind::NodeMissing,
@@ -60,6 +70,11 @@ impl Examined {
             let message = "An expression fails on the run's variables. `recover` to an earlier task, \
                            with `variableValues` if need be.";
             causes.push(cause(CauseKind::MissingExpressionVariables, true, message));
+        } else if let Some(failure) = &self.failure {
+            let message = format!(
+                "The next step fails as things stand. {failure} Mend the cause, or `recover`."
+            );
+            causes.push(cause(CauseKind::StepFails, true, &message));
         }
         if run.error_count > 0 {
             causes.push(cause(
@@ -165,13 +180,13 @@ impl Engine {
                 }),
             };
             write.input = Some(input.to_string().into());
-            let programs: Vec<_> = state.programs().chain([&program]).cloned().collect();
-            let gated_subgraphs = self.gated_subgraphs(actor, &programs).await?;
+            let gated_subgraphs = self.gated_subgraphs(actor, &state, Some(&program)).await?;
             let recovery = Recovery {
                 program,
                 node_id: node_id.clone(),
                 values: values.clone(),
                 gated_subgraphs,
+                repinned: self.withdrawn_pins(actor.tenant, &state).await?,
             };
             let open = Arc::new(move |environment| {
                 Turn::recover(state.clone(), recovery.clone(), environment)
@@ -212,7 +227,31 @@ impl Engine {
             true => self.current_version(actor, &summary).await?,
             false => Ok(state.program().clone()),
         };
-        Ok(Examined { summary, head, state, program })
+        let is_in_withdrawn_subgraph = self.is_in_withdrawn_subgraph(actor.tenant, &state).await?;
+        let failure = self.try_next_step(actor, head, &state).await?;
+        Ok(Examined { summary, head, state, program, is_in_withdrawn_subgraph, failure })
+    }
+
+    /// Rehearses a step that takes no data, and says why it fails.
+    async fn try_next_step(
+        &self,
+        actor: Actor,
+        head: Head,
+        state: &RunState,
+    ) -> Result<Option<String>, Problem> {
+        if head.attempt.is_none() || !state.takes_no_data() {
+            return Ok(None);
+        }
+        let unsent = RunWrite::new(actor, head.id, head.row_version, EntryKind::Step);
+        let call = Call::unasked(actor, head, unsent, going_on(state.clone()));
+        match self.play(&call, &mut Effects::rehearsed(&call)).await.map(|outcome| outcome.next) {
+            Ok(Next::Blocked(failure)) if state.is_blocked() => Ok(Some(failure.message)),
+            Ok(_) => Ok(None),
+            Err(Problem { code: Code::LimitExceeded | Code::GateInTheWay, message, .. }) => {
+                Ok(message.lines().next().map(Into::into))
+            }
+            Err(problem) => Err(problem),
+        }
     }
 
     async fn current_version(

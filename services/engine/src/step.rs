@@ -188,6 +188,14 @@ impl Engine {
         key: Option<Key>,
     ) -> Result<Option<String>, Problem> {
         let (head, step) = (run.head, &submission.step);
+        if run.state.is_in_subgraph()
+            && Box::pin(self.is_in_withdrawn_subgraph(actor.tenant, &run.state)).await?
+        {
+            return Err(stale(
+                head.id,
+                "The version of the subgraph that this run is in has been withdrawn.",
+            ));
+        }
         let kind = if step.teleport_to.is_some() { EntryKind::Teleport } else { EntryKind::Step };
         let mut write = RunWrite::new(actor, head.id, head.row_version, kind);
         write.use_up(step.attempt);
@@ -211,8 +219,7 @@ impl Engine {
 
         let mut gated = GatedSubgraphs::new();
         if kind == EntryKind::Teleport {
-            let programs: Vec<_> = run.state.programs().cloned().collect();
-            gated = Box::pin(self.gated_subgraphs(actor, &programs)).await?;
+            gated = Box::pin(self.gated_subgraphs(actor, &run.state, None)).await?;
         }
         let is_heavy = is_large(step.input_bytes)
             || run.state.has_costly_schemas()
@@ -236,12 +243,16 @@ impl Engine {
     ) -> Result<String, Problem> {
         let run = self.summary(actor, id).await?;
         let attempt = run.attempt.ok_or_else(|| finished(id))?;
+        let program = self.library.program(actor.tenant, run.version).await?;
+        let has_subgraphs = program.workflow.subgraph_ids().next().is_some();
+        let is_withdrawn = run.is_withdrawn
+            || (has_subgraphs && self.find(actor.tenant, id).await?.is_in_withdrawn_subgraph);
         match run.claim_state {
             Some(AttemptState::OutcomeUnknown) => return Ok(presentation::outcome_unknown(id)),
             Some(_) => return Ok(presentation::processing(id, attempt)),
-            None if run.is_withdrawn => {
-                let message = "An administrator has withdrawn this run's workflow version, so its step \
-                               can no longer be answered.";
+            None if is_withdrawn => {
+                let message = "An administrator has withdrawn the workflow version that this run is in, \
+                               so its step can no longer be answered.";
                 return Err(Problem::new(Code::CurrentPresentationStale, message)
                     .recover_by(Recovery::DiagnoseAndRecover(id)));
             }
@@ -255,7 +266,6 @@ impl Engine {
         around.server_reminder =
             Some(self.library.prompts().reminder(actor.tenant, audience).await?);
 
-        let program = self.library.program(actor.tenant, run.version).await?;
         let trailer_start = usize::try_from(receipt.trailer_start).map_err(Problem::internal)?;
         let mut text = String::from(receipt.text);
         text.truncate(text.floor_char_boundary(trailer_start));

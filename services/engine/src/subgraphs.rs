@@ -1,96 +1,125 @@
 //! Finding the workflow that a subgraph node calls.
 
-use std::collections::HashMap;
-
-use clew_library::{Located, Reference};
-use clew_protocol::{Actor, Code, Problem, WorkflowId};
-use clew_workflow::{GatedSubgraphs, Program};
+use clew_library::Reference;
+use clew_protocol::{Actor, Code, ExecutionId, Problem, TenantId, VersionId, WorkflowId};
+use clew_workflow::{Child, GatedSubgraphs, Program, RunState};
 
 use crate::Engine;
 
-/// A subgraph that is past this many look-ups is taken to have a gate.
-const MAX_LOOKED_INTO: usize = 200;
-
 impl Engine {
-    /// A protected workflow calls only what is protected too, or built in. Otherwise its gates could
-    /// be edited away in a subgraph.
-    pub(crate) async fn callee(
+    /// With no `version`, the one that the name means now, which the run will pin.
+    pub(crate) async fn child(
         &self,
         actor: Actor,
         root: &Program,
         graph_id: &str,
-    ) -> Result<Located, Problem> {
-        let root: WorkflowId = root.workflow_id.parse().map_err(Problem::internal)?;
-        let mut tenant = self.store.tenant(actor.tenant).await?;
-        let found =
-            async { self.library.locate(&mut tenant, actor, &Reference::parse(graph_id)?).await };
-        let found = match found.await {
-            Err(problem) if problem.code != Code::WorkflowNotFound => return Err(problem),
-            found => found,
+        version: Option<&str>,
+    ) -> Result<Child, Problem> {
+        let program = match version {
+            Some(version) => self.enter(actor, root, graph_id, version).await?,
+            None => self.current_program(actor, graph_id).await?,
         };
-        if tenant.is_protected(root).await? != Some(true) {
-            return found;
-        }
-        match found {
-            Ok(child)
-                if !child.is_withdrawn && tenant.is_protected(child.id).await? != Some(false) =>
-            {
-                Ok(child)
-            }
-            _ => Err(Problem::new(
-                Code::GateInTheWay,
-                format!(
-                    "This run's workflow is protected, and its subgraph '{graph_id}' is not a \
-                     protected workflow that you can run. A person can protect it in the console. \
-                     Nothing was changed."
-                ),
-            )),
-        }
+        Ok(Child { program, execution_id: ExecutionId::generate().to_string() })
     }
 
-    /// Those that `programs` call, at any depth, and that have a gate which is not `bypassable`.
-    /// The first program is the run's own.
+    pub(crate) async fn current_program(
+        &self,
+        actor: Actor,
+        name: &str,
+    ) -> Result<Program, Problem> {
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        let found = self.library.locate(&mut tenant, actor, &Reference::parse(name)?).await?;
+        drop(tenant);
+        self.library.program(actor.tenant, found.runnable()?.version).await
+    }
+
+    /// A protected workflow calls only what is protected too, or built in. Otherwise its steps could
+    /// be reworded in a subgraph.
+    async fn enter(
+        &self,
+        actor: Actor,
+        root: &Program,
+        graph_id: &str,
+        version: &str,
+    ) -> Result<Program, Problem> {
+        let version = version.parse().map_err(Problem::internal)?;
+        let program = self.library.program(actor.tenant, version).await?;
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        if tenant.is_withdrawn(version).await? {
+            let message = "an administrator has withdrawn the version that this run began with.";
+            return Err(Problem::new(Code::VersionWithdrawn, message));
+        }
+        if tenant.is_protected(workflow_id(root)?).await? == Some(true)
+            && tenant.is_protected(workflow_id(&program)?).await? == Some(false)
+        {
+            let message = format!(
+                "This run's workflow is protected, and its subgraph '{graph_id}' is not. A person can \
+                 protect it in the console. Nothing was changed."
+            );
+            return Err(Problem::new(Code::GateInTheWay, message));
+        }
+        Ok(program)
+    }
+
+    /// The subgraphs with a gate that the run may call, on its own version or on `other`.
     pub(crate) async fn gated_subgraphs(
         &self,
         actor: Actor,
-        programs: &[Program],
+        state: &RunState,
+        other: Option<&Program>,
     ) -> Result<GatedSubgraphs, Problem> {
-        let calls = |program: &Program| program.workflow.subgraph_ids().map(String::from).collect();
-        let mut pending: Vec<String> = programs.iter().flat_map::<Vec<_>, _>(calls).collect();
-        let (mut gated, mut callees) = (GatedSubgraphs::new(), HashMap::<_, Vec<_>>::new());
-        while let (Some(id), Some(root)) = (pending.pop(), programs.first()) {
-            if gated.contains(&id) || callees.contains_key(&id) {
-                continue;
-            }
-            if gated.len() + callees.len() >= MAX_LOOKED_INTO {
-                gated.insert(id);
-                continue;
-            }
-            let child = match self.callee(actor, root, &id).await {
-                Ok(child) => self.library.program(actor.tenant, child.version).await?,
-                Err(problem) => {
-                    match problem.code {
-                        Code::WorkflowNotFound => drop(callees.insert(id, Vec::new())),
-                        Code::GateInTheWay => drop(gated.insert(id)),
-                        _ => return Err(problem),
-                    }
-                    continue;
-                }
-            };
-            if child.workflow.has_firm_gates() {
-                gated.insert(id);
-            } else {
-                pending.extend_from_slice(callees.entry(id).or_insert(calls(&child)));
-            }
+        let workflows: Vec<_> = state.programs().chain(other).map(|it| &*it.workflow).collect();
+        if workflows.iter().all(|it| it.subgraph_ids().next().is_none()) {
+            return Ok(GatedSubgraphs::new());
         }
-        loop {
-            let callers =
-                callees.extract_if(|_, called| called.iter().any(|id| gated.contains(id)));
-            let callers: Vec<_> = callers.map(|(id, _)| id).collect();
-            if callers.is_empty() {
-                return Ok(gated);
-            }
-            gated.extend(callers);
-        }
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        self.library.gated_subgraphs(&mut tenant, actor.user, &workflows, state.pins()).await
     }
+
+    /// Whether the run is inside a subgraph whose version is withdrawn. A commit checks only the
+    /// run's own version, so this costs a query, but only in a subgraph.
+    pub(crate) async fn is_in_withdrawn_subgraph(
+        &self,
+        tenant: TenantId,
+        state: &RunState,
+    ) -> Result<bool, Problem> {
+        let open = state.programs().skip(1).map(|it| &*it.version_id);
+        Ok(!self.withdrawn_among(tenant, open.collect()).await?.is_empty())
+    }
+
+    /// The subgraphs whose pinned version is withdrawn.
+    pub(crate) async fn withdrawn_pins(
+        &self,
+        tenant: TenantId,
+        state: &RunState,
+    ) -> Result<Vec<String>, Problem> {
+        let versions = state.pins().subgraphs().map(|(_, version)| version);
+        let withdrawn = self.withdrawn_among(tenant, versions.collect()).await?;
+        let pins = state
+            .pins()
+            .subgraphs()
+            .filter(|(_, it)| it.parse().is_ok_and(|it| withdrawn.contains(&it)));
+        Ok(pins.map(|(graph_id, _)| graph_id.to_owned()).collect())
+    }
+
+    async fn withdrawn_among(
+        &self,
+        tenant: TenantId,
+        versions: Vec<&str>,
+    ) -> Result<Vec<VersionId>, Problem> {
+        if versions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let versions: Result<Vec<_>, _> = versions.into_iter().map(str::parse).collect();
+        Ok(self
+            .store
+            .tenant(tenant)
+            .await?
+            .withdrawn_among(&versions.map_err(Problem::internal)?)
+            .await?)
+    }
+}
+
+fn workflow_id(program: &Program) -> Result<WorkflowId, Problem> {
+    program.workflow_id.parse().map_err(Problem::internal)
 }

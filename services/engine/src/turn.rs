@@ -7,7 +7,7 @@ use clew_protocol::{Actor, Code, ExecutionId, Problem, Recovery, Timestamp};
 use clew_runtime::offload;
 use clew_store::{NoteRead, NoteRow, NoteSearch, PlaybookRow, StoreError};
 use clew_workflow::{
-    Abort, Child, Environment, Note, Outcome, Playbook, Program, Progress, Reply, Request, Turn,
+    Abort, Environment, Note, Outcome, Playbook, Program, Progress, Reply, Request, Turn,
     limits::if_cheap,
 };
 
@@ -70,7 +70,10 @@ impl Engine {
                         self.redact_request(call.actor, call.head.id, turn.annex(), request);
                     let request = Box::pin(redacted).await?;
                     let root = turn.program().clone();
-                    turn.supply(Box::pin(self.reply(call.actor, &root, request, effects)).await?);
+                    turn.supply(
+                        Box::pin(self.reply((call.actor, call.head.id), &root, request, effects))
+                            .await?,
+                    );
                     turn
                 }
             };
@@ -80,7 +83,7 @@ impl Engine {
 
     async fn reply(
         &self,
-        actor: Actor,
+        (actor, run): (Actor, ExecutionId),
         root: &Program,
         request: Request,
         effects: &mut Effects<'_>,
@@ -95,9 +98,9 @@ impl Engine {
                 (Reply::BundleUrl(token.url(&self.public_url, routes::FILES)), None)
             }
             (request, Some(lease)) => {
-                lease.persist(|| self.look_up(actor, root, request.clone())).await?
+                lease.persist(|| self.look_up((actor, run), root, request.clone())).await?
             }
-            (request, None) => self.look_up(actor, root, request).await?,
+            (request, None) => self.look_up((actor, run), root, request).await?,
         };
         effects.note_reads.extend(read);
         Ok(reply)
@@ -106,7 +109,7 @@ impl Engine {
     /// Also says which notes it has read, for the commit to check.
     async fn look_up(
         &self,
-        actor: Actor,
+        (actor, run): (Actor, ExecutionId),
         root: &Program,
         request: Request,
     ) -> Result<(Reply, Option<NoteRead>), Problem> {
@@ -127,27 +130,31 @@ impl Engine {
                 used_bytes: tenant.note_totals(actor.user).await?.bytes.unsigned_abs(),
                 limit_bytes: tenant.quotas().await?.note_bytes_per_user,
             },
-            Request::Subgraph { graph_id } => {
+            Request::Subgraph { graph_id, version_id } => {
                 drop(tenant);
-                Reply::Subgraph(match self.child(actor, root, &graph_id).await {
-                    Err(problem)
-                        if matches!(
-                            problem.code,
-                            Code::WorkflowNotFound | Code::VersionWithdrawn
-                        ) =>
-                    {
-                        Err(problem.message)
-                    }
-                    child => Ok(child?),
-                })
+                Reply::Subgraph(
+                    match self.child(actor, root, &graph_id, version_id.as_deref()).await {
+                        Err(problem)
+                            if matches!(
+                                problem.code,
+                                Code::WorkflowNotFound | Code::VersionWithdrawn
+                            ) =>
+                        {
+                            Err(problem.message)
+                        }
+                        child => Ok(child?),
+                    },
+                )
             }
-            Request::Playbook { reference } => {
+            Request::Playbook { reference, only_if_unchanged } => {
+                let counts =
+                    |row: &PlaybookRow| !only_if_unchanged || is_older(row.updated_at, run);
                 let playbook = |row: PlaybookRow| Playbook {
                     text: row.content.map(Into::into).unwrap_or_default(),
                     own: row.owner == actor.user,
                 };
                 let found = find_playbook(&mut tenant, actor, &reference).await;
-                unless_damaged(found, |row| Reply::Playbook(row.map(playbook)))?
+                unless_damaged(found, |row| Reply::Playbook(row.filter(counts).map(playbook)))?
             }
             Request::Notify(_) | Request::Lock { .. } | Request::BundleUrl => {
                 return Err(Problem::internal("this request is no look-up"));
@@ -155,12 +162,14 @@ impl Engine {
         };
         Ok((reply, read))
     }
+}
 
-    async fn child(&self, actor: Actor, root: &Program, graph_id: &str) -> Result<Child, Problem> {
-        let workflow = self.callee(actor, root, graph_id).await?;
-        let program = self.library.program(actor.tenant, workflow.runnable()?.version).await?;
-        Ok(Child { program, execution_id: ExecutionId::generate().to_string() })
-    }
+/// A run's id holds the millisecond at which it was prepared.
+fn is_older(saved: Timestamp, run: ExecutionId) -> bool {
+    let began = run.uuid().get_timestamp().map(|time| time.to_unix());
+    began.is_some_and(|(seconds, nanos)| {
+        saved.epoch_millis().unsigned_abs() <= seconds * 1_000 + u64::from(nanos / 1_000_000)
+    })
 }
 
 /// `None` if a turn that is not heavy has had to be given up.
@@ -206,7 +215,7 @@ fn aborted(abort: Abort, run: ExecutionId) -> Problem {
         Abort::UnknownTeleport { .. } | Abort::InvalidParameters(_) | Abort::Locked => {
             Code::InvalidInput
         }
-        Abort::RoundAGate(_) => Code::GateInTheWay,
+        Abort::RoundAGate(_) | Abort::Bound { .. } => Code::GateInTheWay,
         Abort::Held => {
             let message = format!("{abort} Nothing was changed.");
             return Problem::new(Code::ExecutionHeld, message).recover_by(Recovery::Wait(run));

@@ -10,7 +10,7 @@ use crate::support::{Receiver, assert_contains};
 
 const CREDENTIAL: &str = "Bearer only-for-the-ci";
 
-async fn register(team: &Team, url: &str) -> Response {
+pub(super) async fn register(team: &Team, url: &str) -> Response {
     let fields = [("name", "ci"), ("url", url), ("credential", CREDENTIAL)];
     team.owner.submit("/settings/evidence/endpoints", &fields).await
 }
@@ -91,13 +91,35 @@ async fn an_endpoint_is_polled_until_it_passes_fails_or_runs_out_of_time() {
 async fn the_built_in_change_passes_both_kinds_of_gate() {
     let (team, ci) = (Team::start().await, Receiver::start().await);
     register(&team, &format!("{}/commits/{{commit}}", ci.url)).await.redirect();
-    ci.answer_with(|_| Json(json!({"status": "success"})));
 
     let plan = json!({"goal": "Fix the cart", "steps": ["Round late"], "risks": "None"});
     let held = team.agent.answer(&team.agent.start("verified-change").await, plan).await;
     decide(&team.owner, &held, "approve", "").await.redirect();
-    let change = json!({"commit": "c".repeat(40), "summary": "Rounds late"});
-    let held = team.wait(&team.agent.answer(&team.wait(&held).await, change).await).await;
+    let mut step = team.wait(&held).await;
+    let message = format!("Round late\n\nClew-Run: {}", step.run());
+    assert_contains(step.task(), &[message.lines().last().unwrap()]);
+
+    let actions = |conclusion: &str, message: &str| json!({"total_count": 1, "workflow_runs": [{"conclusion": conclusion, "head_commit": {"message": message}}]});
+    let replies = [
+        (actions("success", "Last week's work"), false),
+        (actions("failure", &message), false),
+        (json!({"state": "success", "statuses": [{"context": "a bot"}]}), false),
+        (json!({"status": "success", "message": "Last week's work"}), false),
+        (json!({"status": "success", "message": message}), true),
+        (actions("success", &message), true),
+    ];
+    for (reply, passes) in replies {
+        if step.0.contains("Approval link") {
+            decide(&team.owner, &step, "return", "Once more").await.redirect();
+            step = team.wait(&step).await;
+        }
+        let shown = reply.to_string();
+        ci.answer_with(move |_| Json(reply.clone()));
+        let change = json!({"commit": "c".repeat(40), "summary": "Rounds late"});
+        step = team.wait(&team.agent.answer(&step, change).await).await;
+        assert_eq!(step.0.contains("Approval link"), passes, "{shown}");
+    }
+    let held = step;
     decide(&team.owner, &held, "approve", "").await.redirect();
     let last = team.agent.answer(&team.wait(&held).await, json!({"report": "Merged"})).await;
     assert!(last.is_complete(), "{}", last.0);

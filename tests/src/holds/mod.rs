@@ -5,6 +5,7 @@ mod attested;
 mod change;
 mod checked;
 mod comments;
+mod guarded;
 mod no_way_round;
 mod waits;
 

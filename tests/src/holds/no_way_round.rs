@@ -13,7 +13,7 @@ fn jump(from: &Step, target: &str) -> Value {
     with(from.answer(json!({})), json!({"teleportTo": target}))
 }
 
-fn without_the_gate() -> Value {
+pub(super) fn without_the_gate() -> Value {
     json!({"removeNodes": ["review"], "updateNodes": [{"nodeId": "work", "changes": {"connections": {"success": "ship"}}}]})
 }
 
@@ -85,6 +85,9 @@ async fn no_call_and_no_sequence_of_calls_passes_a_gate() {
     );
     agent.call("session", recover(&before, "work")).await;
     team.edit(&workflow, without_the_gate()).await;
+    let page = format!("/protection/{workflow}");
+    let draft = owner.get(&page).await;
+    owner.submit(&page, &[("action", "publish"), ("draft", draft.field("draft"))]).await.redirect();
     assert_contains(
         &agent.error("RECOVERY_REFUSED", "session", recover(&held, "work")).await,
         &["removes the gate"],

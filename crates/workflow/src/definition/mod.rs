@@ -6,7 +6,7 @@ mod node;
 mod outline;
 mod registry;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
@@ -18,7 +18,7 @@ pub use guidance::{
 };
 pub(crate) use hold::{Check, EXPIRED, HoldKind, HoldNode, REPLY};
 pub(crate) use node::{
-    Action, Case, Channel, Connection, Directive, ERROR, FileContent, Gate, Label, Mapping,
+    Action, Case, Channel, Connection, Digest, Directive, ERROR, FileContent, Gate, Label, Mapping,
     Materialize, MaterializedFile, Node, NoteFilter, NoteSource, Notification, PlanList, ReadNote,
     Routing, Subgraph, Text, UpsertNote, WriteNote,
 };
@@ -68,7 +68,10 @@ pub struct Workflow {
     pub(crate) baseline: Arc<Bindings>,
     pub(crate) has_costly_schemas: bool,
     pub(crate) playbooks: OnceLock<Vec<String>>,
+    pub(crate) needed_at_start: OnceLock<Vec<(String, Arc<str>)>>,
 }
+
+pub(crate) type Ids<'a> = HashSet<&'a str>;
 
 /// The nodes, with each connection resolved to an index.
 #[derive(Debug)]
@@ -105,6 +108,53 @@ impl Graph {
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = &str> {
         self.nodes.iter().map(|node| &*node.id)
+    }
+
+    /// The start node and the teleports: where a run can be without following a connection.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Node> {
+        std::iter::once(&self.entry).chain(&self.teleports).map(|node| &**node)
+    }
+
+    /// All that a run can reach from these nodes, along the outputs that are open.
+    pub(crate) fn walk<'a>(
+        &'a self,
+        from: impl IntoIterator<Item = &'a Node>,
+        is_open: impl Fn(&Node, &str) -> bool,
+    ) -> Ids<'a> {
+        let (mut pending, mut reached) = (Vec::from_iter(from), Ids::new());
+        while let Some(node) = pending.pop() {
+            if reached.insert(&node.id) {
+                let open = node.connections.iter().filter(|(output, _)| is_open(node, output));
+                pending.extend(open.filter_map(|(_, it)| self.target(it)).map(|it| &**it));
+            }
+        }
+        reached
+    }
+
+    /// These nodes, and all from which a run can reach one of them along the outputs that are open.
+    pub(crate) fn walk_back<'a>(
+        &'a self,
+        to: Ids<'a>,
+        is_open: impl Fn(&Node, &str) -> bool,
+    ) -> Ids<'a> {
+        let mut sources = HashMap::<&str, Vec<&str>>::new();
+        for node in &self.nodes {
+            for (_, it) in node.connections.iter().filter(|(output, _)| is_open(node, output)) {
+                sources.entry(&it.target).or_default().push(&node.id);
+            }
+        }
+        let (mut pending, mut reached) = (Vec::from_iter(to), Ids::new());
+        while let Some(id) = pending.pop() {
+            if reached.insert(id) {
+                pending.extend(sources.get(id).into_iter().flatten());
+            }
+        }
+        reached
+    }
+
+    /// The nodes with these ids, in the workflow's order.
+    pub(crate) fn among<'a>(&'a self, ids: Ids<'a>) -> impl Iterator<Item = &'a Node> {
+        self.nodes.iter().map(|node| &**node).filter(move |node| ids.contains(&*node.id))
     }
 
     /// Defaults, then initial data as globals, then initial data as the start node's result.
@@ -202,10 +252,7 @@ impl Workflow {
 
     /// The `graphId` of each subgraph node.
     pub fn subgraph_ids(&self) -> impl Iterator<Item = &str> {
-        self.graph.nodes.iter().filter_map(|node| match &node.action {
-            Action::Subgraph(subgraph) => Some(subgraph.graph_id.as_str()),
-            _ => None,
-        })
+        self.graph.nodes.iter().filter_map(|node| Some(node.subgraph()?.graph_id.as_str()))
     }
 
     pub fn has_node(&self, id: &str) -> bool {
@@ -245,22 +292,25 @@ impl Workflow {
         self.playbooks.get_or_init(|| {
             let nodes = self.graph.nodes.iter();
             let texts = nodes.flat_map(|node| node.referencing_texts()).map(|text| &text.item);
-            let names = texts.chain(self.fragments()).flat_map(Template::playbooks);
+            let fragments = self.fragments().map(|(_, template)| template);
+            let names = texts.chain(fragments).flat_map(Template::playbooks);
             names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
         })
     }
 
-    /// Each text that the workflow's author gives to a fragment.
-    fn fragments(&self) -> impl Iterator<Item = &Template> {
-        let is_fragment = |name: &str| self.registry.is_fragment(name);
-        let defaults = self.registry.iter().filter_map(|(_, global)| global.default.as_deref());
-        let initial = self.graph.entry.initial_data().filter(move |(name, _)| is_fragment(name));
+    /// Each text that the workflow's author gives to a fragment, with the fragment's name.
+    pub(crate) fn fragments(&self) -> impl Iterator<Item = (&str, &Template)> {
+        let defaults =
+            self.registry.iter().filter_map(|(name, it)| Some((&**name, it.default.as_deref()?)));
+        let initial = self.graph.entry.initial_data().map(|(name, datum)| (&**name, &*datum.item));
         let expressions = self.graph.nodes.iter().flat_map(|node| node.expressions());
-        let assigned = expressions.filter(move |expression| expression.targets().any(is_fragment));
-        defaults
-            .chain(initial.map(|(_, datum)| &*datum.item))
-            .chain(assigned.flat_map(|expression| expression.literals()))
-            .filter_map(|datum| datum.template.as_ref())
+        let assigned = expressions.flat_map(|expression| {
+            let names = expression.targets().filter(|name| self.registry.is_fragment(name));
+            names.flat_map(|name| expression.literals().map(move |datum| (name, datum)))
+        });
+        let all = defaults.chain(initial).chain(assigned);
+        let texts = all.filter_map(|(name, datum)| Some((name, datum.template.as_ref()?)));
+        texts.filter(|(name, _)| self.registry.is_fragment(name))
     }
 
     /// Whether the name is declared, in the registry or by the initial data.

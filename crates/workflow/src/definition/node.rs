@@ -1,6 +1,7 @@
 //! The node types.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -20,6 +21,9 @@ pub(crate) const ERROR: &str = "error";
 
 pub(crate) type Text = Located<Template>;
 
+/// The SHA-256 of some of a node's fields, by which two versions are compared.
+pub(crate) type Digest = [u8; 32];
+
 #[derive(Debug)]
 pub(crate) struct Node {
     pub(crate) id: Arc<str>,
@@ -30,7 +34,11 @@ pub(crate) struct Node {
     pub(crate) outline: NodeOutline,
     /// The fields that decide where a run goes from here, as they were written. Two versions of a
     /// node steer alike if these and their connections are the same.
-    pub(crate) terms: Box<str>,
+    pub(crate) terms: Digest,
+    /// All that it says and does, less its name, its connections and what is only for display.
+    pub(crate) content: Digest,
+    /// For a gate, once a run has asked: the nodes that it [guards](crate::guard::Guard::guards).
+    pub(crate) guarded: OnceLock<HashSet<Box<str>>>,
 }
 
 #[derive(Debug)]
@@ -210,6 +218,16 @@ pub(crate) struct Materialize {
     pub(crate) files: Vec<MaterializedFile>,
 }
 
+impl Materialize {
+    /// The globals whose defaults it renders.
+    pub(crate) fn globals(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().filter_map(|file| match &file.content {
+            FileContent::From(global) => Some(global.as_str()),
+            FileContent::Empty => None,
+        })
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct MaterializedFile {
     pub(crate) written_path: String,
@@ -236,6 +254,13 @@ impl Node {
     pub(crate) fn directive(&self) -> Option<&Directive> {
         match &self.action {
             Action::Directive(directive) => Some(directive),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn subgraph(&self) -> Option<&Subgraph> {
+        match &self.action {
+            Action::Subgraph(subgraph) => Some(subgraph),
             _ => None,
         }
     }

@@ -14,6 +14,7 @@ use crate::context::{Bindings, Datum};
 use crate::definition::Registry;
 use crate::json;
 use crate::limits::{Budget, Limit};
+use crate::number::Numeric;
 use crate::path::{Miss, Path};
 use crate::scope::Scope;
 
@@ -60,6 +61,8 @@ pub(crate) enum EvalError {
     DivisionByZero,
     #[error("the result is too large for a number")]
     Overflow,
+    #[error("a fraction cannot be worked out exactly with an integer this large")]
+    Inexact,
     #[error("`{0}` is a reserved name")]
     Reserved(&'static str),
     #[error("`{0}` is not declared in variableRegistry")]
@@ -114,6 +117,7 @@ impl Expression {
         assigned: &mut Bindings,
         budget: &mut Budget,
     ) -> Result<(), EvalError> {
+        let scope = scope.deciding();
         let mut stack: Vec<Arc<Datum>> = Vec::new();
         for instruction in self.program.as_ref().map_err(SyntaxError::clone)? {
             let mut pop = || stack.pop().unwrap_or_else(|| Datum::inert(Value::Null));
@@ -179,15 +183,39 @@ fn refuse_reserved(name: &str) -> Result<(), EvalError> {
 
 impl Operator {
     fn apply(self, left: &Value, right: &Value) -> Result<Value, EvalError> {
-        let number = |side: &Value| side.as_f64().ok_or(EvalError::NotANumber(json::kind(side)));
-        let (left, right) = (number(left)?, number(right)?);
-        let result = match self {
-            Self::Add => left + right,
-            Self::Subtract => left - right,
-            Self::Multiply => left * right,
-            Self::Divide if right == 0.0 => return Err(EvalError::DivisionByZero),
-            Self::Divide => left / right,
+        let number = |side: &Value| {
+            side.as_number().map(Numeric::of).ok_or(EvalError::NotANumber(json::kind(side)))
         };
-        json::number(result).ok_or(EvalError::Overflow)
+        let result = match (self, number(left)?, number(right)?) {
+            (Self::Divide, _, Numeric::Integer(0)) => return Err(EvalError::DivisionByZero),
+            (_, Numeric::Integer(a), Numeric::Integer(b))
+                if !matches!(self, Self::Divide) || a % b == 0 =>
+            {
+                self.on_integers(a, b).map(Numeric::Integer)
+            }
+            (_, a, b) => {
+                let doubles = a.to_double().zip(b.to_double()).ok_or(EvalError::Inexact)?;
+                Some(Numeric::of_double(self.on_doubles(doubles)))
+            }
+        };
+        result.and_then(Numeric::to_value).ok_or(EvalError::Overflow)
+    }
+
+    fn on_integers(self, a: i128, b: i128) -> Option<i128> {
+        match self {
+            Self::Add => a.checked_add(b),
+            Self::Subtract => a.checked_sub(b),
+            Self::Multiply => a.checked_mul(b),
+            Self::Divide => a.checked_div(b),
+        }
+    }
+
+    fn on_doubles(self, (a, b): (f64, f64)) -> f64 {
+        match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Divide => a / b,
+        }
     }
 }

@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 
 use super::{Instruction, Operator};
 use crate::context::Datum;
-use crate::json;
 use crate::limits::MAX_SYNTAX_DEPTH;
+use crate::number::Numeric;
 use crate::path::{Dialect, Path};
 use crate::text::{Scanner, is_word_char};
 
@@ -160,7 +160,11 @@ impl Parser<'_> {
         let digits = |s: &mut Scanner<'_>| s.take_while(|c| c.is_ascii_digit()).chars().next();
         digits(&mut self.scanner);
         self.scanner.attempt(|scanner| scanner.expect(".").and_then(|()| digits(scanner)));
-        json::number(self.scanner.since(start).parse().ok()?)
+        let text = self.scanner.since(start);
+        match text.contains('.') {
+            true => Numeric::parse(text)?.to_value(),
+            false => Numeric::Integer(text.parse().ok()?).to_value(),
+        }
     }
 
     fn string(&mut self, quote: char) -> Option<Value> {

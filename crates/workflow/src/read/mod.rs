@@ -72,6 +72,7 @@ fn top_level(top: &Object<'_>) -> Option<Workflow> {
         redacts_answers,
         has_costly_schemas,
         playbooks: OnceLock::new(),
+        needed_at_start: OnceLock::new(),
         metadata,
         system_reminder,
         registry,

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::Value;
+use sha2::{Digest as _, Sha256};
 
 use super::field::{Field, Object};
 use super::{guidance, holds, outline, routing, service_nodes};
 use crate::context::Datum;
 use crate::definition::{
-    Action, Connection, Directive, Gate, Guidance, HumanGate, Mapping, Node, Subgraph,
+    Action, Connection, Digest, Directive, Gate, Guidance, HumanGate, Mapping, Node, Subgraph,
 };
 use crate::fault::Severity;
 use crate::path::{Dialect, Path};
@@ -21,6 +22,9 @@ use crate::text::{Scanner, clip, list, suggest};
 const RETRY_FIELDS: [&str; 3] = ["maxRetries", "retryMessage", "currentRetries"];
 const STEERING_FIELDS: [&str; 7] =
     ["type", "condition", "cases", "expressions", "graphId", "inputMapping", "outputMapping"];
+/// The fields of a gate that can change without weakening it. Versions compare them one by one.
+const GRADED_FIELDS: [&str; 6] =
+    ["approvers", "quorum", "notStarter", "bypassable", "pollEvery", "expiresAfter"];
 
 struct NodeType {
     name: &'static str,
@@ -77,23 +81,33 @@ pub(super) fn read(field: &Field<'_>) -> Option<Node> {
         node.read(key, warn_of_retry_field);
     }
     node.report_unknown_fields(node_type.unknown_field);
-    let terms = terms(&node, &action);
-    Some(Node { id, place: node.field.place, action, connections, outline, terms })
+    let terms = digest(&node, |key| match action {
+        Action::Hold(_) => is_content(key) && !GRADED_FIELDS.contains(&key),
+        _ => STEERING_FIELDS.contains(&key),
+    });
+    let (content, guarded) = (digest(&node, is_content), Default::default());
+    Some(Node {
+        id,
+        place: node.field.place,
+        action,
+        connections,
+        outline,
+        terms,
+        content,
+        guarded,
+    })
 }
 
-/// All of a hold steers, but for its name and what is only for display.
-fn terms(node: &Object<'_>, action: &Action) -> Box<str> {
-    let steers = |key: &str| match action {
-        Action::Hold(_) => {
-            !["id", "metadata"].contains(&key)
-                && !["connection", "progress"].iter().any(|prefix| key.starts_with(prefix))
-        }
-        _ => STEERING_FIELDS.contains(&key),
-    };
-    let fields = node.fields.into_iter().flatten().filter(|(key, _)| steers(key));
-    let mut terms: Value = fields.map(|(key, value)| (key, value.clone())).collect();
-    terms.sort_all_objects();
-    terms.to_string().into()
+fn is_content(key: &str) -> bool {
+    !["id", "metadata"].contains(&key)
+        && !["connection", "progress"].iter().any(|prefix| key.starts_with(prefix))
+}
+
+fn digest(node: &Object<'_>, counts: impl Fn(&str) -> bool) -> Digest {
+    let fields = node.fields.into_iter().flatten().filter(|(key, _)| counts(key));
+    let mut fields: Value = fields.map(|(key, value)| (key, value.clone())).collect();
+    fields.sort_all_objects();
+    Sha256::digest(fields.to_string()).into()
 }
 
 fn node_type(field: &Field<'_>) -> Option<&'static NodeType> {

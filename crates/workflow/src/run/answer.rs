@@ -14,6 +14,7 @@ use crate::json;
 use crate::limits::{Limit, MAX_JSON_DEPTH};
 use crate::schema::{abridge, check_empty_answer};
 use crate::text::clip;
+use crate::versions::Versions;
 
 /// The answer field that also becomes the run's note.
 const EXECUTION_NOTE: &str = "execution_note";
@@ -53,14 +54,17 @@ impl Machine {
             let target = clip(target, 120).into_owned();
             return Err(Stop::Abort(Abort::UnknownTeleport { target, available }));
         };
+        self.state.leave_subgraphs(gated);
         let (state, nodes) = (&self.state, &Renames::new());
+        let workflow = &state.program().workflow;
+        let versions = Versions::new(workflow, workflow, nodes);
         let objections =
-            Jump { state, workflow, target: &node, nodes, changed: &[], gated }.objections();
+            Jump { state, versions, target: &node, changed: &[], repins: false, gated }
+                .objections();
         if !objections.is_empty() {
             return Err(Stop::Abort(Abort::RoundAGate(objections)));
         }
         self.state.root.forget_spent_passes();
-        self.state.children.clear();
         Ok(Flow::Enter(node))
     }
 
@@ -142,6 +146,9 @@ impl Machine {
         let fields = answer.as_object().filter(|_| has_routing).cloned();
         let globals = answer.as_object().map(|fields| globals(directive, registry, fields));
         let outcome = self.output_of(&answer);
+        if !registry.is_declared() {
+            self.leave_over_globals(&answer)?;
+        }
         self.write_result(answer)?;
         self.set_all(globals.unwrap_or_default())?;
 
@@ -152,6 +159,21 @@ impl Machine {
             Some(output) => self.follow(output),
             None => self.follow_main_output(),
         }
+    }
+
+    /// With no registry each field is a global too, and is left over there as well.
+    fn leave_over_globals(&mut self, answer: &Value) -> Result<(), Limit> {
+        let frame = self.state.frame();
+        let earlier = frame.context.get(&frame.node.id).and_then(Value::as_object);
+        let omitted = earlier.into_iter().flatten().filter(|(name, value)| {
+            answer.get(name).is_none()
+                && !frame.program.workflow.has_global(name)
+                && frame.context.get(name) == Some(value)
+        });
+        let left_over = |(name, value): (&String, &Value)| {
+            (name.as_str().into(), Datum::left_over(value.clone(), Vec::new()))
+        };
+        self.set_all(omitted.map(left_over).collect())
     }
 }
 

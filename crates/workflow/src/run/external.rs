@@ -1,10 +1,12 @@
 //! Setting a global from outside a step, where the workflow's `runtimePolicy` allows it.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::RunState;
 use crate::context::Datum;
-use crate::definition::Global;
+use crate::definition::{Global, Workflow};
 use crate::limits::{Limit, MAX_CONTEXT_BYTES};
 use crate::text::{clip, list};
 
@@ -63,12 +65,30 @@ impl RunState {
             let message = "No variable can be set while the run waits at a gate.";
             return Err(WriteRefusal::NotAllowed(message.into()));
         }
-        if let Some(gate) = self.root.cleared().find(|gate| workflow.reads(gate).contains(&name)) {
+        if let Some(gate) = self.gates_that_read(name).find(|gate| self.root.has_cleared(gate)) {
+            let message = format!("The gate \"{gate}\" was passed for this value of \"{name}\".");
+            return Err(WriteRefusal::NotAllowed(message));
+        }
+        if self.is_copied_for_a_gate(name) {
             let message =
-                format!("The gate \"{}\" was passed for this value of \"{name}\".", gate.id);
+                format!("The open subgraph was given this value of \"{name}\" for its gate.");
             return Err(WriteRefusal::NotAllowed(message));
         }
         Ok(global)
+    }
+
+    fn gates_that_read(&self, name: &str) -> impl Iterator<Item = &Arc<str>> {
+        self.root.readings.iter().filter(move |it| it.names.contains(name)).map(|it| &it.gate)
+    }
+
+    /// The gate would judge the subgraph's copy, and the run go on with another value.
+    fn is_copied_for_a_gate(&self, name: &str) -> bool {
+        let inputs = self.root.node.subgraph().into_iter().flat_map(|call| &call.inputs);
+        let may_have_gate = |it: &Workflow| it.has_gates() || it.subgraph_ids().next().is_some();
+        self.children.first().is_some_and(|child| may_have_gate(&child.program.workflow))
+            && inputs
+                .flat_map(|it| it.from.index_names().chain([it.from.root()]))
+                .any(|it| it == name)
     }
 
     /// Sets a global of the root workflow. The value is data, and is never rendered.
@@ -80,6 +100,10 @@ impl RunState {
         let datum = Datum::inert(value);
         if self.size() + datum.size > MAX_CONTEXT_BYTES {
             return Err(WriteRefusal::Invalid(Limit::ContextBytes.to_string()));
+        }
+        if self.root.context.get(name) != Some(&datum.value) {
+            let gates: Vec<_> = self.gates_that_read(name).cloned().collect();
+            gates.iter().for_each(|gate| self.root.outdate(gate));
         }
         self.root.context.set(name.into(), Some(datum));
         Ok(())

@@ -15,7 +15,8 @@ use crate::condition::Evaluator;
 use crate::context::Datum;
 use crate::definition::{EXPIRED, HoldKind, HoldNode, REPLY};
 use crate::limits::{Budget, Limit};
-use crate::scope::Scope;
+use crate::scope::{Reader, Scope, Witness};
+use crate::template::{Renderer, has_gaps};
 
 /// What a run has just begun to wait for. The host stores it, and sees to its end.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -72,37 +73,33 @@ impl Release {
 
 impl Machine {
     pub(super) fn hold(&mut self, hold: &HoldNode) -> Result<Flow, Stop> {
-        let awaited = match &hold.kind {
-            HoldKind::Approval { subject, approvers, quorum, not_starter } => Awaited::Approval {
-                subject: self.renderer().render(subject)?,
-                approvers: approvers.clone(),
-                quorum: *quorum,
-                not_starter: *not_starter,
-            },
-            HoldKind::Check(check) => {
-                let mut parameters = BTreeMap::new();
-                for (name, text) in &check.parameters {
-                    parameters.insert(name.clone(), self.renderer().render(text)?);
-                }
-                let (endpoint, poll_every) = (check.endpoint.clone(), check.poll_every);
-                Awaited::Check { endpoint, parameters, poll_every }
-            }
-            HoldKind::Attestation { issuer, commit } => Awaited::Attestation {
-                issuer: issuer.clone(),
-                commit: self.renderer().render(commit)?,
-            },
-            HoldKind::Time => Awaited::Time,
-            HoldKind::Signal { name } => match self.state.take_signal(name) {
-                Some(release) => {
-                    self.set(Arc::clone(&self.state.node().id), Datum::inert(release.to_value()))?;
-                    return self.follow_main_output();
-                }
-                None => Awaited::Signal { name: name.clone() },
-            },
-        };
+        let node = Arc::clone(self.state.node());
+        if let HoldKind::Signal { name } = &hold.kind
+            && let Some(release) = self.state.take_signal(name)
+        {
+            self.set(Arc::clone(&node.id), Datum::inert(release.to_value()))?;
+            return self.follow_main_output();
+        }
+        let (witness, mut notes) = (Witness::default(), self.lookups.for_gate());
+        let scope =
+            Scope { reader: Reader::Gate(&witness), ..self.state.frame().scope(&self.environment) };
+        let awaited =
+            awaited(hold, Renderer::new(scope, &mut self.budget).with_sources(&mut notes))?;
+        let notes = notes.read;
+        if self.lookups.is_pending() {
+            return Err(Stop::Pending);
+        }
+        awaited.check_whole().map_err(Stop::failed)?;
+        if hold.is_gate() {
+            let mut names = witness.into_inner();
+            let tested = hold.conditions().into_iter().flat_map(|when| when.paths());
+            let tested = tested.flat_map(|path| path.index_names().chain([path.root()]));
+            names.extend(tested.filter(|name| *name != REPLY).map(Into::into));
+            let frame = self.state.frame_mut();
+            frame.outdate(&node.id);
+            frame.bind(&node, names, notes);
+        }
         let task = task(&awaited);
-        let frame = self.state.frame_mut();
-        frame.passed.retain(|id| *id != frame.node.id);
         self.state.status = Status::Held;
         self.hold = Some(Hold { awaited, expires_after: hold.expires_after });
         Ok(Flow::Pause(Next::Task(task)))
@@ -116,6 +113,44 @@ impl Machine {
             completion_condition: "You have sent an empty answer.".into(),
             input_schema: None,
         }))
+    }
+}
+
+fn awaited(hold: &HoldNode, mut renderer: Renderer<'_, '_>) -> Result<Awaited, Limit> {
+    Ok(match &hold.kind {
+        HoldKind::Approval { subject, approvers, quorum, not_starter } => Awaited::Approval {
+            subject: renderer.render(subject)?,
+            approvers: approvers.clone(),
+            quorum: *quorum,
+            not_starter: *not_starter,
+        },
+        HoldKind::Check(check) => {
+            let mut parameters = BTreeMap::new();
+            for (name, text) in &check.parameters {
+                parameters.insert(name.clone(), renderer.render(text)?);
+            }
+            let (endpoint, poll_every) = (check.endpoint.clone(), check.poll_every);
+            Awaited::Check { endpoint, parameters, poll_every }
+        }
+        HoldKind::Attestation { issuer, commit } => {
+            Awaited::Attestation { issuer: issuer.clone(), commit: renderer.render(commit)? }
+        }
+        HoldKind::Time => Awaited::Time,
+        HoldKind::Signal { name } => Awaited::Signal { name: name.clone() },
+    })
+}
+
+impl Awaited {
+    /// An endpoint that is asked about nothing may well answer about something else.
+    fn check_whole(&self) -> Result<(), String> {
+        let lacking = match self {
+            Self::Check { parameters, .. } => {
+                parameters.iter().find(|(_, text)| has_gaps(text)).map(|(name, _)| name.as_str())
+            }
+            Self::Attestation { commit, .. } => has_gaps(commit).then_some("commit"),
+            _ => None,
+        };
+        lacking.map_or(Ok(()), |name| Err(format!("The gate has no value for its \"{name}\".")))
     }
 }
 
@@ -173,11 +208,17 @@ impl RunState {
         let connection = output.and_then(|output| frame.node.connections.get(output));
         let next = connection.and_then(|it| frame.program.workflow.graph.target(it));
         let next = Arc::clone(next.ok_or(Abort::NotAwaited)?);
-        let has_passed = hold.is_gate() && output == Some(passing);
+        let (is_gate, has_passed) = (hold.is_gate(), output == Some(passing));
 
         let frame = self.frame_mut();
+        if is_gate {
+            frame.was_refused = !has_passed;
+        }
         let id = Arc::clone(&std::mem::replace(&mut frame.node, next).id);
-        frame.passed.extend(has_passed.then(|| Arc::clone(&id)));
+        match is_gate && has_passed {
+            true => frame.pass(&id),
+            false => frame.outdate(&id),
+        }
         frame.context.set(id, Some(Datum::inert(release.to_value())));
         self.status = Status::Ready;
         Ok(())
@@ -191,7 +232,7 @@ impl RunState {
         };
         let (answer, mut budget) = (Map::from_iter([(REPLY.to_owned(), reply)]), Budget::default());
         let scope = Scope { answer: Some(&answer), ..self.frame().scope(environment) };
-        let mut evaluator = Evaluator::new(scope, &mut budget);
+        let mut evaluator = Evaluator::new(scope, &mut budget).needing_proof();
         let result = match &check.fail_when {
             Some(when) if evaluator.holds(when)? => Ending::Failed,
             _ if evaluator.holds(&check.pass_when)? => Ending::Passed,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::definition::{Attachment, Format, Workflow};
@@ -51,10 +52,12 @@ pub enum Request {
     SearchNotes { tag: Option<String>, key_contains: Option<String>, limit: usize },
     /// How much of the owner's room for notes is in use.
     NoteUsage,
-    /// A workflow to run as a child, with a fresh execution id.
-    Subgraph { graph_id: String },
-    /// `name`, `owner/name` or `@owner/name`, as written.
-    Playbook { reference: String },
+    /// A workflow to run as a child, with a fresh execution id: this version of it, or with none,
+    /// the one that the name means now.
+    Subgraph { graph_id: String, version_id: Option<Arc<str>> },
+    /// `name`, `owner/name` or `@owner/name`, as written. Behind a gate, one that the run has not
+    /// pinned counts `only_if_unchanged` since the run began.
+    Playbook { reference: String, only_if_unchanged: bool },
     /// Send this to the owner. It is asked once for each visit to the node.
     Notify(Box<Message>),
     /// Make a lock, and send its PIN to the owner.
@@ -117,14 +120,15 @@ pub struct Child {
     pub execution_id: String,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Playbook {
     pub text: String,
     /// Only the run owner's own playbook is rendered as a template.
     pub own: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Note {
     pub key: String,
     pub value: String,

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::RunState;
 use super::state::Frame;
-use crate::definition::{Action, Node, Workflow};
-use crate::guard::{Guard, Ids};
+use crate::definition::{Action, Ids, Node, Workflow};
+use crate::flow::Reads;
+use crate::guard::Guard;
+use crate::versions::{Versions, computing, deciders};
 
 /// The `graphId` of each subgraph that has a gate, at any depth. Only the host can know.
 pub type GatedSubgraphs = HashSet<String>;
@@ -14,76 +16,138 @@ pub type GatedSubgraphs = HashSet<String>;
 /// New names by old. What is not listed keeps its name.
 pub type Renames = BTreeMap<String, String>;
 
-pub(super) fn renamed<'a>(renames: &'a Renames, name: &'a str) -> &'a str {
+pub(crate) fn renamed<'a>(renames: &'a Renames, name: &'a str) -> &'a str {
     renames.get(name).map_or(name, String::as_str)
 }
 
 /// A move of the root frame to a node, of its own version or of another.
 pub(super) struct Jump<'a> {
     pub(super) state: &'a RunState,
-    pub(super) workflow: &'a Workflow,
+    pub(super) versions: Versions<'a>,
     pub(super) target: &'a Node,
-    pub(super) nodes: &'a Renames,
     /// The variables that the move gives another value.
     pub(super) changed: &'a [&'a str],
+    /// Whether it gives any subgraph another version.
+    pub(super) repins: bool,
     pub(super) gated: &'a GatedSubgraphs,
 }
 
+#[derive(Clone, Copy)]
+enum Harm {
+    Removes,
+    Alters,
+    Skips,
+    ChangesReads,
+    ChangesGuarded,
+}
+
+impl Harm {
+    fn to(self, gate: &Node) -> String {
+        let id = &gate.id;
+        match self {
+            Self::Removes => format!("It removes the gate \"{id}\"."),
+            Self::Alters => format!("It alters the gate \"{id}\"."),
+            Self::Skips => format!("It skips the gate \"{id}\"."),
+            Self::ChangesReads => format!("It changes what the gate \"{id}\" reads."),
+            Self::ChangesGuarded => format!("It changes what the gate \"{id}\" has let through."),
+        }
+    }
+}
+
 impl<'a> Jump<'a> {
-    /// One sentence for each gate that the move removes, alters or skips.
+    /// One sentence for each gate that the move harms.
     pub(super) fn objections(&self) -> Vec<String> {
-        let root = &self.state.root;
-        let old = root.program.workflow.graph.nodes.iter().filter(|node| self.was_gate(node));
-        let mut found: Vec<_> = old.filter_map(|gate| Some((self.harm(gate)?, &gate.id))).collect();
+        let old = self.versions.old.workflow.graph.nodes.iter().filter(|node| self.was_gate(node));
+        let mut found: Vec<_> = old.filter_map(|gate| Some(self.harm(gate)?.to(gate))).collect();
         if self.changes_version() {
-            let skipped = self.workflow.graph.nodes.iter().filter(|node| self.skips_new(node));
-            found.extend(skipped.map(|gate| ("skips", &gate.id)));
+            let skipped = self.workflow().graph.nodes.iter().filter(|node| self.skips_new(node));
+            found.extend(skipped.map(|gate| Harm::Skips.to(gate)));
         }
-        found.into_iter().map(|(harm, id)| format!("It {harm} the gate \"{id}\".")).collect()
+        found
     }
 
-    fn changes_version(&self) -> bool {
-        !std::ptr::eq(self.workflow, &*self.state.root.program.workflow)
-    }
-
-    /// The subgraph that the run is in counts for what is left of it, in its own version.
-    fn was_gate(&self, node: &Node) -> bool {
-        let RunState { root, children, .. } = self.state;
-        if children.is_empty() || node.id != root.node.id {
-            return is_gate(node, self.gated);
-        }
-        children.iter().any(|frame| {
-            let gates = frame.program.workflow.graph.nodes.iter();
-            gates
-                .filter(|gate| is_gate(gate, self.gated) && !gate.is_bypassable())
-                .any(|gate| frame.guard(gate).is_ahead_of(&frame.node) && !frame.has_cleared(gate))
+    /// The locks that the move lands behind, and that the run is not behind yet.
+    pub(super) fn skipped_locks(&self) -> impl Iterator<Item = &'a Node> {
+        let (root, graph) = (&self.state.root, &self.workflow().graph);
+        let locks = graph
+            .nodes
+            .iter()
+            .map(|node| &**node)
+            .filter(|it| matches!(it.action, Action::Lock { .. }));
+        locks.filter(move |lock| {
+            let is_behind = |old| root.guard(old).leading_behind().contains(&*root.node.id);
+            Guard::of(graph, lock).leading_behind().contains(&*self.target.id)
+                && !self.versions.forerunner(lock).is_some_and(is_behind)
         })
     }
 
-    fn harm(&self, gate: &'a Node) -> Option<&'static str> {
-        let (root, graph) = (&self.state.root, &self.workflow.graph);
-        let Some(successor) = graph.find(renamed(self.nodes, &gate.id)) else {
-            return Some("removes");
-        };
-        // What follows a pass is the author's to change. The rest is the gate itself.
-        if !self.is_alike(gate, successor, |output| output != gate.main_output()) {
-            return Some("alters");
+    fn workflow(&self) -> &'a Workflow {
+        self.versions.new.workflow
+    }
+
+    fn changes_version(&self) -> bool {
+        !self.versions.are_one()
+    }
+
+    fn was_gate(&self, node: &Node) -> bool {
+        is_gate(node, self.gated) || self.state.root.passed.contains(&node.id)
+    }
+
+    fn harm(&self, gate: &'a Node) -> Option<Harm> {
+        let (root, versions) = (&self.state.root, &self.versions);
+        let Some(successor) = versions.successor(gate) else { return Some(Harm::Removes) };
+        let (old, new) = (root.guard(gate), Guard::of(&self.workflow().graph, successor));
+        if self.changes_version() && (versions.alters(old, new) || versions.misreads(old)) {
+            return Some(Harm::Alters);
         }
-        if gate.is_bypassable() {
-            return None;
+        let is_cleared = root.has_cleared(&gate.id);
+        if !gate.is_bypassable() && self.skips(old, new, is_cleared) {
+            return Some(Harm::Skips);
         }
-        let (old, new) = (root.guard(gate), Guard { graph, gate: successor });
-        let within_reach = match root.has_cleared(gate) {
+        if self.changes_reads(old, new) {
+            return Some(Harm::ChangesReads);
+        }
+        // A gate inside the open subgraph has let through what follows that, too.
+        let is_inside =
+            gate.id == root.node.id && self.state.children.iter().any(Frame::is_let_through);
+        let from =
+            if is_inside && self.stays() { new.next() } else { is_cleared.then_some(self.target) };
+        from.is_some_and(|from| self.changes_guarded(new, from)).then_some(Harm::ChangesGuarded)
+    }
+
+    fn skips(&self, old: Guard<'a>, new: Guard<'a>, is_cleared: bool) -> bool {
+        let (root, versions) = (&self.state.root, &self.versions);
+        if self.changes_version() && versions.opens(old, new) {
+            return true;
+        }
+        let is_changed = |name: &Arc<str>| self.changed.contains(&&**name);
+        let within_reach = match is_cleared {
             // It was passed for the values that it saw.
-            true if self.changes_any(root.program.workflow.reads(gate)) => Ids::new(),
-            true => return None,
+            true if root
+                .reading(&old.gate.id)
+                .is_some_and(|it| it.names.iter().any(is_changed)) =>
+            {
+                Ids::new()
+            }
+            true => return false,
             // Only what was behind the gate: or a mapping could make any node of any other.
-            false => self.rename(&old.unaided(&root.node) & &old.behind()),
+            false => versions.rename(&old.unaided(&root.node) & &old.behind()),
         };
-        let guarded = &(&self.rename(old.behind()) | &new.behind()) - &within_reach;
-        let is_skipped = !new.unaided(self.target).is_disjoint(&guarded)
-            || (old.is_ahead_of(&root.node) && self.loosens(old, new));
-        is_skipped.then_some("skips")
+        let guarded = &(&versions.rename(old.behind()) | &new.behind()) - &within_reach;
+        !new.unaided(self.target).is_disjoint(&guarded)
+            || (old.is_ahead_of(&root.node) && self.loosens(old, new))
+            || deciders(&versions.old, old).any(|node| self.skips_decider(node))
+    }
+
+    /// Whether the run gets, without this node, to where only the node's choice leads.
+    fn skips_decider(&self, decider: &'a Node) -> bool {
+        let (root, versions) = (&self.state.root, &self.versions);
+        let old = root.guard(decider);
+        let chosen =
+            decider.connections.keys().flat_map(|passing| Guard { passing, ..old }.behind());
+        let out_of_reach = versions.rename(&Ids::from_iter(chosen) - &old.short_of([&*root.node]));
+        let new = versions.successor(decider).map(|it| Guard::of(&self.workflow().graph, it));
+        new.is_none_or(|new| !new.short_of([self.target]).is_disjoint(&out_of_reach))
     }
 
     /// Whether a gate that was ahead becomes easier to miss.
@@ -94,77 +158,129 @@ impl<'a> Jump<'a> {
         if !old.is_avoidable_from(&self.state.root.node) {
             return true;
         }
-        // There was a way round. Whatever decides on taking it must stay as it was.
-        let entries = new.graph.nodes.iter().filter(|it| it.is_start() || it.hint().is_some());
-        let approach = new.short_of(entries.map(|node| &**node).chain([self.target]));
-        let mut approach = approach.iter().filter_map(|id| new.graph.find(id));
-        approach.any(|node| {
-            let tested = node.cases().iter().flat_map(|case| case.when.paths());
-            self.changes_any(tested.map(|path| path.root()))
-                || (node.id != new.gate.id
-                    && !self.forerunner(node).is_some_and(|it| self.is_alike(it, node, |_| true)))
-        }) || (self.changes_version() && !new.is_ahead_of(self.target))
+        // There was a way round. Whatever decides on taking it must stay as it was, and only the
+        // author's own teleports may lead past it.
+        let is_moved = self.target.hint().is_none() && !self.stays();
+        self.versions.same_routing(old, new).is_none_or(|tests| self.changes_any(&tests))
+            || ((self.changes_version() || is_moved) && !new.is_ahead_of(self.target))
+    }
+
+    /// Whether the gate could next be asked about values that its own version would not give it.
+    fn changes_reads(&self, old: Guard<'a>, new: Guard<'a>) -> bool {
+        let (flow, here) = (&self.versions.old, &*self.state.root.node);
+        let sources = flow.sources(flow.reads(old.gate), |_| false);
+        let skips_a_sum = || {
+            let leads_past = |guard: Guard<'a>, from: &'a Node, sum: &str| {
+                guard.graph.walk([from], |node, _| *node.id != *sum).contains(&*guard.gate.id)
+            };
+            old.graph.among(computing(flow, &sources)).any(|sum| {
+                let successor = self.versions.successor(sum);
+                old.is_ahead_of(here)
+                    && !leads_past(old, here, &sum.id)
+                    && successor.is_none_or(|it| leads_past(new, self.target, &it.id))
+            })
+        };
+        self.changes_any(&sources)
+            || (self.changes_version()
+                && !self.versions.feeds_alike(flow.reads(old.gate), old, new))
+            || (self.target.hint().is_none() && skips_a_sum())
+    }
+
+    /// Whether a run that relies on the gate could be shown anything but what the gate let through.
+    fn changes_guarded(&self, new: Guard<'a>, from: &'a Node) -> bool {
+        let (versions, guarded) = (&self.versions, new.guarded());
+        if !guarded.contains(&*from.id) {
+            return false;
+        }
+        let teleports = new.graph.entries().filter(|node| guarded.contains(&*node.id));
+        let mut open = new.graph.among(&new.short_of(teleports.chain([from])) & &guarded);
+        let (was, is) = (versions.old.workflow, self.workflow());
+        let is_reworded = |node: &'a Node| {
+            versions.forerunner(node).is_none_or(|old| {
+                let mut outputs = old.connections.keys().chain(node.connections.keys());
+                old.content != node.content
+                    || outputs.any(|it| !versions.leads_alike(old, node, it))
+            })
+        };
+        self.repins
+            || (was.system_reminder(), was.tuning()) != (is.system_reminder(), is.tuning())
+            || open.any(|node| {
+                (self.changes_version() && is_reworded(node))
+                    || self.changes_any(&versions.new.reads(node))
+            })
     }
 
     /// Whether the run would stand behind a gate that its own version does not have.
     fn skips_new(&self, node: &'a Node) -> bool {
         is_gate(node, self.gated)
             && !node.is_bypassable()
-            && !self.forerunner(node).is_some_and(|it| is_gate(it, self.gated))
-            && Guard { graph: &self.workflow.graph, gate: node }.behind().contains(&*self.target.id)
+            && !self.versions.forerunner(node).is_some_and(|it| is_gate(it, self.gated))
+            && Guard::of(&self.workflow().graph, node).leading_behind().contains(&*self.target.id)
     }
 
-    fn forerunner(&self, node: &Node) -> Option<&'a Arc<Node>> {
-        let mut old = self.state.root.program.workflow.graph.nodes.iter();
-        old.find(|old| renamed(self.nodes, &old.id) == &*node.id)
+    /// Whether the target is the node that the run is on.
+    fn stays(&self) -> bool {
+        self.versions.successor(&self.state.root.node).is_some_and(|it| it.id == self.target.id)
     }
 
-    fn is_alike(&self, old: &Node, new: &Node, counts: impl Fn(&str) -> bool) -> bool {
-        let leads_alike = |output: &String| {
-            let [old, new] =
-                [old, new].map(|node| Some(node.connections.get(output)?.target.as_str()));
-            old == new || old.map(|id| renamed(self.nodes, id)) == new
-        };
-        let outputs = old.connections.keys().chain(new.connections.keys());
-        old.terms == new.terms && outputs.filter(|output| counts(output)).all(leads_alike)
-    }
-
-    fn changes_any<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> bool {
-        names.into_iter().any(|name| self.changed.contains(&name))
-    }
-
-    fn rename(&self, ids: Ids<'a>) -> Ids<'a> {
-        ids.into_iter().map(|id| renamed(self.nodes, id)).collect()
+    fn changes_any(&self, reads: &Reads<'_>) -> bool {
+        reads.iter().any(|(name, _)| self.changed.contains(name))
     }
 }
 
-fn is_gate(node: &Node, gated: &GatedSubgraphs) -> bool {
-    match &node.action {
-        Action::Subgraph(subgraph) => gated.contains(subgraph.graph_id.as_str()),
-        _ => node.is_gate(),
+pub(crate) fn is_gate(node: &Node, gated: &GatedSubgraphs) -> bool {
+    node.subgraph().map_or(node.is_gate(), |call| gated.contains(call.graph_id.as_str()))
+}
+
+impl RunState {
+    /// Leaves the open subgraphs for a teleport. One with no gate left to pass counts as passed, and
+    /// the run as having gone on from it.
+    pub(super) fn leave_subgraphs(&mut self, gated: &GatedSubgraphs) {
+        while let Some(child) = self.children.pop() {
+            let mut gates =
+                child.program.workflow.graph.nodes.iter().filter(|it| is_gate(it, gated));
+            let is_due = |gate: &Arc<Node>| {
+                !gate.is_bypassable()
+                    && child.guard(gate).is_ahead_of(&child.node)
+                    && !child.has_cleared(&gate.id)
+            };
+            if child.is_let_through() && !gates.any(is_due) {
+                let parent = self.frame_mut();
+                parent.take_verdict(&child);
+                let graph = &parent.program.workflow.graph;
+                let next = parent
+                    .node
+                    .connections
+                    .get(parent.node.main_output())
+                    .and_then(|it| graph.target(it));
+                parent.node = Arc::clone(next.unwrap_or(&parent.node));
+            }
+        }
     }
 }
 
 impl Frame {
     pub(super) fn guard<'a>(&'a self, gate: &'a Node) -> Guard<'a> {
-        Guard { graph: &self.program.workflow.graph, gate }
+        Guard::of(&self.program.workflow.graph, gate)
+    }
+
+    /// Whether the run stands where it would rely on the gate's pass.
+    pub(super) fn is_guarded_by(&self, gate: &str) -> bool {
+        let gate = self.program.workflow.graph.find(gate);
+        gate.is_some_and(|gate| self.guard(gate).guards(&self.node.id))
     }
 
     /// Whether the gate has let the run through, and the run has not gone back before it since.
-    pub(super) fn has_cleared(&self, gate: &Node) -> bool {
-        let guard = self.guard(gate);
-        self.passed.contains(&gate.id)
-            && (guard.behind().contains(&*self.node.id) || !guard.is_ahead_of(&self.node))
+    pub(super) fn has_cleared(&self, gate: &str) -> bool {
+        self.passed.iter().any(|id| **id == *gate) && self.is_guarded_by(gate)
     }
 
-    /// The gates that [are cleared](Self::has_cleared).
-    pub(super) fn cleared(&self) -> impl Iterator<Item = &Arc<Node>> {
-        let passed = self.passed.iter().filter_map(|id| self.program.workflow.graph.find(id));
-        passed.filter(|gate| self.has_cleared(gate))
-    }
-
-    /// Before a jump, since where it lands no longer shows that the run had gone back.
+    /// Before a jump, since where it lands no longer shows that the run had gone back. A gate that
+    /// the run leaves unanswered has no result to bind.
     pub(super) fn forget_spent_passes(&mut self) {
-        self.passed = self.cleared().map(|gate| Arc::clone(&gate.id)).collect();
+        self.passed = self.passed.iter().filter(|gate| self.has_cleared(gate)).cloned().collect();
+        if !self.passed.contains(&self.node.id) && self.node.hold().is_some() {
+            self.outdate(&Arc::clone(&self.node.id));
+        }
     }
 }

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Abort, Child, Delivery, Message, Note, Playbook, Reply, Request};
+use super::binding::BoundNotes;
+use super::seen::Search;
+use super::{Abort, Child, Delivery, Message, Note, NoteUse, NotesSeen, Playbook, Reply, Request};
 use crate::limits::{Budget, MAX_LOOKUPS, MAX_NOTE_KEY_CHARS};
 use crate::template::{Inserted, Source, Sources, Template};
 
@@ -48,6 +50,17 @@ pub(super) struct Lookups {
     unreadable: HashSet<Request>,
     /// The last version of each note that the turn has saved, the newest last.
     written: IndexMap<String, Note>,
+    /// What the run sees of these notes, whatever has been saved since a gate read them.
+    pub(super) bound: BoundNotes,
+    uses: HashMap<String, NoteUse>,
+}
+
+/// The notes for a gate's text, which it keeps as it read them. A playbook could be saved anew
+/// with no draft, so a reference to one stays text.
+pub(super) struct GateNotes<'a> {
+    lookups: &'a mut Lookups,
+    pub(super) read: BoundNotes,
+    unresolved: String,
 }
 
 impl Lookups {
@@ -62,6 +75,64 @@ impl Lookups {
 
     pub(super) fn supply(&mut self, reply: Reply) {
         self.reply = Some(reply);
+    }
+
+    pub(super) fn take_reply(&mut self) -> Option<Reply> {
+        self.reply.take()
+    }
+
+    /// The playbook that the host has just supplied, if that is what it did.
+    pub(super) fn supplied_playbook(&self) -> Option<(String, Playbook)> {
+        match (&self.asked, &self.reply) {
+            (Some(Request::Playbook { reference, .. }), Some(Reply::Playbook(Some(playbook)))) => {
+                Some((reference.clone(), playbook.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn for_gate(&mut self) -> GateNotes<'_> {
+        GateNotes { lookups: self, read: BoundNotes::new(), unresolved: String::new() }
+    }
+
+    pub(super) fn mark(&mut self, key: &str, used: NoteUse) {
+        if !self.written.contains_key(key) && !self.bound.contains_key(key) {
+            let most = self.uses.entry(key.to_owned()).or_default();
+            *most = used.max(*most);
+        }
+    }
+
+    pub(super) fn into_notes_seen(self) -> NotesSeen {
+        let (mut seen, mut notes) = (NotesSeen::default(), IndexMap::new());
+        for (request, hits) in self.searches {
+            if let Request::SearchNotes { tag, key_contains, limit } = request {
+                let keys = hits.iter().map(|note| note.key.clone()).collect();
+                seen.searches.push(Search { tag, key_contains, limit, hits: keys });
+                notes.extend(hits.into_iter().map(|note| (note.key.clone(), note)));
+            }
+        }
+        for (key, note) in self.notes {
+            match note {
+                Some(note) => drop(notes.insert(key, note)),
+                None => seen.missing.push(key),
+            }
+        }
+        let use_of = |key: &str| self.uses.get(key).copied().unwrap_or_default();
+        let bare =
+            |(key, note): (String, Note)| (Note { value: String::new(), ..note }, use_of(&key));
+        seen.notes = notes.into_iter().map(bare).collect();
+        seen
+    }
+
+    /// Answers from these notes, once the host has given them their values, before it is asked.
+    pub(super) fn recall(&mut self, seen: &NotesSeen) {
+        self.notes.extend(seen.missing.iter().map(|key| (key.clone(), None)));
+        self.notes
+            .extend(seen.notes.iter().map(|(note, _)| (note.key.clone(), Some(note.clone()))));
+        for Search { tag, key_contains, limit, hits } in seen.searches.iter().cloned() {
+            let hits = hits.iter().filter_map(|key| self.notes.get(key)?.clone()).collect();
+            self.searches.insert(Request::SearchNotes { tag, key_contains, limit }, hits);
+        }
     }
 
     /// Files the reply to the last request. Returns what to log, if the turn goes on without something.
@@ -81,12 +152,15 @@ impl Lookups {
                 self.usage = Some(Usage { used_bytes, limit_bytes });
             }
             (Request::Subgraph { .. }, Reply::Subgraph(child)) => self.child = Some(child),
-            (Request::Playbook { reference }, Reply::Playbook(Some(Playbook { text, own }))) => {
+            (
+                Request::Playbook { reference, .. },
+                Reply::Playbook(Some(Playbook { text, own })),
+            ) => {
                 budget.operate(text.len())?;
                 let template = own.then(|| Arc::new(Template::parse(&text)));
                 self.playbooks.insert(reference, Some(FetchedPlaybook { text, template }));
             }
-            (Request::Playbook { reference }, Reply::Playbook(None)) => {
+            (Request::Playbook { reference, .. }, Reply::Playbook(None)) => {
                 self.playbooks.insert(reference.clone(), None);
                 return Ok(Some(format!("The playbook \"{reference}\" is not available.")));
             }
@@ -96,7 +170,7 @@ impl Lookups {
             (request, Reply::Unreadable) => {
                 let message = match &request {
                     Request::Note { key } => format!("The note \"{key}\" cannot be read."),
-                    Request::Playbook { reference } => {
+                    Request::Playbook { reference, .. } => {
                         format!("The playbook \"{reference}\" cannot be read.")
                     }
                     _ => return Err(Abort::MissingReply),
@@ -140,6 +214,13 @@ impl Lookups {
             return Err(want(&mut self.wanted, request));
         };
         hits.extend(stored.iter().filter(|note| !self.written.contains_key(&note.key)));
+        hits.retain(|note| !self.bound.contains_key(&note.key));
+        let Request::SearchNotes { tag, key_contains, .. } = &request else { return Ok(hits) };
+        let bound = self.bound.values().flatten();
+        hits.splice(
+            ..0,
+            bound.filter(|note| note.matches(tag.as_deref(), key_contains.as_deref())),
+        );
         hits.truncate(MAX_HITS);
         Ok(hits)
     }
@@ -163,8 +244,12 @@ impl Lookups {
     }
 
     /// A child is never kept, since each entry into a subgraph needs its own execution id.
-    pub(super) fn child(&mut self, graph_id: &str) -> Result<Result<Child, String>, Pending> {
-        let request = || Request::Subgraph { graph_id: graph_id.to_owned() };
+    pub(super) fn child(
+        &mut self,
+        graph_id: &str,
+        version_id: Option<Arc<str>>,
+    ) -> Result<Result<Child, String>, Pending> {
+        let request = || Request::Subgraph { graph_id: graph_id.to_owned(), version_id };
         self.child.take().ok_or_else(|| want(&mut self.wanted, request()))
     }
 
@@ -193,12 +278,39 @@ fn want(wanted: &mut IndexSet<Request>, request: Request) -> Pending {
     Pending
 }
 
+impl Lookups {
+    /// The note that the run sees, which is not always the one that a save would replace.
+    fn visible_note(&mut self, key: &str, used: NoteUse) -> Result<Option<&Note>, Pending> {
+        self.mark(key, used);
+        match self.bound.contains_key(key) {
+            true => Ok(self.bound.get(key).and_then(Option::as_ref)),
+            false => self.note(key),
+        }
+    }
+}
+
+impl Sources for GateNotes<'_> {
+    fn fetch(&mut self, source: Source, name: &str) -> Inserted<'_> {
+        if source == Source::Playbook {
+            self.unresolved = format!("{{{{playbook:{name}}}}}");
+            return Inserted::Inert(&self.unresolved);
+        }
+        if name.len() <= MAX_NOTE_KEY_CHARS
+            && !self.lookups.is_note_unreadable(name)
+            && let Ok(note) = self.lookups.visible_note(name, NoteUse::Kept)
+        {
+            self.read.entry(name.to_owned()).or_insert_with(|| note.cloned());
+        }
+        self.lookups.fetch(source, name)
+    }
+}
+
 impl Sources for Lookups {
     fn fetch(&mut self, source: Source, name: &str) -> Inserted<'_> {
         match source {
             Source::Note if name.len() > MAX_NOTE_KEY_CHARS => Inserted::Missing,
             Source::Note if self.is_note_unreadable(name) => Inserted::Unreadable,
-            Source::Note => match self.note(name) {
+            Source::Note => match self.visible_note(name, NoteUse::Shown) {
                 Ok(Some(note)) => Inserted::Inert(&note.value),
                 Ok(None) => Inserted::Missing,
                 Err(Pending) => Inserted::Pending,
@@ -210,7 +322,8 @@ impl Sources for Lookups {
                 Some(Some(FetchedPlaybook { text, template: None })) => Inserted::Inert(text),
                 Some(None) => Inserted::Missing,
                 None => {
-                    let request = Request::Playbook { reference: name.to_owned() };
+                    let request =
+                        Request::Playbook { reference: name.to_owned(), only_if_unchanged: false };
                     if self.unreadable.contains(&request) {
                         return Inserted::Unreadable;
                     }

@@ -1,16 +1,19 @@
 //! The state of a turn, and what all node types share: writing, moving on and failing.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::binding::Bond;
 use super::lookups::{Lookups, Pending};
+use super::pins::named_by;
 use super::state::Status;
 use super::{
     Abort, Bundle, Environment, Failure, FailureKind, Hold, Next, Note, Notification, Outcome,
-    RunState, Terms, Verdict,
+    Request, RunState, Terms, Verdict,
 };
-use crate::context::{Bindings, Datum, merge_entry};
+use crate::context::{Bindings, Datum};
 use crate::definition::{Action, ERROR, Node};
 use crate::json;
 use crate::limits::{Budget, Limit, MAX_JSON_DEPTH};
@@ -22,6 +25,9 @@ const ENTRY_DEPTH: usize = 2;
 /// A loop can fail at every pass, so a turn reports only its last failures.
 const MAX_FAILURES: usize = 100;
 const MAX_FAILURE_CHARS: usize = 600;
+/// What a task records of an expression that failed, beside its answer.
+const FAILURE_FIELDS: [&str; 4] =
+    ["expressionError", "expressionFailed", "failedIndex", "failedExpression"];
 
 #[derive(Debug)]
 pub(super) struct Machine {
@@ -37,6 +43,15 @@ pub(super) struct Machine {
     pub(super) execution_note: Option<String>,
     pub(super) bundle: Option<Bundle>,
     pub(super) hold: Option<Hold>,
+    /// What is still to be pinned, and what the host is being asked for to that end.
+    pub(super) unpinned: Vec<Request>,
+    pub(super) pinning: Option<Request>,
+    /// The bonds whose change has outdated a result that the run relied on.
+    pub(super) broken: Vec<Bond>,
+    /// Whether the run is to pause before the next node that it comes to.
+    pub(super) rests: bool,
+    /// The names that the turn has written, if it began with an answer.
+    pub(super) answered: Option<Vec<Arc<str>>>,
     failures: Vec<Failure>,
     path: Vec<Arc<str>>,
 }
@@ -81,8 +96,17 @@ impl From<Limit> for Stop {
 }
 
 impl Machine {
-    pub(super) fn new(state: RunState, environment: Environment) -> Self {
+    pub(super) fn new(mut state: RunState, environment: Environment) -> Self {
+        let unpinned = match std::mem::replace(&mut state.is_pinned, true) {
+            true => Vec::new(),
+            false => state.programs().flat_map(|it| named_by(&it.workflow)).collect(),
+        };
         Self {
+            unpinned,
+            pinning: None,
+            broken: Vec::new(),
+            rests: false,
+            answered: None,
             state,
             environment,
             budget: Budget::default(),
@@ -117,9 +141,11 @@ impl Machine {
             bundle,
             hold,
             path,
+            lookups,
             ..
         } = *self;
         Outcome {
+            notes_seen: lookups.into_notes_seen(),
             state,
             verdict,
             next,
@@ -167,6 +193,9 @@ impl Machine {
         if json::nests_deeper_than(&datum.value, MAX_JSON_DEPTH + ENTRY_DEPTH) {
             return Err(Limit::JsonDepth);
         }
+        if let Some(names) = &mut self.answered {
+            names.push(Arc::clone(&name));
+        }
         self.state.frame_mut().context.set(name, Some(datum));
         Ok(())
     }
@@ -175,12 +204,42 @@ impl Machine {
         globals.into_iter().try_for_each(|(name, datum)| self.set(name, datum))
     }
 
-    /// Merges a result into the current node's entry. Globals are written after it, so that a
-    /// global with the node's own name wins.
+    /// Makes a result the current node's entry. In the older format, a task's earlier fields are
+    /// left over. Globals are written after it, so that a global with the node's own name wins.
     pub(super) fn write_result(&mut self, result: Value) -> Result<(), Limit> {
         let frame = self.state.frame();
-        let entry = merge_entry(frame.context.get(&frame.node.id), result);
-        self.set(Arc::clone(&frame.node.id), Datum::inert(entry))
+        match frame.node.directive().is_some() && !frame.program.workflow.is_current() {
+            true => self.write_over(result),
+            false => self.set(Arc::clone(&frame.node.id), Datum::inert(result)),
+        }
+    }
+
+    /// Writes a result over the current node's entry, whose other fields are then left over.
+    pub(super) fn write_over(&mut self, result: Value) -> Result<(), Limit> {
+        let frame = self.state.frame();
+        let mut earlier = frame.context.get(&frame.node.id).map(Cow::Borrowed);
+        if let Some(entry) = earlier.as_mut().filter(|it| it.get("expressionFailed").is_some())
+            && let Value::Object(fields) = entry.to_mut()
+        {
+            fields.retain(|key, _| !FAILURE_FIELDS.contains(&key.as_str()));
+        }
+        let entry = Datum::merged(earlier.as_deref(), result);
+        self.set(Arc::clone(&frame.node.id), entry)
+    }
+
+    /// A task and a notification fail after they have written this visit's result.
+    fn write_failure(&mut self, mut failure: Map<String, Value>) -> Result<(), Limit> {
+        let frame = self.state.frame();
+        if matches!(frame.node.action, Action::Directive(_) | Action::Notification(_))
+            && let Some(Value::Object(result)) =
+                frame.context.datum(&frame.node.id).and_then(|it| it.latest())
+        {
+            failure = result.clone().into_iter().chain(failure).collect();
+        }
+        match frame.program.workflow.is_current() {
+            true => self.write_result(failure.into()),
+            false => self.write_over(failure.into()),
+        }
     }
 
     pub(super) fn log(&mut self, kind: FailureKind, message: String) -> Failure {
@@ -209,7 +268,7 @@ impl Machine {
             if depth == self.state.children.len() { error.details } else { Map::new() };
         result.insert(field.to_owned(), failure.message.into());
         self.state.children.truncate(depth);
-        self.write_result(result.into())?;
+        self.write_failure(result)?;
         Ok(Flow::Enter(target))
     }
 }

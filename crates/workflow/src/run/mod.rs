@@ -1,6 +1,7 @@
 //! The interpreter.
 
 mod answer;
+mod binding;
 mod effects;
 mod external;
 mod hold;
@@ -13,7 +14,10 @@ mod nodes;
 mod notes;
 mod outcome;
 mod overview;
+mod paged;
+mod pins;
 mod recover;
+mod seen;
 mod signal;
 mod state;
 mod stored;
@@ -29,13 +33,16 @@ pub use host::{
     Recipient, Reply, Request,
 };
 pub use jump::{GatedSubgraphs, Renames};
+pub(crate) use jump::{is_gate, renamed};
 pub use materialize::{Bundle, File};
 pub use notes::check_note;
 pub use outcome::{
     Abort, Failure, FailureKind, Next, Notification, Outcome, Refusal, Task, Verdict,
 };
 pub use overview::{Overview, Plan, PlanItem, ShownBlock, ShownFact, Standing, Trail};
+pub use pins::Pins;
 pub use recover::Recovery;
+pub use seen::{NoteUse, NotesSeen};
 pub use signal::Signal;
 pub use state::RunState;
 pub use stored::{DecodeError, Encoded, StoredState};

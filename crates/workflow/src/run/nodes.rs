@@ -6,14 +6,15 @@ use super::machine::{Flow, Machine, NodeError, Stop};
 use super::state::Status;
 use super::{Next, Task, Verdict};
 use crate::condition::Evaluator;
-use crate::context::{Bindings, to_map};
+use crate::context::{Bindings, Datum, to_map};
 use crate::definition::{Action, Case, Directive, Node, Routing};
 use crate::expression::{EvalError, Expression};
 use crate::fault::Located;
-use crate::limits::Limit;
+use crate::limits::{Budget, Limit};
 use crate::scope::Scope;
 use crate::template::Renderer;
 use crate::text::clip;
+use crate::validate::texts;
 
 /// The first case that holds, with its index, and the values that were read to find it.
 pub(super) struct Choice<'a> {
@@ -42,6 +43,19 @@ impl Machine {
             Action::UpsertNote(upsert) => self.upsert_note(upsert)?,
         }
         self.follow_main_output()
+    }
+
+    /// Whether a node's texts are past a limit even without what this turn has written, so that no
+    /// other answer would do better.
+    pub(super) fn is_too_large_anyway(&self, node: &Node) -> bool {
+        let Some(names) = &self.answered else { return false };
+        let nothing = Datum::inert(Value::Null);
+        let hidden: Bindings = names.iter().map(|name| (name.clone(), nothing.clone())).collect();
+        let scope =
+            Scope { assigned: Some(&hidden), ..self.state.frame().scope(&self.environment) };
+        let (mut budget, (main, other)) = (Budget::default(), texts(node));
+        let mut renderer = Renderer::new(scope, &mut budget);
+        main.into_iter().chain(other).any(|text| renderer.render(text).is_err())
     }
 
     /// A connection back to the start applies the initial data again, but not over a parameter.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::Note;
 use super::machine::{Machine, Stop};
+use super::{Note, NoteUse};
 use crate::definition::{NoteFilter, NoteSource, ReadNote, Text, UpsertNote, WriteNote};
 use crate::json;
 use crate::limits::{Limit, MAX_NOTE_BYTES, MAX_NOTE_KEY_CHARS, MAX_NOTE_TAG_CHARS, MAX_NOTE_TAGS};
@@ -31,9 +31,11 @@ impl Machine {
         let (tag, key_contains) = self.search_terms(&read.filter)?;
         let hits = self.lookups.search(tag, key_contains)?;
         let found = match hits.as_slice() {
-            [only] if read.single_mode => describe(only),
-            _ => hits.into_iter().map(describe).collect(),
+            [only] if read.single_mode => json!(only),
+            all => json!(all),
         };
+        let keys: Vec<_> = hits.iter().map(|note| note.key.clone()).collect();
+        keys.iter().for_each(|key| self.lookups.mark(key, NoteUse::Kept));
         Ok(self.write_result(Value::from_iter([(&read.output_variable, found)]))?)
     }
 
@@ -195,15 +197,4 @@ impl Receipt {
 
 fn to_note_text(value: &Value) -> String {
     value.as_str().map_or_else(|| json::stringify(value), str::to_owned)
-}
-
-fn describe(note: &Note) -> Value {
-    json!({
-        "key": note.key,
-        "value": note.value,
-        "tags": note.tags,
-        "version": note.version,
-        "createdAt": note.created_at,
-        "updatedAt": note.updated_at,
-    })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Bundle, Hold, Note, RunState};
+use super::{Bundle, Hold, Note, NotesSeen, RunState};
 use crate::limits::Limit;
 use crate::schema::ShownSchema;
 
@@ -20,6 +20,8 @@ pub struct Outcome {
     pub notifications: Vec<Notification>,
     /// To store, in order. Each has its new version.
     pub saved_notes: Vec<Note>,
+    /// To store, for [playing the turn again](super::Turn::recalling).
+    pub notes_seen: NotesSeen,
     /// The run's new note, from an accepted answer.
     pub execution_note: Option<String>,
     /// To serve while the run waits on the materialize node that it has come to.
@@ -103,6 +105,11 @@ pub enum Abort {
     Held,
     #[error("This teleport would get round a gate. {}", .0.join(" "))]
     RoundAGate(Vec<String>),
+    #[error(
+        "The gate \"{gate}\" was passed for another value of \"{name}\", and from here the run would \
+         go on without passing it again. Keep that value, or go back before the gate."
+    )]
+    Bound { gate: Arc<str>, name: Arc<str> },
     #[error("The run does not wait for such a result.")]
     NotAwaited,
     #[error("{0}")]

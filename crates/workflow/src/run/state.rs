@@ -5,10 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Environment, Launch, Program, Signal};
+use super::binding::Reading;
+use super::paged::Paged;
+use super::{Environment, Launch, Pins, Program, Signal};
 use crate::context::{Context, Datum, merge_entry};
 use crate::definition::{Action, HumanGate, Node};
-use crate::scope::{Scope, System};
+use crate::scope::{Reader, Scope, System};
 
 /// A paused or completed run. Cloning it copies no values.
 #[derive(Debug, Clone)]
@@ -24,6 +26,9 @@ pub struct RunState {
     /// The highest page id that was ever used.
     pub(super) last_page: i64,
     pub(super) annex: Option<Arc<str>>,
+    pub(super) pins: Paged<Pins>,
+    /// Whether a turn has seen to it that `pins` has all that the workflows name. It is not stored.
+    pub(super) is_pinned: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +57,9 @@ pub(super) struct Frame {
     pub(super) context: Context,
     /// The gates whose last verdict let the run through, and the subgraphs that had such a one.
     pub(super) passed: Vec<Arc<str>>,
+    /// Whether the last verdict of all, here or in a subgraph, did not let the run through.
+    pub(super) was_refused: bool,
+    pub(super) readings: Paged<Vec<Reading>>,
 }
 
 impl Frame {
@@ -59,7 +67,8 @@ impl Frame {
     pub(super) fn new(program: Program, execution_id: Option<Arc<str>>) -> Self {
         let node = Arc::clone(&program.workflow.graph.entry);
         let context = Context::new(Arc::clone(&program.workflow.baseline));
-        Self { program, execution_id, node, context, passed: Vec::new() }
+        let (passed, readings) = Default::default();
+        Self { program, execution_id, node, context, passed, was_refused: false, readings }
     }
 
     pub(super) fn scope<'a>(&'a self, environment: &'a Environment) -> Scope<'a> {
@@ -70,7 +79,8 @@ impl Frame {
             run_url: &environment.run_url,
         };
         let registry = &self.program.workflow.registry;
-        Scope { system, assigned: None, answer: None, context: &self.context, registry }
+        let (context, reader) = (&self.context, Reader::Text);
+        Scope { system, assigned: None, answer: None, context, registry, reader }
     }
 
     /// The entry of the end node that the frame stands on. It can repeat the whole context, so
@@ -102,6 +112,8 @@ impl RunState {
             stored_pages: Vec::new(),
             last_page: 0,
             annex: None,
+            pins: Paged::default(),
+            is_pinned: false,
         }
     }
 
@@ -123,6 +135,10 @@ impl RunState {
     /// The root workflow, and that of each open subgraph.
     pub fn programs(&self) -> impl Iterator<Item = &Program> {
         self.frames().map(|frame| &frame.program)
+    }
+
+    pub fn is_in_subgraph(&self) -> bool {
+        !self.children.is_empty()
     }
 
     /// The node at which the innermost frame is paused or has ended.
@@ -149,6 +165,21 @@ impl RunState {
     pub fn is_stuck_on_expression(&self) -> bool {
         self.status == Status::Blocked
             && matches!(self.node().action, Action::Expression(_) | Action::Condition { .. })
+    }
+
+    /// Whether an answer can make no difference to what comes next: the run is paused on a node that
+    /// failed or before its node, or its task takes no data.
+    pub fn takes_no_data(&self) -> bool {
+        match self.status {
+            Status::Blocked | Status::Ready => true,
+            Status::Waiting | Status::Gated => self.node().schema().is_none(),
+            Status::Locked | Status::Held | Status::Completed => false,
+        }
+    }
+
+    /// Whether the run is paused on a node that failed.
+    pub fn is_blocked(&self) -> bool {
+        self.status == Status::Blocked
     }
 
     /// Whether text that holds `decoded` is meant as it stands: the current task asks for a
@@ -194,7 +225,9 @@ impl RunState {
 
     /// About how many bytes the run has written. What it shares with its workflow is not counted.
     pub fn size(&self) -> usize {
-        self.frames().map(|frame| frame.context.size()).sum()
+        let readings = self.frames().flat_map(|frame| frame.readings.iter()).map(Reading::size);
+        self.frames().map(|frame| frame.context.size()).chain(readings).sum::<usize>()
+            + self.pins.size()
     }
 
     pub(crate) fn node(&self) -> &Arc<Node> {
@@ -212,5 +245,9 @@ impl RunState {
 
     pub(super) fn frames(&self) -> impl Iterator<Item = &Frame> {
         std::iter::once(&self.root).chain(&self.children)
+    }
+
+    pub(super) fn frames_mut(&mut self) -> impl Iterator<Item = &mut Frame> {
+        std::iter::once(&mut self.root).chain(&mut self.children)
     }
 }

@@ -7,15 +7,19 @@
 //!
 //! A shared page can hold values that were overwritten since. Of two records with one position,
 //! the later page wins, and the head wins over all pages. A page goes once none of it is current.
+//!
+//! The run's pins, and what each frame's gates have read, are pages of one nameless variable.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Not;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::paged::Paged;
 use super::state::{Frame, Status};
 use super::{Program, RunState, Signal};
 use crate::context::{Datum, Slot};
@@ -66,6 +70,8 @@ struct Head<'a> {
     signals: Cow<'a, [Signal]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     annex: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pins: Option<i64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -81,9 +87,14 @@ struct FrameRecord<'a> {
     variables: Vec<Variable<'a>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     passed: Vec<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    readings: Option<i64>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    was_refused: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Variable<'a> {
     /// The position among the variables that the frame has written.
     at: usize,
@@ -94,6 +105,9 @@ struct Variable<'a> {
     authored: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     removed: bool,
+    /// The fields that are left over from an earlier visit or, if it is empty, the whole value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    left_over: Option<Cow<'a, [String]>>,
 }
 
 impl<'a> Variable<'a> {
@@ -104,12 +118,17 @@ impl<'a> Variable<'a> {
             value: Cow::Borrowed(datum.map_or(&Value::Null, |datum| &datum.value)),
             authored: datum.is_some_and(|datum| datum.template.is_some()),
             removed: datum.is_none(),
+            left_over: datum.and_then(Datum::left_over_fields).map(Cow::Borrowed),
         }
     }
 
     fn into_slot(self, page: Option<i64>) -> (Arc<str>, Slot) {
-        let origin = if self.authored { Datum::authored } else { Datum::inert };
-        let datum = (!self.removed).then(|| origin(self.value.into_owned()));
+        let value = self.value.into_owned();
+        let datum = (!self.removed).then(|| match self.left_over {
+            Some(fields) => Datum::left_over(value, fields.into_owned()),
+            None if self.authored => Datum::authored(value),
+            None => Datum::inert(value),
+        });
         (self.name.into(), Slot { datum, page })
     }
 }
@@ -121,12 +140,15 @@ impl RunState {
         let mut pager = Pager { last_page: self.last_page, added: Vec::new() };
         let frames = std::iter::once(&mut self.root).chain(&mut self.children);
         let frames: Vec<_> = frames.map(|frame| pager.frame(frame)).collect();
-        let mut live: Vec<_> = frames.iter().flat_map(|frame| &frame.pages).copied().collect();
+        let pins = (!self.pins.is_empty()).then(|| pager.apart(&mut self.pins));
+        let pages = frames.iter().flat_map(|frame| frame.pages.iter().chain(&frame.readings));
+        let mut live: Vec<_> = pages.chain(&pins).copied().collect();
         live.sort_unstable();
         let Pager { last_page, added } = pager;
         let annex = self.annex.clone();
         let (status, signals) = (self.status, Cow::from(&self.signals));
-        let head = to_json(&Head { format: FORMAT, status, last_page, frames, signals, annex });
+        let head =
+            to_json(&Head { format: FORMAT, status, last_page, frames, signals, annex, pins });
 
         self.last_page = last_page;
         let mut removed = std::mem::replace(&mut self.stored_pages, live);
@@ -142,6 +164,7 @@ struct Pager {
 
 impl Pager {
     fn frame<'a>(&mut self, frame: &'a mut Frame) -> FrameRecord<'a> {
+        let readings = (!frame.readings.is_empty()).then(|| self.apart(&mut frame.readings));
         let mut pages = Vec::new();
         let (mut variables, mut their_pages) = (Vec::new(), Vec::new());
         let mut head_bytes = 0;
@@ -174,7 +197,17 @@ impl Pager {
             pages,
             variables,
             passed: frame.passed.clone(),
+            readings,
+            was_refused: frame.was_refused,
         }
+    }
+
+    fn apart<T: Serialize>(&mut self, part: &mut Paged<T>) -> i64 {
+        let page = part.page.unwrap_or_else(|| {
+            let value = Cow::Owned(serde_json::to_value(&**part).unwrap_or_default());
+            self.add(&[Variable { value, ..Variable::default() }])
+        });
+        *part.page.insert(page)
     }
 
     fn add(&mut self, variables: &[Variable<'_>]) -> i64 {
@@ -224,10 +257,11 @@ impl StoredState {
         let Self { head, mut pages } = self;
         let mut stored_pages: Vec<_> = pages.keys().copied().collect();
         stored_pages.sort_unstable();
+        let pins = restore_apart(head.pins, &mut pages)?;
         let mut programs = programs.into_iter();
         let mut frames =
             head.frames.into_iter().map(|frame| frame.restore(programs.next(), &mut pages));
-        Ok(RunState {
+        let mut state = RunState {
             root: frames.next().ok_or(DecodeError::Incomplete)??,
             children: frames.collect::<Result<_, _>>()?,
             status: head.status,
@@ -235,8 +269,25 @@ impl StoredState {
             stored_pages,
             last_page: head.last_page,
             annex: head.annex,
-        })
+            pins,
+            is_pinned: false,
+        };
+        if state.open_hold().is_some_and(|hold| hold.is_gate()) {
+            let gate = Arc::clone(&state.node().id);
+            state.frame_mut().bind_by_definition(&gate);
+        }
+        Ok(state)
     }
+}
+
+fn restore_apart<T: Clone + Default + DeserializeOwned>(
+    page: Option<i64>,
+    pages: &mut HashMap<i64, Vec<Variable<'_>>>,
+) -> Result<Paged<T>, DecodeError> {
+    let Some(id) = page else { return Ok(Paged::default()) };
+    let only =
+        pages.remove(&id).and_then(|mut page| page.pop()).ok_or(DecodeError::MissingPage(id))?;
+    Ok(Paged::new(serde_json::from_value(only.value.into_owned())?, page))
 }
 
 impl<'a> FrameRecord<'a> {
@@ -261,12 +312,19 @@ impl<'a> FrameRecord<'a> {
             return Err(DecodeError::Incomplete);
         }
 
-        let mut frame =
-            Frame { node, passed: self.passed, ..Frame::new(program, self.execution_id) };
+        let (passed, readings) = (self.passed.clone(), restore_apart(self.readings, pages)?);
+        let mut frame = Frame {
+            node,
+            passed,
+            readings,
+            was_refused: self.was_refused,
+            ..Frame::new(program, self.execution_id)
+        };
         for (variable, page) in current.into_values() {
             let (name, slot) = variable.into_slot(page);
             frame.context.put(name, slot);
         }
+        self.passed.iter().for_each(|gate| frame.bind_by_definition(gate));
         Ok(frame)
     }
 }

@@ -9,7 +9,7 @@ use super::Next;
 use super::machine::{Flow, Machine, Stop};
 use super::state::Frame;
 use crate::context::{Context, Datum};
-use crate::definition::{Action, Mapping, Subgraph};
+use crate::definition::{Mapping, Subgraph};
 use crate::json;
 use crate::limits::{Budget, Limit, MAX_JSON_DEPTH, MAX_SUBGRAPH_DEPTH};
 use crate::path::{Miss, Path};
@@ -23,24 +23,41 @@ impl Machine {
         let id = subgraph.graph_id.as_str();
         let cannot_run =
             |reason: &str| Stop::failed(format!("The subgraph \"{id}\" cannot run: {reason}"));
-        let child = self.lookups.child(id)?.map_err(|reason| cannot_run(&reason))?;
+        let pinned = self.state.pins.subgraph(id).cloned();
+        if pinned.is_none() && self.state.has_cleared_any() {
+            return Err(cannot_run(
+                "it was not there when the run began, and a gate has been passed since.",
+            ));
+        }
+        let child =
+            self.lookups.child(id, pinned.clone())?.map_err(|reason| cannot_run(&reason))?;
         let workflow = Arc::clone(&child.program.workflow);
+        if pinned.is_none() {
+            self.pin_subgraph(id, &child.program.version_id, &workflow);
+            return Ok(Flow::Stay);
+        }
         if !workflow.graph.entry.is_start() {
             return Err(cannot_run("it has no start node."));
         }
 
         let mut frame = Frame::new(child.program, Some(child.execution_id.into()));
+        let call = Arc::clone(&self.state.node().id);
+        self.state.frame_mut().outdate(&call);
         let parent = self.state.frame();
         if !parent.program.workflow.has_global(TASK) && !workflow.has_global(TASK) {
             frame.context.set(TASK.into(), parent.context.datum(TASK).cloned());
         }
         for Mapping { from, to } in &subgraph.inputs {
             self.budget.operate(from.as_str().len())?;
-            match from.resolve(&parent.scope(&self.environment)) {
+            match from.resolve(&parent.scope(&self.environment).deciding()) {
                 Err(miss @ Miss::NotAnArray) => {
                     return Err(cannot_run(&format!("its input `{from}` {miss}.")));
                 }
                 Ok(value) if !workflow.graph.entry.initializes(to.root()) => {
+                    self.answered.iter_mut().for_each(|names| {
+                        let is_new = names.iter().any(|name| **name == *from.root());
+                        names.extend(is_new.then(|| to.root().into()));
+                    });
                     assign(&mut frame.context, to, Some(value), &mut self.budget)?;
                 }
                 _ => {}
@@ -55,10 +72,12 @@ impl Machine {
         let Some(mut child) = self.state.children.pop() else {
             return Ok(Flow::Pause(Next::Completed));
         };
-        let parent = self.state.frame_mut();
-        parent.passed.retain(|id| *id != parent.node.id);
-        parent.passed.extend((!child.passed.is_empty()).then(|| Arc::clone(&parent.node.id)));
-        if let Action::Subgraph(Subgraph { outputs, .. }) = &parent.node.action {
+        let parent = self.state.children.last_mut().unwrap_or(&mut self.state.root);
+        let node = Arc::clone(&parent.node);
+        if parent.context.get(&node.id).is_some_and(|entry| entry.get("subgraphError").is_some()) {
+            parent.context.set(Arc::clone(&node.id), None);
+        }
+        if let Some(Subgraph { outputs, .. }) = node.subgraph() {
             if outputs.iter().any(|mapping| *mapping.from.root() == *child.node.id) {
                 let entry = child.final_output().map(Datum::inert);
                 self.budget.operate(entry.as_ref().map_or(0, |datum| datum.size))?;
@@ -66,12 +85,14 @@ impl Machine {
             }
             for Mapping { from, to } in outputs {
                 self.budget.operate(from.as_str().len())?;
-                match from.resolve(&child.scope(&self.environment)) {
+                self.answered.iter_mut().for_each(|names| names.push(to.root().into()));
+                match from.resolve(&child.scope(&self.environment).deciding()) {
                     Err(Miss::NotAnArray) => {}
                     value => assign(&mut parent.context, to, value.ok(), &mut self.budget)?,
                 }
             }
         }
+        parent.take_verdict(&child);
         self.follow_main_output()
     }
 }

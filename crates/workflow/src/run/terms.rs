@@ -30,8 +30,8 @@ pub struct Terms {
 }
 
 impl Machine {
-    /// Checks that an outcome has its reasons. A node's entry is merged from visit to visit, so
-    /// this also writes over what an earlier visit said.
+    /// Checks that an outcome has its reasons. A text may print what is left over from an earlier
+    /// visit, so this also writes over what that said.
     pub(super) fn qualify(&self, mut answer: Value) -> Result<Value, Vec<String>> {
         if let Some(objection) = &self.terms.objection {
             return Err(vec![objection.clone()]);
@@ -71,6 +71,9 @@ impl Machine {
     pub(super) fn give_up(&mut self, errors: Vec<String>) -> Result<Flow, Stop> {
         self.gave_up = true;
         self.log(FailureKind::Handler, errors.join("\n"));
+        if self.state.result(self.state.node_id()).is_some_and(Value::is_object) {
+            self.write_over(json!({}))?;
+        }
         self.follow(INVALID)
     }
 }

@@ -7,10 +7,14 @@ use serde_json::Value;
 use super::machine::{Flow, Machine, Stop};
 use super::state::Status;
 use super::{
-    Abort, Environment, FailureKind, GatedSubgraphs, Launch, Outcome, Program, Recovery, Reply,
-    Request, RunState, Terms,
+    Abort, Environment, FailureKind, GatedSubgraphs, Launch, Next, NotesSeen, Outcome, Pins,
+    Program, Recovery, Reply, Request, RunState, Terms,
 };
+use crate::definition::Action;
 use crate::limits::{Limit, MAX_CONTEXT_BYTES};
+
+const TOO_LARGE: &str = "Its text is past the limits of a step, because of a value from an earlier \
+                         answer. Recover to the task that gave that value, and send a shorter one.";
 
 /// A step in progress. It owns all that it needs, so it can move between threads, and it is cheap
 /// to make: all of the work is in [`advance`](Self::advance).
@@ -90,6 +94,20 @@ impl Turn {
         self
     }
 
+    /// Gives the turn the notes that it saw when it was first played, each with its value.
+    #[must_use]
+    pub fn recalling(mut self, notes: &NotesSeen) -> Self {
+        self.machine.lookups.recall(notes);
+        self
+    }
+
+    /// Gives a start the subgraphs and playbooks of the run that it plays again.
+    #[must_use]
+    pub fn with_pins(mut self, pins: Pins) -> Self {
+        self.machine.adopt_pins(pins);
+        self
+    }
+
     pub fn annex(&self) -> Option<&str> {
         self.machine.state.annex()
     }
@@ -121,13 +139,10 @@ impl Turn {
     /// Works until it is done, until it needs something, or until it has passed `fuel` nodes.
     /// It passes at least one, so that every call makes progress.
     pub fn advance(mut self, fuel: usize) -> Result<Progress, Abort> {
-        let machine = &mut *self.machine;
-        if let Some(missing) = machine.lookups.absorb_reply(&mut machine.budget)? {
-            machine.log(FailureKind::Degradation, missing);
-        }
+        self.machine.absorb_reply()?;
         let mut fuel = fuel.max(1);
         loop {
-            if let Some(request) = self.machine.lookups.next_request() {
+            if let Some(request) = self.machine.next_request()? {
                 return Ok(Progress::Needs(self, request));
             }
             if fuel == 0 {
@@ -138,6 +153,7 @@ impl Turn {
                 Flow::Stay => {}
                 Flow::Enter(node) => self.machine.enter(node)?,
                 Flow::Pause(next) => {
+                    self.machine.check_broken(true)?;
                     return Ok(Progress::Done(Box::new(self.machine.finish(next))));
                 }
             }
@@ -151,14 +167,37 @@ impl Turn {
             return Err(Abort::Completed);
         }
         let rendered_before = machine.budget.rendered_bytes();
-        let result = match self.opening.take().map(|opening| *opening) {
+        let (depth, node) = (machine.state.children.len(), Arc::clone(machine.state.node()));
+        let opening = self.opening.take().map(|opening| *opening);
+        let ran = matches!(opening, None | Some(Opening::Answer(_))).then_some((depth, &*node));
+        let watch = machine.state.watch();
+        let result = match opening {
             Some(Opening::Start(launch)) => machine.launch(launch),
-            Some(Opening::Answer(input)) => machine.answer(input),
+            Some(Opening::Answer(input)) => {
+                machine.answered = Some(Vec::new());
+                machine.answer(input)
+            }
             Some(Opening::Teleport(target, gated)) => machine.teleport(&target, &gated),
             Some(Opening::Rest) => Ok(machine.rest()),
             Some(Opening::Unlock(key)) => machine.pass_lock(key),
             Some(Opening::Recover(recovery)) => machine.recover(recovery),
-            None => machine.run(&Arc::clone(machine.state.node())),
+            None if machine.rests => Ok(machine.rest()),
+            None => {
+                let only_routes = matches!(
+                    node.action,
+                    Action::Condition { .. }
+                        | Action::Expression(_)
+                        | Action::Start { .. }
+                        | Action::End { .. }
+                );
+                machine.check_broken(!only_routes)?;
+                if !only_routes {
+                    machine.lookups.bound = machine.state.bound_notes();
+                    let bound = machine.lookups.bound.values().flatten();
+                    machine.budget.charge(bound.map(|note| 1 + note.value.len() / 1024).sum())?;
+                }
+                machine.run(&node)
+            }
         };
         let flow = match result {
             Ok(flow) => flow,
@@ -167,11 +206,53 @@ impl Turn {
                 Flow::Stay
             }
             Err(Stop::Failed(error)) => machine.fail(error)?,
+            // Refusing the answer would leave the run where no answer takes it on.
+            Err(Stop::Abort(Abort::Limit(Limit::RenderedBytes | Limit::Operations)))
+                if machine.is_too_large_anyway(&node) =>
+            {
+                machine.budget = Default::default();
+                Flow::Pause(Next::Blocked(machine.log(FailureKind::Handler, TOO_LARGE.into())))
+            }
             Err(Stop::Abort(abort)) => return Err(abort),
         };
+        machine.notice_changes(&watch, ran)?;
         if machine.state.size() > MAX_CONTEXT_BYTES {
             return Err(Limit::ContextBytes.into());
         }
         Ok(flow)
+    }
+}
+
+impl Machine {
+    /// Files the reply to the last request.
+    fn absorb_reply(&mut self) -> Result<(), Abort> {
+        if let Some(request) = self.pinning.take() {
+            let reply = self.lookups.take_reply();
+            return self.pin(request, reply);
+        }
+        if let Some((reference, playbook)) = self.lookups.supplied_playbook() {
+            self.pin_playbook(reference, playbook)?;
+        }
+        if let Some(missing) = self.lookups.absorb_reply(&mut self.budget)? {
+            self.log(FailureKind::Degradation, missing);
+        }
+        Ok(())
+    }
+
+    /// What to ask the host for next. The run itself has the playbooks that it has pinned.
+    fn next_request(&mut self) -> Result<Option<Request>, Abort> {
+        loop {
+            let request = match self.next_pin() {
+                None => self.lookups.next_request(),
+                pin => return Ok(pin),
+            };
+            let Some(Request::Playbook { reference, .. }) = request else { return Ok(request) };
+            let Some(pinned) = self.pinned_playbook(&reference).cloned() else {
+                let only_if_unchanged = self.state.has_cleared_any();
+                return Ok(Some(Request::Playbook { reference, only_if_unchanged }));
+            };
+            self.lookups.supply(Reply::Playbook(Some(pinned)));
+            self.absorb_reply()?;
+        }
     }
 }

@@ -122,6 +122,15 @@ pub(crate) struct Use<'a> {
     pub(crate) in_each: bool,
     /// Whether the value is printed, rather than tested or looped over.
     pub(crate) is_printed: bool,
+    /// Whether it stands in a block, which may leave it out.
+    pub(crate) in_block: bool,
+}
+
+/// The blocks around a part.
+#[derive(Clone, Copy, Default)]
+struct Within {
+    block: bool,
+    each: bool,
 }
 
 impl Template {
@@ -145,7 +154,7 @@ impl Template {
 
     pub(crate) fn uses(&self) -> Vec<Use<'_>> {
         let mut uses = Vec::new();
-        visit(&self.parts, false, &mut |part, in_each| {
+        visit(&self.parts, Within::default(), &mut |part, within| {
             let (operand, is_printed) = match part {
                 Part::Value(operand) => (operand, true),
                 Part::Block(block) => (&block.opening.operand, false),
@@ -153,16 +162,26 @@ impl Template {
             };
             if let Operand::Path { path, offset } = operand {
                 let bytes = *offset..offset + path.as_str().len();
-                uses.push(Use { path, bytes, in_each, is_printed });
+                let (in_each, in_block) = (within.each, within.block);
+                uses.push(Use { path, bytes, in_each, is_printed, in_block });
             }
         });
         uses
     }
 
+    /// Whether it has `{{context.variables}}`.
+    pub(crate) fn prints_all(&self) -> bool {
+        let mut found = false;
+        visit(&self.parts, Within::default(), &mut |part, _| {
+            found |= matches!(part, Part::Context)
+        });
+        found
+    }
+
     /// The playbooks that are named outright, with no inner tag.
     pub(crate) fn playbooks(&self) -> Vec<&str> {
         let mut names = Vec::new();
-        visit(&self.parts, false, &mut |part, _| {
+        visit(&self.parts, Within::default(), &mut |part, _| {
             if let Part::Reference(Source::Playbook, name) = part
                 && let [Part::Text(name)] = name.as_slice()
                 && Source::Playbook.is_valid_name(name)
@@ -174,15 +193,16 @@ impl Template {
     }
 }
 
-fn visit<'a>(parts: &'a [Part], in_each: bool, visitor: &mut impl FnMut(&'a Part, bool)) {
+fn visit<'a>(parts: &'a [Part], within: Within, visitor: &mut impl FnMut(&'a Part, Within)) {
     for part in parts {
-        visitor(part, in_each);
+        visitor(part, within);
         match part {
             Part::Block(block) => {
-                visit(&block.body, in_each || block.opening.keyword == Keyword::Each, visitor);
-                visit(&block.otherwise, in_each, visitor);
+                let each = within.each || block.opening.keyword == Keyword::Each;
+                visit(&block.body, Within { block: true, each }, visitor);
+                visit(&block.otherwise, Within { block: true, ..within }, visitor);
             }
-            Part::Reference(_, name) => visit(name, in_each, visitor),
+            Part::Reference(_, name) => visit(name, within, visitor),
             Part::Text(_) | Part::Value(_) | Part::Context => {}
         }
     }

@@ -77,7 +77,7 @@ impl<'a, 'r> Renderer<'a, 'r> {
         parts.iter().try_for_each(|part| match part {
             Part::Text(text) => self.out.literal(text),
             Part::Value(operand) => self.value(operand),
-            Part::Context => self.out.object(self.scope.context.iter(), 0),
+            Part::Context => self.out.object(self.scope.variables(), 0),
             Part::Block(block) => self.block(block),
             Part::Reference(source, name) => self.reference(*source, name),
         })

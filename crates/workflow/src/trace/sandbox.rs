@@ -143,7 +143,7 @@ impl Sandbox {
                 used_bytes: self.notes.iter().map(|note| note.value.len() as u64).sum(),
                 limit_bytes: NOTE_QUOTA_BYTES,
             },
-            Request::Subgraph { graph_id } => {
+            Request::Subgraph { graph_id, .. } => {
                 self.children_started += 1;
                 let execution_id =
                     format!("00000000-0000-7000-8001-{:012x}", self.children_started);
@@ -159,7 +159,7 @@ impl Sandbox {
             Request::Lock { .. } => {
                 Reply::Lock(Err("There is no channel to send a PIN to.".to_owned()))
             }
-            Request::Playbook { reference } => {
+            Request::Playbook { reference, .. } => {
                 Reply::Playbook(self.playbooks.get(&reference).cloned())
             }
         }

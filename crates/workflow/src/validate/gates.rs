@@ -1,15 +1,47 @@
 //! Rules for approval, evidence and wait nodes.
 
+use std::collections::BTreeSet;
+
 use crate::definition::{EXPIRED, Graph, HoldNode, Node, Workflow};
 use crate::fault::Report;
+use crate::flow::Flow;
 use crate::guard::Guard;
 
 pub(super) fn check(workflow: &Workflow, report: &mut Report) {
+    let flow = Flow::of(workflow);
     for node in &workflow.graph.nodes {
         let Some(hold) = node.hold() else { continue };
         check_outputs(node, hold, report);
         if !hold.is_bypassable {
             check_ways_round(&workflow.graph, node, report);
+        }
+        if hold.is_gate() {
+            check_writes_behind(&flow, node, report);
+        }
+    }
+}
+
+/// A run would refuse these writes whenever they change the value.
+fn check_writes_behind<'a>(flow: &Flow<'a>, gate: &'a Node, report: &mut Report) {
+    let graph = &flow.workflow.graph;
+    let guarded = Guard::of(graph, gate).leading_behind();
+    let names: BTreeSet<_> = flow.reads(gate).into_iter().map(|(name, _)| name).collect();
+    let goes_on = |node: &Node| {
+        let mut next = node.connections.values();
+        next.all(|it| guarded.contains(it.target.as_str()))
+    };
+    for name in &names {
+        let mut writers = flow.writers(name).filter(|it| *it.id != **name && goes_on(it));
+        if let Some(node) = writers.find(|it| !flow.is_authored(it, name, |it| names.contains(it)))
+        {
+            report.warn(node.place.at("id").fault(
+                "write-behind-gate",
+                format!(
+                    "\"{}\" writes \"{name}\", for which the gate \"{}\" has passed.",
+                    node.id, gate.id
+                ),
+                "Write another variable, or lead from here straight back to the gate.",
+            ));
         }
     }
 }
@@ -39,7 +71,7 @@ fn check_outputs(node: &Node, hold: &HoldNode, report: &mut Report) {
 }
 
 fn check_ways_round(graph: &Graph, gate: &Node, report: &mut Report) {
-    let guard = Guard { graph, gate };
+    let guard = Guard::of(graph, gate);
     let (beyond, avoiding) = (guard.beyond(), guard.short_of([&*graph.entry]));
     // A node that leads back to the gate is before it too, in a loop.
     let reached = graph.nodes.iter().find(|node| {

@@ -1,5 +1,6 @@
 //! The rules that a workflow of the right shape must also follow.
 
+mod fields;
 mod gates;
 mod graph;
 mod guidance;
@@ -12,6 +13,8 @@ mod usage;
 
 use serde_json::Value;
 
+pub(crate) use names::written_by;
+pub(crate) use texts::texts;
 pub use usage::Usage;
 
 use crate::definition::Workflow;

@@ -25,7 +25,7 @@ pub(super) struct Read<'a, 'p> {
 }
 
 impl Read<'_, '_> {
-    fn fault(&self, code: &'static str, message: String, fix: &str) -> Fault {
+    pub(super) fn fault(&self, code: &'static str, message: String, fix: &str) -> Fault {
         let fault = self.place.fault(code, message, fix);
         match self.bytes.clone() {
             Some(bytes) => fault.within(bytes),
@@ -95,7 +95,7 @@ impl<'a> Names<'a> {
 }
 
 /// The globals that a node may write.
-pub(super) fn written_by<'a>(node: &'a Node, registry: &Registry) -> Vec<&'a str> {
+pub(crate) fn written_by<'a>(node: &'a Node, registry: &Registry) -> Vec<&'a str> {
     let mut names: Vec<&str> = node.initial_data().map(|(name, _)| &**name).collect();
     names.extend(node.expressions().iter().flat_map(|expression| expression.targets()));
     if let Some(schema) = node.schema() {

@@ -1,5 +1,6 @@
 //! Rules for templates, conditions and expressions, checked on the trees that a run uses.
 
+use super::fields::Fields;
 use super::names::{Names, Read, undeclared_global};
 use crate::definition::{Action, Channel, Node, NoteFilter, NoteSource, REPLY, Text, Workflow};
 use crate::expression::Expression;
@@ -21,11 +22,13 @@ enum Scrutiny {
 struct Checker<'a, 'r> {
     workflow: &'a Workflow,
     names: Names<'a>,
+    fields: Fields<'a>,
     report: &'r mut Report,
 }
 
 pub(super) fn check(workflow: &Workflow, report: &mut Report) {
-    let mut checker = Checker { workflow, names: Names::of(workflow), report };
+    let (names, fields) = (Names::of(workflow), Fields::of(workflow));
+    let mut checker = Checker { workflow, names, fields, report };
     for node in &workflow.graph.nodes {
         checker.node(node);
     }
@@ -59,16 +62,27 @@ impl<'a> Checker<'a, '_> {
         let cases = node.cases().iter().map(|case| &case.when).chain(checks).map(|it| (it, true));
         let gate = node.gate().and_then(|gate| gate.when.as_ref()).map(|when| (when, false));
         for (condition, sees_answer) in cases.chain(gate) {
+            let answering = Some(node).filter(|_| sees_answer);
             for path in condition.paths() {
                 let names = path.index_names().chain([path.root()]);
                 for name in names.filter(|name| !(sees_answer && is_answered(name))) {
                     let read = Read { name, place: &path.place, bytes: None };
                     self.names.check(read, Severity::Error, self.report);
                 }
+                let at = Read { name: path.root(), place: &path.place, bytes: None };
+                self.fields.check_path(path, answering, &at, Severity::Error, self.report);
+            }
+            for (path, literal) in condition.equations() {
+                self.fields.check_literal(path, answering, literal, self.report);
             }
         }
         for expression in node.expressions() {
             self.expression(expression, is_answered);
+            for (path, offset) in expression.reads() {
+                let bytes = Some(offset..offset + path.as_str().len());
+                let at = Read { name: path.root(), place: &expression.place, bytes };
+                self.fields.check_path(path, Some(node), &at, Severity::Error, self.report);
+            }
         }
     }
 
@@ -88,6 +102,10 @@ impl<'a> Checker<'a, '_> {
             for name in root.into_iter().chain(used.path.index_names()) {
                 let read = Read { name, place, bytes: Some(used.bytes.clone()) };
                 self.names.check(read, severity, self.report);
+            }
+            if let Some(name) = root {
+                let at = Read { name, place, bytes: Some(used.bytes.clone()) };
+                self.fields.check_path(used.path, None, &at, severity, self.report);
             }
         }
     }
@@ -122,7 +140,7 @@ impl<'a> Checker<'a, '_> {
 }
 
 /// A node's templates: those that must be flawless, and the others.
-pub(super) fn texts(node: &Node) -> (Vec<&Text>, Vec<&Text>) {
+pub(crate) fn texts(node: &Node) -> (Vec<&Text>, Vec<&Text>) {
     fn filter(filter: &NoteFilter) -> impl Iterator<Item = &Text> {
         filter.tag.iter().chain(&filter.key_contains)
     }

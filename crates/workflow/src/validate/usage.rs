@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::names::written_by;
 use super::texts::texts;
-use crate::definition::{Action, FileContent, Node, NoteSource, REPLY, Workflow, WriteNote};
+use crate::definition::{Action, Node, NoteSource, REPLY, Workflow, WriteNote};
 use crate::path::Path;
 use crate::scope::SYSTEM_NAMES;
 use crate::template::{THIS, Template};
@@ -52,7 +52,7 @@ impl Workflow {
         usage
     }
 
-    pub(crate) fn reads<'a>(&'a self, node: &'a Node) -> Vec<&'a str> {
+    fn reads<'a>(&'a self, node: &'a Node) -> Vec<&'a str> {
         let cases = node.cases().iter().map(|case| &case.when);
         let conditions = cases.chain(node.gate().and_then(|gate| gate.when.as_ref()));
         let mut paths: Vec<&Path> =
@@ -69,12 +69,7 @@ impl Workflow {
                 paths.extend(read.map(|path| &path.item).filter(|path| path.root() != REPLY));
             }
             Action::End { final_output } => names.extend(final_output.iter().map(String::as_str)),
-            Action::Materialize(materialize) => {
-                names.extend(materialize.files.iter().filter_map(|file| match &file.content {
-                    FileContent::From(global) => Some(global.as_str()),
-                    FileContent::Empty => None,
-                }));
-            }
+            Action::Materialize(materialize) => names.extend(materialize.globals()),
             _ => {}
         }
         names.extend(paths.into_iter().flat_map(|path| path.index_names().chain([path.root()])));

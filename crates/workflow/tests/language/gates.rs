@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn approval(id: &str, approved: &str, returned: &str) -> Value {
+pub(crate) fn approval(id: &str, approved: &str, returned: &str) -> Value {
     let connections = json!({"approved": approved, "returned": returned});
     json!({"id": id, "type": "approval", "subject": "Ship {{work.text}}?", "connections": connections})
 }
@@ -30,7 +30,7 @@ fn shipping(more: impl IntoIterator<Item = Value>) -> Flow {
     flow(main.into_iter().chain(more))
 }
 
-fn ending(result: Ending) -> Release {
+pub(crate) fn ending(result: Ending) -> Release {
     Release::new(result, Value::Null)
 }
 

@@ -3,12 +3,14 @@
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "test helpers")]
 
 mod answers;
+mod binding;
 mod cheap;
 mod compatibility;
 mod conditions;
 mod expressions;
 mod files;
 mod gates;
+mod guarded;
 mod hostile;
 mod nodes;
 mod notes;
@@ -25,3 +27,5 @@ mod templates;
 mod traces;
 mod turns;
 mod validation;
+mod values;
+mod weakening;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Flow, With, ask_with, compare, flow, say};
+use crate::support::{Flow, With, ask, ask_with, compare, flow};
 
 /// Two blocks, with a return from the second to the first.
 fn outlined() -> Flow {
@@ -12,7 +12,7 @@ fn outlined() -> Flow {
             "connectionLabels": {"success": "Drafted"},
             "progressActiveLabel": "Drafting",
         }));
-    let review = say("review", "").with(json!({
+    let review = ask("review", json!({"ok": {"type": "boolean"}})).with(json!({
         "progressNodeId": "check",
         "cases": [{"when": compare("review.ok", "eq", json!(false)), "output": "redo"}],
         "connections": {"redo": "draft"},

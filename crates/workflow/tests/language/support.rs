@@ -26,6 +26,7 @@ pub(crate) fn flow(nodes: impl IntoIterator<Item = Value>) -> Flow {
             "agent-directive" | "teleport" | "subgraph" | "materialize" => "success",
             "lock" => "unlocked",
             "approval" => "approved",
+            "evidence" => "passed",
             "condition" if node.get("condition").is_some() => "false",
             _ => "default",
         };

@@ -9,7 +9,7 @@ fn values_print_as_javascript_prints_them() {
         "n": [4.0, 0.25, 1e21, -0.0, 12345678901234567890_u64],
         "list": ["red", 7, [true], null],
     });
-    assert_eq!(render("{{n}}", data.clone()), "[4,0.25,1e+21,0,12345678901234567000]");
+    assert_eq!(render("{{n}}", data.clone()), "[4,0.25,1e+21,0,12345678901234567890]");
     assert_eq!(render("{{list}}", data), format!("[red,7,[true],{UNDEFINED}]"));
 }
 

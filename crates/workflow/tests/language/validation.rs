@@ -143,7 +143,7 @@ fn formats_and_unknown_keywords_load_with_a_warning() {
 
 #[test]
 fn templates_are_checked_with_the_renderers_parser() {
-    let fine = r#"\{{typo}} \{{ {"a":{"b":1}} {{ typo }} {{task}} {{work.x}} {{#each name}}{{field}}{{this}}{{/each}}"#;
+    let fine = r#"\{{typo}} \{{ {"a":{"b":1}} {{ typo }} {{task}} {{work}} {{#each name}}{{field}}{{this}}{{/each}}"#;
     assert_eq!(directive(fine).warnings(), NONE);
     for text in
         ["{{typo}}", "{{typo[0]}}", "{{name[typo]}}", "{{#if typo}}{{/if}}", "{{note:a-{{typo}}}}"]

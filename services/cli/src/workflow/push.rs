@@ -34,6 +34,8 @@ struct Pushed {
     slug: String,
     revision: i32,
     dry_run: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    draft: Option<String>,
 }
 
 /// Returns false, having sent nothing, if any file has an error.
@@ -63,13 +65,16 @@ pub(super) async fn run(
     let client = remote.member().await?;
     for document in documents {
         let pushed = push(&client, document, arguments.dry_run).await?;
-        let Pushed { file, outcome, slug, revision, dry_run } = &pushed;
+        let Pushed { file, outcome, slug, revision, dry_run, draft } = &pushed;
         let would = if *dry_run && outcome != "unchanged" { "would be " } else { "" };
         let line = match as_json {
             true => serde_json::to_string(&pushed)?,
             false => printable(&format!("{file}: {would}{outcome} ({slug}, revision {revision})")),
         };
         writeln!(out, "{line}")?;
+        if let Some(draft) = draft.as_ref().filter(|_| !as_json) {
+            writeln!(out, "  {}", printable(draft))?;
+        }
     }
     Ok(true)
 }

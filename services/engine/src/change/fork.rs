@@ -9,9 +9,10 @@ use clew_protocol::{
 };
 use clew_runtime::offload;
 use clew_store::{HoldChanges, PreparedStart, RunWrite};
-use clew_workflow::Transplanted;
+use clew_workflow::{NoteUse, RunState, Transplanted};
 
 use super::{
+    EARLIER_PROTECTED,
     replay::{Forked, Replay},
     unconfirmed,
 };
@@ -39,7 +40,9 @@ impl Engine {
                 format!("`step`: the run's history ends at entry {}.", summary.row_version);
             return Err(Problem::invalid(message));
         }
-        let Replay { state, has_passed_a_lock, .. } = self.rebuild(owner, source, step, 0).await?;
+        let Replay { state, has_passed_a_lock, shown_with, .. } =
+            self.rebuild(owner, source, step, (latest.pins(), 0)).await?;
+        let notes = self.recall(owner, shown_with, NoteUse::Shown).await?;
         if state.is_complete() {
             return Err(Problem::invalid("The run had ended by then. Choose an earlier `step`."));
         }
@@ -54,14 +57,17 @@ impl Engine {
             let message = "An administrator has withdrawn the version that the run was on then.";
             return Err(Problem::new(Code::VersionWithdrawn, message));
         }
-        // Starting anew would meet all of today's gates, and so must this.
-        if version != workflow.version && tenant.is_protected(workflow.id).await? == Some(true) {
-            objections.push("It runs an earlier version of a protected workflow.".into());
+        let is_earlier = tenant.is_superseded_and_protected(version).await?;
+        drop(tenant);
+        if self.is_in_withdrawn_subgraph(owner.tenant, &state).await? {
+            let message = "An administrator has withdrawn the subgraph that the run was in then.";
+            return Err(Problem::new(Code::VersionWithdrawn, message));
         }
+        objections.extend(is_earlier.then(|| EARLIER_PROTECTED.to_owned()));
+        objections.extend(self.weaker_than_today(owner, &state, workflow.version).await?);
         if let Some(held_back) = unconfirmed(source, &objections, confirmed) {
             return Ok(Some(held_back));
         }
-        drop(tenant);
 
         self.quota.admit(&self.store, owner.tenant).await?;
         let run = ExecutionId::generate();
@@ -82,10 +88,39 @@ impl Engine {
         self.store.prepare_start(owner, id, start, None).await?;
 
         let (head, holds) = (Head::unstarted(run, None), HoldChanges::default());
-        let handover = Handover { owner, head, write, state, holds, onward: Onward::Quietly };
+        let handover =
+            Handover { owner, head, write, state, holds, onward: Onward::Quietly, notes };
         Ok(self
             .hand_over(handover)
             .await?
             .map(|_| Intervened::new(run, InterventionOutcome::Forked)))
+    }
+
+    /// Starting anew would meet all of today's gates, and so must a fork.
+    async fn weaker_than_today(
+        &self,
+        owner: Actor,
+        state: &RunState,
+        current: VersionId,
+    ) -> Result<Vec<String>, Problem> {
+        let mut pairs =
+            vec![(current, state.program().version_id.parse().map_err(Problem::internal)?)];
+        for (graph_id, pinned) in state.pins().subgraphs() {
+            match self.current_program(owner, graph_id).await {
+                Ok(today) => {
+                    let [today, pinned] = [&*today.version_id, pinned]
+                        .map(|it| it.parse().map_err(Problem::internal));
+                    pairs.push((today?, pinned?));
+                }
+                Err(Problem { code: Code::WorkflowNotFound | Code::VersionWithdrawn, .. }) => {}
+                Err(problem) => return Err(problem),
+            }
+        }
+        let mut found = Vec::new();
+        for (today, then) in pairs.into_iter().filter(|(today, then)| today != then) {
+            let then = self.library.program(owner.tenant, then).await?.workflow;
+            found.extend(self.library.weakenings_between(owner, today, then).await?);
+        }
+        Ok(found)
     }
 }

@@ -11,7 +11,7 @@ use clew_store::{HoldChanges, RunSummaryRow};
 use clew_workflow::{Migration, Transplanted};
 use serde::{Deserialize, Serialize};
 
-use super::unconfirmed;
+use super::{EARLIER_PROTECTED, unconfirmed};
 use crate::{
     Engine,
     annotate::to_store,
@@ -46,20 +46,24 @@ impl Engine {
             return Ok(verdict(InterventionOutcome::Refused, vec![why.into()]));
         }
         let program = self.library.program(by.tenant, *version).await?;
-        let programs: Vec<_> = run.state.programs().chain([&program]).cloned().collect();
+        let gated_subgraphs = self.gated_subgraphs(run.owner, &run.state, Some(&program)).await?;
         let migration = Migration {
             program,
             nodes: mapping.nodes.clone(),
             variables: mapping.variables.clone(),
-            gated_subgraphs: self.gated_subgraphs(run.owner, &programs).await?,
+            gated_subgraphs,
         };
         migration.check_names().map_err(|why| Problem::invalid(format!("`mapping`: {why}")))?;
         let state = run.state.clone();
-        let Transplanted { state, objections } =
+        let Transplanted { state, mut objections } =
             match offload(move || state.migrated(&migration)).await? {
                 Ok(transplanted) => transplanted,
                 Err(reasons) => return Ok(verdict(InterventionOutcome::Refused, reasons)),
             };
+        let mut tenant = self.store.tenant(by.tenant).await?;
+        let is_earlier = tenant.is_superseded_and_protected(*version).await?;
+        drop(tenant);
+        objections.extend(is_earlier.then(|| EARLIER_PROTECTED.to_owned()));
         if let Some(held_back) = unconfirmed(id, &objections, confirmed) {
             return Ok(Some(held_back));
         }
@@ -76,8 +80,8 @@ impl Engine {
         let mut write = run.superseding(by, EntryKind::Migrate, to_store(&moved)?);
         write.version_id = Some(*version);
         let (holds, onward) = (HoldChanges::abandon(), Onward::Quietly);
-        self.hand_over(Handover { owner: run.owner, head: run.head, write, state, holds, onward })
-            .await
+        let (owner, head, notes) = (run.owner, run.head, Default::default());
+        self.hand_over(Handover { owner, head, write, state, holds, onward, notes }).await
     }
 }
 
@@ -90,6 +94,9 @@ fn obstacle(run: &Found, target: VersionId) -> Option<&'static str> {
         }
         RunSummaryRow { claim_state: Some(_), .. } => {
             "The outcome of the run's last step is unknown. Recover the run first."
+        }
+        _ if run.is_in_withdrawn_subgraph => {
+            "The run is in a subgraph whose version is withdrawn. Recover the run first."
         }
         RunSummaryRow { is_locked, .. } if is_locked || run.state.is_on_lock() => {
             "The run is at a lock. Take it past that first."

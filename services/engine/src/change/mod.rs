@@ -2,10 +2,15 @@
 
 mod fork;
 mod migrate;
+mod recall;
 mod rehearse;
 mod replay;
 
 use clew_protocol::{ExecutionId, Intervened, InterventionOutcome};
+
+pub(crate) use self::recall::keep_notes_seen;
+
+const EARLIER_PROTECTED: &str = "It runs an earlier version of a protected workflow.";
 
 /// `None` if a person has overruled each of them, or there are none.
 fn unconfirmed(

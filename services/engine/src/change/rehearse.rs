@@ -1,7 +1,7 @@
 //! Trying a draft on the answers of real runs.
 //!
-//! Each run is played twice, side by side: on its own version, and on the draft. So a note that has
-//! changed since does not show as a difference.
+//! Each run is played twice, side by side: on its own version, and on the draft. So only what the draft
+//! changes shows as a difference.
 
 use std::sync::Arc;
 
@@ -58,8 +58,9 @@ impl Engine {
         rehearsal: &mut Rehearsal,
     ) -> Result<(), Problem> {
         let (program, entries) = self.past(actor, run, i64::MAX).await?;
+        let latest = self.find(actor.tenant, run).await?.state;
         let [mut real, mut drafted] =
-            [program, draft.clone()].map(|it| Replay::new(self, actor, run, it));
+            [program, draft.clone()].map(|it| Replay::new(self, actor, run, it, latest.pins()));
         for entry in &entries {
             let stop =
                 |why: &str| Err(Problem::invalid(format!("At entry {}, {why}", entry.sequence)));

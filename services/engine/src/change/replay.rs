@@ -1,19 +1,22 @@
 //! Playing a run's history again, with every effect only pretended.
 //!
-//! A step stores no copy of the state, so this is the only way back to an earlier one. Notes and
-//! subgraphs are read as they are now, and a run that then takes another route cannot be rebuilt.
+//! A step stores no copy of the state, so this is the only way back to an earlier one. Each turn is
+//! given the notes that it saw, and a run that takes another route all the same cannot be rebuilt.
 
 use clew_protocol::{Actor, Code, EntryKind, ExecutionId, Problem};
 use clew_runtime::offload;
 use clew_store::{PastEntry, RunWrite};
 use clew_workflow::{
-    Environment, GatedSubgraphs, Launch, Migration, Outcome, Program, Recovery, RunState, Terms,
-    Turn,
+    Environment, GatedSubgraphs, Launch, Migration, NoteUse, NotesSeen, Outcome, Pins, Program,
+    Recovery, RunState, Turn,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::migrate::Moved;
+use super::{
+    migrate::Moved,
+    recall::{Grounds, check_unchanged},
+};
 use crate::{Engine, call::Call, effects::Effects, inspect::stored, run::Head};
 
 const MAX_ENTRIES: i64 = 5_000;
@@ -49,7 +52,10 @@ pub(super) struct Replay<'a> {
     run: ExecutionId,
     /// How many forks lie between this run and the one that was asked about.
     depth: usize,
+    pins: Pins,
     pub(super) state: RunState,
+    /// The notes that the last turn saw, without their values.
+    pub(super) shown_with: NotesSeen,
     pub(super) has_passed_a_lock: bool,
 }
 
@@ -86,7 +92,7 @@ impl Engine {
         owner: Actor,
         run: ExecutionId,
         step: i64,
-        depth: usize,
+        (pins, depth): (&Pins, usize),
     ) -> Result<Replay<'_>, Problem> {
         let (program, entries) = self.past(owner, run, step.saturating_sub(1)).await?;
         if !entries.first().is_some_and(|first| matches!(&*first.kind, "start" | "fork")) {
@@ -94,9 +100,13 @@ impl Engine {
                 "`step` must be the `sequence` of an entry after the start.",
             ));
         }
-        let mut replay = Replay { depth, ..Replay::new(self, owner, run, program) };
+        let mut replay = Replay { depth, ..Replay::new(self, owner, run, program, pins) };
+        let mut last_turn = None;
         for entry in &entries {
-            if replay.play(entry).await?.is_some_and(|outcome| strays(&outcome, entry)) {
+            let Some(outcome) = replay.play(entry).await? else { continue };
+            check_unchanged(&outcome.notes_seen, entry, NoteUse::Kept)?;
+            last_turn = Some(entry);
+            if strays(&outcome, entry) {
                 return Err(unfit(format_args!(
                     "at entry {} it would now take another route. A note or a subgraph that it \
                      read has changed.",
@@ -104,6 +114,8 @@ impl Engine {
                 )));
             }
         }
+        last_turn
+            .map_or(Ok(()), |entry| check_unchanged(&replay.shown_with, entry, NoteUse::Shown))?;
         Ok(replay)
     }
 }
@@ -118,9 +130,11 @@ impl<'a> Replay<'a> {
         owner: Actor,
         run: ExecutionId,
         program: Program,
+        pins: &Pins,
     ) -> Self {
         let state = RunState::unstarted(program, Launch::default());
-        Self { engine, owner, run, depth: 0, state, has_passed_a_lock: false }
+        let (pins, shown_with) = (pins.clone(), NotesSeen::default());
+        Self { engine, owner, run, depth: 0, pins, state, shown_with, has_passed_a_lock: false }
     }
 
     /// `None` for an entry that ran no node.
@@ -128,36 +142,39 @@ impl<'a> Replay<'a> {
         &mut self,
         entry: &PastEntry,
     ) -> Result<Option<Box<Outcome>>, Problem> {
-        let state = self.state.clone();
+        let (state, Grounds { terms, notes }) = (self.state.clone(), Grounds::of(entry)?);
         match entry.kind.as_str() {
             "start" => {
                 let Input { task, variables: parameters, .. } = input(entry)?;
                 let (program, launch) = (state.program().clone(), Launch { task, parameters });
-                return self.turn(move |at| Turn::start(program.clone(), launch.clone(), at)).await;
+                let pins = self.pins.clone();
+                let open = move |at| {
+                    Turn::start(program.clone(), launch.clone(), at).with_pins(pins.clone())
+                };
+                return self.turn(notes, open).await;
             }
             "step" if state.is_on_lock() && !entry.path.is_empty() => {
                 self.has_passed_a_lock = true;
                 return self
-                    .turn(move |at| Turn::unlock(state.clone(), Ok(String::new()), at))
+                    .turn(notes, move |at| Turn::unlock(state.clone(), Ok(String::new()), at))
                     .await;
             }
             "step" | "resume" => {
                 let answer: Value = input(entry)?;
-                let terms: Terms = stored(entry.terms.as_deref().unwrap_or(b"{}"))?;
                 let open =
                     move |at| Turn::answer(state.clone(), answer.clone(), at).under(terms.clone());
-                return self.turn(open).await;
+                return self.turn(notes, open).await;
             }
             "teleport" => {
                 let target = entry.path.first().cloned().unwrap_or_default();
                 let open =
                     move |at| Turn::teleport(state.clone(), &target, GatedSubgraphs::new(), at);
-                return self.turn(open).await;
+                return self.turn(notes, open).await;
             }
             "recover" => {
                 let recovery = self.recovery(input(entry)?).await?;
                 return self
-                    .turn(move |at| Turn::recover(state.clone(), recovery.clone(), at))
+                    .turn(notes, move |at| Turn::recover(state.clone(), recovery.clone(), at))
                     .await;
             }
             "variable" => {
@@ -176,17 +193,20 @@ impl<'a> Replay<'a> {
         if entry.path.is_empty() {
             return Ok(None);
         }
-        self.turn(crate::holds::going_on(self.state.clone())).await
+        self.turn(notes, crate::holds::going_on(self.state.clone())).await
     }
 
     async fn turn(
         &mut self,
+        notes: NotesSeen,
         open: impl Fn(Environment) -> Turn + Send + Sync + 'static,
     ) -> Result<Option<Box<Outcome>>, Problem> {
+        let notes = self.engine.recall(self.owner, notes, NoteUse::Kept).await?;
+        let open = move |at| open(at).recalling(&notes);
         let unsent = RunWrite::new(self.owner, self.run, 0, EntryKind::Step);
         let call = Call::unasked(self.owner, Head::unstarted(self.run, None), unsent, open);
         let outcome = self.engine.play(&call, &mut Effects::rehearsed(&call)).await?;
-        self.state = outcome.state.clone();
+        (self.state, self.shown_with) = (outcome.state.clone(), outcome.notes_seen.clone());
         Ok(Some(outcome))
     }
 
@@ -196,7 +216,13 @@ impl<'a> Replay<'a> {
             None => self.state.program().clone(),
         };
         let (node_id, values) = (input.node_id, input.variable_values);
-        Ok(Recovery { program, node_id, values, gated_subgraphs: GatedSubgraphs::new() })
+        Ok(Recovery {
+            program,
+            node_id,
+            values,
+            gated_subgraphs: GatedSubgraphs::new(),
+            repinned: Vec::new(),
+        })
     }
 
     async fn migrate(&mut self, Moved { version_id, mapping, .. }: Moved) -> Result<(), Problem> {
@@ -220,7 +246,8 @@ impl<'a> Replay<'a> {
             let message = format!("Forks of forks are followed back {MAX_FORK_DEPTH} deep.");
             return Err(Problem::new(Code::LimitExceeded, message));
         }
-        let origin = self.engine.rebuild(self.owner, from_execution_id, step, self.depth + 1);
+        let origin =
+            self.engine.rebuild(self.owner, from_execution_id, step, (&self.pins, self.depth + 1));
         let Replay { state, has_passed_a_lock, .. } = Box::pin(origin).await?;
         (self.state, self.has_passed_a_lock) =
             (offload(|| state.forked()).await?.state, has_passed_a_lock);

@@ -9,7 +9,7 @@ use clew_protocol::{
     Actor, Audience, Code, EntryKind, ExecutionId, Intervened, InterventionOutcome, Problem,
 };
 use clew_store::{Alongside, HoldChanges, RunWrite};
-use clew_workflow::{Environment, Outcome, RunState, Turn};
+use clew_workflow::{Environment, NotesSeen, Outcome, RunState, Turn};
 use serde_json::Value;
 
 use crate::{Engine, call::Call, effects::Effects, record::Recorded, run::Head};
@@ -22,6 +22,8 @@ pub(crate) struct Handover {
     pub(crate) state: RunState,
     pub(crate) holds: HoldChanges,
     pub(crate) onward: Onward,
+    /// For a fork: the notes with which its step was first shown.
+    pub(crate) notes: NotesSeen,
 }
 
 /// How far the server takes the run by itself. The agent's next step does the rest.
@@ -63,9 +65,10 @@ impl Engine {
     /// `None` if another write to the run got in first.
     pub(crate) async fn hand_over(
         self: &Arc<Self>,
-        Handover { owner, head, write, state, holds, onward }: Handover,
+        Handover { owner, head, write, state, holds, onward, notes }: Handover,
     ) -> Result<Option<Intervened>, Problem> {
-        let mut call = Call::unasked(owner, head, write, going_on(state.clone()));
+        let open = going_on(state.clone());
+        let mut call = Call::unasked(owner, head, write, move |at| open(at).recalling(&notes));
         let whole = match onward {
             Onward::Not => None,
             _ => self.play_quietly(&call).await?,

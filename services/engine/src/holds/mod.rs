@@ -39,6 +39,7 @@ pub(crate) struct Found {
     pub(crate) summary: RunSummaryRow,
     pub(crate) head: Head,
     pub(crate) state: RunState,
+    pub(crate) is_in_withdrawn_subgraph: bool,
 }
 
 /// A run that still waits at the visit that was asked for.
@@ -59,11 +60,12 @@ impl Found {
     }
 
     fn hand_over(self, write: Box<RunWrite>, result: Ending, holds: HoldChanges) -> Handover {
-        let Self { owner, summary, head, state } = self;
+        let Self { owner, summary, head, state, is_in_withdrawn_subgraph } = self;
         let close = serde_json::json!(result).as_str().map(Into::into);
-        let is_stopped = summary.is_locked || summary.is_withdrawn;
+        let is_stopped = summary.is_locked || summary.is_withdrawn || is_in_withdrawn_subgraph;
         let onward = if is_stopped { Onward::Not } else { Onward::WithEffects };
-        Handover { owner, head, write, state, holds: HoldChanges { close, ..holds }, onward }
+        let (holds, notes) = (HoldChanges { close, ..holds }, Default::default());
+        Handover { owner, head, write, state, holds, onward, notes }
     }
 }
 
@@ -103,7 +105,9 @@ impl Engine {
         let owner = Actor { tenant, user, credential: Uuid::nil().into(), address: None };
         let (summary, row) = self.whole_run(owner, id).await?;
         let head = Head::of(id, &row);
-        Ok(Found { owner, summary, head, state: self.restore(tenant, row).await? })
+        let state = self.restore(tenant, row).await?;
+        let is_in_withdrawn_subgraph = self.is_in_withdrawn_subgraph(tenant, &state).await?;
+        Ok(Found { owner, summary, head, state, is_in_withdrawn_subgraph })
     }
 
     /// `None` if the run is not at that visit. The hold is read after the run, so whatever has

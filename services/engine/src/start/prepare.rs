@@ -15,6 +15,7 @@ const MAX_REQUEST_BYTES: usize = 1024 * 1024;
 
 struct Asked {
     parent: Option<ExecutionId>,
+    has_task: bool,
     variables: Map<String, Value>,
     request: Vec<u8>,
 }
@@ -46,7 +47,9 @@ impl Engine {
             return Err(Problem::new(Code::LimitExceeded, message));
         }
 
-        let asked = Asked { parent, variables: request.variables, request: stored_request };
+        let has_task = request.task.is_some();
+        let asked =
+            Asked { parent, has_task, variables: request.variables, request: stored_request };
 
         let key = (actor.tenant, actor.user, Reference::parse(&workflow)?);
         if let Some(target) = self.starts.targets.get(&key).filter(|_| parent.is_none())
@@ -86,13 +89,12 @@ impl Engine {
         premise: Option<Premise>,
     ) -> Result<Option<Prepared>, Problem> {
         let redacted = self.redact_start(actor, target, &asked.request).await?;
-        let redacted =
-            redacted.map(|(request, variables)| Asked { parent: asked.parent, variables, request });
+        let redacted = redacted.map(|(request, variables)| Asked { variables, request, ..*asked });
         let asked = redacted.as_ref().unwrap_or(asked);
         let Target { workflow, version, .. } = target;
-        if !asked.variables.is_empty() {
-            let program = Box::pin(self.library.program(actor.tenant, version)).await?;
-            check_parameters(program, asked.variables.clone()).await?;
+        let program = Box::pin(self.library.program(actor.tenant, version)).await?;
+        if !asked.variables.is_empty() || program.workflow.may_need_parameters() {
+            check_parameters(program, asked.variables.clone(), asked.has_task).await?;
         }
 
         let run = ExecutionId::generate();
@@ -111,9 +113,23 @@ impl Engine {
     }
 }
 
-async fn check_parameters(program: Program, given: Map<String, Value>) -> Result<(), Problem> {
-    let checked = offload(move || program.workflow.check_parameters(&given)).await?;
-    checked.map_err(|faults| {
-        Problem::invalid("`variables` do not fit the workflow's parameters.").with_details(faults)
+async fn check_parameters(
+    program: Program,
+    given: Map<String, Value>,
+    has_task: bool,
+) -> Result<(), Problem> {
+    offload(move || {
+        program.workflow.check_parameters(&given).map_err(|faults| {
+            Problem::invalid("`variables` do not fit the workflow's parameters.")
+                .with_details(faults)
+        })?;
+        match program.workflow.missing_parameters(&given, has_task) {
+            missing if missing.is_empty() => Ok(()),
+            missing => {
+                Err(Problem::invalid("The workflow needs a value that the start does not give.")
+                    .with_details(missing))
+            }
+        }
     })
+    .await?
 }

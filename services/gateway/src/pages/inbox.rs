@@ -5,6 +5,7 @@ use axum::extract::{Path, State};
 use clew_gates::{Confirmation, PendingApproval};
 use clew_identity::action::{DriveRuns, Promote};
 use clew_insight::{LineFilter, Seen, Standing};
+use clew_library::ProtectionRow;
 use clew_protocol::{Code, Command, LockAction, PresentedStep, Problem, RunDetail, Step, links};
 
 use super::{
@@ -29,6 +30,8 @@ struct Inbox<'a> {
     runs: Vec<Seen>,
     approvals: Vec<PendingApproval>,
     confirmations: Vec<Confirmation>,
+    /// Those with a draft or a deletion that waits.
+    workflows: Vec<ProtectionRow>,
     proposed_skills: usize,
 }
 
@@ -55,12 +58,20 @@ pub(super) async fn list(State(gateway): Shared, console: Console) -> Page {
         Ok(permit) => gateway.gates.pending_confirmations(&permit).await?,
         Err(_) => Vec::new(),
     };
+    let mut workflows = match console.permit() {
+        Ok(permit) => gateway.library.protections(&permit).await?,
+        Err(_) => Vec::new(),
+    };
+    workflows.retain(|it| it.drafted_at.is_some() || it.deletion_asked_at.is_some());
     let proposed_skills = match console.may::<Promote>() {
         true => gateway.library.proposals(&console.permit()?).await?.len(),
         false => 0,
     };
     let (console, notice) = (&console, Notice::None);
-    render(None, &Inbox { console, notice, runs, approvals, confirmations, proposed_skills })
+    render(
+        None,
+        &Inbox { console, notice, runs, approvals, confirmations, workflows, proposed_skills },
+    )
 }
 
 async fn own_run(gateway: &Gateway, console: &Console, id: &str) -> Result<Seen, Problem> {

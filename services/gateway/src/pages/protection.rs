@@ -1,4 +1,4 @@
-//! Protecting workflows, and publishing their drafts.
+//! Protecting workflows, and deciding on their drafts and deletions.
 
 use askama::Template;
 use axum::extract::{Path, State};
@@ -54,7 +54,14 @@ pub(super) async fn change(
         "unprotect" => library.protect(&permit, id, false).await,
         "publish" => library.publish(&permit, id, named(form.get("draft"))?).await.map(drop),
         "discard" => library.discard(&permit, id, named(form.get("draft"))?).await,
-        _ => Err(Problem::invalid("`action` must be protect, unprotect, publish or discard.")),
+        "keep" => library.decide_on_deletion(&permit, id, false).await,
+        "delete" => match library.decide_on_deletion(&permit, id, true).await {
+            Ok(()) => return go(TAB),
+            refused => refused,
+        },
+        _ => Err(Problem::invalid(
+            "`action` must be protect, unprotect, publish, discard, delete or keep.",
+        )),
     };
     let Err(problem) = changed else { return go(&links::draft(id)) };
     let (it, notice) = (library.protection(&permit, id).await?, Notice::Failed(problem));

@@ -60,7 +60,11 @@ pub(super) async fn change(
             return page(&gateway, &console, &name, notice).await;
         }
         "delete" if form.get("slug") == workflow.located.slug => {
-            library.delete(permit, reference, None).await?;
+            let deletion = library.delete(permit, reference, None).await?;
+            // The one who has just typed its slug is the person that a deletion would wait for.
+            if !deletion.deleted {
+                library.decide_on_deletion(&console.permit()?, deletion.workflow_id, true).await?;
+            }
             return go(TAB);
         }
         "delete" => {

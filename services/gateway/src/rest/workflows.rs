@@ -17,7 +17,7 @@ use clew_identity::{
     action::{Author, ReadWorkflows},
 };
 use clew_library::{
-    Changes, ListWorkflows, Located, Onto, PushOutcome, Reference, Revision, RevisionRow,
+    Changes, Deletion, ListWorkflows, Located, Onto, PushOutcome, Reference, Revision, RevisionRow,
     StoredWorkflow, Visibility, WorkflowSort, WorkflowSummary,
 };
 use clew_protocol::{Problem, SortOrder, WorkflowId};
@@ -95,6 +95,9 @@ struct SavedWorkflow {
     revision: i32,
     visibility: Visibility,
     dry_run: bool,
+    /// With the outcome `drafted`: why, and where a person publishes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draft: Option<String>,
     warnings: Vec<String>,
 }
 
@@ -158,6 +161,7 @@ async fn save(
         revision: pushed.revision,
         visibility: pushed.visibility,
         dry_run,
+        draft: pushed.draft,
         warnings: file.describe(pushed.warnings).await?,
     })
 }
@@ -282,6 +286,7 @@ async fn edit(
         revision: saved.revision,
         visibility: found.visibility,
         dry_run: false,
+        draft: saved.draft,
         warnings: warnings.map(|it| format!("{}: {it} Fix: {}", it.pointer, it.fix)).collect(),
     })
 }
@@ -291,7 +296,10 @@ async fn edit(
     delete,
     path = "/workflows/{workflow}",
     params(IfMatch),
-    responses((status = 204, description = "It is deleted. Its runs go on."))
+    responses(
+        (status = 204, description = "It is deleted. Its runs go on."),
+        (status = 202, description = "A gate depends on it, so a person decides", body = Deletion),
+    )
 )]
 async fn delete(
     State(gateway): State<Arc<Gateway>>,
@@ -299,10 +307,13 @@ async fn delete(
     Allowed(reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
-) -> Result<StatusCode, ApiError> {
+) -> Result<Response, ApiError> {
     let (found, expected) = subject(&gateway, &reader, &workflow, &if_match).await?;
     let deleted = gateway.library.delete(&author, &Reference::Id(found.id), expected).await;
-    deleted.map(|_| StatusCode::NO_CONTENT).map_err(|problem| if_match.explain(problem))
+    Ok(match deleted.map_err(|problem| if_match.explain(problem))? {
+        Deletion { deleted: true, .. } => StatusCode::NO_CONTENT.into_response(),
+        waiting => (StatusCode::ACCEPTED, Json(waiting)).into_response(),
+    })
 }
 
 /// List the versions of one's own workflow

@@ -156,10 +156,7 @@ impl Gateway {
             Change::Visibility(visibility) => {
                 success(library.set_visibility(by, workflow, visibility).await?).await
             }
-            Change::Delete => {
-                let id = library.delete(by, workflow, expected).await?;
-                success(json!({"workflowId": id, "deleted": true})).await
-            }
+            Change::Delete => success(library.delete(by, workflow, expected).await?).await,
         }
     }
 }
