@@ -183,12 +183,18 @@ async fn a_damaged_note_or_playbook_does_not_hold_a_run_up() {
     notes(&agent, "save", json!({"key": "Daily_log", "value": "x"})).await;
     agent.json("manage", call("save-playbook", json!({"name": "style", "content": "x"}))).await;
     let show = ask("show", "{{note:Daily_log}} {{playbook:style}}", "show");
-    let step = agent.run(workflows::of("Show", &[show])).await;
+    let workflow = agent.create(workflows::of("Show", &[show])).await;
+    let step = agent.start(&workflow).await;
 
     server.sql(r"update notes set value = '\xff'; update playbooks set content = '\xff'").await;
     let step = agent.answer(&step, text("")).await;
-    assert_eq!(step.task(), "[NOTE ERROR: Daily_log] [PLAYBOOK ERROR: style]");
-    assert_eq!(agent.context(&step).await["errorCount"], 2);
+    assert_eq!(step.task(), "[NOTE ERROR: Daily_log] x");
+    let by_task = workflows::of("By task", &[ask("show", "{{playbook:{{task}}}}", "show")]);
+    let late = agent.start_with(&agent.create(by_task).await, json!({"task": "style"})).await;
+    assert_eq!(late.task(), "[PLAYBOOK ERROR: style]");
+    for run in [&step, &late] {
+        assert_eq!(agent.context(run).await["errorCount"], 1);
+    }
     let saving = agent.answer(&agent.run(writer()).await, text("new")).await;
     assert_contains(saving.task(), &["is damaged. Delete it."]);
     notes(&agent, "delete", json!({"key": "Daily_log"})).await;

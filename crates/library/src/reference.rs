@@ -153,8 +153,8 @@ impl Library {
         self.locate(&mut self.store.tenant(by.actor().tenant).await?, by.actor(), reference).await
     }
 
-    /// A bare slug means a built-in, else a guarded workflow, else the caller's own, else the public
-    /// one. So no workflow can stand in for one that has a gate.
+    /// A bare slug means a built-in, else the oldest of the caller's own workflow and the guarded ones,
+    /// else the public one. So no newer workflow can stand in for a gate, or take a name in use.
     pub async fn locate(
         &self,
         tenant: &mut TenantTx,
@@ -172,22 +172,16 @@ impl Library {
             if tenant.is_protected(row.id).await? == Some(true)
                 || self.is_guarded(tenant, it).await?
             {
-                guarded.push(row.clone());
+                guarded.push(row);
             }
         }
-        // An organization may have stored several public ones, and then the oldest has the slug.
-        guarded.sort_by_key(|row| row.created_at);
-        let is_public = |row: &WorkflowRow| row.visibility == Visibility::Public;
-        let is_clear = match guarded.is_empty() {
-            true => {
-                matches.first().is_some_and(|first| first.owner == actor.user || is_public(first))
-            }
-            false => guarded.iter().all(is_public),
-        };
-        let meant = if guarded.is_empty() { matches } else { guarded };
-        match meant.as_slice() {
+        let own = matches.first().filter(|row| row.owner == actor.user);
+        if let Some(oldest) = guarded.into_iter().chain(own).min_by_key(|row| row.created_at) {
+            return Ok(oldest.clone().into());
+        }
+        match matches.as_slice() {
             [only] => Ok(only.clone().into()),
-            [first, ..] if is_clear => Ok(first.clone().into()),
+            [first, ..] if first.visibility == Visibility::Public => Ok(first.clone().into()),
             [first, ..] => Err(Problem::new(
                 Code::WorkflowNotFound,
                 format!(

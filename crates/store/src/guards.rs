@@ -76,6 +76,16 @@ impl TenantTx {
         Ok(found.fetch_optional(&mut *self.tx).await?.is_some())
     }
 
+    /// `None` for a built-in.
+    pub async fn workflow_owner(&mut self, workflow: WorkflowId) -> Result<Option<UserId>> {
+        let owner = sqlx::query_scalar!(
+            r#"select owner_id as "owner: UserId" from workflows where tenant_id = $1 and id = $2"#,
+            self.id.uuid(),
+            workflow.uuid(),
+        );
+        Ok(owner.fetch_optional(&mut *self.tx).await?)
+    }
+
     pub async fn withdrawn_among(&mut self, versions: &[VersionId]) -> Result<Vec<VersionId>> {
         let withdrawn = sqlx::query_scalar!(
             r#"select version_id as "id: VersionId" from withdrawn_versions

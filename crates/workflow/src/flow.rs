@@ -49,6 +49,7 @@ impl<'a> Flow<'a> {
     pub(crate) fn reads(&self, node: &'a Node) -> Reads<'a> {
         let mut reads = self.tests(node);
         reads.extend(node.expressions().iter().flat_map(|it| operands(node, it)));
+        reads.extend(node.guidance().iter().flat_map(|it| &it.inputs).map(|it| (it.from(), None)));
         match &node.action {
             Action::Subgraph(subgraph) => {
                 reads.extend(subgraph.inputs.iter().flat_map(|it| of_path(&it.from)));
@@ -106,16 +107,18 @@ impl<'a> Flow<'a> {
 
     /// The variables that a node prints whatever their values are.
     pub(crate) fn always_printed(&self, node: &'a Node) -> HashSet<&'a str> {
+        self.always_printed_paths(node).into_iter().map(Path::root).collect()
+    }
+
+    pub(crate) fn always_printed_paths(&self, node: &'a Node) -> Vec<&'a Path> {
         let uses = self.templates(node, false).into_iter().flat_map(Template::uses);
-        uses.filter(|it| it.is_printed && !it.in_block).map(|it| it.path.root()).collect()
+        uses.filter(|it| it.is_printed && !it.in_block).map(|it| it.path).collect()
     }
 
     /// The nodes that a run at `from` can reach before anything writes `name`, or tests it.
     pub(crate) fn while_unset(&self, from: &'a Node, name: &str) -> Ids<'a> {
         let writers: Ids<'_> = self.writers(name).map(|node| &*node.id).collect();
-        let is_tested = |node: &Node| {
-            node.cases().iter().flat_map(|case| case.when.paths()).any(|path| path.root() == name)
-        };
+        let is_tested = |node: &Node| tested(node).any(|it| it == name);
         self.workflow.graph.walk([from], |node, _| !writers.contains(&*node.id) && !is_tested(node))
     }
 
@@ -175,6 +178,11 @@ impl<'a> Flow<'a> {
     }
 }
 
+/// The names that a node's cases test.
+fn tested(node: &Node) -> impl Iterator<Item = &str> {
+    node.cases().iter().flat_map(|case| case.when.paths()).map(|path| path.root())
+}
+
 fn of_path(path: &Path) -> impl Iterator<Item = Read<'_>> {
     path.index_names()
         .map(|name| (name, None))
@@ -204,30 +212,24 @@ impl Workflow {
     }
 
     /// Names each parameter that a start leaves out although a step would print it, and the fix.
-    pub fn missing_parameters(&self, given: &Map<String, Value>, has_task: bool) -> Vec<String> {
+    pub fn missing_parameters(&self, given: &Map<String, Value>) -> Vec<String> {
         let needed = self.needed_at_start.get_or_init(|| self.needed()).iter();
-        let missing = needed.filter_map(|(name, node)| match self.has_global(name) {
-            true if given.contains_key(name) => None,
-            true => Some(format!(
-                "{name}: has no default, and \"{node}\" prints it. Give it in `variables`."
-            )),
-            false if has_task => None,
-            false => Some(format!(
-                "{name}: \"{node}\" prints it. Give the request, in words, as `task`."
-            )),
-        });
-        abridge(missing)
+        abridge(needed.filter(|(name, _)| !given.contains_key(name)).map(|(name, node)| {
+            format!("{name}: has no default, and \"{node}\" prints it. Give it in `variables`.")
+        }))
     }
 
     /// What only a start can give a value before it is printed, with the first node that prints it.
+    /// A fork on any parameter guards all that follows it, since the start chooses that way too.
     fn needed(&self) -> Vec<(String, Arc<str>)> {
         let flow = Flow::of(self);
-        let task = Some(TASK).filter(|_| !self.has_global(TASK));
-        let names = self.parameters().map(|(name, _)| name).chain(task);
-        let mut unset: HashSet<_> =
-            names.filter(|name| !self.baseline.contains_key(*name)).collect();
+        let parameters: HashSet<_> = self.parameters().map(|(name, _)| name).collect();
+        let is_chosen = |node: &Node| tested(node).any(|name| parameters.contains(name));
+        let mut unset = parameters.clone();
+        unset.retain(|name| !self.baseline.contains_key(*name));
         let mut needed = Vec::new();
-        for node in &self.graph.nodes {
+        for node in self.graph.among(self.graph.walk([&*self.graph.entry], |it, _| !is_chosen(it)))
+        {
             for name in BTreeSet::from_iter(&flow.always_printed(node) & &unset) {
                 if flow.while_unset(&self.graph.entry, name).contains(&*node.id) {
                     unset.remove(name);

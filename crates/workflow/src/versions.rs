@@ -8,6 +8,7 @@ use crate::definition::{Action, Digest, EXPIRED, Graph, HoldKind, Ids, Node, Wor
 use crate::flow::{Flow, Read, Reads};
 use crate::guard::Guard;
 use crate::run::{GatedSubgraphs, Renames, is_gate, renamed};
+use crate::validate::written_by;
 
 /// Variables that a subgraph hands to its caller.
 pub type Outputs = BTreeSet<String>;
@@ -30,6 +31,8 @@ struct Approach<'a> {
 #[derive(PartialEq)]
 struct Origin<'a> {
     schema: Option<Value>,
+    /// Whether what an expression assigns must fit that schema.
+    is_enforced: bool,
     first_value: Option<&'a Value>,
     /// The nodes at which it may be set from outside, if it may at all.
     settable_at: Option<Vec<&'a str>>,
@@ -39,7 +42,7 @@ struct Origin<'a> {
 
 #[derive(PartialEq)]
 enum Writing<'a> {
-    /// The schema of what is read, if that is the node's own result, and its assignments.
+    /// The rules for what is read, if the node's answer gives that, and its assignments.
     Task {
         schema: Option<Value>,
         is_answered: bool,
@@ -119,8 +122,25 @@ impl<'a> Versions<'a> {
         let is_firm = |it: Guard<'a>| it.next().is_some_and(|next| it.behind().contains(&*next.id));
         let was_shared = new.graph.walk(new.graph.among(self.rename(shared(old))), |_, _| true);
         (is_firm(old) && !is_firm(new))
+            || self.moves_work_out(old, new)
             || !shared(new).is_subset(&was_shared)
             || !self.rename(old.behind()).is_disjoint(&new.unaided(&new.graph.entry))
+    }
+
+    /// Whether a guarded node is cut loose, or a copy of one comes before the gate.
+    fn moves_work_out(&self, old: Guard<'a>, new: Guard<'a>) -> bool {
+        let is_same_work = |one: &Node, other: &Node| match (one.subgraph(), other.subgraph()) {
+            (Some(one), Some(other)) => one.graph_id.item == other.graph_id.item,
+            _ => one.content == other.content,
+        };
+        let early = |it: Guard<'a>| Vec::from_iter(it.graph.among(it.unaided(&it.graph.entry)));
+        let (was_early, is_early) = (early(old), early(new));
+        let reachable = new.graph.walk(new.graph.entries(), |_, _| true);
+        old.graph.among(old.behind()).filter(|node| !node.only_routes()).any(|work| {
+            let count = |nodes: &[&Node]| nodes.iter().filter(|it| is_same_work(it, work)).count();
+            self.successor(work).is_some_and(|it| !reachable.contains(&*it.id))
+                || count(&is_early) > count(&was_early)
+        })
     }
 
     /// Whether a node that routes on the gate's result, where a refusal comes too, routes otherwise.
@@ -248,21 +268,21 @@ pub(crate) fn computing<'a>(flow: &Flow<'a>, sources: &Reads<'a>) -> Ids<'a> {
     writers.map(|node| &*node.id).collect()
 }
 
-/// The nodes that route on a gate's result, and that a run can reach without passing it. A
-/// subgraph hands its result on as an output, whatever that is.
+/// The nodes that route on a gate's result, and that a run can reach without passing it. The result
+/// is also in whatever is written after one verdict alone, and in a subgraph's outputs.
 pub(crate) fn deciders<'a>(flow: &Flow<'a>, guard: Guard<'a>) -> impl Iterator<Item = &'a Node> {
-    let outputs = guard.gate.subgraph().into_iter().flat_map(|it| &it.outputs);
-    let results: Ids<'_> = outputs.map(|it| it.to.root()).chain([&*guard.gate.id]).collect();
-    let reached = match guard.gate.subgraph() {
-        Some(_) => guard.beyond(),
-        None => guard.unaided(&guard.graph.entry),
+    let after_one =
+        guard.gate.connections.keys().flat_map(|passing| Guard { passing, ..guard }.behind());
+    let writers = guard.graph.among(after_one.collect()).chain([guard.gate]);
+    let flags = writers.flat_map(|node| written_by(node, &flow.workflow.registry));
+    let results: Ids<'_> = flags.chain([&*guard.gate.id]).collect();
+    let (results, reached) = match guard.gate.subgraph() {
+        Some(call) => (call.outputs.iter().map(|it| it.to.root()).collect(), guard.beyond()),
+        None => (results, guard.unaided(&guard.graph.entry)),
     };
     guard.graph.among(reached).filter(move |node| {
-        !node.cases().is_empty()
-            && flow
-                .sources(flow.tests(node), |_| false)
-                .iter()
-                .any(|(name, _)| results.contains(name))
+        let sources = || flow.sources(flow.tests(node), |_| false);
+        !node.cases().is_empty() && sources().iter().any(|(name, _)| results.contains(name))
     })
 }
 
@@ -287,9 +307,8 @@ fn origin<'a>(flow: &Flow<'a>, approach: &Approach<'a>, (name, field): Read<'a>)
     let workflow = flow.workflow;
     let writing = |node: &'a Node| match &node.action {
         Action::Directive(_) => Writing::Task {
-            schema: node.schema().filter(|_| *node.id == *name).and_then(|schema| match field {
-                Some(field) => schema.written.get("properties")?.get(field).map(rules_of),
-                None => Some(rules_of(&schema.written)),
+            schema: node.schema().filter(|_| flow.is_answered_at(node, name)).map(|schema| {
+                rules_for(&schema.written, if *node.id == *name { field } else { Some(name) })
             }),
             is_answered: flow.is_answered_at(node, name),
             assignments: assignments(node, name),
@@ -304,6 +323,8 @@ fn origin<'a>(flow: &Flow<'a>, approach: &Approach<'a>, (name, field): Read<'a>)
     let policy = workflow.external_writes.iter().find(|write| write.global.item == name);
     Origin {
         schema: workflow.registry.get(name).map(|global| rules_of(&global.entry)),
+        is_enforced: workflow.registry.guards_assignments()
+            && workflow.registry.get(name).is_some(),
         first_value: workflow.baseline.get(name).map(|datum| &datum.value),
         settable_at: policy.map(|it| it.nodes.iter().map(|node| node.as_str()).collect()),
         writers,
@@ -319,12 +340,31 @@ fn assignments<'a>(node: &'a Node, name: &str) -> Vec<&'a str> {
     }
 }
 
-/// A schema less its descriptions, which allow and forbid nothing.
+/// An answer's schema, less what it says of other fields alone. A `$ref` may point at any of those.
+fn rules_for(schema: &Value, field: Option<&str>) -> Value {
+    let mut rules = rules_of(schema);
+    if let Some(field) = field.filter(|_| !schema.to_string().contains("\"$ref\""))
+        && let Value::Object(keywords) = &mut rules
+    {
+        let own = keywords.remove("properties").and_then(|all| all.get(field).cloned());
+        let required = keywords.remove("required");
+        let is_required = required
+            .as_ref()
+            .and_then(Value::as_array)
+            .is_some_and(|all| all.iter().any(|it| it == field));
+        keywords
+            .extend([("properties".into(), own.into()), ("required".into(), is_required.into())]);
+    }
+    rules
+}
+
+/// A schema less the words that allow and forbid nothing.
 fn rules_of(schema: &Value) -> Value {
     let Value::Object(keywords) = schema else { return schema.clone() };
-    let rules =
-        keywords.iter().filter(|(key, value)| !(*key == "description" && value.is_string()));
+    let is_prose =
+        |key: &str, value: &Value| ["description", "title"].contains(&key) && value.is_string();
     let is_data = |key: &str| ["default", "const", "enum"].contains(&key);
+    let rules = keywords.iter().filter(|(key, value)| !is_prose(key, value));
     rules
         .map(|(key, value)| (key, if is_data(key) { value.clone() } else { rules_of(value) }))
         .collect()

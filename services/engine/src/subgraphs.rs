@@ -17,18 +17,31 @@ impl Engine {
     ) -> Result<Child, Problem> {
         let program = match version {
             Some(version) => self.enter(actor, root, graph_id, version).await?,
-            None => self.current_program(actor, graph_id).await?,
+            None => self.current_program(actor, root, graph_id).await?,
         };
         Ok(Child { program, execution_id: ExecutionId::generate().to_string() })
     }
 
+    /// A name means what it does to the owner of the run's workflow, who has put their gates there.
+    /// Only one that means nothing to them is the runner's to fill.
     pub(crate) async fn current_program(
         &self,
         actor: Actor,
+        root: &Program,
         name: &str,
     ) -> Result<Program, Problem> {
-        let mut tenant = self.store.tenant(actor.tenant).await?;
-        let found = self.library.locate(&mut tenant, actor, &Reference::parse(name)?).await?;
+        let (mut tenant, mut reference) =
+            (self.store.tenant(actor.tenant).await?, Reference::parse(name)?);
+        if let Some(user) =
+            tenant.workflow_owner(workflow_id(root)?).await?.filter(|it| *it != actor.user)
+        {
+            match self.library.locate(&mut tenant, Actor { user, ..actor }, &reference).await {
+                Ok(meant) => reference = Reference::Id(meant.id),
+                Err(Problem { code: Code::WorkflowNotFound, .. }) => {}
+                Err(problem) => return Err(problem),
+            }
+        }
+        let found = self.library.locate(&mut tenant, actor, &reference).await?;
         drop(tenant);
         self.library.program(actor.tenant, found.runnable()?.version).await
     }

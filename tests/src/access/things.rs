@@ -105,7 +105,8 @@ impl<'a> Things<'a> {
                 let changes = json!({"updateNodes": [{"nodeId": "it", "changes": {"quorum": 2}}]});
                 tool("manage", "edit", json!({"workflowId": workflow, "changes": changes})).await;
                 let path = format!("/api/v1/workflows/{workflow}/migrations");
-                let asked = agent.http.post(&path, json!({})).await.json();
+                let past_the_gate = json!({"mapping": {"nodes": {"it": "end"}}});
+                let asked = agent.http.post(&path, past_the_gate).await.json();
                 text(&asked["confirmationUrl"]).rsplit('/').next().unwrap().into()
             }
             "guards" => {

@@ -158,7 +158,7 @@ async fn a_migration_changes_neither_what_a_gate_reads_nor_what_it_let_through()
     let shipping = team.approve(&team.submit(&workflow, "it").await).await;
     assert_contains(
         &team.objections(&workflow, &shipping, json!({"revision": 1})).await,
-        &["has let through"],
+        &["lets through"],
     );
     assert_eq!(agent.current_step(&shipping).await.task(), "Canary only");
 
@@ -214,4 +214,16 @@ async fn a_public_slug_is_unique_and_no_namesake_stands_in_for_a_gate() {
     agent.create(with(named("plain", &[ask("work", "Public", "end")]), public)).await;
     colleague.create(stand_in("plain")).await;
     assert_eq!(colleague.start("plain").await.task(), "The stand-in");
+
+    // Nor does a gate take a name that is in use, or a namesake fill a colleague's subgraph node.
+    let gated = |slug: &str| with(guarded(review(json!({})), &[]), json!({"slug": slug}));
+    let public = json!({"visibility": "public"});
+    colleague.create(stand_in("deploy")).await;
+    agent.create(with(gated("deploy"), public.clone())).await;
+    assert_eq!(colleague.start("deploy").await.task(), "The stand-in");
+    colleague.create(stand_in("checks")).await;
+    agent.create(gated("checks")).await;
+    let parent =
+        agent.create(with(named("parent", &[calling("call", "checks", "end")]), public)).await;
+    assert_contains(&colleague.start(&parent).await.0, &["The subgraph \"checks\" cannot run"]);
 }

@@ -258,6 +258,12 @@ impl Node {
         }
     }
 
+    /// Whether it shows nothing, and does nothing outside the run.
+    pub(crate) fn only_routes(&self) -> bool {
+        use Action::{Condition, End, Expression, Start};
+        matches!(self.action, Condition { .. } | Expression(_) | Start { .. } | End { .. })
+    }
+
     pub(crate) fn subgraph(&self) -> Option<&Subgraph> {
         match &self.action {
             Action::Subgraph(subgraph) => Some(subgraph),

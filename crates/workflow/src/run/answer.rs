@@ -54,12 +54,12 @@ impl Machine {
             let target = clip(target, 120).into_owned();
             return Err(Stop::Abort(Abort::UnknownTeleport { target, available }));
         };
-        self.state.leave_subgraphs(gated);
+        self.state.leave_subgraphs(gated, &self.environment);
         let (state, nodes) = (&self.state, &Renames::new());
         let workflow = &state.program().workflow;
         let versions = Versions::new(workflow, workflow, nodes);
         let objections =
-            Jump { state, versions, target: &node, changed: &[], repins: false, gated }
+            Jump { state, versions, target: &node, changed: &[], given: &[], repins: false, gated }
                 .objections();
         if !objections.is_empty() {
             return Err(Stop::Abort(Abort::RoundAGate(objections)));

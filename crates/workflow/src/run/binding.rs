@@ -4,6 +4,7 @@
 //! result, the write stands only where the run must now pass the gate again. A note is shared with
 //! other runs, so it is not held still: the run goes on seeing it as the gate did.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -12,10 +13,11 @@ use serde_json::Value;
 
 use super::machine::Machine;
 use super::state::Frame;
-use super::{Abort, Note, RunState};
+use super::{Abort, Environment, Note, RunState};
 use crate::context::Datum;
-use crate::definition::{Action, Node};
+use crate::definition::{Action, Mapping, Node};
 use crate::flow::Flow;
+use crate::path::Path;
 use crate::scope::TASK;
 
 /// What the `result` of a gate becomes when a value that it read has changed.
@@ -87,12 +89,18 @@ impl Frame {
 
     /// Passes the current subgraph node if the child's last verdict was a pass. That is bound to what
     /// the node gave to the child's gates, and to what it got from them.
-    pub(super) fn take_verdict(&mut self, child: &Self) {
+    pub(super) fn take_verdict(&mut self, child: &Self, environment: &Environment) {
         let node = Arc::clone(&self.node);
         self.was_refused = child.was_refused || (self.was_refused && child.passed.is_empty());
         let Some(call) = node.subgraph().filter(|_| child.is_let_through()) else { return };
         let passed = || child.readings.iter().filter(|it| child.passed.contains(&it.gate));
         let is_read = |name: &str| passed().any(|it| it.names.contains(name) || *it.gate == *name);
+        let is_handed_back = |name: &str| call.outputs.iter().any(|it| it.from.root() == name);
+        for input in
+            call.inputs.iter().filter(|it| is_read(it.to.root()) && !is_handed_back(it.to.root()))
+        {
+            self.take_back(input, child, environment);
+        }
         let inputs = call.inputs.iter().filter(|it| is_read(it.to.root())).map(|it| it.from.root());
         let outputs =
             call.outputs.iter().filter(|it| is_read(it.from.root())).map(|it| it.to.root());
@@ -100,6 +108,24 @@ impl Frame {
         let notes = passed().flat_map(|it| it.notes.clone()).collect();
         self.bind(&node, names.map(Into::into).collect(), notes);
         self.pass(&node.id);
+    }
+
+    /// If the child has changed its copy of an input, the gate has passed that value and no other.
+    fn take_back(
+        &mut self,
+        Mapping { from, to }: &Mapping,
+        child: &Self,
+        environment: &Environment,
+    ) {
+        let value = |path: &Path, frame: &Self| {
+            path.resolve(&frame.scope(environment).deciding()).ok().map(Cow::into_owned)
+        };
+        if let (Some(given), passed) = (value(from, self), value(to, child))
+            && passed.as_ref() != Some(&given)
+            && let Ok(root) = from.assign(self.context.get(from.root()).cloned(), passed)
+        {
+            self.context.set(from.root().into(), root.map(Datum::inert));
+        }
     }
 
     /// The gate did not see what is left over of its values, so what it guards must not print that.

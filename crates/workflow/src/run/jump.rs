@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::RunState;
 use super::state::Frame;
+use super::{Environment, RunState};
 use crate::definition::{Action, Ids, Node, Workflow};
 use crate::flow::Reads;
 use crate::guard::Guard;
@@ -27,6 +27,8 @@ pub(super) struct Jump<'a> {
     pub(super) target: &'a Node,
     /// The variables that the move gives another value.
     pub(super) changed: &'a [&'a str],
+    /// Those of them whose value is the mover's own choice, and not the version's.
+    pub(super) given: &'a [&'a str],
     /// Whether it gives any subgraph another version.
     pub(super) repins: bool,
     pub(super) gated: &'a GatedSubgraphs,
@@ -49,7 +51,7 @@ impl Harm {
             Self::Alters => format!("It alters the gate \"{id}\"."),
             Self::Skips => format!("It skips the gate \"{id}\"."),
             Self::ChangesReads => format!("It changes what the gate \"{id}\" reads."),
-            Self::ChangesGuarded => format!("It changes what the gate \"{id}\" has let through."),
+            Self::ChangesGuarded => format!("It changes what the gate \"{id}\" lets through."),
         }
     }
 }
@@ -106,6 +108,12 @@ impl<'a> Jump<'a> {
         }
         if self.changes_reads(old, new) {
             return Some(Harm::ChangesReads);
+        }
+        let mut guarded = new.graph.among(new.behind());
+        let is_given =
+            |node| versions.new.reads(node).iter().any(|(name, _)| self.given.contains(name));
+        if !self.given.is_empty() && guarded.any(is_given) {
+            return Some(Harm::ChangesGuarded);
         }
         // A gate inside the open subgraph has let through what follows that, too.
         let is_inside =
@@ -180,7 +188,9 @@ impl<'a> Jump<'a> {
                     && successor.is_none_or(|it| leads_past(new, self.target, &it.id))
             })
         };
+        let verdict = || deciders(flow, old).flat_map(|node| flow.tests(node)).collect();
         self.changes_any(&sources)
+            || (!self.changed.is_empty() && self.changes_any(&flow.sources(verdict(), |_| false)))
             || (self.changes_version()
                 && !self.versions.feeds_alike(flow.reads(old.gate), old, new))
             || (self.target.hint().is_none() && skips_a_sum())
@@ -235,7 +245,7 @@ pub(crate) fn is_gate(node: &Node, gated: &GatedSubgraphs) -> bool {
 impl RunState {
     /// Leaves the open subgraphs for a teleport. One with no gate left to pass counts as passed, and
     /// the run as having gone on from it.
-    pub(super) fn leave_subgraphs(&mut self, gated: &GatedSubgraphs) {
+    pub(super) fn leave_subgraphs(&mut self, gated: &GatedSubgraphs, environment: &Environment) {
         while let Some(child) = self.children.pop() {
             let mut gates =
                 child.program.workflow.graph.nodes.iter().filter(|it| is_gate(it, gated));
@@ -246,7 +256,7 @@ impl RunState {
             };
             if child.is_let_through() && !gates.any(is_due) {
                 let parent = self.frame_mut();
-                parent.take_verdict(&child);
+                parent.take_verdict(&child, environment);
                 let graph = &parent.program.workflow.graph;
                 let next = parent
                     .node

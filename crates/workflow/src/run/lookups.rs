@@ -53,6 +53,8 @@ pub(super) struct Lookups {
     /// What the run sees of these notes, whatever has been saved since a gate read them.
     pub(super) bound: BoundNotes,
     uses: HashMap<String, NoteUse>,
+    /// The bound notes that a node has read in this turn.
+    read_as_bound: HashSet<String>,
 }
 
 /// The notes for a gate's text, which it keeps as it read them. A playbook could be saved anew
@@ -95,7 +97,16 @@ impl Lookups {
         GateNotes { lookups: self, read: BoundNotes::new(), unresolved: String::new() }
     }
 
+    /// Whether the turn has read the note as a gate did, and this version is another.
+    pub(super) fn has_read_other_than(&self, key: &str, version: Option<u32>) -> bool {
+        let bound = self.bound.get(key).filter(|_| self.read_as_bound.contains(key));
+        bound.is_some_and(|bound| bound.as_ref().map(|note| note.version) != version)
+    }
+
     pub(super) fn mark(&mut self, key: &str, used: NoteUse) {
+        if used == NoteUse::Kept && self.bound.contains_key(key) {
+            self.read_as_bound.insert(key.to_owned());
+        }
         if !self.written.contains_key(key) && !self.bound.contains_key(key) {
             let most = self.uses.entry(key.to_owned()).or_default();
             *most = used.max(*most);

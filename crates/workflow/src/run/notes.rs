@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::machine::{Machine, Stop};
-use super::{Note, NoteUse};
+use super::{Abort, Note, NoteUse};
 use crate::definition::{NoteFilter, NoteSource, ReadNote, Text, UpsertNote, WriteNote};
 use crate::json;
 use crate::limits::{Limit, MAX_NOTE_BYTES, MAX_NOTE_KEY_CHARS, MAX_NOTE_TAG_CHARS, MAX_NOTE_TAGS};
@@ -138,6 +138,12 @@ impl Machine {
             self.lookups.note(&draft.key).ok();
         }
         let mut usage = self.lookups.usage()?;
+        for Draft { key, .. } in &drafts {
+            let version = self.lookups.note(key)?.map(|note| note.version);
+            if self.lookups.has_read_other_than(key, version) {
+                return Err(Stop::Abort(Abort::NoteChanged(key.clone())));
+            }
+        }
         let used_before = usage.used_bytes;
         let now = self.environment.now_ms;
         let mut notes: Vec<Note> = Vec::new();

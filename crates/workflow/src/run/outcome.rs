@@ -110,6 +110,11 @@ pub enum Abort {
          go on without passing it again. Keep that value, or go back before the gate."
     )]
     Bound { gate: Arc<str>, name: Arc<str> },
+    #[error(
+        "The note \"{0}\" has been saved since a gate passed it, and this step would write over that. \
+         Go back before the gate, or start a new run."
+    )]
+    NoteChanged(String),
     #[error("The run does not wait for such a result.")]
     NotAwaited,
     #[error("{0}")]

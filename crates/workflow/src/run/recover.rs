@@ -73,11 +73,12 @@ impl Machine {
             workflow.parameters().any(|(it, _)| it == name)
                 || early.any(|it| versions.new.is_answered_at(it, name))
         };
-        changed.extend(
-            values.keys().map(String::as_str).filter(|name| !(is_open && is_the_agents(name))),
-        );
+        let mut given: Vec<_> = values.keys().map(String::as_str).collect();
+        given.retain(|name| !(is_open && is_the_agents(name)));
+        changed.extend(&given);
         let repins = !repinned.is_empty();
-        let jump = Jump { state, versions, target: node, changed: &changed, repins, gated };
+        let jump =
+            Jump { state, versions, target: node, changed: &changed, given: &given, repins, gated };
         let mut objections = jump.objections();
         objections
             .extend(jump.skipped_locks().map(|lock| format!("It skips the lock \"{}\".", lock.id)));

@@ -92,7 +92,7 @@ impl Machine {
                 }
             }
         }
-        parent.take_verdict(&child);
+        parent.take_verdict(&child, &self.environment);
         self.follow_main_output()
     }
 }

@@ -47,7 +47,19 @@ impl RunState {
             return Err(lost);
         }
         let changed = old.context.differences(&context);
-        let jump = Jump { state: self, versions, target, changed: &changed, repins: false, gated };
+        // Mapping onto a name that the run has already is no renaming.
+        let onto = migration.variables.values().map(String::as_str);
+        let given: Vec<_> =
+            onto.filter(|it| old.program.workflow.has_global(it) && changed.contains(it)).collect();
+        let jump = Jump {
+            state: self,
+            versions,
+            target,
+            changed: &changed,
+            given: &given,
+            repins: false,
+            gated,
+        };
         let objections = jump.objections();
 
         let mut left = old.clone();
@@ -161,9 +173,30 @@ fn lost_values(
             && context.get(name).is_none()
             && (old.context.get(name).is_some() || !is_known(was, name))
     };
+    let is_new_field = |name: &str, field: &str| {
+        let has_field = |node: Option<&Node>| {
+            node.and_then(Node::schema).is_some_and(|it| it.has_own_field(field))
+        };
+        let node = flow.workflow.graph.find(name).map(|node| &**node);
+        context.get(name).is_some_and(|entry| entry.get(field).is_none())
+            && has_field(node)
+            && !has_field(node.and_then(|it| versions.forerunner(it)))
+    };
     let (graph, mut lost, mut named) = (&flow.workflow.graph, Vec::new(), HashSet::new());
     for node in graph.among(graph.walk([target], |_, _| true)) {
         let printed = flow.always_printed(node);
+        for path in flow.always_printed_paths(node) {
+            let (name, field) = (path.root(), path.fields().next().flatten());
+            if field.is_some_and(|field| is_new_field(name, field))
+                && flow.while_unset(target, name).contains(&*node.id)
+                && named.insert(path.as_str())
+            {
+                lost.push(format!(
+                    "\"{}\" prints `{path}`, which the run's answer does not have. Map the run's node to \"{name}\".",
+                    node.id
+                ));
+            }
+        }
         for (name, _) in flow.reads(node).into_iter().filter(|(name, _)| is_lost(name)) {
             let unset = flow.while_unset(target, name);
             let is_passed = || !flow.writers(name).any(|it| unset.contains(&*it.id));
@@ -196,7 +229,8 @@ impl Program {
         let (old, target) = (&*self.workflow, &*next.graph.entry);
         let nodes = Renames::from([(old.graph.entry.id.to_string(), target.id.to_string())]);
         let versions = Versions::new(old, next, &nodes);
-        Jump { state: &state, versions, target, changed: &[], repins: false, gated }.objections()
+        Jump { state: &state, versions, target, changed: &[], given: &[], repins: false, gated }
+            .objections()
     }
 }
 

@@ -10,7 +10,6 @@ use super::{
     Abort, Environment, FailureKind, GatedSubgraphs, Launch, Next, NotesSeen, Outcome, Pins,
     Program, Recovery, Reply, Request, RunState, Terms,
 };
-use crate::definition::Action;
 use crate::limits::{Limit, MAX_CONTEXT_BYTES};
 
 const TOO_LARGE: &str = "Its text is past the limits of a step, because of a value from an earlier \
@@ -183,13 +182,7 @@ impl Turn {
             Some(Opening::Recover(recovery)) => machine.recover(recovery),
             None if machine.rests => Ok(machine.rest()),
             None => {
-                let only_routes = matches!(
-                    node.action,
-                    Action::Condition { .. }
-                        | Action::Expression(_)
-                        | Action::Start { .. }
-                        | Action::End { .. }
-                );
+                let only_routes = node.only_routes();
                 machine.check_broken(!only_routes)?;
                 if !only_routes {
                     machine.lookups.bound = machine.state.bound_notes();

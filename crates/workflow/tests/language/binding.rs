@@ -171,3 +171,28 @@ fn a_check_does_not_pass_on_nothing() {
     let Next::Blocked(failure) = about_nothing.start().last.next else { panic!("it asks") };
     assert_mentions(&failure.message, "no value for its \"commit\"");
 }
+
+#[test]
+fn a_caller_goes_on_with_the_value_that_its_subgraphs_gate_passed() {
+    let call = json!({"id": "call", "type": "subgraph", "graphId": "child", "inputMapping": {"sum": "amount"}});
+    let parent = flow([call, say("pay", "Pay {{sum}}")]).initial(json!({"sum": 9999}));
+    let mut sandbox = parent.sandbox().with_subgraph("child", paying("{{amount}}", []).compile());
+    let inside = approved(&mut sandbox);
+    let Next::Task(task) = sandbox.answer(inside, json!({})).unwrap().next else {
+        panic!("no task")
+    };
+    assert_eq!(task.directive, "Pay 10");
+}
+
+#[test]
+fn a_note_as_the_gate_read_it_is_not_written_over_a_newer_one() {
+    let load =
+        json!({"id": "load", "type": "read-note", "outputVariable": "it", "singleMode": true});
+    let save =
+        json!({"id": "save", "type": "write-note", "key": "log", "source": "{{load.it.value}}+"});
+    let flow = paying("{{note:log}}", [say("go", "Go."), load, save]);
+    let mut sandbox = flow.sandbox().with_note(note("log", "a", &[]));
+    let go = approved(&mut sandbox);
+    assert_eq!(sandbox.answer(go.clone(), json!({})).unwrap().saved_notes[0].value, "a+");
+    assert_eq!(sandbox.answer(go, json!({})).unwrap_err(), Abort::NoteChanged("log".into()));
+}

@@ -79,9 +79,11 @@ fn a_failure_is_forgotten_once_the_node_succeeds() {
 fn a_start_needs_each_parameter_that_would_be_printed() {
     let missing = |nodes: Vec<Value>| {
         let flow = flow(nodes).global("issue", json!({"type": "string", "parameter": true}));
+        let flow =
+            flow.global("mode", json!({"type": "string", "parameter": true, "default": "none"}));
         flow.text("ask_fragment", "Fix {{issue}}")
             .compile()
-            .missing_parameters(&Map::new(), false)
+            .missing_parameters(&Map::new())
             .join(" ")
     };
     assert_mentions(
@@ -89,11 +91,14 @@ fn a_start_needs_each_parameter_that_would_be_printed() {
         "issue: has no default",
     );
     assert_mentions(&missing(vec![say("fix", "{{ask_fragment}}")]), "\"fix\" prints it");
-    assert_mentions(&missing(vec![say("fix", "{{task}}")]), "as `task`");
     let asked = ask_with("ask", json!({"globalInputs": ["issue"]}));
     let exists = json!({"operator": "exists", "value": {"contextPath": "issue"}});
     for nodes in [
         vec![say("fix", "{{#if issue}}Fix {{issue}}{{/if}}")],
+        vec![
+            branch("mode", compare("mode", "eq", json!("fix")), "fix", "end"),
+            say("fix", "{{issue}}"),
+        ],
         vec![asked, say("fix", "Fix {{issue}}")],
         vec![branch("has", exists, "fix", "end"), say("fix", "Fix {{issue}}")],
     ] {

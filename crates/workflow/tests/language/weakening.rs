@@ -1,6 +1,6 @@
 //! Which saves wait for a person, and which go through.
 
-use clew_workflow::{Outputs, Program};
+use clew_workflow::{Migration, Outputs, Program};
 use serde_json::{Value, json};
 
 use crate::{gates::approval, support::*};
@@ -116,4 +116,86 @@ fn a_subgraph_is_guarded_for_what_it_hands_to_its_callers_gate() {
     let old = policy(&["least = 80", "mood = 1"]);
     assert!(old.hands_on_alike(&policy(&["least = 80", "mood = 2"]), &outputs));
     assert!(!old.hands_on_alike(&policy(&["least = 0", "mood = 1"]), &outputs));
+}
+
+/// `ship` is reached after either verdict, and only a flag keeps a refusal from it.
+fn flagged() -> Flow {
+    let judge = json!({
+        "id": "judge", "type": "condition", "condition": compare("ok", "eq", json!(true)),
+        "connections": {"true": "ship", "false": "work"},
+    });
+    let work = ask_with("work", json!({"globalInputs": ["other"]}));
+    let gate = approval("review", "flag", "judge").with(json!({"subject": "Ship?"}));
+    flow([work, gate, compute("flag", &["ok = true"]), judge, say("ship", "Ship to {{target}}.")])
+        .global("ok", json!({"type": "boolean", "default": false}))
+        .global("other", json!({"type": ["boolean", "string"]}))
+        .text("target", "canary")
+}
+
+#[test]
+fn a_flag_that_only_a_pass_sets_is_part_of_the_gate() {
+    let old = flagged();
+    for (pointer, value) in [
+        ("/variableRegistry/ok/default", json!(true)),
+        ("/nodes/4/condition/operator", json!("neq")),
+        ("/nodes/1/inputSchema/globalInputs", json!(["ok"])),
+    ] {
+        assert_mentions(&weakenings(&old, &old.clone().set(pointer, value)), "alters the gate");
+    }
+}
+
+#[test]
+fn a_mapping_sets_neither_a_gates_flag_nor_a_constant_behind_it() {
+    let firm = flagged().set("/nodes/2/connections/returned", json!("work"));
+    for (flow, value, onto) in [(flagged(), json!(true), "ok"), (firm, json!("everyone"), "target")]
+    {
+        let mut run = flow.start();
+        run.answer(json!({"other": value}));
+        let migration = Migration {
+            program: Program {
+                workflow_id: "w".into(),
+                version_id: "2".into(),
+                workflow: flow.compile(),
+            },
+            nodes: Default::default(),
+            variables: [("other".into(), onto.into())].into(),
+            gated_subgraphs: Default::default(),
+        };
+        assert_mentions(
+            &run.last.state.migrated(&migration).unwrap().objections.join(" "),
+            "\"review\"",
+        );
+    }
+}
+
+#[test]
+fn the_rules_for_what_a_gate_reads_are_not_loosened() {
+    let schema = json!({
+        "properties": {"text": {"$ref": "#/definitions/long"}},
+        "definitions": {"long": {"type": "string", "minLength": 80}},
+    });
+    let referring = reviewed([]).set("/nodes/1/inputSchema", schema);
+    let required = reviewed([]).set("/nodes/1/inputSchema/required", json!(["text"]));
+    let combined = reviewed([]).set("/nodes/1/inputSchema/allOf", json!([{"required": ["text"]}]));
+    let saves = [
+        (
+            referring.clone(),
+            referring.set("/nodes/1/inputSchema/definitions/long/minLength", json!(1)),
+        ),
+        (required, reviewed([])),
+        (combined, reviewed([])),
+        (reviewed([]).current(), reviewed([])),
+    ];
+    for (old, new) in saves {
+        assert_mentions(&weakenings(&old, &new), "changes what the gate");
+    }
+}
+
+#[test]
+fn a_guarded_step_is_not_cut_loose_or_copied_before_its_gate() {
+    let copied = reviewed([say("early", "Ship.").then("limit")])
+        .set("/nodes/1/connections/success", json!("early"));
+    for new in [copied, reviewed([]).set("/nodes/3/connections/approved", json!("end"))] {
+        assert_mentions(&weakenings(&reviewed([]), &new), "skips the gate");
+    }
 }

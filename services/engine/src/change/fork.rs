@@ -106,7 +106,7 @@ impl Engine {
         let mut pairs =
             vec![(current, state.program().version_id.parse().map_err(Problem::internal)?)];
         for (graph_id, pinned) in state.pins().subgraphs() {
-            match self.current_program(owner, graph_id).await {
+            match self.current_program(owner, state.program(), graph_id).await {
                 Ok(today) => {
                     let [today, pinned] = [&*today.version_id, pinned]
                         .map(|it| it.parse().map_err(Problem::internal));

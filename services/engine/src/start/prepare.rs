@@ -15,7 +15,6 @@ const MAX_REQUEST_BYTES: usize = 1024 * 1024;
 
 struct Asked {
     parent: Option<ExecutionId>,
-    has_task: bool,
     variables: Map<String, Value>,
     request: Vec<u8>,
 }
@@ -47,9 +46,7 @@ impl Engine {
             return Err(Problem::new(Code::LimitExceeded, message));
         }
 
-        let has_task = request.task.is_some();
-        let asked =
-            Asked { parent, has_task, variables: request.variables, request: stored_request };
+        let asked = Asked { parent, variables: request.variables, request: stored_request };
 
         let key = (actor.tenant, actor.user, Reference::parse(&workflow)?);
         if let Some(target) = self.starts.targets.get(&key).filter(|_| parent.is_none())
@@ -94,7 +91,7 @@ impl Engine {
         let Target { workflow, version, .. } = target;
         let program = Box::pin(self.library.program(actor.tenant, version)).await?;
         if !asked.variables.is_empty() || program.workflow.may_need_parameters() {
-            check_parameters(program, asked.variables.clone(), asked.has_task).await?;
+            check_parameters(program, asked.variables.clone()).await?;
         }
 
         let run = ExecutionId::generate();
@@ -113,17 +110,13 @@ impl Engine {
     }
 }
 
-async fn check_parameters(
-    program: Program,
-    given: Map<String, Value>,
-    has_task: bool,
-) -> Result<(), Problem> {
+async fn check_parameters(program: Program, given: Map<String, Value>) -> Result<(), Problem> {
     offload(move || {
         program.workflow.check_parameters(&given).map_err(|faults| {
             Problem::invalid("`variables` do not fit the workflow's parameters.")
                 .with_details(faults)
         })?;
-        match program.workflow.missing_parameters(&given, has_task) {
+        match program.workflow.missing_parameters(&given) {
             missing if missing.is_empty() => Ok(()),
             missing => {
                 Err(Problem::invalid("The workflow needs a value that the start does not give.")
