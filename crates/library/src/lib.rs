@@ -20,6 +20,7 @@ mod push;
 mod query;
 mod read;
 mod reference;
+mod revise;
 mod revisions;
 mod save;
 mod settings;

@@ -1,4 +1,4 @@
-//! Creating and editing workflows. Each save is a new version, and only a valid one is saved.
+//! Creating and saving workflows. Each save is a new version, and only a valid one is saved.
 
 use std::sync::Arc;
 
@@ -13,12 +13,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    ChangeCounts, Changes, Library, Located, Reference, Ticket, Validation, WorkflowFile,
+    ChangeCounts, Library, Located, Reference, Ticket, Validation, WorkflowFile,
     check::Checked,
-    definition::Object,
     listing,
     push::slug_of,
-    read::parse,
     source::{Source, check_edition},
 };
 
@@ -40,7 +38,7 @@ pub struct Saved {
 }
 
 /// A valid definition.
-struct Draft {
+pub(crate) struct Draft {
     source: Vec<u8>,
     slug: String,
     claims: Claims,
@@ -71,26 +69,34 @@ struct Claims {
 }
 
 /// Where a version goes.
-struct Target {
+pub(crate) struct Target {
     id: WorkflowId,
     slug: String,
     revision: i32,
     audited_as: AuditKind,
     /// What it does to the gates of the revision before it. With any, it is only a draft.
-    weakenings: Vec<String>,
+    pub(crate) weakenings: Vec<String>,
 }
 
 /// The draft that a save must find there, or that there is none.
 #[derive(Clone, Copy)]
-enum Over {
+pub(crate) enum Over {
     Anything,
     Draft(Option<VersionId>),
 }
 
-/// What an edit has made of a definition, where that would go, and what the edit has to say.
-type Revised<T> = (Target, Draft, T);
+impl Target {
+    /// For a save that follows this one.
+    pub(crate) fn next(self) -> Self {
+        Self { revision: self.revision + 1, ..self }
+    }
+}
 
 impl Draft {
+    pub(crate) fn with(self, extras: Extras) -> Self {
+        Self { extras, ..self }
+    }
+
     fn of(Checked { definition, validation, workflow }: Checked) -> Result<Self, Problem> {
         let workflow = workflow.ok_or_else(|| invalid(&validation))?;
         let claims = Claims::deserialize(&definition).map_err(Problem::internal)?;
@@ -120,7 +126,7 @@ fn invalid(validation: &Validation) -> Problem {
     )
 }
 
-fn contended() -> Problem {
+pub(crate) fn contended() -> Problem {
     Problem::new(Code::RevisionConflict, "Other saves of this workflow kept getting in first.")
 }
 
@@ -181,121 +187,8 @@ impl Library {
         Err(contended())
     }
 
-    pub async fn edit(
-        &self,
-        by: &Permit<Author>,
-        reference: &Reference,
-        changes: Changes,
-        expected_revision: Option<i32>,
-    ) -> Result<Saved, Problem> {
-        let change = move |definition: &mut _| changes.clone().apply(definition);
-        let (saved, counts) =
-            self.revise(by, reference, expected_revision, AuditKind::WorkflowEdit, change).await?;
-        Ok(Saved { changes: Some(counts), ..saved })
-    }
-
-    /// Saves what `change` makes of the current definition. If another save gets in first, it is
-    /// applied again, to that one.
-    pub(crate) async fn revise<T: Send + 'static>(
-        &self,
-        by: &Permit<Author>,
-        reference: &Reference,
-        expected_revision: Option<i32>,
-        audited_as: AuditKind,
-        change: impl Fn(&mut Object) -> Result<T, Problem> + Send + Sync + 'static,
-    ) -> Result<(Saved, T), Problem> {
-        self.revise_with(by, reference, expected_revision, audited_as, Extras::default(), change)
-            .await
-    }
-
-    pub(crate) async fn revise_with<T: Send + 'static>(
-        &self,
-        by: &Permit<Author>,
-        reference: &Reference,
-        expected_revision: Option<i32>,
-        audited_as: AuditKind,
-        extras: Extras,
-        change: impl Fn(&mut Object) -> Result<T, Problem> + Send + Sync + 'static,
-    ) -> Result<(Saved, T), Problem> {
-        let (change, actor) = (Arc::new(change), by.actor());
-        let mut tries = Tries::default();
-        while tries.allow_another().await {
-            let (mut tenant, current) = self.own(by.actor(), reference).await?;
-            current.check_revision(expected_revision)?;
-            let published = tenant.definition(current.version).await?.1;
-            let waiting = tenant.draft(current.id).await?;
-            let is_protected = tenant.is_protected(current.id).await? == Some(true);
-            drop(tenant);
-            let apply = async |source: Vec<u8>| {
-                let change = Arc::clone(&change);
-                let (effect, definition) = offload(move || {
-                    let mut definition = parse(&source)?;
-                    Ok::<_, Problem>((change(&mut definition)?, definition))
-                })
-                .await??;
-                let draft =
-                    Draft { extras: extras.clone(), ..self.draft(actor, definition.into()).await? };
-                Ok::<_, Problem>((
-                    self.after(actor, &current, &draft, audited_as).await?,
-                    draft,
-                    effect,
-                ))
-            };
-            let over = Over::Draft(waiting.as_ref().map(|it| it.id));
-            let saved = match waiting {
-                None => self.save_with(actor, over, apply(published).await?).await?,
-                // Edits add up in the draft of a protected workflow, and in the one that an editor has open.
-                Some(waiting) if is_protected || extras.edition.is_some() => {
-                    self.save_with(actor, over, apply(waiting.definition).await?).await?
-                }
-                Some(waiting) => {
-                    let both = (apply(published).await, apply(waiting.definition).await);
-                    self.save_beside_a_draft(actor, over, both).await?
-                }
-            };
-            if let Some(saved) = saved {
-                return Ok(saved);
-            }
-        }
-        Err(contended())
-    }
-
-    /// An edit that harms no gate does not wait behind one that does. It is made in the draft too, so
-    /// that publishing that does not undo it.
-    async fn save_beside_a_draft<T>(
-        &self,
-        actor: Actor,
-        over: Over,
-        (of_published, of_draft): (Result<Revised<T>, Problem>, Result<Revised<T>, Problem>),
-    ) -> Result<Option<(Saved, T)>, Problem> {
-        let (target, draft, effect) = match of_published {
-            Ok(revised) if revised.0.weakenings.is_empty() => revised,
-            _ => return self.save_with(actor, over, of_draft?).await,
-        };
-        let Some(saved) = self.save(actor, target, Over::Anything, &draft).await? else {
-            return Ok(None);
-        };
-        if let Ok((target, rebased, _)) = of_draft
-            && !target.weakenings.is_empty()
-            && saved.draft.is_none()
-        {
-            self.save(actor, Target { revision: target.revision + 1, ..target }, over, &rebased)
-                .await?;
-        }
-        Ok(Some((saved, effect)))
-    }
-
-    async fn save_with<T>(
-        &self,
-        actor: Actor,
-        over: Over,
-        (target, draft, effect): Revised<T>,
-    ) -> Result<Option<(Saved, T)>, Problem> {
-        Ok(self.save(actor, target, over, &draft).await?.map(|saved| (saved, effect)))
-    }
-
     /// The place of the next revision.
-    async fn after(
+    pub(crate) async fn after(
         &self,
         actor: Actor,
         current: &Located,
@@ -330,7 +223,7 @@ impl Library {
         )
     }
 
-    async fn draft(&self, actor: Actor, definition: Value) -> Result<Draft, Problem> {
+    pub(crate) async fn draft(&self, actor: Actor, definition: Value) -> Result<Draft, Problem> {
         let checked = self.check(actor, definition).await?;
         offload(move || Draft::of(checked)).await?
     }
@@ -350,7 +243,7 @@ impl Library {
     }
 
     /// `None` if another save took the target first.
-    async fn save(
+    pub(crate) async fn save(
         &self,
         actor: Actor,
         target: Target,
