@@ -14,6 +14,9 @@ use crate::{
 };
 
 const MAX_VIOLATIONS: usize = 20;
+/// Images, fonts, media and archives have no lines that a pattern could be meant for.
+const NEVER_TEXT: &str =
+    "png jpg jpeg gif webp avif ico pdf woff woff2 ttf otf mp3 mp4 wav webm zip gz jar wasm";
 
 #[derive(Debug, Default)]
 pub(crate) struct Check {
@@ -36,12 +39,23 @@ impl Check {
         self.compiled.get_or_init(|| Ok([compile(&self.must)?, compile(&self.must_not)?]))
     }
 
+    /// An attribute or one NUL byte makes Git call source code binary, which must not let it pass.
+    fn unreadable(&self, path: &str) -> Option<String> {
+        let extension = path.rsplit_once('.').map(|(_, it)| it.to_lowercase()).unwrap_or_default();
+        let is_exempt = self.globs.is_empty() && NEVER_TEXT.split(' ').any(|it| it == extension);
+        let advice = "is unreadable, since the diff calls it binary. Send `git diff --text`";
+        (!is_exempt).then(|| format!("{} {advice}", one_line(path, 200)))
+    }
+
     /// It quotes no line, since a line that breaks a standard may well hold a secret.
     fn faults(&self, file: &ChangedFile<'_>, path: &str) -> Vec<String> {
         let [must, must_not] = match self.patterns() {
             Ok(patterns) => patterns,
             Err(why) => return vec![format!("its check cannot run: {why}")],
         };
+        if file.is_binary {
+            return self.unreadable(path).into_iter().collect();
+        }
         let path = one_line(path, 200);
         let forbidden = must_not.iter().filter_map(|pattern| {
             let (number, _) = file.added.iter().find(|(_, line)| pattern.is_match(line))?;

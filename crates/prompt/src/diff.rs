@@ -2,17 +2,19 @@
 
 use crate::glob::normal_path;
 
-/// Of the folders at the start of a path that may be the diff's prefix.
-const MAX_PREFIX_FOLDERS: usize = 32;
+/// Of the places in a path at which the diff's prefix may end.
+const MAX_PREFIXES: usize = 32;
 
 #[derive(Debug, Default)]
 pub(crate) struct ChangedFile<'a> {
     /// As the diff has it, with any prefix.
     written: String,
-    /// How many of its first folders may be that prefix, the likeliest first.
+    /// The lengths that this prefix may have, the likeliest first.
     prefixes: Vec<usize>,
     pub(crate) is_new: bool,
     pub(crate) is_deleted: bool,
+    /// The diff calls it binary, and shows none of its lines.
+    pub(crate) is_binary: bool,
     /// Each with its number in the new file.
     pub(crate) added: Vec<(usize, &'a str)>,
     pub(crate) removed: Vec<&'a str>,
@@ -31,31 +33,56 @@ impl ChangedFile<'_> {
         Self { written, prefixes, is_new, is_deleted, ..Self::default() }
     }
 
+    /// `names` has the old and the new one, with `between` them. A name may have that in it too.
+    fn binary(names: &str, between: &str, git_header: Option<&str>) -> Option<Self> {
+        let mut gaps = names.match_indices(between).map(|(at, _)| at);
+        let at = match names {
+            _ if names.starts_with("/dev/null") => gaps.next(),
+            _ if names.ends_with("/dev/null") => gaps.last(),
+            _ => gaps.nth(names.matches(between).count() / 2),
+        }?;
+        let (old, new) = (names.get(..at)?, names.get(at + between.len()..)?);
+        Some(Self { is_binary: true, ..Self::new(old, new, git_header) })
+    }
+
     /// Each path that it may have in the repository. Git writes `b/`, `w/` or `i/` before it, or
     /// whatever it was told to, or nothing. In doubt, a standard must cover every reading.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
-        self.prefixes
-            .iter()
-            .filter_map(|folders| self.written.splitn(folders + 1, '/').nth(*folders))
+        self.prefixes.iter().filter_map(|length| self.written.get(*length..))
     }
 }
 
 fn prefixes(old: Option<&str>, new: &str) -> Vec<usize> {
-    let is_letter = new.split_once('/').is_some_and(|(first, _)| first.len() == 1);
+    let letter =
+        |path: &str| path.split_once('/').filter(|it| it.0.len() == 1).and(path.chars().next());
+    let folder = new.find('/').map_or(0, |at| at + 1);
     match old {
         // There is no prefix, unless both sides were given the same one.
-        Some(old) if old == new && is_letter => vec![0, 1],
-        Some(old) if old == new => vec![0],
-        old if new.starts_with("b/") && old.is_none_or(|old| old.starts_with("a/")) => vec![1],
-        // The two differ in their prefixes, and maybe by a rename too.
-        Some(old) => {
-            let shared = old.rsplit('/').zip(new.rsplit('/')).take_while(|(a, b)| a == b).count();
-            let differing = new.split('/').count() - shared;
-            (1..=differing.clamp(1, MAX_PREFIX_FOLDERS)).chain([0]).collect()
-        }
-        None if is_letter => vec![1, 0],
-        None => vec![0, 1],
+        Some(old) if old == new && letter(new).is_some() => vec![0, folder],
+        Some(old) if old == new => [0].into_iter().chain(new.find(':').map(|at| at + 1)).collect(),
+        old if new.starts_with("b/") && old.is_none_or(|old| old.starts_with("a/")) => vec![folder],
+        Some(old) if letter(old).zip(letter(new)).is_some_and(|(a, b)| a != b) => vec![folder, 0],
+        Some(old) => unknown_prefixes(old, new),
+        None if letter(new).is_some() => vec![folder, 0],
+        None => vec![0, folder],
     }
+}
+
+/// Prefixes that are not Git's own may end alike, as `old/tree/` and `new/tree/` do, and need not end
+/// in a slash. So one may end at any sign, or where the two names begin to agree.
+fn unknown_prefixes(old: &str, new: &str) -> Vec<usize> {
+    let is_in_folders = |at: usize| new.rfind('/').is_some_and(|last| at <= last);
+    let after_folders = new.match_indices('/').map(|(at, _)| at + 1).take(MAX_PREFIXES);
+    let signs = new.match_indices(|c: char| c != '/' && !c.is_alphanumeric()).take(MAX_PREFIXES);
+    // A file's extension is no path.
+    let signs = signs.filter(|(at, sign)| *sign != "." || is_in_folders(*at));
+    let shared = old.bytes().rev().zip(new.bytes().rev()).take_while(|(a, b)| a == b).count();
+    let agreeing = Some(new.len() - shared).filter(|at| is_in_folders(*at));
+    after_folders
+        .chain([0])
+        .chain(signs.map(|(at, sign)| at + sign.len()))
+        .chain(agreeing)
+        .collect()
 }
 
 /// The error says what is wrong, to follow "the diff".
@@ -79,6 +106,12 @@ pub(crate) fn parse(diff: &str) -> Result<Vec<ChangedFile<'_>>, String> {
             continue;
         }
         let line = rest.first().copied().unwrap_or_default();
+        let names = line.strip_prefix("Binary files ").and_then(|it| it.strip_suffix(" differ"));
+        files.extend(match (names, git_header) {
+            (Some(names), _) => ChangedFile::binary(names, " and ", git_header),
+            (_, Some(names)) if line == "GIT binary patch" => ChangedFile::binary(names, " ", None),
+            _ => None,
+        });
         let text = line.get(1..).unwrap_or_default();
         match (line.chars().next(), files.last_mut(), &mut number) {
             (Some('@'), Some(_), _) if line.starts_with("@@") => number = Some(first_line(line)),
@@ -100,7 +133,8 @@ pub(crate) fn parse(diff: &str) -> Result<Vec<ChangedFile<'_>>, String> {
         }
     }
     // As with `--word-diff`, whose changes would pass unread.
-    if files.iter().any(|file| file.added.is_empty() && file.removed.is_empty()) {
+    if files.iter().any(|file| !file.is_binary && file.added.is_empty() && file.removed.is_empty())
+    {
         return Err("has a file with no line that begins with + or -".into());
     }
     // A rename, or a change of mode, has no hunk.

@@ -30,12 +30,17 @@ pub(super) fn split(text: &str) -> Result<(Fields, &str), String> {
     let rest = after_comments(text);
     let (comments, _) = text.split_at(text.len() - rest.len());
     let mut block = rest.lines().skip(1).take_while(|line| line.trim_end() != "---");
-    let tells =
-        |line: &str| line.split_once(':').is_some_and(|(key, _)| TELLING_KEYS.contains(&key));
+    let tells = |line: &str| TELLING_KEYS.contains(&key_of(line));
     if comments.trim().is_empty() || !is_rule(rest.lines().next()) || !block.any(tells) {
         return split_after(text, 0);
     }
     split_after(rest, comments.matches('\n').count())
+}
+
+/// Without its quotes. Empty if the line has no key.
+fn key_of(line: &str) -> &str {
+    let key = line.split_once(':').map_or("", |(key, _)| key.trim_end());
+    key.trim_start_matches('{').trim_matches(['"', '\''])
 }
 
 fn is_rule(line: Option<&str>) -> bool {
@@ -61,9 +66,18 @@ fn after_comments(mut text: &str) -> &str {
 /// Whether the text of a standard has front matter further down, where it has no effect. An example
 /// in a fence does not count.
 pub(super) fn is_misplaced(body: &str) -> bool {
-    let before_fence = body.lines().take_while(|line| !line.starts_with("```"));
-    let mut after_rule = before_fence.skip_while(|line| !is_rule(Some(line)));
-    after_rule.any(|line| line.starts_with("severity:") || line.starts_with("verification:"))
+    let mut open_fence: Option<&str> = None;
+    let outside_fences = body.lines().filter(|line| {
+        let length = line.len() - line.trim_start_matches(['`', '~']).len();
+        let fence = line.get(..length).filter(|fence| fence.len() >= 3);
+        open_fence = match (open_fence, fence) {
+            (Some(open), Some(fence)) if fence.starts_with(open) => None,
+            (open, fence) => open.or(fence),
+        };
+        open_fence.is_none()
+    });
+    let mut after_rule = outside_fences.skip_while(|line| !is_rule(Some(line)));
+    after_rule.any(|line| matches!(key_of(line), "severity" | "verification"))
 }
 
 /// Takes front matter only from the very start. `earlier_lines` of the file came before `text`.

@@ -226,6 +226,17 @@ fn no_claim_prefix_or_comment_switches_a_required_standard_off() {
         ("--- /tmp/old/src/a.rs\t2030-01-01\n+++ /tmp/new/src/a.rs\t2030-01-01", true),
         ("diff --git x/1/src/a b.rs x/2/src/a b.rs\n--- /dev/null\n+++ x/2/src/a b.rs\t", true),
         (&format!("--- \"a/{quoted}\"\n+++ \"b/{quoted}\""), true),
+        ("--- x:src/a.rs\n+++ y:src/a.rs", true),
+        ("--- old-src/a.rs\n+++ new-src/a.rs", true),
+        ("--- oldsrc/a.rs\n+++ newsrc/a.rs", true),
+        ("--- old/tree/src/a.rs\n+++ new/tree/src/a.rs", true),
+        ("--- old-src/a.py\n+++ new-src/a.py", false),
+        ("Binary files a/src/a and b.rs and b/src/a and b.rs differ\n--- a/x\n+++ b/x", true),
+        ("Binary files /dev/null and b/src/a.rs differ\n--- a/x\n+++ b/x", true),
+        ("diff --git a/src/a.rs b/src/a.rs\nGIT binary patch\n--- a/x\n+++ b/x", true),
+        ("Binary files a/src/a.rs and /dev/null differ\n--- a/x\n+++ b/x", false),
+        ("Binary files a/src/a.png and b/src/a.png differ\n--- a/x\n+++ b/x", false),
+        ("Binary files a/lib/a.rs and b/lib/a.rs differ\n--- a/x\n+++ b/x", false),
         ("--- i/vendor/src/a.rs\n+++ w/vendor/src/a.rs", false),
         ("--- vendor/src/a.rs\n+++ vendor/src/a.rs", false),
         ("--- a/src/a.py\n+++ b/src/a.py", false),
@@ -240,8 +251,14 @@ fn no_claim_prefix_or_comment_switches_a_required_standard_off() {
         text: text.into(),
         files: Default::default(),
     };
-    for text in ["Ours.\n---\nseverity: required\n---\n", "<!-- a -->\n---\nseverity: vital\n---\n"]
-    {
+    let quoted = "<!-- a -->\n---\n\"severity\": required\n---\nRule.";
+    assert!(Item::check(&source(quoted)).unwrap().is_required);
+    assert!(Item::check(&source("So:\n````\n```\n---\nseverity: required\n---\n````\n")).is_ok());
+    for text in [
+        "```\nOurs\n```\n---\n'severity': required\n---\n",
+        "Ours.\n---\nseverity: required\n---\n",
+        "<!-- a -->\n---\nseverity: vital\n---\n",
+    ] {
         assert!(Item::check(&source(text)).is_err(), "{text}");
         assert!(Item::read(&source(text)).is_ok(), "one that is stored still opens");
     }
