@@ -55,11 +55,15 @@ impl Journal {
     /// Records that a step has shown all that people have said so far.
     pub fn mark_notes_shown(&mut self) {
         self.notes_shown = binding_notes(&self.decisions).count();
+        self.unshown_at.clear();
     }
 
     /// What people have said that no step has shown, for the end of a run: no step will follow.
     pub fn parting_notes(&self) -> Option<String> {
-        let unshown = describe(binding_notes(&self.decisions).skip(self.notes_shown));
+        let is_unshown =
+            |it: &&DecisionEntry| it.node.as_ref().is_some_and(|at| self.unshown_at.contains(at));
+        let notes = binding_notes(&self.decisions).skip(self.notes_shown);
+        let unshown = describe(notes.chain(self.decisions.iter().filter(is_unshown)));
         let title = "## Decisions that came during the last step";
         let advice = "They hold for the work that you have just done. Act on them, or tell the \
                       person what is left.";
@@ -95,7 +99,12 @@ impl Journal {
     pub fn decide_at(&mut self, node: &str, decisions: impl IntoIterator<Item = DecisionEntry>) {
         self.decisions.retain(|decision| decision.node.as_deref() != Some(node));
         let at_node = |decision| DecisionEntry { node: Some(node.into()), ..decision };
-        self.decisions.extend(decisions.into_iter().map(at_node));
+        for decision in decisions.into_iter().map(at_node) {
+            if is_binding(&decision) {
+                self.unshown_at.insert(node.into());
+            }
+            self.decisions.push(decision);
+        }
     }
 
     /// Adds a return at an approval. The earlier returns stand too, until it is approved.

@@ -45,6 +45,9 @@ pub struct Journal {
     /// How many of people's notes and rules a step has shown. They are only ever added to.
     #[serde(default)]
     pub(crate) notes_shown: usize,
+    /// The approvals at which people have said something that no step has shown.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) unshown_at: BTreeSet<String>,
     /// How often the steps' results have named each source.
     pub(crate) sources: BTreeMap<String, u32>,
     /// The answer that is being taken. It is never stored.
@@ -145,6 +148,7 @@ impl Journal {
             documents: BTreeMap::new(),
             decisions: Vec::new(),
             notes_shown: 0,
+            unshown_at: BTreeSet::new(),
             sources: BTreeMap::new(),
             submitted: None,
         }

@@ -152,11 +152,13 @@ impl RunWrite {
     /// Whether the storage quota may refuse it. A run can always be ended, and the word of a person,
     /// a check or a timer on a wait is never lost.
     fn is_new_work(&self) -> bool {
-        use EntryKind::{Approve, Attest, Cancel, Check, Grant, Return, Stop, Timeout, Unlock};
-        !matches!(
-            self.kind,
-            Stop | Cancel | Approve | Return | Grant | Unlock | Check | Attest | Timeout
-        )
+        use EntryKind::{
+            Approve, Attest, Cancel, Check, Decision, Grant, Limit, Read, Return, Stop, Timeout,
+            Unlock,
+        };
+        let is_reading = matches!(self.kind, Read | Limit);
+        let is_decided = matches!(self.kind, Approve | Return | Decision | Grant | Unlock);
+        !(is_reading || is_decided || matches!(self.kind, Stop | Cancel | Check | Attest | Timeout))
     }
 
     pub(crate) fn payload_bytes(&self) -> usize {

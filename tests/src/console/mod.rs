@@ -2,6 +2,7 @@
 
 mod editor;
 mod forms;
+mod late;
 mod say;
 
 use crate::support::{Response, browser::Browser};

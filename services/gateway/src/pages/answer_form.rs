@@ -30,6 +30,13 @@ pub(super) enum Control {
 }
 
 impl AnswerForm {
+    /// What was entered into such a form, whichever step it was for.
+    pub(super) fn typed_in(form: &Fields) -> impl Iterator<Item = &str> {
+        let entered =
+            form.pairs().filter(|(key, text)| key.starts_with("field") && !text.is_empty());
+        entered.map(|(_, text)| text)
+    }
+
     pub(super) fn of(schema: Option<&Value>) -> Self {
         let Some(schema) = schema else { return Self { fields: Vec::new(), is_bare: false } };
         let Some(properties) = schema.get("properties").and_then(Value::as_object) else {

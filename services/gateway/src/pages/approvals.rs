@@ -43,10 +43,13 @@ pub(super) async fn reveal(
     path: Path<(String, String)>,
     Posted { console, form }: Posted,
 ) -> Page {
-    let approval = gateway.gates.reveal(&console.permit()?, visit(path)?).await?;
-    let notice = Notice::Done("Revealed. The audit history records that.".into());
+    let (permit, at) = (console.permit()?, visit(path)?);
+    let (notice, approval) = match gateway.gates.reveal(&permit, at).await {
+        Ok(exact) => (Notice::Done("Revealed. The audit history records that.".into()), exact),
+        Err(late) => (Notice::Failed(late), gateway.gates.approval(&console.permit()?, at).await?),
+    };
     let typed_comment = form.get("comment");
-    render(None, &Subject { console: &console, notice, approval, typed_comment })
+    render(notice.refusal(), &Subject { console: &console, notice, approval, typed_comment })
 }
 
 pub(super) async fn decide(

@@ -145,8 +145,15 @@ pub(super) async fn save(
     LongPosted(Posted { console, form }): LongPosted,
 ) -> Page {
     console.permit::<Author>()?;
-    let (workflow, mut draft) =
-        (Subject::find(&gateway, &console, &name).await?, Draft::of(&form)?);
+    let mut draft = Draft::of(&form)?;
+    let workflow = match Subject::find(&gateway, &console, &name).await {
+        Ok(workflow) => workflow,
+        // It may have been deleted meanwhile. The text can still be saved as a new workflow.
+        Err(problem) => {
+            let (notice, draft) = (Notice::Failed(problem), Draft { seen: None, ..draft });
+            return render(notice.refusal(), &New { console: &console, notice, draft });
+        }
+    };
     let onto = match draft.seen {
         Some(seen) => Onto::Opened { reference: workflow.reference(), seen },
         None => Onto::Named { reference: workflow.reference(), expected_revision: None },

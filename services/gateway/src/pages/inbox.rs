@@ -41,6 +41,8 @@ struct Waiting<'a> {
     console: &'a Console,
     notice: Notice,
     typed: &'a Fields,
+    /// An answer whose form is gone.
+    unsent: Vec<&'a str>,
     run: Seen,
     detail: Box<RunDetail>,
     gate: Option<(PresentedStep, AnswerForm)>,
@@ -97,15 +99,25 @@ async fn page(
     typed: &Fields,
 ) -> Page {
     let run = own_run(gateway, console, id).await?;
-    if let Some(at) = gateway.gates.open_approval(&console.permit()?, run.line.id).await? {
-        return go(&links::approval(at.run, at.number));
+    let mut unsent: Vec<_> = AnswerForm::typed_in(typed).collect();
+    // Another page would not have what was typed.
+    if unsent.is_empty() {
+        if let Some(at) = gateway.gates.open_approval(&console.permit()?, run.line.id).await? {
+            return go(&links::approval(at.run, at.number));
+        }
+        if decisions::of(gateway, console, run.line.id).await?.parked.is_some() {
+            return go(&format!("/runs/{}/decisions", run.line.id));
+        }
     }
     let detail = ask!(gateway, as run.reader(), Command::Inspect(run.line.id) => Run)?;
-    if decisions::of(gateway, console, run.line.id).await?.parked.is_some() {
-        return go(&format!("/runs/{}/decisions", run.line.id));
-    }
     let gate = gate(gateway, &run).await;
-    render(notice.refusal(), &Waiting { console, notice, typed, run, detail, gate })
+    let has_moved = matches!(notice.refusal(), Some(Code::AttemptStale | Code::AttemptConflict));
+    // The answer to one step must not fill the form of the next.
+    let typed = if has_moved { &Fields::default() } else { typed };
+    if gate.is_some() && !has_moved {
+        unsent.clear();
+    }
+    render(notice.refusal(), &Waiting { console, notice, typed, unsent, run, detail, gate })
 }
 
 pub(super) async fn show(State(gateway): Shared, Path(id): Path<String>, console: Console) -> Page {
