@@ -49,24 +49,12 @@ pub struct Approval {
 impl Approval {
     /// `returned` is the subject of the earlier version.
     fn hide(&mut self, returned: Option<&mut String>, screen: &Screen) {
-        // The run's variables hold the notes that an open approval quotes, and the screen finds
-        // those. They may no longer hold what a past one quoted.
         let stand_in = screen.stand_in(&self.node_id);
-        let past = |subject: &str| stand_in.clone().unwrap_or_else(|| screen.text(subject));
-        let mut is_redacted = false;
-        let mut replace = |text: &mut String, shown: String| {
-            is_redacted |= *text != shown;
-            *text = shown;
-        };
-        let subject = match self.result {
-            None => screen.text(&self.subject),
-            Some(_) => past(&self.subject),
-        };
-        replace(&mut self.subject, subject);
-        if let Some(returned) = returned {
-            replace(returned, past(returned));
+        for subject in returned.into_iter().chain([&mut self.subject]) {
+            let shown = stand_in.clone().unwrap_or_else(|| screen.text(subject));
+            self.is_redacted |= *subject != shown;
+            *subject = shown;
         }
-        self.is_redacted = is_redacted;
         let earlier = self.earlier.iter_mut().flat_map(|earlier| &mut earlier.decisions);
         for DecisionRow { comment: Text(comment), .. } in earlier.chain(&mut self.decisions) {
             *comment = screen.text(comment);
@@ -109,13 +97,11 @@ impl Gates {
         let actor = by.actor();
         let mut pending =
             self.store.tenant(actor.tenant).await?.approvals_for(actor.user, LISTED).await?;
-        if pending.iter().all(|approval| approval.note.is_none()) {
-            return Ok(pending);
-        }
-        let redactor = self.privacy.redactor(actor.tenant).await?;
+        let noted = pending.iter().filter(|it| it.note.is_some()).map(|it| it.run).collect();
+        let redactors = self.privacy.redactors_of(actor.tenant, noted).await?;
         offload(move || {
             let notes = pending.iter_mut().filter_map(|approval| approval.note.as_mut());
-            notes.for_each(|Text(note)| redactor.in_place(note));
+            notes.zip(redactors).for_each(|(Text(note), redactor)| redactor.in_place(note));
             pending
         })
         .await

@@ -145,12 +145,16 @@ impl Insight {
     ) -> Result<Vec<Seen>, Problem> {
         let lines = self.store.tenant(viewer.tenant).await?.run_lines(filter, limit).await?;
         let mut runs: Vec<_> = lines.into_iter().map(|line| Seen::new(viewer, line)).collect();
-        if runs.iter().all(|run| run.is_own() || run.title.is_none()) {
+        let is_screened = |run: &Seen| !run.is_own() && run.title.is_some();
+        let screened: Vec<_> =
+            runs.iter().filter(|it| is_screened(it)).map(|it| it.line.id).collect();
+        if screened.is_empty() {
             return Ok(runs);
         }
-        let redactor = self.privacy.redactor(viewer.tenant).await?;
+        let redactors = self.privacy.redactors_of(viewer.tenant, screened).await?;
         offload(move || {
-            runs.iter_mut().filter(|run| !run.is_own()).for_each(|run| run.redact(&redactor));
+            let screened = runs.iter_mut().filter(|run| is_screened(run));
+            screened.zip(redactors).for_each(|(run, redactor)| run.redact(&redactor));
             runs
         })
         .await

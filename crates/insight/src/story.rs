@@ -55,7 +55,7 @@ impl Present {
     fn hide(&mut self, screen: &Screen) {
         let RunDetail { summary, context, errors, awaiting_user, .. } = &mut *self.detail;
         (*errors, *awaiting_user) = Default::default();
-        if let Value::Object(variables) = screen.value(mem::take(&mut context.variables).into()) {
+        if let Value::Object(variables) = screen.variables(mem::take(&mut context.variables)) {
             context.variables = variables;
         }
         let causes = self.trouble.iter_mut().flat_map(|trouble| &mut trouble.causes);

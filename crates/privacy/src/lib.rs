@@ -3,6 +3,7 @@
 //! A run's values are stored exact, for the run and its agent. Each page, notice and export that
 //! shows them to somebody else takes its text through a [`Redactor`] or a [`Screen`] from here.
 
+mod copies;
 mod screen;
 mod withheld;
 
@@ -43,9 +44,22 @@ impl Privacy {
         Self { store, secrets, patterns: Cache::new(CACHED_POLICIES) }
     }
 
-    /// For text that no template has made, such as a run's title.
-    pub async fn redactor(&self, tenant: TenantId) -> Result<Redactor, Problem> {
-        Ok(redactor(self.patterns(tenant).await?))
+    /// One for each run, in order, that knows that run's secrets.
+    pub async fn redactors_of(
+        &self,
+        tenant: TenantId,
+        runs: Vec<ExecutionId>,
+    ) -> Result<Vec<Redactor>, Problem> {
+        let mut redactors = Vec::new();
+        if runs.is_empty() {
+            return Ok(redactors);
+        }
+        let patterns = self.patterns(tenant).await?;
+        for run in runs {
+            let (patterns, sent) = (Arc::clone(&patterns), (&[run][..], i64::MAX));
+            redactors.push(self.learn(tenant, patterns, sent, Value::Null, BTreeSet::new()).await?);
+        }
+        Ok(redactors)
     }
 
     /// It also knows the secrets in `values`, and in what these runs were sent before a sequence
@@ -56,7 +70,8 @@ impl Privacy {
         (runs, before): (&[ExecutionId], i64),
         values: Value,
     ) -> Result<Redactor, Problem> {
-        self.learn(tenant, (runs, before), values, BTreeSet::new()).await
+        let patterns = self.patterns(tenant).await?;
+        self.learn(tenant, patterns, (runs, before), values, BTreeSet::new()).await
     }
 
     /// For a page of the run as it was before a sequence number. `variables` are its present ones.
@@ -66,27 +81,43 @@ impl Privacy {
         (run, before): (ExecutionId, i64),
         variables: Value,
     ) -> Result<Screen, Problem> {
-        let mut transaction = self.store.tenant(tenant).await?;
-        let definitions =
-            transaction.definitions_behind(run, withheld::WORDS, withheld::MAX_VERSIONS).await?;
-        drop(transaction);
-        let (withheld, notes, variables) = offload(move || {
+        let mut withheld = self.withheld(tenant, run, withheld::WORDS).await?;
+        if withheld.has_notes_in_variables() {
+            withheld = self.withheld(tenant, run, withheld::WORDS_OF_COPIES).await?;
+        }
+        let (notes, variables) = offload(move || {
             let mut notes = BTreeSet::new();
             screen::gather_notes(&variables, &mut notes);
-            (Withheld::in_versions(&definitions), notes, variables)
+            (notes, variables)
         })
         .await?;
-        Ok(Screen::new(self.learn(tenant, (&[run], before), variables, notes).await?, withheld))
+        let patterns = self.patterns(tenant).await?;
+        let redactor = self.learn(tenant, patterns, (&[run], before), variables, notes).await?;
+        Ok(Screen::new(redactor, withheld))
+    }
+
+    /// Going by those of the run's definitions that have any of these words.
+    async fn withheld(
+        &self,
+        tenant: TenantId,
+        run: ExecutionId,
+        words: &[&str],
+    ) -> Result<Withheld, Problem> {
+        let mut transaction = self.store.tenant(tenant).await?;
+        let definitions =
+            transaction.definitions_behind(run, words, withheld::MAX_VERSIONS).await?;
+        drop(transaction);
+        offload(move || Withheld::in_versions(&definitions)).await
     }
 
     async fn learn(
         &self,
         tenant: TenantId,
+        patterns: Arc<Patterns>,
         (runs, before): (&[ExecutionId], i64),
         values: Value,
         mut known: BTreeSet<String>,
     ) -> Result<Redactor, Problem> {
-        let patterns = self.patterns(tenant).await?;
         let inputs = self
             .store
             .tenant(tenant)

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::Withheld;
 
 const PRIVATE_NOTE: &str = "[A private note]";
+const MAYBE_NOTE: &str = "[It may hold a private note]";
 /// A word that is longer is no secret which the cut could have kept from being recognized.
 const MAX_CUT_WORD_CHARS: usize = 512;
 
@@ -36,6 +37,13 @@ impl Screen {
     pub fn value(&self, mut value: Value) -> Value {
         strip(&mut value);
         self.redactor.value(value)
+    }
+
+    /// A run's variables, without those that a note may have been copied to.
+    pub fn variables(&self, mut variables: Map<String, Value>) -> Value {
+        let copies = variables.iter_mut().filter(|(name, _)| self.withheld.hides_variable(name));
+        copies.for_each(|(_, value)| *value = MAYBE_NOTE.into());
+        self.value(variables.into())
     }
 
     /// What stands in for the text that this node rendered, if that may quote its owner's notes or

@@ -3,12 +3,17 @@
 //! A note may have been changed or deleted since it was printed, so its text cannot be searched
 //! for. What decides is whether the node's definition could have printed one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use crate::copies::Copies;
+
 /// A definition that has none of these withholds nothing.
 pub(crate) const WORDS: &[&str] = &["note:", "playbook:", "\"read-note\"", "\"materialize\""];
+/// Once a note is in a variable, a definition with any of these may pass it on or print it.
+pub(crate) const WORDS_OF_COPIES: &[&str] =
+    &["{{", "Mapping\"", "\"expressions\"", "\"read-note\"", "\"materialize\""];
 /// With this many versions to look through, every node's text is withheld.
 pub(crate) const MAX_VERSIONS: i64 = 32;
 const WHY: &str =
@@ -16,8 +21,12 @@ const WHY: &str =
 
 #[derive(Debug)]
 pub(crate) enum Withheld {
-    /// By id, each with its template if it has one.
-    Nodes(HashMap<String, Option<String>>),
+    Some {
+        /// By id, each with its template if it has one.
+        nodes: HashMap<String, Option<String>>,
+        variables: HashSet<String>,
+        has_notes_in_variables: bool,
+    },
     All,
 }
 
@@ -27,49 +36,76 @@ impl Withheld {
         if definitions.len() as i64 >= MAX_VERSIONS {
             return Self::All;
         }
+        let parsed = definitions.iter().map(|json| serde_json::from_slice(json));
+        let Ok(definitions) = parsed.collect::<Result<Vec<Value>, _>>() else { return Self::All };
+        let copies = Copies::in_definitions(&definitions);
         let mut withheld = HashMap::new();
-        for definition in definitions {
-            let Ok(definition) = serde_json::from_slice(definition) else { return Self::All };
-            for (id, template) in private_nodes(&definition) {
-                withheld.entry(id.into()).or_insert_with(|| template.map(Into::into));
-            }
+        for (id, template) in definitions.iter().flat_map(|it| private_nodes(it, &copies)) {
+            withheld.entry(id.into()).or_insert_with(|| template.map(Into::into));
         }
-        Self::Nodes(withheld)
+        let (has_notes_in_variables, mut variables) = (!copies.sources.is_empty(), copies.names);
+        if !variables.is_empty() {
+            // The result of an end has the run's variables once more.
+            let ends =
+                definitions.iter().flat_map(nodes).filter(|it| text(it, "type") == Some("end"));
+            variables.extend(ends.filter_map(|end| text(end, "id")).map(String::from));
+        }
+        Self::Some { nodes: withheld, variables, has_notes_in_variables }
+    }
+
+    pub(crate) fn has_notes_in_variables(&self) -> bool {
+        matches!(self, Self::Some { has_notes_in_variables: true, .. })
+    }
+
+    pub(crate) fn hides_variable(&self, name: &str) -> bool {
+        match self {
+            Self::Some { variables, .. } => variables.contains(name),
+            Self::All => true,
+        }
     }
 
     pub(crate) fn stand_in(&self, node: &str) -> Option<String> {
         let template = match self {
-            Self::Nodes(nodes) => nodes.get(node)?.as_deref(),
+            Self::Some { nodes, .. } => nodes.get(node)?.as_deref(),
             Self::All => None,
         };
         Some(template.map_or(WHY.into(), |it| format!("{WHY} Its template is:\n\n{it}")))
     }
 }
 
-fn private_nodes(definition: &Value) -> impl Iterator<Item = (&str, Option<&str>)> {
-    fn text<'v>(node: &'v Value, field: &str) -> Option<&'v str> {
-        node.get(field)?.as_str()
-    }
-    let nodes = definition.get("nodes").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+pub(crate) fn text<'v>(node: &'v Value, field: &str) -> Option<&'v str> {
+    node.get(field)?.as_str()
+}
+
+pub(crate) fn nodes(definition: &Value) -> impl Iterator<Item = &Value> {
+    definition.get("nodes").and_then(Value::as_array).into_iter().flatten()
+}
+
+fn private_nodes<'v>(
+    definition: &'v Value,
+    copies: &Copies,
+) -> impl Iterator<Item = (&'v str, Option<&'v str>)> {
     // A fragment can quote a note, and a `read-note` node puts notes into variables. Any tag may
     // then print one.
     let reaches_variables = definition.get("variableRegistry").is_some_and(quotes)
-        || nodes.iter().any(|node| match text(node, "type") {
+        || copies.reach(definition)
+        || nodes(definition).any(|node| match text(node, "type") {
             Some("start") => quotes(node),
             kind => kind == Some("read-note"),
         });
-    nodes.iter().filter_map(move |node| {
+    nodes(definition).filter_map(move |node| {
         let template = text(node, "directive").or(text(node, "subject"));
         // Its directive has a URL that serves the files to whoever asks.
         let is_private = text(node, "type") == Some("materialize")
             || quotes(node)
+            || template.is_some_and(|it| copies.is_named_in(it))
             || reaches_variables && template.is_some_and(|it| it.contains("{{"));
         is_private.then_some((text(node, "id")?, template))
     })
 }
 
 /// Whether any text in it has a `{{note:…}}` or a `{{playbook:…}}`.
-fn quotes(value: &Value) -> bool {
+pub(crate) fn quotes(value: &Value) -> bool {
     match value {
         Value::String(text) => {
             let mut tags = text.split("{{").skip(1).map(|it| it.trim_start_matches('{').trim());

@@ -41,7 +41,9 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         r"(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{35}",
         r"(?:npm|hf)_[A-Za-z0-9]{30,}|pypi-[A-Za-z0-9_-]{50,}|(?:bot)?[0-9]{8,10}:AA[A-Za-z0-9_-]{33}",
     ];
-    let assigned = r#"["']?(?<sign>[ \t]*[:=][ \t]*)(?<quote>["']?)"#;
+    // JSON that is cut short, or too large to parse, is read as text. Its quotes are escaped then.
+    let assigned = r#"(?:\\*["'])?(?<sign>[ \t]*[:=][ \t]*)(?<quote>(?:\\*["'])?)"#;
+    let word = r#"[^\s"'`,;&]{7,}[^\s"'`,;&\\]"#;
     let always: fn(&Captures<'_>) -> bool = |_| true;
     let rules = [
         (
@@ -58,7 +60,9 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
             is_no_word,
         ),
         ("password", r"://[^\s/:@]*:(?<it>[^\s/@\[$<{][^\s/@]*)@".into(), always),
-        ("assignment", format!(r#"{SECRET_NAMES}{assigned}(?<it>[^\s"'`,;&]{{8,}})"#), is_literal),
+        ("assignment", format!("{SECRET_NAMES}{assigned}(?<it>{word})"), is_literal),
+        // A field of such JSON, as Clew stores it.
+        ("assignment", format!(r#"{SECRET_NAMES}":"(?<it>(?:[^"\\\n]|\\.){{8,}})"#), always),
         ("entropy", format!(r"[A-Za-z0-9_]{assigned}(?<it>[A-Za-z0-9+/_=-]{{32,}})"), is_random),
     ];
     let compile = |(kind, pattern, confirm): (_, String, _)| {
@@ -89,12 +93,22 @@ fn is_literal(found: &Captures<'_>) -> bool {
     (is_quoted || is_written_out) && !is_code && !is_placeholder(value)
 }
 
-/// A field that is named like a secret is taken to be one.
+/// A field that is named like a secret is taken to be one, whatever it looks like.
 fn is_secret_field(name: &str, text: &str) -> bool {
+    let is_marker = |marker: &Regex| marker.find(text).is_some_and(|it| it.len() == text.len());
     text.len() >= MIN_SECRET_CHARS
-        && !text.contains(char::is_whitespace)
-        && !is_placeholder(text)
         && SECRET_FIELD.as_ref().is_some_and(|names| names.is_match(name))
+        && !MARKER.as_ref().is_some_and(is_marker)
+}
+
+/// The name that a field's value goes by. Some objects have it in a field beside the value.
+fn name_of<'a>(field: &'a str, fields: &'a Map<String, Value>) -> &'a str {
+    let beside = match field {
+        "value" => fields.get("name"),
+        "variableValue" => fields.get("variableName"),
+        _ => None,
+    };
+    beside.and_then(Value::as_str).unwrap_or(field)
 }
 
 fn is_placeholder(value: &str) -> bool {
@@ -192,7 +206,8 @@ impl Patterns {
             }
             Value::Array(items) => items.iter().for_each(|item| self.gather(item, found)),
             Value::Object(fields) => {
-                for (name, value) in fields {
+                for (field, value) in fields {
+                    let name = name_of(field, fields);
                     let named = value.as_str().filter(|text| is_secret_field(name, text));
                     found.extend(named.map(String::from));
                     self.gather(value, found);
@@ -312,9 +327,11 @@ impl Redactor {
     }
 
     pub fn fields(&self, fields: Map<String, Value>) -> Map<String, Value> {
-        let field =
-            |(name, value): (String, _)| (self.text(&name).into(), self.field(&name, value));
-        fields.into_iter().map(field).collect()
+        let names: Vec<_> = fields.keys().map(|key| name_of(key, &fields).to_owned()).collect();
+        let field = |((key, value), name): ((String, _), String)| {
+            (self.text(&key).into(), self.field(&name, value))
+        };
+        fields.into_iter().zip(names).map(field).collect()
     }
 
     /// A value that goes by this name.

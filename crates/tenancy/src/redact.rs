@@ -29,7 +29,9 @@ pub(crate) async fn redact_rows(
         let run = |row: &Row| row.get(run_column)?.as_str()?.parse::<ExecutionId>().ok();
         let mut runs: Vec<_> = rows.iter().filter_map(run).collect();
         runs.dedup();
-        let nested: Value = rows.iter().flat_map(Row::values).filter_map(nested_json).collect();
+        let searched =
+            |field| nested_json(field).or_else(|| is_large(field).then(|| field.clone()));
+        let nested: Value = rows.iter().flat_map(Row::values).filter_map(searched).collect();
         Ok::<_, Problem>((rows, runs, nested))
     };
     let (rows, runs, nested) = offload(read).await??;
@@ -56,6 +58,10 @@ fn redact_row(mut row: Row, redactor: &Redactor) -> String {
 
 /// What a column holds, if that is JSON as text. A larger one is redacted as text.
 fn nested_json(field: &Value) -> Option<Value> {
-    let text = field.as_str().filter(|text| text.len() <= MAX_PARSED_BYTES as usize)?;
+    let text = field.as_str().filter(|_| !is_large(field))?;
     text.starts_with(['{', '[', '"']).then(|| serde_json::from_str(text).ok())?
+}
+
+fn is_large(field: &Value) -> bool {
+    field.as_str().is_some_and(|text| text.len() > MAX_PARSED_BYTES as usize)
 }

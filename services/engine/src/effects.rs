@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use clew_delivery::{Attachment, Channels, Format, Purpose, SendError, TelegramMessage};
 use clew_protocol::{Actor, Code, ExecutionId, Problem};
+use clew_runtime::offload;
 use clew_store::{LockChange, NoteRead};
 use clew_workflow::{Delivery, DeliveryError, Message, Recipient};
 
-use crate::{Engine, call::Call, lease::Lease};
+use crate::{Engine, call::Call, inspect::stored, lease::Lease};
 
 /// A loop around a notification node must not flood a person.
 const MAX_EFFECTS: usize = 20;
@@ -18,6 +19,8 @@ pub(crate) struct Effects<'a> {
     run: ExecutionId,
     /// Without one, nothing is sent and every effect is taken to succeed.
     lease: Option<&'a Lease>,
+    /// What the call brought. The history does not have it yet.
+    input: Option<Arc<[u8]>>,
     channels: Option<Arc<Channels>>,
     count: usize,
     /// What became of the notifications that were really sent, in order.
@@ -37,6 +40,7 @@ impl<'a> Effects<'a> {
             actor: call.actor,
             run: call.head.id,
             lease: None,
+            input: None,
             channels: None,
             count: 0,
             sent: Vec::new(),
@@ -48,7 +52,8 @@ impl<'a> Effects<'a> {
     }
 
     pub(crate) fn real(call: &Call, lease: &'a Lease, channels: Arc<Channels>) -> Self {
-        Self { lease: Some(lease), channels: Some(channels), ..Self::rehearsed(call) }
+        let input = call.write.input.as_deref().map(Arc::from);
+        Self { lease: Some(lease), input, channels: Some(channels), ..Self::rehearsed(call) }
     }
 
     pub(crate) fn lease(&self) -> Option<&'a Lease> {
@@ -70,7 +75,7 @@ impl<'a> Effects<'a> {
     pub(crate) async fn notify(
         &mut self,
         engine: &Engine,
-        message: Message,
+        mut message: Message,
     ) -> Result<Vec<Delivery>, Problem> {
         let channels = self.channels(engine).await?;
         let has_channel = match message.recipient {
@@ -80,6 +85,7 @@ impl<'a> Effects<'a> {
         if !has_channel {
             return Ok(Vec::new());
         }
+        message.text = Box::pin(self.without_known_secrets(engine, message.text)).await?;
         if !self.may_act().await? {
             return Ok(vec![delivery("rehearsal", Ok(()))]);
         }
@@ -140,6 +146,7 @@ impl<'a> Effects<'a> {
         reason: String,
     ) -> Result<Result<(), String>, Problem> {
         let channels = self.channels(engine).await?;
+        let reason = Box::pin(self.without_known_secrets(engine, reason)).await?;
         // With no channel nothing can be sent, so even a rehearsal may ask why not.
         if !channels.is_empty() && !self.may_act().await? {
             return Ok(Ok(()));
@@ -150,6 +157,22 @@ impl<'a> Effects<'a> {
         }
         let lock = engine.send_pin(&channels, self.run, reason).await?;
         Ok(lock.map(|lock| self.new_lock = Some(lock)))
+    }
+
+    /// A template can print a password with nothing beside it that a pattern would know it by.
+    async fn without_known_secrets(
+        &self,
+        engine: &Engine,
+        text: String,
+    ) -> Result<String, Problem> {
+        if self.lease.is_none() {
+            return Ok(text);
+        }
+        let input = self.input.clone();
+        let input = offload(move || input.as_deref().map(stored).transpose()).await??;
+        let (tenant, sent) = (self.actor.tenant, (&[self.run][..], i64::MAX));
+        let redactor = engine.privacy.redactor_for(tenant, sent, input.unwrap_or_default()).await?;
+        offload(move || redactor.markup(&text)).await
     }
 
     async fn channels(&mut self, engine: &Engine) -> Result<Arc<Channels>, Problem> {

@@ -41,6 +41,7 @@ use std::{
 use clew_coordination::Coordination;
 use clew_delivery::Courier;
 use clew_library::Library;
+use clew_privacy::Privacy;
 use clew_protocol::{Actor, Code, Command, ExecutionId, Problem, Reply, Request};
 use clew_runtime::Settings;
 use clew_store::{AuditKind, Occurrence, Store};
@@ -59,6 +60,7 @@ struct Engine {
     store: Store,
     library: Library,
     courier: Courier,
+    privacy: Privacy,
     coordination: Coordination,
     public_url: String,
     lease: Duration,
@@ -76,6 +78,7 @@ impl EngineService {
     pub fn open(settings: &Settings, store: Store, library: Library) -> anyhow::Result<Self> {
         let engine = Arc::new(Engine {
             courier: Courier::open(settings, store.clone())?,
+            privacy: Privacy::new(settings, store.clone()),
             coordination: Coordination::open(settings)?,
             store,
             library,

@@ -23,7 +23,7 @@ fn workflow() -> Value {
 /// Sends a secret in every way but an answer.
 async fn tell_secrets(agent: &Agent, workflow: &str) -> Step {
     let said = format!("It is {TOKEN}");
-    let start = json!({"task": said, "note": said, "variables": {"password": PASSWORD}});
+    let start = json!({"task": said, "note": said, "variables": {"password": PASSWORD}, "scope": {"paths": [TOKEN]}});
     let step = agent.start_with(workflow, start).await;
     let run = agent.context(&step).await;
     let everything = json!({

@@ -1,6 +1,7 @@
 //! What is a run's owner's reaches nobody else, and what is deleted is gone.
 
 mod at_rest;
+mod copies;
 mod purge;
 mod views;
 

@@ -54,6 +54,29 @@ fn each_kind_of_secret_gets_a_marker_that_is_its_runs_own() {
 }
 
 #[test]
+fn a_value_that_is_named_as_a_secret_goes_whatever_it_looks_like() {
+    let redactor = redactor("one");
+    for secret in ["$uperhunter2", "*hunter2hunter2", "/9jK+hunter2", "one \"two\" hunter2"] {
+        for named in [
+            json!({"password": secret}),
+            json!({"name": "db_password", "value": secret}),
+            json!({"variableName": "api_key", "variableValue": secret}),
+        ] {
+            let clean = redactor.value(named);
+            assert!(!clean.to_string().contains("hunter2"), "{clean}");
+            assert_eq!(redactor.value(clean.clone()), clean);
+        }
+        assert!(!redactor.text(&json!({"password": secret}).to_string()).contains("hunter2"));
+    }
+    let mut escaped = r#"DB_PASSWORD="hunter2hunter2""#.to_owned();
+    for _ in 0..2 {
+        escaped = json!(escaped).to_string();
+        let clean = redactor.text(&escaped);
+        assert!(!clean.contains("hunter2") && serde_json::from_str::<String>(&clean).is_ok());
+    }
+}
+
+#[test]
 fn code_hashes_ids_and_paths_are_left_alone() {
     let redactor = redactor("one");
     for text in [

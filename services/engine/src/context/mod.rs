@@ -105,12 +105,12 @@ impl Engine {
                 ContextReply::Preview(Box::new(self.preview(actor, audience, *request).await?))
             }
             ContextCommand::Decisions { run, oversees } => ContextReply::Decisions(
-                self.decisions_of(self.owner(actor, run, oversees).await?, run).await?,
+                self.decisions_of(actor, self.owner(actor, run, oversees).await?, run).await?,
             ),
             ContextCommand::Steer { run, steering, oversees } => {
                 let owner = self.owner(actor, run, oversees).await?;
                 self.steer(actor, owner, run, steering).await?;
-                ContextReply::Decisions(self.decisions_of(owner, run).await?)
+                ContextReply::Decisions(self.decisions_of(actor, owner, run).await?)
             }
         })
     }

@@ -52,9 +52,7 @@ impl Engine {
         drop(tenant);
         let redactor = match command {
             // Its reason goes out in a notification, and those never hold a secret.
-            Command::Lock { .. } => {
-                Some(self.library.shelf(actor.tenant, generation).await?.redactor(&random_key()))
-            }
+            Command::Lock { .. } => self.privacy.redactors_of(actor.tenant, vec![run]).await?.pop(),
             _ => self.answer_redactor(actor, version, generation).await?,
         };
         let Some(redactor) = redactor else { return Ok(command) };

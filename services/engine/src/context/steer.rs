@@ -6,10 +6,10 @@ use clew_protocol::{
     Actor, Audience, Decider, DecisionEntry, DecisionKind, EntryKind, ExecutionId, Problem,
     RunDecisions, Steering, Stop, Timestamp,
 };
-use clew_runtime::Tries;
+use clew_runtime::{Tries, offload};
 use clew_store::{Alongside, RunSummaryRow, RunWrite};
 use clew_workflow::{RunState, Turn};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{journal_of, keep_journal};
 use crate::{
@@ -24,16 +24,27 @@ use crate::{
 impl Engine {
     pub(super) async fn decisions_of(
         &self,
+        viewer: Actor,
         owner: Actor,
         id: ExecutionId,
     ) -> Result<RunDecisions, Problem> {
         let (run, row) = self.whole_run(owner, id).await?;
         let journal = journal_of(self.restore(owner.tenant, row).await?.annex(), id)?;
+        let mut decisions = journal.decisions().to_vec();
+        if viewer.user != owner.user && !decisions.is_empty() {
+            let sent = (&[id][..], i64::MAX);
+            let redactor = self.privacy.redactor_for(owner.tenant, sent, Value::Null).await?;
+            decisions = offload(move || {
+                decisions.iter_mut().for_each(|decision| redactor.in_place(&mut decision.text));
+                decisions
+            })
+            .await?;
+        }
         Ok(RunDecisions {
             revision: run.revision,
             node_id: run.attempt.and(run.node_id),
             parked: run.attempt.and(journal.parked().map(Into::into)),
-            decisions: journal.decisions().to_vec(),
+            decisions,
         })
     }
 

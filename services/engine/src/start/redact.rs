@@ -1,6 +1,6 @@
 //! `redactAnswers`, for what a run is started with.
 
-use clew_protocol::{Actor, Problem};
+use clew_protocol::{Actor, Problem, TaskScope};
 use clew_runtime::offload;
 use serde_json::{Map, Value};
 
@@ -21,6 +21,9 @@ impl Engine {
         offload(move || {
             let mut request: StartRequest = stored(&json)?;
             request.task.iter_mut().chain(&mut request.note).for_each(|it| redactor.in_place(it));
+            if let Some(TaskScope { kind, stacks, paths }) = &mut request.scope {
+                kind.iter_mut().chain(stacks).chain(paths).for_each(|it| redactor.in_place(it));
+            }
             request.variables = redactor.fields(request.variables);
             Ok(Some((to_store(&request)?, request.variables)))
         })
