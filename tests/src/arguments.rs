@@ -34,6 +34,12 @@ async fn a_change_refuses_an_argument_that_it_would_ignore() {
         ("manage", call("delete-playbook", json!({"name": "p"})), "revision", json!(1)),
         ("manage", call("create-invite", json!({"workflowId": "echo"})), "ttlMinutes", json!(5)),
         ("step", json!({"processId": run, "attemptId": attempt}), "answer", text("Lost")),
+        (
+            "step",
+            json!({"processId": run, "attemptId": attempt, "teleportTo": "redo"}),
+            "input",
+            text("Lost"),
+        ),
         ("start", call("prepare", json!({"workflowId": "echo"})), "parameters", json!({"a": 1})),
         (
             "session",
@@ -69,6 +75,11 @@ async fn a_change_refuses_an_argument_that_it_would_ignore() {
             &format!("PUT /runs/{run}/attempts/{attempt}"),
             r#"{"answer": {"text": "Lost"}}"#,
             "answer",
+        ),
+        (
+            &format!("PUT /runs/{run}/attempts/{attempt}"),
+            r#"{"teleportTo": "redo", "input": {"text": "Lost"}}"#,
+            "input",
         ),
         ("GET /runs?workflowId=echo", "", "workflowId"),
     ] {

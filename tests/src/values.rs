@@ -51,6 +51,32 @@ async fn a_fork_has_the_notes_as_the_run_read_them() {
 }
 
 #[tokio::test]
+async fn a_start_needs_what_a_subgraph_or_a_playbook_prints() {
+    let server = Server::start().await;
+    let agent = server.agent().await;
+    let taking_an_issue = |name, node| {
+        let mut workflow = of(name, &[node]);
+        workflow["variableRegistry"] =
+            json!({"issue": {"type": "integer", "description": "Which", "parameter": true}});
+        agent.create(workflow)
+    };
+    let child = taking_an_issue("Fix", ask("fix", "Fix {{issue}}", "end")).await;
+    let playbook = json!({"name": "how", "content": "Fix {{issue}}"});
+    agent.call("manage", call("save-playbook", playbook)).await;
+    let calling = json!({"id": "call", "type": "subgraph", "graphId": child,
+        "inputMapping": {"issue": "issue"}, "connections": {"success": "end"}});
+
+    for (name, node) in [("Calls", calling), ("Quotes", ask("fix", "{{playbook:how}}", "end"))] {
+        let workflow = taking_an_issue(name, node).await;
+        let prepare = call("prepare", json!({"workflowId": workflow, "parentExecutionId": "none"}));
+        let refusal = agent.error("INVALID_INPUT", "start", prepare).await;
+        assert_contains(&refusal, &["issue: has no default"]);
+        let first = agent.start_with(&workflow, json!({"variables": {"issue": 7}})).await;
+        assert_eq!(first.task(), "Fix 7");
+    }
+}
+
+#[tokio::test]
 async fn a_start_needs_what_is_printed_and_a_large_answer_does_not_wedge_its_run() {
     let server = Server::start().await;
     let agent = server.agent().await;

@@ -1,15 +1,11 @@
 //! Where a workflow's values come from, and where they are read, by its definition alone.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
-
-use serde_json::{Map, Value};
 
 use crate::condition::Condition;
 use crate::definition::{Action, Ids, Node, NoteSource, REPLY, Workflow, WriteNote};
 use crate::expression::Expression;
 use crate::path::Path;
-use crate::schema::abridge;
 use crate::scope::TASK;
 use crate::template::{THIS, Template};
 use crate::validate::{texts, written_by};
@@ -87,7 +83,7 @@ impl<'a> Flow<'a> {
     }
 
     /// A node's texts and the fragments in them: all of those, or only those outside any block.
-    fn templates(&self, node: &'a Node, in_blocks_too: bool) -> Vec<&'a Template> {
+    pub(crate) fn templates(&self, node: &'a Node, in_blocks_too: bool) -> Vec<&'a Template> {
         let (main, other) = texts(node);
         let mut pending: Vec<_> = main.into_iter().chain(other).map(|text| &text.item).collect();
         if let Action::Materialize(files) = &node.action {
@@ -179,7 +175,7 @@ impl<'a> Flow<'a> {
 }
 
 /// The names that a node's cases test.
-fn tested(node: &Node) -> impl Iterator<Item = &str> {
+pub(crate) fn tested(node: &Node) -> impl Iterator<Item = &str> {
     node.cases().iter().flat_map(|case| case.when.paths()).map(|path| path.root())
 }
 
@@ -203,40 +199,4 @@ fn operands<'a>(node: &'a Node, expression: &'a Expression) -> impl Iterator<Ite
 fn assigned_from<'a>(node: &'a Node, name: &str) -> impl Iterator<Item = Read<'a>> {
     let assigning = node.expressions().iter().filter(move |it| it.targets().any(|to| to == name));
     assigning.flat_map(move |expression| operands(node, expression))
-}
-
-impl Workflow {
-    /// False once it is known that no start can [miss one](Self::missing_parameters).
-    pub fn may_need_parameters(&self) -> bool {
-        self.needed_at_start.get().is_none_or(|needed| !needed.is_empty())
-    }
-
-    /// Names each parameter that a start leaves out although a step would print it, and the fix.
-    pub fn missing_parameters(&self, given: &Map<String, Value>) -> Vec<String> {
-        let needed = self.needed_at_start.get_or_init(|| self.needed()).iter();
-        abridge(needed.filter(|(name, _)| !given.contains_key(name)).map(|(name, node)| {
-            format!("{name}: has no default, and \"{node}\" prints it. Give it in `variables`.")
-        }))
-    }
-
-    /// What only a start can give a value before it is printed, with the first node that prints it.
-    /// A fork on any parameter guards all that follows it, since the start chooses that way too.
-    fn needed(&self) -> Vec<(String, Arc<str>)> {
-        let flow = Flow::of(self);
-        let parameters: HashSet<_> = self.parameters().map(|(name, _)| name).collect();
-        let is_chosen = |node: &Node| tested(node).any(|name| parameters.contains(name));
-        let mut unset = parameters.clone();
-        unset.retain(|name| !self.baseline.contains_key(*name));
-        let mut needed = Vec::new();
-        for node in self.graph.among(self.graph.walk([&*self.graph.entry], |it, _| !is_chosen(it)))
-        {
-            for name in BTreeSet::from_iter(&flow.always_printed(node) & &unset) {
-                if flow.while_unset(&self.graph.entry, name).contains(&*node.id) {
-                    unset.remove(name);
-                    needed.push((name.to_owned(), Arc::clone(&node.id)));
-                }
-            }
-        }
-        needed
-    }
 }

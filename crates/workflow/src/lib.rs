@@ -39,6 +39,7 @@ mod flow;
 mod guard;
 mod json;
 pub mod limits;
+mod needs;
 mod number;
 mod path;
 mod read;
@@ -61,6 +62,7 @@ pub mod guidance {
 }
 pub use fault::{Fault, Focus, Report};
 pub use limits::Limit;
+pub use needs::Parts;
 pub use run::{
     Abort, Bundle, Child, DeclaredVariable, DecodeError, Delivery, DeliveryError, Encoded,
     Environment, Failure, FailureKind, File, Launch, Message, Next, Note, Notification, Outcome,

@@ -24,6 +24,17 @@ pub(crate) fn refuse<'a>(
     )))
 }
 
+/// A teleport leaves its step unanswered, so an answer that came with it would be lost.
+pub(crate) fn refuse_beside_teleport(target: Option<&str>, input: &Value) -> Result<(), Problem> {
+    if target.is_none_or(str::is_empty) || is_blank(input) {
+        return Ok(());
+    }
+    Err(Problem::invalid(
+        "A call with `teleportTo` does not take `input`, so nothing was done. Jump without it, \
+         and then answer the teleport's own step.",
+    ))
+}
+
 fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let quoted = names.into_iter().map(|name| format!("`{}`", excerpt(name, 60)));
     quoted.collect::<Vec<_>>().join(", ")

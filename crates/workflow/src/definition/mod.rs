@@ -28,6 +28,7 @@ pub(crate) use registry::{Global, Registry};
 
 use crate::context::{Bindings, Datum, to_map};
 use crate::fault::{Located, Report};
+use crate::needs::Needs;
 use crate::template::Template;
 use crate::{schema, text};
 
@@ -68,7 +69,7 @@ pub struct Workflow {
     pub(crate) baseline: Arc<Bindings>,
     pub(crate) has_costly_schemas: bool,
     pub(crate) playbooks: OnceLock<Vec<String>>,
-    pub(crate) needed_at_start: OnceLock<Vec<(String, Arc<str>)>>,
+    pub(crate) needed_at_start: OnceLock<Needs>,
 }
 
 pub(crate) type Ids<'a> = HashSet<&'a str>;

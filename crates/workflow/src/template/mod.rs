@@ -180,9 +180,19 @@ impl Template {
 
     /// The playbooks that are named outright, with no inner tag.
     pub(crate) fn playbooks(&self) -> Vec<&str> {
+        self.playbooks_where(|_| true)
+    }
+
+    /// Those that no block may leave out.
+    pub(crate) fn sure_playbooks(&self) -> Vec<&str> {
+        self.playbooks_where(|within| !within.block)
+    }
+
+    fn playbooks_where(&self, counts: impl Fn(Within) -> bool) -> Vec<&str> {
         let mut names = Vec::new();
-        visit(&self.parts, Within::default(), &mut |part, _| {
+        visit(&self.parts, Within::default(), &mut |part, within| {
             if let Part::Reference(Source::Playbook, name) = part
+                && counts(within)
                 && let [Part::Text(name)] = name.as_slice()
                 && Source::Playbook.is_valid_name(name)
             {

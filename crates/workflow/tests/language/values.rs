@@ -1,6 +1,6 @@
 //! Values stay what they were: exact, of this visit, and there when they are printed.
 
-use clew_workflow::{Abort, Launch, Migration, Program, Renames};
+use clew_workflow::{Abort, Launch, Migration, Parts, Program, Renames};
 use serde_json::{Map, Value, json};
 
 use crate::support::*;
@@ -77,13 +77,24 @@ fn a_failure_is_forgotten_once_the_node_succeeds() {
 
 #[test]
 fn a_start_needs_each_parameter_that_would_be_printed() {
+    let call = |child: &str, input: &str| json!({"id": "call", "type": "subgraph", "graphId": child, "inputMapping": {"issue": input}});
+    let children = [
+        ("fix", vec![say("fix", "Fix {{issue}}")]),
+        ("maybe", vec![say("fix", "{{#if issue}}{{issue}}{{/if}}")]),
+        ("outer", vec![call("fix", "issue")]),
+        ("itself", vec![call("itself", "issue")]),
+    ];
+    let parts = Parts {
+        subgraphs: children.map(|(id, nodes)| (id.into(), flow(nodes).compile())).into(),
+        own_playbooks: [("how".into(), "Fix {{issue}}".into())].into(),
+    };
     let missing = |nodes: Vec<Value>| {
         let flow = flow(nodes).global("issue", json!({"type": "string", "parameter": true}));
         let flow =
             flow.global("mode", json!({"type": "string", "parameter": true, "default": "none"}));
         flow.text("ask_fragment", "Fix {{issue}}")
             .compile()
-            .missing_parameters(&Map::new())
+            .missing_parameters(&Map::new(), &parts)
             .join(" ")
     };
     assert_mentions(
@@ -91,6 +102,10 @@ fn a_start_needs_each_parameter_that_would_be_printed() {
         "issue: has no default",
     );
     assert_mentions(&missing(vec![say("fix", "{{ask_fragment}}")]), "\"fix\" prints it");
+    assert_mentions(&missing(vec![say("fix", "{{playbook:how}}")]), "\"fix\" prints it");
+    for child in ["fix", "outer"] {
+        assert_mentions(&missing(vec![call(child, "issue")]), "\"call\" prints it");
+    }
     let asked = ask_with("ask", json!({"globalInputs": ["issue"]}));
     let exists = json!({"operator": "exists", "value": {"contextPath": "issue"}});
     for nodes in [
@@ -99,6 +114,10 @@ fn a_start_needs_each_parameter_that_would_be_printed() {
             branch("mode", compare("mode", "eq", json!("fix")), "fix", "end"),
             say("fix", "{{issue}}"),
         ],
+        vec![say("fix", "{{#if mode}}{{playbook:how}}{{/if}} {{playbook:other}}")],
+        vec![call("fix", "unused")],
+        vec![call("maybe", "issue")],
+        vec![call("itself", "issue")],
         vec![asked, say("fix", "Fix {{issue}}")],
         vec![branch("has", exists, "fix", "end"), say("fix", "Fix {{issue}}")],
     ] {

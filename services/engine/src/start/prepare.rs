@@ -1,10 +1,12 @@
 //! The first call of a start.
 
-use clew_library::Reference;
+use std::{collections::BTreeSet, sync::Arc};
+
+use clew_library::{Reference, find_playbook};
 use clew_protocol::{Actor, Code, ExecutionId, Prepare, Prepared, Problem, StartAttemptId};
 use clew_runtime::offload;
 use clew_store::{Premise, PreparedStart};
-use clew_workflow::Program;
+use clew_workflow::{Parts, Program};
 use serde_json::{Map, Value};
 
 use super::{StartRequest, Target};
@@ -12,6 +14,8 @@ use crate::{Engine, contended, control::MAX_NOTE_CHARS};
 
 /// Each person may have a hundred of these waiting.
 const MAX_REQUEST_BYTES: usize = 1024 * 1024;
+/// Of the subgraphs, and of the playbooks, that are searched for a missing parameter.
+const MAX_PARTS: usize = 64;
 
 struct Asked {
     parent: Option<ExecutionId>,
@@ -91,7 +95,7 @@ impl Engine {
         let Target { workflow, version, .. } = target;
         let program = Box::pin(self.library.program(actor.tenant, version)).await?;
         if !asked.variables.is_empty() || program.workflow.may_need_parameters() {
-            check_parameters(program, asked.variables.clone()).await?;
+            Box::pin(self.check_parameters(actor, program, asked.variables.clone())).await?;
         }
 
         let run = ExecutionId::generate();
@@ -108,21 +112,56 @@ impl Engine {
         }
         Ok(Some(Prepared { execution_id: run, start_attempt_id: id, expires_at }))
     }
-}
 
-async fn check_parameters(program: Program, given: Map<String, Value>) -> Result<(), Problem> {
-    offload(move || {
-        program.workflow.check_parameters(&given).map_err(|faults| {
-            Problem::invalid("`variables` do not fit the workflow's parameters.")
-                .with_details(faults)
-        })?;
-        match program.workflow.missing_parameters(&given) {
-            missing if missing.is_empty() => Ok(()),
-            missing => {
-                Err(Problem::invalid("The workflow needs a value that the start does not give.")
-                    .with_details(missing))
+    async fn check_parameters(
+        &self,
+        actor: Actor,
+        program: Program,
+        given: Map<String, Value>,
+    ) -> Result<(), Problem> {
+        let parts = match program.workflow.may_miss_in_parts(&given) {
+            true => self.parts(actor, &program).await?,
+            false => Parts::default(),
+        };
+        offload(move || {
+            program.workflow.check_parameters(&given).map_err(|faults| {
+                Problem::invalid("`variables` do not fit the workflow's parameters.")
+                    .with_details(faults)
+            })?;
+            let missing = program.workflow.missing_parameters(&given, &parts);
+            let refusal = "The workflow needs a value that the start does not give.";
+            match missing.is_empty() {
+                true => Ok(()),
+                false => Err(Problem::invalid(refusal).with_details(missing)),
+            }
+        })
+        .await?
+    }
+
+    /// One that cannot be found is left out: the node that needs it will say so.
+    async fn parts(&self, actor: Actor, root: &Program) -> Result<Parts, Problem> {
+        let (mut parts, mut pending) = (Parts::default(), vec![Arc::clone(&root.workflow)]);
+        let (mut subgraphs, mut playbooks) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(workflow) = pending.pop() {
+            playbooks.extend(workflow.playbook_references().iter().cloned());
+            for name in workflow.subgraph_ids() {
+                if subgraphs.len() < MAX_PARTS
+                    && subgraphs.insert(name.to_owned())
+                    && let Ok(child) = self.current_program(actor, root, name).await
+                {
+                    pending.push(Arc::clone(&child.workflow));
+                    parts.subgraphs.insert(name.into(), child.workflow);
+                }
             }
         }
-    })
-    .await?
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        for reference in playbooks.into_iter().take(MAX_PARTS) {
+            if let Ok(Some(row)) = find_playbook(&mut tenant, actor, &reference).await
+                && let Some(text) = row.content.filter(|_| row.owner == actor.user)
+            {
+                parts.own_playbooks.insert(reference, text.into());
+            }
+        }
+        Ok(parts)
+    }
 }

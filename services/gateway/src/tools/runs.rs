@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Call, arguments::Arguments};
-use crate::json;
+use crate::{ignored, json};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,6 +54,7 @@ pub(super) fn step(arguments: &mut Arguments) -> Result<Command, Problem> {
     let teleport_to = arguments.name("teleportTo")?;
     Problem::check_length("teleportTo", teleport_to.as_deref().unwrap_or_default(), 1_000)?;
     let (input, input_text) = answer(arguments.take("input"))?;
+    ignored::refuse_beside_teleport(teleport_to.as_deref(), &input)?;
     Ok(Command::Step(Step {
         run,
         attempt: attempt.parse().map_err(|_| Problem::step_attempt_invalid(run))?,

@@ -15,7 +15,7 @@ use utoipa_axum::routes;
 
 use super::ask;
 use crate::{
-    Gateway,
+    Gateway, ignored,
     rest::{
         Allowed, ApiError, Path, Payload, Route,
         extract::{LARGE_BODY, Measured},
@@ -123,7 +123,7 @@ async fn current_step(
 struct Answer {
     /// Without one, it is `{}`.
     input: Option<Value>,
-    /// Leaves the step unanswered, and jumps to this teleport node.
+    /// Leaves the step unanswered, and jumps to this teleport node. It takes no `input`.
     teleport_to: Option<String>,
 }
 
@@ -145,6 +145,7 @@ async fn answer(
 ) -> Result<Json<Box<Presented>>, ApiError> {
     Problem::check_length("teleportTo", teleport_to.as_deref().unwrap_or_default(), 1_000)?;
     let input = input.unwrap_or_else(|| Map::new().into());
+    ignored::refuse_beside_teleport(teleport_to.as_deref(), &input)?;
     let step =
         Step { run, attempt, input, input_text: None, teleport_to, input_bytes, is_persons: false };
     Ok(Json(ask!(gateway, permit, Command::Step(step).structured() => Presented)?))
