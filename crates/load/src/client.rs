@@ -86,7 +86,7 @@ impl Client {
         Ok(serde_json::from_slice(&self.connection.send(request, String::new()).await?)?)
     }
 
-    pub async fn post(&mut self, path: &'static str, json: String) -> Result<Bytes> {
+    pub async fn post(&mut self, path: &'static str, json: impl Into<Bytes>) -> Result<Bytes> {
         let request = Request::post(path)
             .header(AUTHORIZATION, &self.authorization)
             .header(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"))

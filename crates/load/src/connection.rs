@@ -43,11 +43,15 @@ impl Connection {
     }
 
     /// Returns the body of a successful answer.
-    pub async fn send(&mut self, request: request::Builder, json: String) -> Result<Bytes> {
+    pub async fn send(
+        &mut self,
+        request: request::Builder,
+        json: impl Into<Bytes>,
+    ) -> Result<Bytes> {
         let request = request
             .header(HOST, &self.host)
             .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
-            .body(json.into())?;
+            .body(Full::new(json.into()))?;
         let path = request.uri().clone();
         self.sender.ready().await?;
         let response = self.sender.send_request(request).await?;

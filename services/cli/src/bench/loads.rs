@@ -1,8 +1,7 @@
 //! The ways in which one tenant floods a server.
 
-use std::sync::Arc;
-
 use anyhow::Result;
+use bytes::Bytes;
 use clew_load::{Agent, Client, Cue, Player, Tenant, players};
 use serde_json::{Value, json};
 
@@ -28,7 +27,7 @@ pub(super) enum Load {
 pub(super) enum Caller {
     Steps(Player),
     Tool { client: Client, name: &'static str, arguments: &'static str },
-    Post { client: Client, path: &'static str, body: Arc<str> },
+    Post { client: Client, path: &'static str, body: Bytes },
 }
 
 impl Load {
@@ -49,9 +48,9 @@ impl Load {
                 }
             }
             Self::DryRuns => {
-                let (path, body) = ("/api/v1/knowledge", Arc::<str>::from(dry_run().to_string()));
+                let (path, body) = ("/api/v1/knowledge", Bytes::from(dry_run().to_string()));
                 for _ in 0..24 {
-                    let (client, body) = (tenant.client().await?, Arc::clone(&body));
+                    let (client, body) = (tenant.client().await?, body.clone());
                     callers.push(Caller::Post { client, path, body });
                 }
             }
@@ -96,7 +95,7 @@ impl Agent for Caller {
         Ok(match self {
             Self::Steps(player) => player.step().await?,
             Self::Tool { client, name, arguments } => client.call(name, arguments).await?.len(),
-            Self::Post { client, path, body } => client.post(path, body.to_string()).await?.len(),
+            Self::Post { client, path, body } => client.post(path, body.clone()).await?.len(),
         })
     }
 }
