@@ -9,6 +9,7 @@ mod withheld;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use clew_json::Json;
 pub use clew_prompt::Redactor;
 use clew_prompt::{Item, Kind, Patterns, Source};
 use clew_protocol::{ExecutionId, Problem, TenantId};
@@ -126,7 +127,7 @@ impl Privacy {
             .await?;
         offload(move || {
             let sent = inputs.iter().filter_map(|json| serde_json::from_slice(json).ok());
-            sent.chain([values]).for_each(|value| patterns.gather(&value, &mut known));
+            sent.chain([Json::from(values)]).for_each(|it| patterns.gather(it.node(), &mut known));
             Ok(redactor(Arc::new(patterns.knowing(&known).map_err(Problem::internal)?)))
         })
         .await?

@@ -1,7 +1,7 @@
 //! What an agent can ask for beyond its step: a ref's text, and a search.
 
+use clew_json::{Json, Node};
 use clew_protocol::{Code, Consulted, ExecutionId, Problem, Recovery, Timestamp, excerpt};
-use serde_json::Value;
 
 use crate::{
     Entry, Kind, Redactor, View,
@@ -80,11 +80,11 @@ impl<'a> Reference<'a> {
 /// The page that begins at `offset` of what a ref holds. Offsets count bytes of the redacted text.
 pub fn page(
     reference: &str,
-    whole: Value,
+    whole: &Json,
     offset: usize,
     redactor: &Redactor,
 ) -> Result<Consulted, Problem> {
-    let whole = printed(redactor.value(whole));
+    let whole = printed(redactor.json(whole.node()).node());
     if offset > whole.len() {
         return Err(Problem::invalid(format!("`offset` is past the end, at {}.", whole.len())));
     }
@@ -107,7 +107,7 @@ pub struct PastText {
     pub run: ExecutionId,
     pub at: Timestamp,
     pub node: Option<String>,
-    pub value: Value,
+    pub value: Json,
 }
 
 #[derive(Debug)]
@@ -132,7 +132,7 @@ impl<'a> View<'a> {
     pub fn search(self, query: &str, past: Vec<PastText>, redactor: &Redactor) -> Found {
         let text_of = |PastText { run, at, node, value }| {
             let mut text = String::new();
-            gather(&redactor.value(value), &mut text);
+            gather(redactor.json(value.node()).node(), &mut text);
             (format!("run {run}, {}, {}", at.day(), node.as_deref().unwrap_or("its start")), text)
         };
         let past: Vec<_> = past.into_iter().map(text_of).collect();
@@ -169,13 +169,9 @@ fn best<T>(scored: impl Iterator<Item = (f32, T)>) -> impl Iterator<Item = T> {
     hits.into_iter().take(MAX_HITS).map(|(_, hit)| hit)
 }
 
-fn gather(value: &Value, text: &mut String) {
-    match value {
-        Value::String(part) => text.extend([part, " "]),
-        Value::Array(items) => items.iter().for_each(|item| gather(item, text)),
-        Value::Object(fields) => fields.values().for_each(|field| gather(field, text)),
-        _ => {}
-    }
+fn gather(value: Node<'_>, text: &mut String) {
+    text.extend(value.as_str().into_iter().flat_map(|part| [part, " "]));
+    value.children().for_each(|child| gather(child, text));
 }
 
 /// From a little before the first word of the query.

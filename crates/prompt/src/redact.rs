@@ -11,6 +11,7 @@ use std::{
 };
 
 use aho_corasick::{AhoCorasick, BuildError, MatchKind};
+use clew_json::{Json, Node};
 use hmac::{Hmac, KeyInit, Mac};
 use regex::{Captures, Regex, RegexBuilder};
 use serde_json::{Map, Value};
@@ -102,13 +103,13 @@ fn is_secret_field(name: &str, text: &str) -> bool {
 }
 
 /// The name that a field's value goes by. Some objects have it in a field beside the value.
-fn name_of<'a>(field: &'a str, fields: &'a Map<String, Value>) -> &'a str {
+fn name_of<'a>(field: &'a str, object: Node<'a>) -> &'a str {
     let beside = match field {
-        "value" => fields.get("name"),
-        "variableValue" => fields.get("variableName"),
+        "value" => object.get("name"),
+        "variableValue" => object.get("variableName"),
         _ => None,
     };
-    beside.and_then(Value::as_str).unwrap_or(field)
+    beside.and_then(Node::as_str).unwrap_or(field)
 }
 
 fn is_placeholder(value: &str) -> bool {
@@ -198,23 +199,16 @@ impl Patterns {
     }
 
     /// Adds the secrets in `value` to `found`.
-    pub fn gather(&self, value: &Value, found: &mut BTreeSet<String>) {
-        match value {
-            Value::String(text) => {
-                let secrets = self.find(text).into_iter().filter_map(|(span, _)| text.get(span));
-                found.extend(secrets.map(String::from));
-            }
-            Value::Array(items) => items.iter().for_each(|item| self.gather(item, found)),
-            Value::Object(fields) => {
-                for (field, value) in fields {
-                    let name = name_of(field, fields);
-                    let named = value.as_str().filter(|text| is_secret_field(name, text));
-                    found.extend(named.map(String::from));
-                    self.gather(value, found);
-                }
-            }
-            _ => {}
+    pub fn gather(&self, value: Node<'_>, found: &mut BTreeSet<String>) {
+        if let Node::String(text) = value {
+            let secrets = self.find(text).into_iter().filter_map(|(span, _)| text.get(span));
+            found.extend(secrets.map(String::from));
         }
+        for (key, field) in value.fields() {
+            let named = field.as_str().filter(|text| is_secret_field(name_of(key, value), text));
+            found.extend(named.map(String::from));
+        }
+        value.children().for_each(|child| self.gather(child, found));
     }
 
     /// These patterns, and the texts themselves, also as JSON prints them. A template can print a
@@ -314,33 +308,40 @@ impl Redactor {
     }
 
     /// Every string and key in it.
-    pub fn value(&self, value: Value) -> Value {
+    pub fn json(&self, value: Node<'_>) -> Json {
         match value {
-            Value::String(mut text) => {
-                self.in_place(&mut text);
-                text.into()
-            }
-            Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
-            Value::Object(fields) => Value::Object(self.fields(fields)),
-            other => other,
+            Node::String(text) => Node::String(&self.text(text)).into(),
+            Node::Array(items) => Json::array(items.iter().map(|item| self.json(item))),
+            Node::Object(fields) => Json::object(
+                fields
+                    .iter()
+                    .map(|(key, it)| (self.text(key), self.named(name_of(key, value), it))),
+            ),
+            other => other.into(),
         }
     }
 
+    pub fn value(&self, value: Value) -> Value {
+        self.json(Json::from(value).node()).node().to_value()
+    }
+
     pub fn fields(&self, fields: Map<String, Value>) -> Map<String, Value> {
-        let names: Vec<_> = fields.keys().map(|key| name_of(key, &fields).to_owned()).collect();
-        let field = |((key, value), name): ((String, _), String)| {
-            (self.text(&key).into(), self.field(&name, value))
-        };
-        fields.into_iter().zip(names).map(field).collect()
+        let clean = self.json(Json::from(Value::Object(fields)).node());
+        clean.node().fields().map(|(key, value)| (key.into(), value.to_value())).collect()
     }
 
     /// A value that goes by this name.
     pub fn field(&self, name: &str, value: Value) -> Value {
-        match self.value(value) {
-            Value::String(text) if is_secret_field(name, &text) => {
-                self.marker("assignment", &text).into()
+        self.named(name, Json::from(value).node()).node().to_value()
+    }
+
+    fn named(&self, name: &str, value: Node<'_>) -> Json {
+        let clean = self.json(value);
+        match clean.node() {
+            Node::String(text) if is_secret_field(name, text) => {
+                Node::String(&self.marker("assignment", text)).into()
             }
-            other => other,
+            _ => clean,
         }
     }
 

@@ -1,13 +1,13 @@
 //! An answer on its way in: the terms on which it is taken, and what the journal learns from it.
 
 use clew_document::{UnkeepableNumber, check_numbers};
+use clew_json::{Json, Node};
 use clew_protocol::{Decider, DecisionEntry, DecisionKind, Problem, TaskScope, Timestamp};
 use clew_workflow::{
     Environment, Outcome, RunState, Terms, Verdict,
     guidance::{Guidance, OnLimit},
 };
 use serde::{Deserialize, Serialize, de::IgnoredAny};
-use serde_json::Value;
 
 use crate::{
     Allowance, Journal, Nudge, Redactor, View,
@@ -41,7 +41,7 @@ impl Journal {
         &mut self,
         state: &RunState,
         view: View<'_>,
-        answer: &mut Value,
+        answer: &mut Json,
         now: Timestamp,
     ) -> Result<Terms, Problem> {
         let (guidance, workflow) = (state.guidance(), state.current_workflow());
@@ -49,7 +49,7 @@ impl Journal {
         let redactor = view.shelf.redactor(&self.key);
         if !state.is_on_task() {
             // No node reads it, but the history keeps it.
-            *answer = redactor.value(answer.take());
+            *answer = redactor.json(answer.node());
             return Ok(Terms::default());
         }
         if guidance.is_some() && !state.takes_text(answer) {
@@ -62,14 +62,14 @@ impl Journal {
                 violations(
                     &view.checked_standards(node.role.as_deref(), &node.skills),
                     field,
-                    answer.get(field).and_then(Value::as_str),
+                    answer.get(field).and_then(Node::as_str),
                 )
             },
         );
         violations.iter_mut().for_each(|violation| redactor.in_place(violation));
         let redacts = workflow.redacts_answers() || state.program().workflow.redacts_answers();
         if redacts || view.shelf.policy().redact_answers {
-            *answer = redactor.value(answer.take());
+            *answer = redactor.json(answer.node());
         }
 
         let overdue = self.overdue(&allowance, now);
@@ -86,6 +86,7 @@ impl Journal {
             sources: if guidance.is_some() { sources(answer, &redactor) } else { Vec::new() },
             scope: scope.unwrap_or_default(),
             is_cut_off: answer
+                .node()
                 .as_str()
                 .is_some_and(|it| it.trim_start().starts_with(['{', '[', '`'])),
             overdue: objection.clone(),
@@ -223,8 +224,8 @@ fn loop_reason(
 }
 
 /// Takes JSON out of the Markdown fence that a model has put around it.
-fn unfence(answer: &mut Value) -> Result<(), UnkeepableNumber> {
-    let inner = answer.as_str().and_then(|text| {
+fn unfence(answer: &mut Json) -> Result<(), UnkeepableNumber> {
+    let inner = answer.node().as_str().and_then(|text| {
         let (_, rest) = text.split_once("```")?;
         let (json, _) = rest.trim_start_matches(char::is_alphabetic).rsplit_once("```")?;
         serde_json::from_str::<IgnoredAny>(json).is_ok().then_some(json)
@@ -237,10 +238,11 @@ fn unfence(answer: &mut Value) -> Result<(), UnkeepableNumber> {
 }
 
 /// The outcome and its reasons, unless it is `ok`. The schema bounds them, or refuses the answer.
-fn findings(guidance: Option<&Guidance>, answer: &Value) -> Option<String> {
-    let outcome = guidance?.outcomes().find(|it| answer.get("outcome").is_some_and(|o| o == it))?;
-    let line = |reason: &Value| {
-        let field = |name| reason.get(name).and_then(Value::as_str).unwrap_or_default();
+fn findings(guidance: Option<&Guidance>, answer: &Json) -> Option<String> {
+    let outcome =
+        guidance?.outcomes().find(|it| answer.get("outcome") == Some(Node::String(it)))?;
+    let line = |reason: Node<'_>| {
+        let field = |name| reason.get(name).and_then(Node::as_str).unwrap_or_default();
         format!("\n{}: {}", field("kind"), field("summary"))
     };
     let reasons: String = answer.get("reasons")?.as_array()?.iter().map(line).collect();
@@ -248,8 +250,8 @@ fn findings(guidance: Option<&Guidance>, answer: &Value) -> Option<String> {
 }
 
 /// Each is a path, or an object that has one.
-fn sources(answer: &Value, redactor: &Redactor) -> Vec<String> {
-    let listed = answer.get("sources").and_then(Value::as_array).into_iter().flatten();
+fn sources(answer: &Json, redactor: &Redactor) -> Vec<String> {
+    let listed = answer.get("sources").unwrap_or_default().items();
     let paths = listed.take(MAX_SOURCES).filter_map(|it| it.get("path").unwrap_or(it).as_str());
     paths.map(|path| one_line(&redactor.text(path), 120)).filter(|path| !path.is_empty()).collect()
 }

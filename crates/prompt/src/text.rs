@@ -1,6 +1,6 @@
 //! Cutting, fencing and hashing text.
 
-use serde_json::Value;
+use clew_json::Node;
 use sha2::{Digest, Sha256};
 
 /// At most the first `bytes`, ending between two characters.
@@ -40,9 +40,9 @@ pub(crate) fn short_digest(text: &str) -> String {
 }
 
 /// A result as an agent reads it.
-pub(crate) fn printed(value: Value) -> String {
+pub(crate) fn printed(value: Node<'_>) -> String {
     match value {
-        Value::String(text) => text,
+        Node::String(text) => text.into(),
         other => format!("{other:#}"),
     }
 }

@@ -1,5 +1,6 @@
 //! What a gateway asks of an engine, and what it hears back.
 
+use clew_json::Json;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -155,12 +156,10 @@ pub struct TaskScope {
 pub struct Step {
     pub run: ExecutionId,
     pub attempt: AttemptId,
-    pub input: Value,
+    pub input: Json,
     /// The text that `input` was decoded from, if it was. A step that asks for text gets this.
     pub input_text: Option<String>,
     pub teleport_to: Option<String>,
-    /// About how large `input` was on the wire, which decides where it is worked on.
-    pub input_bytes: usize,
     /// Whether a person gave it, signed in to the console. No token can set this.
     #[serde(default)]
     pub is_persons: bool,

@@ -13,11 +13,12 @@ use crate::{Place, Share, Shares};
 
 const MIB: usize = 1024 * 1024;
 const UNCOUNTED_BYTES: usize = 8 * 1024;
-/// The values of one JSON document from a caller. Parsed, even `0` takes 72 bytes.
+/// The values of one JSON document from a caller. In a tree, even `0` takes 72 bytes.
 pub const MAX_JSON_VALUES: usize = 250_000;
 /// How often JSON may be held at once: as it came, parsed, as it is stored, and on its way there.
 const COPIES: usize = 8;
-/// What a parsed value takes beside its text, with its key and its container's spare room.
+/// What a value takes beside its text in a tree, with its key and its container's spare room. An
+/// answer never becomes one, but a workflow does, and so does a run that is being looked at.
 const VALUE_BYTES: usize = 150;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
@@ -53,13 +54,8 @@ impl Bulk {
         })
     }
 
-    /// Of one parsed copy.
-    pub fn parsed_bytes(self) -> usize {
-        self.bytes + self.values * VALUE_BYTES
-    }
-
     fn working_bytes(self) -> usize {
-        self.bytes * (COPIES - 1) + self.parsed_bytes()
+        self.bytes * COPIES + self.values * VALUE_BYTES
     }
 }
 

@@ -1,8 +1,7 @@
 //! Conditions: comparisons of variables and literals, joined by `and`, `or` and `not`.
 
-use std::borrow::Cow;
-
-use serde_json::{Map, Value};
+use clew_json::{Json, Node};
+use indexmap::IndexMap;
 
 use crate::fault::Located;
 use crate::json;
@@ -35,7 +34,7 @@ pub(crate) enum Comparison {
 
 #[derive(Debug)]
 pub(crate) enum Operand {
-    Literal(Value),
+    Literal(Json),
     Path(Located<Path>),
 }
 
@@ -52,11 +51,11 @@ impl Condition {
     }
 
     /// Each path that is tested for being equal to a literal, with that literal.
-    pub(crate) fn equations(&self) -> Vec<(&Located<Path>, &Value)> {
+    pub(crate) fn equations(&self) -> Vec<(&Located<Path>, Node<'_>)> {
         match self {
             Self::Compare(Comparison::Eq | Comparison::Neq, operands) => match &**operands {
                 [Operand::Path(path), Operand::Literal(literal)]
-                | [Operand::Literal(literal), Operand::Path(path)] => vec![(path, literal)],
+                | [Operand::Literal(literal), Operand::Path(path)] => vec![(path, literal.node())],
                 _ => Vec::new(),
             },
             Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::equations).collect(),
@@ -79,13 +78,13 @@ impl Operand {
 pub(crate) struct Evaluator<'a, 'b> {
     scope: Scope<'a>,
     budget: &'b mut Budget,
-    read: Vec<(&'a str, Cow<'a, Value>)>,
+    read: IndexMap<&'a str, Node<'a>>,
     needs_proof: bool,
 }
 
 impl<'a, 'b> Evaluator<'a, 'b> {
     pub(crate) fn new(scope: Scope<'a>, budget: &'b mut Budget) -> Self {
-        Self { scope: scope.deciding(), budget, read: Vec::new(), needs_proof: false }
+        Self { scope: scope.deciding(), budget, read: IndexMap::new(), needs_proof: false }
     }
 
     /// For a gate, where a comparison with a value that is not there yet is neither true nor false.
@@ -104,9 +103,8 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             Condition::Compare(comparison, operands) => {
                 let [left, right] = &**operands;
                 let (left, right) = (self.value(left)?, self.value(right)?);
-                let (left, right) = (left.as_deref(), right.as_deref());
                 (!self.needs_proof || comparison.has_grounds(operands, left, right))
-                    .then(|| comparison.holds(left, right))
+                    .then(|| comparison.holds(operands, left, right))
             }
             Condition::Exists(operand) => Some(self.value(operand)?.is_some_and(|v| !v.is_null())),
             Condition::All(parts) => self.any_is(false, parts)?.map(|found| !found),
@@ -117,8 +115,8 @@ impl<'a, 'b> Evaluator<'a, 'b> {
     }
 
     /// Each path that was read and had a value, with that value.
-    pub(crate) fn into_values_read(self) -> Map<String, Value> {
-        self.read.into_iter().map(|(path, value)| (path.to_owned(), value.into_owned())).collect()
+    pub(crate) fn into_values_read(self) -> Json {
+        Json::object(self.read)
     }
 
     fn any_is(&mut self, wanted: bool, parts: &'a [Condition]) -> Result<Option<bool>, Limit> {
@@ -133,17 +131,17 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         Ok(otherwise)
     }
 
-    fn value(&mut self, operand: &'a Operand) -> Result<Option<Cow<'a, Value>>, Limit> {
+    fn value(&mut self, operand: &'a Operand) -> Result<Option<Node<'a>>, Limit> {
         let value = match operand {
-            Operand::Literal(value) => Some(Cow::Borrowed(value)),
+            Operand::Literal(value) => Some(value.node()),
             Operand::Path(path) => {
                 self.budget.operate(path.as_str().len())?;
                 let value = path.resolve(&self.scope).ok();
-                self.read.extend(value.clone().map(|value| (path.as_str(), value)));
+                self.read.extend(value.map(|value| (path.as_str(), value)));
                 value
             }
         };
-        self.budget.operate(value.as_deref().map_or(0, json::size))?;
+        self.budget.operate(value.map_or(0, json::size))?;
         Ok(value)
     }
 }
@@ -153,16 +151,20 @@ impl Comparison {
     fn has_grounds(
         self,
         operands: &[Operand; 2],
-        left: Option<&Value>,
-        right: Option<&Value>,
+        left: Option<Node<'_>>,
+        right: Option<Node<'_>>,
     ) -> bool {
         let Some((left, right)) = left.zip(right) else { return false };
-        let asks_for_null =
-            || operands.iter().any(|it| matches!(it, Operand::Literal(Value::Null)));
+        let asks_for_null = || {
+            operands
+                .iter()
+                .any(|it| matches!(it, Operand::Literal(value) if value.node().is_null()))
+        };
         match self {
             Self::Eq | Self::Neq => !(left.is_null() || right.is_null()) || asks_for_null(),
             Self::Contains => {
-                (left.is_string() || left.is_array()) && (!right.is_null() || asks_for_null())
+                matches!(left, Node::String(_) | Node::Array(_))
+                    && (!right.is_null() || asks_for_null())
             }
             Self::Gt | Self::Gte | Self::Lt | Self::Lte => {
                 json::is_numeric(left) && json::is_numeric(right)
@@ -171,8 +173,14 @@ impl Comparison {
     }
 
     /// `None` is an absent value, which differs from null.
-    fn holds(self, left: Option<&Value>, right: Option<&Value>) -> bool {
-        let number = |side: Option<&Value>| side.map_or(Numeric::NAN, json::to_number);
+    fn holds(
+        self,
+        operands: &[Operand; 2],
+        left: Option<Node<'_>>,
+        right: Option<Node<'_>>,
+    ) -> bool {
+        let number = |side: Option<Node<'_>>| side.map_or(Numeric::NAN, json::to_number);
+        let strictly_equal = |left, right| strictly_equal(operands, left, right);
         match self {
             Self::Eq => strictly_equal(left, right),
             Self::Neq => !strictly_equal(left, right),
@@ -181,8 +189,8 @@ impl Comparison {
             Self::Lt => number(left) < number(right),
             Self::Lte => number(left) <= number(right),
             Self::Contains => match (left, right) {
-                (Some(Value::String(text)), Some(Value::String(part))) => text.contains(part),
-                (Some(Value::Array(items)), _) => {
+                (Some(Node::String(text)), Some(Node::String(part))) => text.contains(part),
+                (Some(Node::Array(items)), _) => {
                     items.iter().any(|item| strictly_equal(Some(item), right))
                 }
                 _ => false,
@@ -192,10 +200,18 @@ impl Comparison {
 }
 
 /// JavaScript's `===`: an array or an object equals only itself.
-fn strictly_equal(left: Option<&Value>, right: Option<&Value>) -> bool {
+fn strictly_equal(
+    operands: &[Operand; 2],
+    left: Option<Node<'_>>,
+    right: Option<Node<'_>>,
+) -> bool {
     match (left, right) {
-        (Some(a @ (Value::Array(_) | Value::Object(_))), Some(b)) => std::ptr::eq(a, b),
-        (Some(a), Some(b)) => json::equal(a, b),
+        (Some(a), Some(b)) if a.is_scalar() => json::equal(a, b),
+        (Some(a), Some(b)) => {
+            // Two variables may share their memory until the run is stored, and are two all the same.
+            let [one, other] = operands.each_ref().map(|it| it.path().map(|path| path.root()));
+            one == other && a.address() == b.address()
+        }
         (a, b) => a.is_none() && b.is_none(),
     }
 }

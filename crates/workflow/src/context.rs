@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use clew_json::{Json, Node};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
@@ -12,7 +13,7 @@ use crate::template::Template;
 /// An immutable value that knows its size and its origin.
 #[derive(Debug)]
 pub(crate) struct Datum {
-    pub(crate) value: Value,
+    pub(crate) value: Json,
     pub(crate) size: usize,
     /// Present only for text with tags that the workflow's author wrote. Nothing else is ever
     /// parsed, which is what keeps an agent's data from being evaluated.
@@ -26,45 +27,52 @@ pub(crate) struct Datum {
 pub(crate) struct LeftOver {
     /// Empty if the whole value is left over.
     pub(crate) fields: Vec<String>,
-    rest: Option<Value>,
+    rest: Option<Json>,
 }
 
 impl Datum {
     /// A value from outside the workflow, or computed from one.
-    pub(crate) fn inert(value: Value) -> Arc<Self> {
-        Arc::new(Self { size: json::size(&value), template: None, left_over: None, value })
+    pub(crate) fn inert(value: impl Into<Json>) -> Arc<Self> {
+        Arc::new(Self::plain(value.into()))
     }
 
     /// A default, an initial value or an expression's literal.
-    pub(crate) fn authored(value: Value) -> Arc<Self> {
-        let template = value.as_str().filter(|text| text.contains("{{")).map(Template::parse);
-        Arc::new(Self { size: json::size(&value), template, left_over: None, value })
+    pub(crate) fn authored(value: impl Into<Json>) -> Arc<Self> {
+        let datum = Self::plain(value.into());
+        let text = datum.node().as_str().filter(|text| text.contains("{{"));
+        Arc::new(Self { template: text.map(Template::parse), ..datum })
     }
 
     /// A value of which these fields are left over or, with none, the whole.
-    pub(crate) fn left_over(value: Value, fields: Vec<String>) -> Arc<Self> {
-        let rest = value.as_object().filter(|_| !fields.is_empty()).map(|all| {
-            let old: HashSet<_> = fields.iter().collect();
-            all.iter().filter(|(key, _)| !old.contains(key)).map(|(k, v)| (k, v.clone())).collect()
+    pub(crate) fn left_over(value: Json, fields: Vec<String>) -> Arc<Self> {
+        let rest = value.node().as_object().filter(|_| !fields.is_empty()).map(|all| {
+            let old: HashSet<_> = fields.iter().map(String::as_str).collect();
+            Json::object(all.iter().filter(|(key, _)| !old.contains(key)))
         });
         let left_over = Some(Box::new(LeftOver { fields, rest }));
-        Arc::new(Self { size: json::size(&value), template: None, left_over, value })
+        Arc::new(Self { left_over, ..Self::plain(value) })
     }
 
     /// A node's entry after a visit that keeps, as left over, the fields that `result` lacks.
-    pub(crate) fn merged(entry: Option<&Value>, result: Value) -> Arc<Self> {
-        let (earlier, latest) = (entry.and_then(Value::as_object), result.as_object());
-        let lacking = earlier.zip(latest).into_iter().flat_map(|(earlier, latest)| {
-            earlier.keys().filter(|key| !latest.contains_key(*key)).cloned()
-        });
-        match Vec::from_iter(lacking) {
+    pub(crate) fn merged(entry: Option<Node<'_>>, result: Json) -> Arc<Self> {
+        let earlier = entry.filter(|_| result.node().as_object().is_some()).unwrap_or_default();
+        let lacking = earlier.fields().filter(|(key, _)| result.get(key).is_none());
+        match Vec::from_iter(lacking.map(|(key, _)| key.to_owned())) {
             fields if fields.is_empty() => Self::inert(merge_entry(entry, result)),
             fields => Self::left_over(merge_entry(entry, result), fields),
         }
     }
 
+    fn plain(value: Json) -> Self {
+        Self { size: json::size(value.node()), template: None, left_over: None, value }
+    }
+
+    pub(crate) fn node(&self) -> Node<'_> {
+        self.value.node()
+    }
+
     /// The value without what is left over.
-    pub(crate) fn latest(&self) -> Option<&Value> {
+    pub(crate) fn latest(&self) -> Option<&Json> {
         self.left_over.as_ref().map_or(Some(&self.value), |it| it.rest.as_ref())
     }
 
@@ -73,18 +81,17 @@ impl Datum {
     }
 
     fn is_same(&self, other: &Self) -> bool {
-        self.size == other.size
-            && self.template.is_some() == other.template.is_some()
+        self.template.is_some() == other.template.is_some()
             && self.left_over_fields() == other.left_over_fields()
-            && json::identical(&self.value, &other.value)
+            && self.value == other.value
     }
 }
 
 /// Named values, in order of first arrival.
 pub(crate) type Bindings = IndexMap<Arc<str>, Arc<Datum>>;
 
-pub(crate) fn to_map(bindings: &Bindings) -> Map<String, Value> {
-    bindings.iter().map(|(name, datum)| (name.to_string(), datum.value.clone())).collect()
+pub(crate) fn to_object(bindings: &Bindings) -> Json {
+    Json::object(bindings.iter().map(|(name, datum)| (name, datum.node())))
 }
 
 /// A variable that the run has written.
@@ -100,6 +107,14 @@ impl Slot {
     pub(crate) fn size(&self, name: &str) -> usize {
         name.len() + self.datum.as_ref().map_or(0, |datum| datum.size)
     }
+
+    fn footprint(&self) -> usize {
+        let of = |datum: &Arc<Datum>| {
+            let rest = datum.left_over.as_ref().and_then(|it| it.rest.as_ref());
+            size_of::<Datum>() + datum.value.footprint() + rest.map_or(0, Json::footprint)
+        };
+        size_of::<Self>() + self.datum.as_ref().map_or(0, of)
+    }
 }
 
 /// What a run has written, laid over the values that all runs of its workflow start with.
@@ -109,11 +124,12 @@ pub(crate) struct Context {
     /// Slots never move or leave, so a slot's position identifies it in storage.
     written: IndexMap<Arc<str>, Slot>,
     size: usize,
+    footprint: usize,
 }
 
 impl Context {
     pub(crate) fn new(baseline: Arc<Bindings>) -> Self {
-        Self { baseline, written: IndexMap::new(), size: 0 }
+        Self { baseline, written: IndexMap::new(), size: 0, footprint: 0 }
     }
 
     /// Lays what the run has written over another version's values.
@@ -128,8 +144,8 @@ impl Context {
         }
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<&Value> {
-        self.datum(name).map(|datum| &datum.value)
+    pub(crate) fn get(&self, name: &str) -> Option<Node<'_>> {
+        self.datum(name).map(|datum| datum.node())
     }
 
     /// Forgets what is left over of a variable.
@@ -154,13 +170,21 @@ impl Context {
 
     pub(crate) fn put(&mut self, name: Arc<str>, slot: Slot) {
         self.size += slot.size(&name);
-        self.size -= self.written.get(&name).map_or(0, |old| old.size(&name));
-        self.written.insert(name, slot);
+        self.footprint += slot.footprint();
+        if let Some(old) = self.written.insert(Arc::clone(&name), slot) {
+            self.size -= old.size(&name);
+            self.footprint -= old.footprint();
+        }
     }
 
     /// About how many bytes the run has written.
     pub(crate) fn size(&self) -> usize {
         self.size
+    }
+
+    /// About how much memory that takes.
+    pub(crate) fn footprint(&self) -> usize {
+        self.footprint
     }
 
     /// What the run has written. `None` is a default that it has removed.
@@ -182,29 +206,27 @@ impl Context {
     }
 
     /// Every variable, in order of first arrival.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, Node<'_>)> {
         let added = self.written.keys().filter(|name| !self.baseline.contains_key(*name));
         self.baseline.keys().chain(added).filter_map(|name| Some((&**name, self.get(name)?)))
     }
 
     pub(crate) fn to_map(&self) -> Map<String, Value> {
-        self.iter().map(|(name, value)| (name.to_owned(), value.clone())).collect()
+        self.iter().map(|(name, value)| (name.to_owned(), value.to_value())).collect()
     }
 }
 
 /// A node's entry after a visit. An object result is merged into an object entry one level deep,
 /// and any other result replaces the entry.
-pub(crate) fn merge_entry(entry: Option<&Value>, result: Value) -> Value {
-    match (entry, result) {
-        (Some(Value::Object(earlier)), Value::Object(latest)) => {
-            // A field that is about to be replaced only keeps its position.
-            let keep = |(key, value): (&String, &Value)| {
-                (key.clone(), if latest.contains_key(key) { Value::Null } else { value.clone() })
-            };
-            let mut merged: Map<_, _> = earlier.iter().map(keep).collect();
-            merged.extend(latest);
-            merged.into()
-        }
-        (_, result) => result,
+pub(crate) fn merge_entry(entry: Option<Node<'_>>, result: Json) -> Json {
+    let (Some(Node::Object(earlier)), Node::Object(latest)) = (entry, result.node()) else {
+        return result;
+    };
+    // The usual case, which copies nothing.
+    if earlier.iter().map(|(key, _)| key).eq(latest.iter().take(earlier.len()).map(|(key, _)| key))
+    {
+        return result;
     }
+    let kept = earlier.iter().map(|(key, value)| (key, latest.get(key).unwrap_or(value)));
+    Json::object(kept.chain(latest.iter().filter(|(key, _)| earlier.get(key).is_none())))
 }

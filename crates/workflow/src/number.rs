@@ -17,9 +17,8 @@ impl Numeric {
     /// It compares as neither less, equal nor greater.
     pub(crate) const NAN: Self = Self::Double(f64::NAN);
 
-    pub(crate) fn of(number: &Number) -> Self {
-        let double = || number.as_f64().map_or(Self::NAN, Self::of_double);
-        number.as_i128().map_or_else(double, Self::Integer)
+    pub(crate) fn of(number: clew_json::Number) -> Self {
+        number.as_i128().map_or_else(|| Self::of_double(number.as_f64()), Self::Integer)
     }
 
     pub(crate) fn of_double(double: f64) -> Self {

@@ -1,11 +1,11 @@
 //! Variable paths. Each sub-language spells them its own way, and all share one resolver.
 
-use std::borrow::Cow;
 use std::fmt;
 
-use serde_json::{Map, Value};
+use clew_json::{Json, Node};
 
 use crate::json;
+use crate::limits::MAX_JSON_DEPTH;
 use crate::scope::Scope;
 use crate::text::{Scanner, is_digits, is_key_char, is_word_char};
 
@@ -118,56 +118,53 @@ impl Path {
         })
     }
 
-    pub(crate) fn resolve<'a>(&self, scope: &Scope<'a>) -> Result<Cow<'a, Value>, Miss> {
+    pub(crate) fn resolve<'a>(&self, scope: &Scope<'a>) -> Result<Node<'a>, Miss> {
         self.resolve_from(scope.get(&self.root), scope)
     }
 
     /// Follows the steps from a root that the caller has looked up.
     pub(crate) fn resolve_from<'a>(
         &self,
-        root: Option<Cow<'a, Value>>,
+        root: Option<Node<'a>>,
         scope: &Scope<'_>,
-    ) -> Result<Cow<'a, Value>, Miss> {
-        self.steps.iter().try_fold(root.ok_or(Miss::Absent)?, |value, step| match value {
-            Cow::Borrowed(value) => self.descend(value, step, scope),
-            Cow::Owned(value) => Ok(Cow::Owned(self.descend(&value, step, scope)?.into_owned())),
-        })
+    ) -> Result<Node<'a>, Miss> {
+        let root = root.ok_or(Miss::Absent)?;
+        self.steps.iter().try_fold(root, |value, step| self.descend(value, step, scope))
     }
 
     fn descend<'a>(
         &self,
-        value: &'a Value,
+        value: Node<'a>,
         step: &Step,
         scope: &Scope<'_>,
-    ) -> Result<Cow<'a, Value>, Miss> {
-        let found = match (value, step) {
-            (Value::Array(items), Step::Field(name)) if &**name == "length" => {
-                return Ok(Cow::Owned(items.len().into()));
+    ) -> Result<Node<'a>, Miss> {
+        match (value, step) {
+            (Node::Array(items), Step::Field(name)) if &**name == "length" => {
+                Ok(items.len().into())
             }
-            (Value::String(text), Step::Field(name))
+            (Node::String(text), Step::Field(name))
                 if &**name == "length" && self.dialect == Dialect::Condition =>
             {
-                return Ok(Cow::Owned(text.encode_utf16().count().into()));
+                Ok(text.encode_utf16().count().into())
             }
-            (Value::Object(fields), Step::Field(name)) => fields.get(&**name).ok_or(Miss::Absent),
-            (Value::Array(items), Step::Field(name)) => {
+            (Node::Object(fields), Step::Field(name)) => fields.get(name).ok_or(Miss::Absent),
+            (Node::Array(items), Step::Field(name)) => {
                 parse_index(name).and_then(|index| items.get(index)).ok_or(Miss::Absent)
             }
-            (Value::Array(items), Step::Index(index)) => items.get(*index).ok_or(Miss::BadIndex),
-            (Value::Array(items), Step::IndexFrom(name)) => scope
+            (Node::Array(items), Step::Index(index)) => items.get(*index).ok_or(Miss::BadIndex),
+            (Node::Array(items), Step::IndexFrom(name)) => scope
                 .get(name)
-                .and_then(|index| self.index_from(&index))
+                .and_then(|index| self.index_from(index))
                 .and_then(|index| items.get(index))
                 .ok_or(Miss::BadIndex),
             (_, Step::Field(_)) => Err(Miss::Absent),
             (_, Step::Index(_) | Step::IndexFrom(_)) => Err(Miss::NotAnArray),
-        };
-        found.map(Cow::Borrowed)
+        }
     }
 
-    fn index_from(&self, value: &Value) -> Option<usize> {
+    fn index_from(&self, value: Node<'_>) -> Option<usize> {
         match value {
-            Value::String(digits) if self.dialect != Dialect::Expression => parse_index(digits),
+            Node::String(digits) if self.dialect != Dialect::Expression => parse_index(digits),
             _ => json::as_index(value),
         }
     }
@@ -176,41 +173,40 @@ impl Path {
     /// way are created, and `None` removes what is there.
     pub(crate) fn assign(
         &self,
-        root: Option<Value>,
-        new: Option<Value>,
-    ) -> Result<Option<Value>, Miss> {
-        let Some((last, parents)) = self.steps.split_last() else { return Ok(new) };
-        let mut root = root.unwrap_or_default();
-        let parent = parents.iter().try_fold(&mut root, |value, step| step.open(value))?;
-        *last.open(parent)? = new.clone().unwrap_or_default();
-        if let (None, Value::Object(fields), Step::Field(name)) = (new, parent, last) {
-            fields.shift_remove(&**name);
+        root: Option<Node<'_>>,
+        new: Option<Node<'_>>,
+    ) -> Result<Option<Json>, Miss> {
+        match self.steps.len() {
+            0 => Ok(new.map(Json::from)),
+            depth if depth > 2 * MAX_JSON_DEPTH => Err(Miss::Absent),
+            _ => assign(&self.steps, root.unwrap_or_default(), new).map(Some),
         }
-        Ok(Some(root))
     }
 }
 
-impl Step {
-    /// The place that this step names within `value`, created if it is missing.
-    fn open<'a>(&self, value: &'a mut Value) -> Result<&'a mut Value, Miss> {
-        let index = match self {
-            Self::Field(name) if value.is_array() => parse_index(name).ok_or(Miss::BadIndex)?,
-            Self::Field(name) => {
-                if !value.is_object() {
-                    *value = Map::new().into();
-                }
-                let fields = value.as_object_mut().ok_or(Miss::Absent)?;
-                return Ok(fields.entry(&**name).or_insert(Value::Null));
-            }
-            Self::Index(index) => *index,
-            Self::IndexFrom(_) => return Err(Miss::BadIndex),
-        };
-        let items = value.as_array_mut().ok_or(Miss::NotAnArray)?;
-        if (items.len()..items.len() + MAX_PADDING).contains(&index) {
-            items.resize(index + 1, Value::Null);
+fn assign(steps: &[Step], value: Node<'_>, new: Option<Node<'_>>) -> Result<Json, Miss> {
+    let Some((step, rest)) = steps.split_first() else { return Ok(new.unwrap_or_default().into()) };
+    let index = match step {
+        Step::Field(name) if value.as_array().is_some() => {
+            parse_index(name).ok_or(Miss::BadIndex)?
         }
-        items.get_mut(index).ok_or(Miss::BadIndex)
+        Step::Field(name) if rest.is_empty() && new.is_none() => {
+            return Ok(Json::object(value.fields().filter(|(key, _)| *key != &**name)));
+        }
+        Step::Field(name) => {
+            let field = assign(rest, value.get(name).unwrap_or_default(), new)?;
+            return Ok(value.with(name, field.node()));
+        }
+        Step::Index(index) => *index,
+        Step::IndexFrom(_) => return Err(Miss::BadIndex),
+    };
+    let items = value.as_array().ok_or(Miss::NotAnArray)?;
+    if index >= items.len() + MAX_PADDING {
+        return Err(Miss::BadIndex);
     }
+    let item = assign(rest, items.get(index).unwrap_or_default(), new)?;
+    let before = items.iter().chain(std::iter::repeat(Node::Null)).take(index);
+    Ok(Json::array(before.chain([item.node()]).chain(items.iter().skip(index + 1))))
 }
 
 impl fmt::Display for Path {

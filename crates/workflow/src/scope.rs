@@ -1,11 +1,10 @@
 //! What a name means at one point of a run.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use clew_json::{Json, Node};
 
 use crate::context::{Bindings, Context};
 use crate::definition::Registry;
@@ -58,7 +57,7 @@ pub(crate) struct Scope<'a> {
     /// What the current node's expressions have assigned so far.
     pub(crate) assigned: Option<&'a Bindings>,
     /// The fields of the answer that is being routed.
-    pub(crate) answer: Option<&'a Map<String, Value>>,
+    pub(crate) answer: Option<Node<'a>>,
     pub(crate) context: &'a Context,
     pub(crate) registry: &'a Registry,
     pub(crate) reader: Reader<'a>,
@@ -70,11 +69,11 @@ impl<'a> Scope<'a> {
     }
 
     /// Every variable of the run, in order of first arrival.
-    pub(crate) fn variables(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
+    pub(crate) fn variables(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
         self.context.iter().filter_map(move |(name, _)| Some((name, self.stored(name)?)))
     }
 
-    fn stored(&self, name: &str) -> Option<&'a Value> {
+    fn stored(&self, name: &str) -> Option<Node<'a>> {
         let hidden = self.assigned.and_then(|assigned| assigned.get(name));
         let datum = hidden.or_else(|| self.context.datum(name));
         if let Reader::Gate(witness) = self.reader
@@ -83,28 +82,27 @@ impl<'a> Scope<'a> {
             witness.borrow_mut().insert(name.into());
         }
         match self.reader {
-            Reader::Text => datum.map(|datum| &datum.value),
-            Reader::Decision | Reader::Gate(_) => datum?.latest(),
+            Reader::Text => datum.map(|datum| datum.node()),
+            Reader::Decision | Reader::Gate(_) => datum?.latest().map(Json::node),
         }
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<Cow<'a, Value>> {
-        let system = || self.system.get(name).map(|value| Cow::Owned(value.into()));
+    pub(crate) fn get(&self, name: &str) -> Option<Node<'a>> {
+        let system = || self.system.get(name).map(Node::String);
         if is_reserved(name, self.registry) {
             return system();
         }
         let assigned = self.assigned.and_then(|assigned| assigned.get(name));
         assigned
-            .map(|datum| &datum.value)
+            .map(|datum| datum.node())
             .or_else(|| self.answer?.get(name))
             .or_else(|| self.stored(name))
-            .map(Cow::Borrowed)
             .or_else(|| system().filter(|_| self.registry.get(name).is_none()))
     }
 
     /// The template to render for `name`, if it is a fragment that holds its author's text.
     pub(crate) fn fragment(&self, name: &str) -> Option<&'a Template> {
-        let datum = self.stored(name).filter(|it| it.is_string()).and(self.context.datum(name))?;
+        let datum = self.stored(name).and_then(Node::as_str).and(self.context.datum(name))?;
         let template = datum.template.as_ref().or_else(|| {
             let default = self.registry.get(name)?.default.as_ref()?;
             default.template.as_ref().filter(|_| default.value == datum.value)

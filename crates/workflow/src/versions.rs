@@ -33,7 +33,7 @@ struct Origin<'a> {
     schema: Option<Value>,
     /// Whether what an expression assigns must fit that schema.
     is_enforced: bool,
-    first_value: Option<&'a Value>,
+    first_value: Option<Value>,
     /// The nodes at which it may be set from outside, if it may at all.
     settable_at: Option<Vec<&'a str>>,
     /// Each with whether it comes early, and what it writes.
@@ -325,7 +325,7 @@ fn origin<'a>(flow: &Flow<'a>, approach: &Approach<'a>, (name, field): Read<'a>)
         schema: workflow.registry.get(name).map(|global| rules_of(&global.entry)),
         is_enforced: workflow.registry.guards_assignments()
             && workflow.registry.get(name).is_some(),
-        first_value: workflow.baseline.get(name).map(|datum| &datum.value),
+        first_value: workflow.baseline.get(name).map(|datum| datum.node().to_value()),
         settable_at: policy.map(|it| it.nodes.iter().map(|node| node.as_str()).collect()),
         writers,
     }

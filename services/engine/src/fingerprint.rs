@@ -1,7 +1,10 @@
 //! What makes two calls the same call. History rows store the result, so the method is fixed.
 
+use std::io;
+
+use clew_json::{Json, Node, Number};
 use clew_protocol::{Basis, Step};
-use serde_json::{Number, Value};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 /// From here on, not every integer is a 64-bit float.
@@ -15,19 +18,19 @@ enum LargeIntegers {
     Rounded,
 }
 
-/// What the history keeps of a step, whose `input` has been taken out of it.
-pub(crate) fn fingerprint(step: &Step, input: &Value) -> Vec<u8> {
-    of_step(step, input, LargeIntegers::Exact)
+/// What the history keeps of a step.
+pub(crate) fn fingerprint(step: &Step) -> Vec<u8> {
+    of_step(step, LargeIntegers::Exact)
 }
 
 /// Whether `stored` was taken of this step with its large integers rounded. For a step that has
 /// any, no exact fingerprint is the same as that.
-pub(crate) fn is_rounded_fingerprint(stored: &[u8], step: &Step, input: &Value) -> bool {
-    stored == of_step(step, input, LargeIntegers::Rounded)
+pub(crate) fn is_rounded_fingerprint(stored: &[u8], step: &Step) -> bool {
+    stored == of_step(step, LargeIntegers::Rounded)
 }
 
-fn of_step(step: &Step, input: &Value, integers: LargeIntegers) -> Vec<u8> {
-    let mut hash = hash(input, step.teleport_to.as_deref(), integers);
+fn of_step(step: &Step, integers: LargeIntegers) -> Vec<u8> {
+    let mut hash = hash(step.input.node(), step.teleport_to.as_deref(), integers);
     if step.is_persons {
         hash.extend(Basis::PERSONS_MARK);
     }
@@ -36,70 +39,77 @@ fn of_step(step: &Step, input: &Value, integers: LargeIntegers) -> Vec<u8> {
 
 /// An opaque 64 characters that change when `value` does.
 pub(crate) fn digest(value: &Value) -> String {
-    hex::encode(hash(value, None, LargeIntegers::Exact))
+    hex::encode(hash(Json::from(value).node(), None, LargeIntegers::Exact))
 }
 
 /// SHA-256 of `[input, teleportTo]` as canonical JSON: no spaces, keys in byte order, and numbers
 /// other than large integers as JavaScript prints them.
-fn hash(input: &Value, teleport_to: Option<&str>, integers: LargeIntegers) -> Vec<u8> {
-    let mut canonical = b"[".to_vec();
-    write_value(&mut canonical, input, integers);
-    canonical.push(b',');
-    write_value(&mut canonical, &teleport_to.into(), integers);
-    canonical.push(b']');
-    Sha256::digest(canonical).to_vec()
+fn hash(input: Node<'_>, teleport_to: Option<&str>, integers: LargeIntegers) -> Vec<u8> {
+    let mut canonical = Canonical { hash: Sha256::new(), integers };
+    let parts = [input, teleport_to.map_or(Node::Null, Node::String)];
+    canonical.list(*b"[]", parts, Canonical::value);
+    canonical.hash.finalize().to_vec()
 }
 
-fn write_value(out: &mut Vec<u8>, value: &Value, integers: LargeIntegers) {
-    match value {
-        Value::Null => out.extend(b"null"),
-        Value::Bool(flag) => out.extend(flag.to_string().bytes()),
-        Value::Number(number) => write_number(out, number, integers),
-        Value::String(text) => write_string(out, text),
-        Value::Array(items) => {
-            write_list(out, *b"[]", items, |out, item| write_value(out, item, integers));
+/// Text that is hashed as it is written, and never held.
+struct Canonical {
+    hash: Sha256,
+    integers: LargeIntegers,
+}
+
+impl Canonical {
+    fn value(&mut self, value: Node<'_>) {
+        match value {
+            Node::Null | Node::Bool(_) | Node::String(_) => {
+                // Hashing cannot fail.
+                let _ = serde_json::to_writer(self, &value);
+            }
+            Node::Number(number) => self.number(number),
+            Node::Array(items) => self.list(*b"[]", items.iter(), Self::value),
+            Node::Object(fields) => self.list(*b"{}", fields.sorted(), |out, (key, value)| {
+                out.value(Node::String(key));
+                out.hash.update(":");
+                out.value(value);
+            }),
         }
-        Value::Object(fields) => {
-            let mut fields: Vec<_> = fields.iter().collect();
-            fields.sort_unstable_by_key(|&(key, _)| key);
-            write_list(out, *b"{}", fields, |out, (key, value)| {
-                write_string(out, key);
-                out.push(b':');
-                write_value(out, value, integers);
-            });
+    }
+
+    fn number(&mut self, number: Number) {
+        let float = number.as_f64();
+        match self.integers {
+            LargeIntegers::Exact if (EXACT_FLOATS..=u64::MAX as f64).contains(&float.abs()) => {
+                self.hash.update(format!("{}n", number.as_i128().unwrap_or(float as i128)));
+            }
+            _ => self.hash.update(ryu_js::Buffer::new().format(float)),
         }
+    }
+
+    fn list<T>(
+        &mut self,
+        [open, close]: [u8; 2],
+        items: impl IntoIterator<Item = T>,
+        write_item: impl Fn(&mut Self, T),
+    ) {
+        self.hash.update([open]);
+        for (index, item) in items.into_iter().enumerate() {
+            if index > 0 {
+                self.hash.update(",");
+            }
+            write_item(self, item);
+        }
+        self.hash.update([close]);
     }
 }
 
-fn write_number(out: &mut Vec<u8>, number: &Number, integers: LargeIntegers) {
-    let float = number.as_f64().unwrap_or(f64::NAN);
-    match integers {
-        LargeIntegers::Exact if (EXACT_FLOATS..=u64::MAX as f64).contains(&float.abs()) => {
-            out.extend(format!("{}n", number.as_i128().unwrap_or(float as i128)).bytes());
-        }
-        _ => out.extend(ryu_js::Buffer::new().format(float).bytes()),
+impl io::Write for Canonical {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.hash.update(bytes);
+        Ok(bytes.len())
     }
-}
 
-fn write_list<T>(
-    out: &mut Vec<u8>,
-    [open, close]: [u8; 2],
-    items: impl IntoIterator<Item = T>,
-    write_item: impl Fn(&mut Vec<u8>, T),
-) {
-    out.push(open);
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            out.push(b',');
-        }
-        write_item(out, item);
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
-    out.push(close);
-}
-
-fn write_string(out: &mut Vec<u8>, text: &str) {
-    // Writing a string to memory cannot fail.
-    let _ = serde_json::to_writer(out, text);
 }
 
 #[cfg(test)]
@@ -107,7 +117,7 @@ mod tests {
     use super::*;
 
     fn of(input: &str, teleport_to: Option<&str>) -> Vec<u8> {
-        hash(&serde_json::from_str(input).unwrap(), teleport_to, LargeIntegers::Exact)
+        hash(serde_json::from_str::<Json>(input).unwrap().node(), teleport_to, LargeIntegers::Exact)
     }
 
     #[test]
@@ -119,7 +129,7 @@ mod tests {
 
     #[test]
     fn neighbouring_ids_differ_and_a_rounded_receipt_is_still_known() {
-        let rounded = hash(&1_234_567_890_123_456_789_u64.into(), None, LargeIntegers::Rounded);
+        let rounded = hash(1_234_567_890_123_456_789.into(), None, LargeIntegers::Rounded);
         assert_eq!(rounded, Sha256::digest("[1234567890123456800,null]").to_vec());
         let ids = ["1234567890123456789", "1234567890123456800", "1.2345678901234568e18"];
         let all = ids.map(|id| of(id, None)).into_iter().chain([rounded]);

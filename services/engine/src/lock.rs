@@ -1,12 +1,13 @@
 //! Locks: the `lock` tool, and what a step meets on a locked run.
 
+use clew_json::Node;
 use clew_protocol::{
     Actor, Code, EntryKind, EntryOutcome, ExecutionId, Lock, LockAction, LockReport, LockStatus,
     Problem, Recovery, RunEvent,
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, AuditKind, LockChange, LockRow, RunSummaryRow};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     Engine, contended,
@@ -71,15 +72,15 @@ impl Engine {
         actor: Actor,
         id: ExecutionId,
         shut: Option<LockRow>,
-        input: &Value,
+        input: Node<'_>,
     ) -> Result<Key, Problem> {
         let Some(lock) = shut else {
             let opened = self.store.tenant(actor.tenant).await?.last_node_lock(id).await?;
             return Ok(Key { verdict: Ok(opened.to_string()), change: None });
         };
         let guess = match input.get("pin").unwrap_or(input) {
-            Value::String(text) => text.clone(),
-            Value::Number(number) => number.to_string(),
+            Node::String(text) => text.into(),
+            number @ Node::Number(_) => number.to_string(),
             _ => String::new(),
         };
         Ok(match pin::check(&lock, &guess).await? {

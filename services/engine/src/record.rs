@@ -4,7 +4,7 @@ use clew_protocol::{
     Actor, AttemptId, Audience, EntryKind, EntryOutcome, ErrorKind, ExecutionId, LoggedError,
     Problem, ReminderStatus, RunEvent, Timestamp,
 };
-use clew_runtime::{Bulk, offload_if_large};
+use clew_runtime::offload_if_large;
 use clew_store::{Alongside, Committed, HoldChanges, NewBundle, NoteWrite, RunWrite, TenantTx};
 use clew_workflow::{Awaited, FailureKind, Next, Note, Outcome, RunState, Verdict};
 use serde_json::json;
@@ -163,7 +163,7 @@ impl Record {
         let is_parked = briefing.as_ref().is_some_and(|it| it.journal.parked().is_some());
         let waiting_for_person =
             is_parked || outcome.state.human_gate().is_some() || needs_approval(&outcome);
-        let mut head = Head {
+        let head = Head {
             row_version,
             revision: before.revision + 1,
             attempt,
@@ -213,7 +213,6 @@ impl Record {
         }
 
         store_state(&mut write, &mut outcome.state);
-        head.stored_values += Bulk::of(&write.added_values).values;
 
         let notes = outcome.saved_notes.into_iter().map(note_write).collect();
         let bundle = outcome.bundle.zip(attempt);

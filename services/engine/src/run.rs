@@ -27,8 +27,6 @@ pub(crate) struct Head {
     pub(crate) has_children: bool,
     pub(crate) has_reminders: bool,
     pub(crate) waiting_for_person: bool,
-    /// At least as many JSON values as its large variables hold, for weighing it in the cache.
-    pub(crate) stored_values: usize,
 }
 
 impl Head {
@@ -52,7 +50,6 @@ impl Head {
             has_children,
             has_reminders,
             waiting_for_person,
-            stored_values: Bulk::of(&row.values).values,
         }
     }
 
@@ -66,7 +63,6 @@ impl Head {
             has_children: false,
             has_reminders: false,
             waiting_for_person: false,
-            stored_values: 0,
         }
     }
 }
@@ -84,10 +80,7 @@ pub(crate) struct RunCache(Cache<(TenantId, UserId, ExecutionId), Arc<Run>>);
 impl RunCache {
     pub(crate) fn new() -> Self {
         let weigh = |_: &_, run: &Arc<Run>| {
-            let bytes = run.state.size();
-            // The count only grows, and no value is shorter than this.
-            let bulk = Bulk { bytes, values: run.head.stored_values.min(bytes / 3) };
-            u32::try_from(bulk.parsed_bytes() + ENTRY_OVERHEAD_BYTES).unwrap_or(u32::MAX)
+            u32::try_from(run.state.footprint() + ENTRY_OVERHEAD_BYTES).unwrap_or(u32::MAX)
         };
         // The default policy favours old, much-read entries over the run that has just started.
         let policy = moka::policy::EvictionPolicy::lru();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clew_json::{Json, Node};
 use clew_protocol::{
     Actor, AttemptState, Audience, Code, EntryKind, ExecutionId, Problem, Recovery, Step,
 };
@@ -9,7 +10,6 @@ use clew_runtime::{Tries, is_large, offload_if_large};
 use clew_store::{AuditKind, PastAttempt, RunRow, RunWrite};
 use clew_telemetry::{AttemptOutcome, METRICS};
 use clew_workflow::{Environment, GatedSubgraphs, Turn};
-use serde_json::Value;
 
 use crate::{
     Engine,
@@ -30,51 +30,21 @@ const REDACTED_PIN: &str = r#"{"pin":"[redacted]"}"#;
 
 /// A step, with what makes it the same call as another.
 struct Submission {
-    /// Without its input, which parsed may take many times its size. Only the turn has it so.
     step: Step,
-    input_json: Vec<u8>,
     audience: Audience,
     fingerprint: Vec<u8>,
 }
 
 impl Submission {
-    fn new(mut step: Step, audience: Audience) -> Arc<Self> {
-        let input = step.input.take();
-        let fingerprint = fingerprint(&step, &input);
-        let mut input_json = Vec::with_capacity(step.input_bytes);
-        // Writing a value to memory cannot fail.
-        let _ = serde_json::to_writer(&mut input_json, &input);
-        Arc::new(Self { step, input_json, audience, fingerprint })
-    }
-
-    fn decoded(&self) -> Value {
-        serde_json::from_slice(&self.input_json).unwrap_or_default()
+    fn new(step: Step, audience: Audience) -> Arc<Self> {
+        Arc::new(Self { fingerprint: fingerprint(&step), step, audience })
     }
 
     /// The text that the input was decoded from, if that is what the step takes.
-    fn text_for(&self, run: &Run) -> Option<&str> {
-        self.step.input_text.as_deref().filter(|_| run.state.takes_text(&self.decoded()))
-    }
-
-    fn input(&self, run: &Run) -> Value {
-        self.text_for(run).map_or_else(|| self.decoded(), Value::from)
-    }
-
-    fn json_to_store(&self, run: &Run) -> Vec<u8> {
-        match self.text_for(run) {
-            Some(text) => serde_json::to_vec(text).unwrap_or_default(),
-            None => self.input_json.clone(),
-        }
-    }
-
-    /// Does `work` on a thread that suits the input's size.
-    async fn read<T: Send + 'static>(
-        self: &Arc<Self>,
-        run: &Arc<Run>,
-        work: fn(&Self, &Run) -> T,
-    ) -> Result<T, Problem> {
-        let (submission, run) = (Arc::clone(self), Arc::clone(run));
-        offload_if_large(self.step.input_bytes, move || work(&submission, &run)).await
+    fn input(&self, run: &Run) -> Json {
+        let Step { input, input_text, .. } = &self.step;
+        let text = input_text.as_deref().filter(|_| run.state.takes_text(input));
+        text.map_or_else(|| input.clone(), |text| Node::String(text).into())
     }
 
     fn turn(
@@ -102,7 +72,8 @@ impl Engine {
     ) -> Result<String, Problem> {
         let (id, attempt) = (step.run, step.attempt);
         let submission =
-            offload_if_large(step.input_bytes, move || Submission::new(step, audience)).await?;
+            offload_if_large(step.input.footprint(), move || Submission::new(step, audience))
+                .await?;
 
         // Only success is taken from the cache, since the commit's guard has confirmed it. Any
         // other result is decided again below, on what the database has now.
@@ -170,10 +141,7 @@ impl Engine {
         let run = Run { head: Head::of(id, &row), state: self.restore(actor.tenant, row).await? };
         let run = Arc::new(run);
         let key = match run.state.is_on_lock() {
-            true => {
-                let input = submission.read(&run, |submission, _| submission.decoded()).await?;
-                Some(self.key(actor, id, shut, &input).await?)
-            }
+            true => Some(self.key(actor, id, shut, submission.step.input.node()).await?),
             false => None,
         };
         self.advance(actor, run, submission, key).await
@@ -203,10 +171,7 @@ impl Engine {
         write.node_id = Some(run.state.node_id().into());
         let mut screened = None;
         if has_context(&run.state) {
-            let input = match kind == EntryKind::Step && key.is_none() {
-                true => Some(submission.read(&run, Submission::input).await?),
-                false => None,
-            };
+            let input = (kind == EntryKind::Step && key.is_none()).then(|| submission.input(&run));
             screened = Box::pin(self.screen(actor, &run, input)).await?;
         }
         write.terms = screened.as_ref().and_then(|screened| screened.stored_terms());
@@ -214,14 +179,17 @@ impl Engine {
             _ if screened.is_some() => screened.as_mut().map(|it| std::mem::take(&mut it.json)),
             (EntryKind::Teleport, _) => None,
             (_, Some(_)) => Some(REDACTED_PIN.into()),
-            (_, None) => Some(submission.read(&run, Submission::json_to_store).await?),
+            (_, None) => {
+                let input = submission.input(&run);
+                Some(offload_if_large(input.footprint(), move || input.to_bytes()).await?)
+            }
         };
 
         let mut gated = GatedSubgraphs::new();
         if kind == EntryKind::Teleport {
             gated = Box::pin(self.gated_subgraphs(actor, &run.state, None)).await?;
         }
-        let is_heavy = is_large(step.input_bytes)
+        let is_heavy = is_large(step.input.footprint())
             || run.state.has_costly_schemas()
             || kind == EntryKind::Teleport;
         let (verdict, lock) = key.map_or((None, None), |key| (Some(key.verdict), key.change));
@@ -288,9 +256,8 @@ async fn replay(
             Ok(receipt)
         }
         Some(PastAttempt::Answered { fingerprint, receipt }) => {
-            let is_same =
-                move || is_rounded_fingerprint(&fingerprint, &again.step, &again.decoded());
-            let is_same = offload_if_large(submission.step.input_bytes, is_same).await?;
+            let is_same = move || is_rounded_fingerprint(&fingerprint, &again.step);
+            let is_same = offload_if_large(submission.step.input.footprint(), is_same).await?;
             is_same.then_some(receipt).ok_or_else(|| conflict(run))
         }
         Some(PastAttempt::Superseded) => {

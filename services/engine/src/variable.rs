@@ -107,7 +107,7 @@ fn describe(variable: DeclaredVariable<'_>, obstacle: Option<String>) -> Variabl
         kind: text("type"),
         schema: keywords.map(|(key, value)| (key.clone(), value.clone())).collect(),
         has_value: variable.value.is_some(),
-        value: variable.value.cloned().unwrap_or_default(),
+        value: variable.value.map(|value| value.to_value()).unwrap_or_default(),
         editable: denial_reason.is_none(),
         denial_reason,
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::json::typed;
 
 pub(crate) fn kind_named(name: &str) -> Result<ChannelKind, Problem> {
-    typed("", &name.into()).map_err(|_| {
+    typed("", name).map_err(|_| {
         Problem::new(Code::NotFound, "The channels are telegram, slack, email and webhook.")
     })
 }

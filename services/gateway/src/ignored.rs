@@ -1,18 +1,18 @@
 //! An argument that a call would ignore is refused. Whoever sent it meant something by it, such as
 //! `dryRun` on a deletion, and would believe that it had been heeded.
 
+use clew_json::{AsNode, Node};
 use clew_protocol::{Problem, excerpt};
-use serde_json::Value;
 
 const MAX_NAMED: usize = 10;
 
 /// `unread` is what the call has no use for. Blank ones pass, since some models must fill in every
 /// argument. `taken` names what it does have a use for, and is only asked for a refusal.
 pub(crate) fn refuse<'a>(
-    unread: impl IntoIterator<Item = (&'a str, &'a Value)>,
+    unread: impl IntoIterator<Item = (&'a str, impl AsNode)>,
     taken: impl IntoIterator<Item = &'a str>,
 ) -> Result<(), Problem> {
-    let meant = unread.into_iter().filter(|(_, value)| !is_blank(value));
+    let meant = unread.into_iter().filter(|(_, value)| !is_blank(value.node()));
     let ignored = listed(meant.map(|(name, _)| name).take(MAX_NAMED));
     if ignored.is_empty() {
         return Ok(());
@@ -25,7 +25,7 @@ pub(crate) fn refuse<'a>(
 }
 
 /// A teleport leaves its step unanswered, so an answer that came with it would be lost.
-pub(crate) fn refuse_beside_teleport(target: Option<&str>, input: &Value) -> Result<(), Problem> {
+pub(crate) fn refuse_beside_teleport(target: Option<&str>, input: Node<'_>) -> Result<(), Problem> {
     if target.is_none_or(str::is_empty) || is_blank(input) {
         return Ok(());
     }
@@ -41,13 +41,13 @@ fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// Also as text, which is all that a query or a form can hold.
-fn is_blank(value: &Value) -> bool {
+fn is_blank(value: Node<'_>) -> bool {
     match value {
-        Value::Null => true,
-        Value::Bool(flag) => !flag,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => matches!(text.trim(), "" | "null" | "false" | "0" | "[]" | "{}"),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.values().all(is_blank),
+        Node::Null => true,
+        Node::Bool(flag) => !flag,
+        Node::Number(number) => number.as_f64() == 0.0,
+        Node::String(text) => matches!(text.trim(), "" | "null" | "false" | "0" | "[]" | "{}"),
+        Node::Array(items) => items.is_empty(),
+        Node::Object(_) => value.children().all(is_blank),
     }
 }

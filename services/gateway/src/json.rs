@@ -1,42 +1,37 @@
 //! Reading callers' JSON, which may be nested without end, hold millions of values, or be wrapped in a string.
 
-use std::{cell::Cell, fmt};
+use std::fmt;
 
+use clew_json::{Bounds, Json, Node, ReadError};
 use clew_protocol::{Code, Problem, excerpt};
 use clew_runtime::MAX_JSON_VALUES;
-use serde::de::{
-    self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor,
-};
-use serde_json::{Map, Value};
+use serde::de::{DeserializeOwned, Deserializer, IgnoredAny};
+use serde_json::Value;
 
 pub(crate) const MAX_DEPTH: usize = 64;
-/// serde_json gives an object with this key a meaning of its own, and would not read it back.
-const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// Parses strict JSON that nests at most `depth` deep, and whose numbers can be kept.
-pub(crate) fn parse(text: &str, depth: usize) -> Result<Value, Problem> {
+pub(crate) fn parse(text: &str, depth: usize) -> Result<Json, Problem> {
     check_numbers(text)?;
-    let bounds = Bounds::default();
     let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Bounded { depth, bounds: &bounds }.deserialize(&mut parser);
-    value.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
-        match bounds.passed.take() {
-            Some(limit) => limit,
-            None => Problem::invalid(format!("The JSON cannot be read: {error}.")),
-        }
-    })
+    let value = read(&mut parser, text, depth)?.and_then(|value| parser.end().map(|()| value));
+    value.map_err(|error| Problem::invalid(format!("The JSON cannot be read: {error}.")))
 }
 
 /// The value that a model meant when it sent `text` in place of one: JSON, JSON encoded twice, or
 /// JSON with single quotes or bare keys. `None` if it is just text.
-pub(crate) fn decode(text: &str) -> Result<Option<Value>, Problem> {
-    Ok(match decode_once(text)? {
-        Some(Value::String(inner)) => Some(decode_once(&inner)?.unwrap_or(Value::String(inner))),
-        value => value,
-    })
+pub(crate) fn decode(text: &str) -> Result<Option<Json>, Problem> {
+    let once = decode_once(text)?;
+    let twice = once.as_ref().and_then(|it| it.node().as_str()).map(decode_once).transpose()?;
+    Ok(twice.flatten().or(once))
 }
 
-fn decode_once(text: &str) -> Result<Option<Value>, Problem> {
+/// What a variable's value may have been meant as, if it is text.
+pub(crate) fn decoded(value: &Value) -> Option<Value> {
+    Some(decode(value.as_str()?).ok()??.node().to_value())
+}
+
+fn decode_once(text: &str) -> Result<Option<Json>, Problem> {
     match parse(text, MAX_DEPTH) {
         Ok(value) => return Ok(Some(value)),
         Err(problem) if problem.code == Code::LimitExceeded => return Err(problem),
@@ -45,24 +40,34 @@ fn decode_once(text: &str) -> Result<Option<Value>, Problem> {
         Err(_) => {}
     }
     // The parser's own entry point would recurse without a limit.
-    let bounds = Bounds::default();
-    let bounded = Bounded { depth: MAX_DEPTH, bounds: &bounds };
-    match bounded.deserialize(&mut json5::Deserializer::from_str(text)) {
-        // Known now to be shallow, it is read again for anything after its end.
-        Ok(value) => Ok(json5::from_str::<de::IgnoredAny>(text).is_ok().then_some(value)),
-        Err(_) => bounds.passed.take().map_or(Ok(None), Err),
+    let value = read(&mut json5::Deserializer::from_str(text), text, MAX_DEPTH)?.ok();
+    // Known now to be shallow, it is read again for anything after its end.
+    Ok(value.filter(|_| json5::from_str::<IgnoredAny>(text).is_ok()))
+}
+
+/// The outer error is a limit, and the inner one the parser's.
+fn read<'de, D: Deserializer<'de>>(
+    source: D,
+    text: &str,
+    depth: usize,
+) -> Result<Result<Json, D::Error>, Problem> {
+    match Json::read(source, text.len(), Bounds { depth, values: MAX_JSON_VALUES }) {
+        Ok(value) => Ok(Ok(value)),
+        Err(ReadError::Malformed(error)) => Ok(Err(error)),
+        Err(ReadError::TooDeep) => Err(nested_too_deep()),
+        Err(ReadError::TooManyValues) => Err(too_many_values()),
     }
 }
 
 /// Gives a value its type, or says which field of it is wrong. `name` is what the caller calls it.
-pub(crate) fn typed<T: DeserializeOwned>(name: &str, value: &Value) -> Result<T, Problem> {
-    serde_path_to_error::deserialize(value).map_err(|error| misfit(name, &error))
+pub(crate) fn typed<T: DeserializeOwned>(name: &str, value: impl Into<Json>) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(value.into().node()).map_err(|error| misfit(name, &error))
 }
 
 /// A whole body. serde would also take an array, as the values of a struct's fields in order.
-pub(crate) fn object<T: DeserializeOwned>(body: &Value) -> Result<T, Problem> {
-    match body {
-        Value::Object(_) => typed("", body),
+pub(crate) fn object<T: DeserializeOwned>(body: Json) -> Result<T, Problem> {
+    match body.node() {
+        Node::Object(_) => typed("", body),
         _ => Err(Problem::invalid("The request must be a JSON object.")),
     }
 }
@@ -96,102 +101,6 @@ fn too_many_values() -> Problem {
     Problem::new(Code::LimitExceeded, message)
 }
 
-/// Of one document. Reading stops at the first limit, so what is past it takes no memory.
-#[derive(Default)]
-struct Bounds {
-    values: Cell<usize>,
-    passed: Cell<Option<Problem>>,
-}
-
-impl Bounds {
-    fn refuse<E: de::Error>(&self, limit: Problem) -> E {
-        self.passed.set(Some(limit));
-        E::custom("past a limit")
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Bounded<'a> {
-    depth: usize,
-    bounds: &'a Bounds,
-}
-
-impl Bounded<'_> {
-    fn inside<E: de::Error>(self) -> Result<Self, E> {
-        let depth =
-            self.depth.checked_sub(1).ok_or_else(|| self.bounds.refuse(nested_too_deep()))?;
-        Ok(Self { depth, ..self })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Bounded<'_> {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        if self.bounds.values.replace(self.bounds.values.get() + 1) == MAX_JSON_VALUES {
-            return Err(self.bounds.refuse(too_many_values()));
-        }
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Bounded<'_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a JSON value")
-    }
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
-        Ok(flag.into())
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
-        Ok(number.into())
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
-        Ok(number.into())
-    }
-
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Value, E> {
-        if number.is_finite() {
-            Ok(number.into())
-        } else {
-            Err(E::custom("a number must be finite"))
-        }
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(text.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
-        let (inside, mut items) = (self.inside()?, Vec::new());
-        while let Some(item) = source.next_element_seed(inside)? {
-            items.push(item);
-        }
-        Ok(items.into())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
-        let (inside, mut fields) = (self.inside()?, Map::new());
-        while let Some(key) = source.next_key::<String>()? {
-            if key == RESERVED_KEY {
-                return Err(de::Error::custom(format_args!(
-                    "the key '{RESERVED_KEY}' is reserved"
-                )));
-            }
-            fields.insert(key, source.next_value_seed(inside)?);
-        }
-        Ok(fields.into())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
@@ -209,7 +118,7 @@ mod tests {
             r"{'note': 'it\'s {a: 1}', 'n': 2,}".into(),
         ];
         for text in spellings {
-            assert_eq!(decode(&text), Ok(Some(meant.clone())), "{text}");
+            assert_eq!(decode(&text), Ok(Some((&meant).into())), "{text}");
         }
     }
 
@@ -223,7 +132,10 @@ mod tests {
     #[test]
     fn a_number_in_a_string_is_exact_or_refused() {
         let ids = json!({"ids": [u64::MAX, i64::MIN]});
-        assert_eq!(decode("{ids: [18446744073709551615, -9223372036854775808]}"), Ok(Some(ids)));
+        assert_eq!(
+            decode("{ids: [18446744073709551615, -9223372036854775808]}"),
+            Ok(Some(ids.into()))
+        );
         for text in [r#"{"id": 18446744073709551616}"#, "{id: 1e999}", r#""{\"id\": 1e999}""#] {
             assert!(decode(text).unwrap_err().message.contains("`id`"), "{text}");
         }
@@ -251,7 +163,7 @@ mod tests {
 
     #[test]
     fn what_could_not_be_read_back_is_refused() {
-        let text = json!({RESERVED_KEY: "{"}).to_string();
+        let text = json!({"$serde_json::private::RawValue": "{"}).to_string();
         assert!(serde_json::from_str::<Value>(&text).is_err());
         assert!(parse(&text, MAX_DEPTH).unwrap_err().message.contains("reserved"));
     }
@@ -278,7 +190,7 @@ mod tests {
         #[test]
         fn any_value_survives_being_sent_as_a_string(value in any_json()) {
             let value = json!([value]);
-            prop_assert_eq!(decode(&value.to_string()), Ok(Some(value)));
+            prop_assert_eq!(decode(&value.to_string()), Ok(Some(value.into())));
         }
     }
 }

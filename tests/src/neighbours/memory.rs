@@ -52,6 +52,35 @@ async fn an_answer_of_millions_of_values_is_refused_and_an_ordinary_large_one_is
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it reads /proc")]
+async fn an_answer_of_any_shape_takes_less_than_ten_times_its_size() {
+    let nested = (0..9).fold(json!([]), |inner, _| json!([inner]));
+    let shapes = [(json!(0), 1), (json!({"a": 0}), 2), (json!(""), 1), (nested, 10)];
+    for (item, values) in shapes {
+        // What the allocator happens to keep only ever adds to it.
+        let mut times = Vec::new();
+        while times.last().is_none_or(|last| *last >= 10.0) {
+            assert!(times.len() < 3, "answers of {item} took {times:.1?} times their size");
+            times.push(growth_for(&item, 249_000 / values).await);
+        }
+    }
+}
+
+/// How far an answer of `count` items raises a new server's peak memory, in times its size.
+async fn growth_for(item: &Value, count: usize) -> f64 {
+    let server = Server::start().await;
+    let agent = server.agent().await;
+    let answer = |count| json!({"data": vec![item; count]});
+    // The program's own pages count as they are first used.
+    agent.answer(&agent.run(taking_anything()).await, answer(count / 6)).await;
+
+    let step = agent.run(taking_anything()).await;
+    let before = server.peak_memory();
+    assert_eq!(agent.answer(&step, answer(count)).await.task(), count.to_string());
+    (server.peak_memory() - before) as f64 / answer(count).to_string().len() as f64
+}
+
+#[tokio::test]
 async fn a_turn_that_turns_out_costly_begins_again_and_is_applied_once() {
     let server = Server::start().await;
     let agent = server.agent().await;

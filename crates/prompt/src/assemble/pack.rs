@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use serde_json::Value;
+use clew_json::{Json, Node};
 
 use super::{
     Scene,
@@ -29,8 +29,8 @@ type LeftOut<'a> = Vec<(Piece<'a>, &'static str)>;
 
 impl<'a> Scene<'a> {
     pub(super) fn selection(&self) -> Selection<'a> {
-        let item = self.state.plan_item(self.environment).map(|(_, item)| printed(item));
-        let task = self.state.result("task").and_then(Value::as_str).unwrap_or_default();
+        let item = self.state.plan_item(self.environment).map(|(_, item)| printed(item.node()));
+        let task = self.state.result("task").and_then(Node::as_str).unwrap_or_default();
         let text = format!("{} {}", head(&item.unwrap_or_default(), 500), head(task, 1_500));
         self.view.select(&self.tuned().need(&self.journal.setting.scope, &text))
     }
@@ -116,12 +116,12 @@ impl<'a> Scene<'a> {
         let (state, journal, node) = (self.state, self.journal, self.state.node_id());
         let result = |name: &str, title: &str, why: &str| {
             let value = state.result(name)?;
-            let is_incomplete = value.get("incomplete").is_some_and(|flag| flag == true);
+            let is_incomplete = value.get("incomplete") == Some(Node::Bool(true));
             let title = format!(
                 "{title}{}",
                 if is_incomplete { " (INCOMPLETE: its step reached a limit)" } else { "" }
             );
-            let body = printed(redactor.value(value.clone()));
+            let body = printed(redactor.json(value).node());
             Some(Piece::result(journal.artifact(name), title, why, journal.version_of(name), body))
         };
         let (mut shown, mut listed) = (Vec::new(), Vec::new());
@@ -136,8 +136,10 @@ impl<'a> Scene<'a> {
         }
         let Some(guidance) = state.guidance() else { return (shown, listed) };
         if let Some((index, item)) = state.plan_item(self.environment) {
-            let (title, body) =
-                (format!("Item {} of the plan", index + 1), printed(redactor.value(item)));
+            let (title, body) = (
+                format!("Item {} of the plan", index + 1),
+                printed(redactor.json(item.node()).node()),
+            );
             shown.push(Piece::result(
                 "artifact:plan-item".into(),
                 title,
@@ -173,10 +175,10 @@ impl<'a> Scene<'a> {
     }
 
     /// What `artifact:NAME` holds now.
-    pub fn artifact(&self, name: &str) -> Option<Value> {
-        self.state.result(name).cloned().or_else(|| match name {
+    pub fn artifact(&self, name: &str) -> Option<Json> {
+        self.state.result(name).map(Json::from).or_else(|| match name {
             "plan-item" => self.state.plan_item(self.environment).map(|(_, item)| item),
-            "read-before" => Some(self.read_before().into()),
+            "read-before" => Some(Node::String(&self.read_before()).into()),
             _ => None,
         })
     }

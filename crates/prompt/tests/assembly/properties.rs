@@ -115,7 +115,7 @@ proptest! {
                     let offset: usize = rest.split(' ').next().unwrap().parse().unwrap();
                     prop_assert!(whole.is_char_boundary(offset) && start.contains(&whole[..offset]));
                     let redactor = run.with_scene(|scene| scene.redactor());
-                    let next = page(reference, json!(whole), offset, &redactor).unwrap();
+                    let next = page(reference, &whole.as_str().into(), offset, &redactor).unwrap();
                     let end = next.next_offset.unwrap_or(whole.len());
                     prop_assert!(end > offset && next.text.contains(&whole[offset..end]));
                 }

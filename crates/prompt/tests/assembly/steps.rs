@@ -133,8 +133,8 @@ fn time_and_reading_are_limited_and_nobody_is_asked_where_nobody_is() {
         assert_eq!(late.answer(json!({})), if is_parked { "work" } else { "end" });
         assert_eq!(late.journal.parked().is_some(), is_parked);
         assert_eq!(
-            late.outcome.state.result("work"),
-            (!is_parked).then_some(&json!({"incomplete": true}))
+            late.outcome.state.result("work").map(|result| result.to_value()),
+            (!is_parked).then_some(json!({"incomplete": true}))
         );
 
         let mut reader = run(&asking, start);
@@ -269,7 +269,7 @@ fn no_claim_prefix_or_comment_switches_a_required_standard_off() {
 fn a_fenced_answer_with_a_number_that_cannot_be_kept_is_refused() {
     let definition = workflow(&[node("work", "end", json!({"role": "plan"}))]);
     let mut run = Run::start(&definition, shelf(Vec::new()), &json!({}));
-    let (empty, mut answer) = (shelf(Vec::new()), json!("```json\n{\"diff\": 1e999}\n```"));
+    let (empty, mut answer) = (shelf(Vec::new()), json!("```json\n{\"diff\": 1e999}\n```").into());
     let refusal =
         run.journal.screen(&run.outcome.state, empty.view(me(), None), &mut answer, at(0));
     assert!(refusal.unwrap_err().message.contains("The number in `diff`"));

@@ -122,7 +122,8 @@ impl Run {
     }
 
     /// Returns the node that the run comes to.
-    pub(crate) fn answer(&mut self, mut input: Value) -> String {
+    pub(crate) fn answer(&mut self, input: Value) -> String {
+        let mut input = input.into();
         let (state, project) = (self.outcome.state.clone(), self.uploads.project.as_deref());
         let terms = self
             .journal

@@ -26,7 +26,7 @@ pub use node::{Attachment, Format, HumanGate};
 pub(crate) use outline::{Block, Content, Fact, NodeOutline, Outline, PlanPaths};
 pub(crate) use registry::{Global, Registry};
 
-use crate::context::{Bindings, Datum, to_map};
+use crate::context::{Bindings, Datum, to_object};
 use crate::fault::{Located, Report};
 use crate::needs::Needs;
 use crate::template::Template;
@@ -168,9 +168,7 @@ impl Graph {
             .map(|(name, datum)| (name.clone(), datum.item.clone()))
             .collect();
         let mut baseline: Bindings = defaults.chain(initial.clone()).collect();
-        baseline
-            .entry(self.entry.id.clone())
-            .or_insert_with(|| Datum::inert(to_map(&initial).into()));
+        baseline.entry(self.entry.id.clone()).or_insert_with(|| Datum::inert(to_object(&initial)));
         baseline
     }
 }
@@ -221,7 +219,7 @@ impl Workflow {
     pub fn check_parameters(&self, given: &Map<String, Value>) -> Result<(), Vec<String>> {
         let errors = schema::abridge(given.iter().flat_map(|(name, value)| {
             match self.registry.get(name).filter(|global| global.is_parameter) {
-                Some(global) => global.errors(name, value),
+                Some(global) => crate::json::of_tree(value, |value| global.errors(name, value)),
                 None => vec![format!(
                     "{}: is not a parameter of this workflow. Its parameters are: {}.",
                     text::clip(name, 64),

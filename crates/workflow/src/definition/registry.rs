@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use clew_json::Node;
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -72,7 +73,7 @@ impl Global {
     }
 
     /// What keeps `value` from being this global's value.
-    pub(crate) fn errors(&self, name: &str, value: &Value) -> Vec<String> {
+    pub(crate) fn errors(&self, name: &str, value: Node<'_>) -> Vec<String> {
         if json::nests_deeper_than(value, MAX_JSON_DEPTH) {
             return vec![format!("{name}: {}", Limit::JsonDepth)];
         }

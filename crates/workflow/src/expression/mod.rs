@@ -6,6 +6,7 @@ mod parse;
 
 use std::sync::Arc;
 
+use clew_json::{Json, Node};
 use serde_json::Value;
 
 pub(crate) use parse::SyntaxError;
@@ -120,7 +121,7 @@ impl Expression {
         let scope = scope.deciding();
         let mut stack: Vec<Arc<Datum>> = Vec::new();
         for instruction in self.program.as_ref().map_err(SyntaxError::clone)? {
-            let mut pop = || stack.pop().unwrap_or_else(|| Datum::inert(Value::Null));
+            let mut pop = || stack.pop().unwrap_or_else(|| Datum::inert(Node::Null));
             let result = match instruction {
                 Instruction::Push(literal) => Arc::clone(literal),
                 Instruction::Read { path, .. } => {
@@ -129,11 +130,11 @@ impl Expression {
                 }
                 Instruction::Apply(operator) => {
                     let (right, left) = (pop(), pop());
-                    Datum::inert(operator.apply(&left.value, &right.value)?)
+                    Datum::inert(operator.apply(left.node(), right.node())?)
                 }
                 Instruction::Assign(name) => {
                     let datum = pop();
-                    check_assignment(name, &datum.value, scope.registry, budget)?;
+                    check_assignment(name, datum.node(), scope.registry, budget)?;
                     assigned.insert(Arc::clone(name), Arc::clone(&datum));
                     datum
                 }
@@ -145,19 +146,19 @@ impl Expression {
     }
 }
 
-fn read(path: &Path, scope: &Scope<'_>) -> Result<Value, EvalError> {
+fn read(path: &Path, scope: &Scope<'_>) -> Result<Json, EvalError> {
     path.as_str().split(['.', '[', ']']).try_for_each(refuse_reserved)?;
     let value =
         path.resolve(scope).map_err(|miss| EvalError::Unreadable(path.to_string(), miss))?;
-    match *value {
-        Value::Bool(_) | Value::Number(_) | Value::String(_) => Ok(value.into_owned()),
-        _ => Err(EvalError::NotScalar(path.to_string(), json::kind(&value))),
+    match value {
+        Node::Bool(_) | Node::Number(_) | Node::String(_) => Ok(value.into()),
+        _ => Err(EvalError::NotScalar(path.to_string(), json::kind(value))),
     }
 }
 
 fn check_assignment(
     name: &str,
-    value: &Value,
+    value: Node<'_>,
     registry: &Registry,
     budget: &mut Budget,
 ) -> Result<(), EvalError> {
@@ -182,8 +183,8 @@ fn refuse_reserved(name: &str) -> Result<(), EvalError> {
 }
 
 impl Operator {
-    fn apply(self, left: &Value, right: &Value) -> Result<Value, EvalError> {
-        let number = |side: &Value| {
+    fn apply(self, left: Node<'_>, right: Node<'_>) -> Result<Value, EvalError> {
+        let number = |side: Node<'_>| {
             side.as_number().map(Numeric::of).ok_or(EvalError::NotANumber(json::kind(side)))
         };
         let result = match (self, number(left)?, number(right)?) {

@@ -76,8 +76,11 @@ impl<'a> Field<'a> {
         let value = self.value?;
         let typed = cast(value);
         if typed.is_none() {
-            let message =
-                format!("{} must be {expected}, and is {}.", self.place.name(), json::kind(value));
+            let message = format!(
+                "{} must be {expected}, and is {}.",
+                self.place.name(),
+                json::of_tree(value, json::kind)
+            );
             self.misshapen("wrong-type", &message, &format!("Make it {expected}."));
         }
         typed
@@ -116,7 +119,9 @@ impl<'a> Field<'a> {
     pub(super) fn integer(&self, range: RangeInclusive<u32>) -> u32 {
         let (min, max) = (*range.start(), *range.end());
         let number = self.typed("a number", |value| value.is_number().then_some(value));
-        let integer = number.and_then(json::as_index).and_then(|n| u32::try_from(n).ok());
+        let integer = number
+            .and_then(|it| json::of_tree(it, json::as_index))
+            .and_then(|n| u32::try_from(n).ok());
         let integer = integer.filter(|n| range.contains(n));
         self.ensure(
             number.is_none() || integer.is_some(),

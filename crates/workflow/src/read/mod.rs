@@ -24,7 +24,7 @@ const CURRENT_SCHEMA_VERSION: u32 = 1;
 
 /// The workflow, unless its shape is wrong, and the faults that reading it found.
 pub(crate) fn workflow(definition: &Value) -> (Option<Workflow>, Report) {
-    if json::nests_deeper_than(definition, MAX_JSON_DEPTH) {
+    if json::tree_nests_deeper_than(definition, MAX_JSON_DEPTH) {
         let message =
             format!("The workflow nests deeper than the limit of {MAX_JSON_DEPTH} levels.");
         let fault =

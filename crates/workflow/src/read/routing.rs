@@ -92,6 +92,6 @@ fn operand(field: &Field<'_>) -> Operand {
             let path = field.object().required("contextPath");
             Operand::Path(path.located(Path::split(path.string(), Dialect::Condition)))
         }
-        literal => Operand::Literal(literal.cloned().unwrap_or_default()),
+        literal => Operand::Literal(literal.map(Into::into).unwrap_or_default()),
     }
 }

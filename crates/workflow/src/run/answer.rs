@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use clew_json::{Json, Node};
 
 use super::jump::Jump;
 use super::machine::{Flow, Machine, Stop};
@@ -68,7 +68,7 @@ impl Machine {
         Ok(Flow::Enter(node))
     }
 
-    pub(super) fn answer(&mut self, input: Value) -> Result<Flow, Stop> {
+    pub(super) fn answer(&mut self, input: Json) -> Result<Flow, Stop> {
         if self.state.is_on_lock() {
             return Ok(self.stay_locked("pin: has not been accepted.".to_owned()));
         }
@@ -82,13 +82,13 @@ impl Machine {
             _ => {}
         }
         if matches!(node.action, Action::Materialize(_)) && self.state.status != Status::Blocked {
-            return self.confirm_files(&input);
+            return self.confirm_files(input.node());
         }
         let Some(directive) = node.directive().filter(|_| self.state.status != Status::Blocked)
         else {
             return Ok(Flow::Enter(node));
         };
-        if json::nests_deeper_than(&input, MAX_JSON_DEPTH) {
+        if json::nests_deeper_than(input.node(), MAX_JSON_DEPTH) {
             return Err(Limit::JsonDepth.into());
         }
         let workflow = Arc::clone(&self.state.frame().program.workflow);
@@ -99,7 +99,7 @@ impl Machine {
         })?;
         let checked = match schema {
             Some(schema) => schema.check(input, &self.state.frame().scope(&self.environment)),
-            None => check_empty_answer(&input),
+            None => check_empty_answer(input.node()),
         };
         let errors = match checked.and_then(|answer| self.qualify(answer)) {
             Err(errors) => errors,
@@ -135,25 +135,22 @@ impl Machine {
         &mut self,
         directive: &Directive,
         registry: &Registry,
-        answer: Value,
+        answer: Json,
     ) -> Result<Flow, Stop> {
-        let note = answer.get(EXECUTION_NOTE).and_then(Value::as_str);
+        let note = answer.get(EXECUTION_NOTE).and_then(Node::as_str);
         self.execution_note =
             note.filter(|note| note.chars().count() <= MAX_EXECUTION_NOTE_CHARS).map(str::to_owned);
 
         let routing = &directive.routing;
-        let has_routing = !routing.expressions.is_empty() || !routing.cases.is_empty();
-        let fields = answer.as_object().filter(|_| has_routing).cloned();
-        let globals = answer.as_object().map(|fields| globals(directive, registry, fields));
-        let outcome = self.output_of(&answer);
+        let outcome = self.output_of(answer.node());
         if !registry.is_declared() {
-            self.leave_over_globals(&answer)?;
+            self.leave_over_globals(answer.node())?;
         }
-        self.write_result(answer)?;
-        self.set_all(globals.unwrap_or_default())?;
+        self.write_result(answer.clone())?;
+        self.set_all(globals(directive, registry, &answer))?;
 
-        let assigned = self.evaluate(&routing.expressions, fields.as_ref())?;
-        let choice = self.choose(&routing.cases, &assigned, fields.as_ref())?;
+        let assigned = self.evaluate(&routing.expressions, Some(answer.node()))?;
+        let choice = self.choose(&routing.cases, &assigned, Some(answer.node()))?;
         self.set_all(assigned)?;
         match outcome.as_deref().or(choice.case.map(|(_, case)| case.output.as_str())) {
             Some(output) => self.follow(output),
@@ -162,26 +159,26 @@ impl Machine {
     }
 
     /// With no registry each field is a global too, and is left over there as well.
-    fn leave_over_globals(&mut self, answer: &Value) -> Result<(), Limit> {
+    fn leave_over_globals(&mut self, answer: Node<'_>) -> Result<(), Limit> {
         let frame = self.state.frame();
-        let earlier = frame.context.get(&frame.node.id).and_then(Value::as_object);
-        let omitted = earlier.into_iter().flatten().filter(|(name, value)| {
+        let earlier = frame.context.get(&frame.node.id).unwrap_or_default();
+        let omitted = earlier.fields().filter(|&(name, value)| {
             answer.get(name).is_none()
                 && !frame.program.workflow.has_global(name)
                 && frame.context.get(name) == Some(value)
         });
-        let left_over = |(name, value): (&String, &Value)| {
-            (name.as_str().into(), Datum::left_over(value.clone(), Vec::new()))
+        let left_over = |(name, value): (&str, Node<'_>)| {
+            (name.into(), Datum::left_over(value.into(), Vec::new()))
         };
         self.set_all(omitted.map(left_over).collect())
     }
 }
 
 /// The fields of an answer that replace globals.
-fn globals(directive: &Directive, registry: &Registry, fields: &Map<String, Value>) -> Bindings {
+fn globals(directive: &Directive, registry: &Registry, answer: &Json) -> Bindings {
     let listed = directive.schema.iter().flat_map(|schema| &schema.global_inputs);
     let is_global =
         |name: &str| !registry.is_declared() || listed.clone().any(|input| *input.item == *name);
-    let globals = fields.iter().filter(|(name, _)| is_global(name));
-    globals.map(|(name, value)| (name.as_str().into(), Datum::inert(value.clone()))).collect()
+    let globals = answer.node().fields().filter(|(name, _)| is_global(name));
+    globals.filter_map(|(name, _)| Some((name.into(), Datum::inert(answer.field(name)?)))).collect()
 }

@@ -4,12 +4,11 @@
 //! result, the write stands only where the run must now pass the gate again. A note is shared with
 //! other runs, so it is not held still: the run goes on seeing it as the gate did.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use clew_json::Json;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::machine::Machine;
 use super::state::Frame;
@@ -76,10 +75,9 @@ impl Frame {
             {
                 let found =
                     self.context.get(name).and_then(|entry| entry.get(&read.output_variable));
-                let hits =
-                    found.map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-                let hits = hits.into_iter().flatten().filter_map(|hit| Note::deserialize(hit).ok());
-                for note in hits {
+                let single = found.filter(|it| it.as_array().is_none());
+                let hits = found.unwrap_or_default().items().chain(single);
+                for note in hits.filter_map(|hit| Note::deserialize(hit).ok()) {
                     notes.entry(note.key.clone()).or_insert(Some(note));
                 }
             }
@@ -118,11 +116,12 @@ impl Frame {
         environment: &Environment,
     ) {
         let value = |path: &Path, frame: &Self| {
-            path.resolve(&frame.scope(environment).deciding()).ok().map(Cow::into_owned)
+            path.resolve(&frame.scope(environment).deciding()).ok().map(Json::from)
         };
         if let (Some(given), passed) = (value(from, self), value(to, child))
             && passed.as_ref() != Some(&given)
-            && let Ok(root) = from.assign(self.context.get(from.root()).cloned(), passed)
+            && let Ok(root) =
+                from.assign(self.context.get(from.root()), passed.as_ref().map(Json::node))
         {
             self.context.set(from.root().into(), root.map(Datum::inert));
         }
@@ -155,11 +154,10 @@ impl Frame {
             return;
         }
         self.readings.edit().retain(|reading| *reading.gate != *gate);
-        let is_pass = |result: &Value| result == "approved" || result == "passed";
-        if let Some(mut entry) = self.context.get(gate).cloned()
-            && let Some(result) = entry.get_mut("result").filter(|it| is_pass(it))
+        if let Some(entry) = self.context.get(gate)
+            && matches!(entry.get("result").and_then(|it| it.as_str()), Some("approved" | "passed"))
         {
-            *result = OUTDATED.into();
+            let entry = entry.with("result", clew_json::Node::String(OUTDATED));
             self.context.set(gate.into(), Some(Datum::inert(entry)));
         }
     }

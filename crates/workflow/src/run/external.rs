@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clew_json::Node;
 use serde_json::Value;
 
 use super::RunState;
@@ -25,7 +26,7 @@ pub struct DeclaredVariable<'a> {
     pub name: &'a str,
     /// Its registry entry.
     pub schema: &'a Value,
-    pub value: Option<&'a Value>,
+    pub value: Option<Node<'a>>,
     /// Whether the policy lets it be set at any node.
     pub is_ever_writable: bool,
     /// Why the policy does not let it be set where the run waits.
@@ -93,15 +94,15 @@ impl RunState {
 
     /// Sets a global of the root workflow. The value is data, and is never rendered.
     pub fn set_variable(&mut self, name: &str, value: Value) -> Result<(), WriteRefusal> {
-        let errors = self.writable(name)?.errors(name, &value);
+        let datum = Datum::inert(value);
+        let errors = self.writable(name)?.errors(name, datum.node());
         if !errors.is_empty() {
             return Err(WriteRefusal::Invalid(errors.join(" ")));
         }
-        let datum = Datum::inert(value);
         if self.size() + datum.size > MAX_CONTEXT_BYTES {
             return Err(WriteRefusal::Invalid(Limit::ContextBytes.to_string()));
         }
-        if self.root.context.get(name) != Some(&datum.value) {
+        if self.root.context.get(name) != Some(datum.node()) {
             let gates: Vec<_> = self.gates_that_read(name).cloned().collect();
             gates.iter().for_each(|gate| self.root.outdate(gate));
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clew_json::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -230,8 +231,8 @@ impl RunState {
         let Some(HoldKind::Check(check)) = self.open_hold().map(|hold| &hold.kind) else {
             return Ok(None);
         };
-        let (answer, mut budget) = (Map::from_iter([(REPLY.to_owned(), reply)]), Budget::default());
-        let scope = Scope { answer: Some(&answer), ..self.frame().scope(environment) };
+        let (answer, mut budget) = (Json::object([(REPLY, Json::from(reply))]), Budget::default());
+        let scope = Scope { answer: Some(answer.node()), ..self.frame().scope(environment) };
         let mut evaluator = Evaluator::new(scope, &mut budget).needing_proof();
         let result = match &check.fail_when {
             Some(when) if evaluator.holds(when)? => Ending::Failed,

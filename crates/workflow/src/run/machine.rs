@@ -1,8 +1,8 @@
 //! The state of a turn, and what all node types share: writing, moving on and failing.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
+use clew_json::Json;
 use serde_json::{Map, Value};
 
 use super::binding::Bond;
@@ -190,7 +190,7 @@ impl Machine {
 
     pub(super) fn set(&mut self, name: Arc<str>, datum: Arc<Datum>) -> Result<(), Limit> {
         self.budget.operate(datum.size)?;
-        if json::nests_deeper_than(&datum.value, MAX_JSON_DEPTH + ENTRY_DEPTH) {
+        if json::nests_deeper_than(datum.node(), MAX_JSON_DEPTH + ENTRY_DEPTH) {
             return Err(Limit::JsonDepth);
         }
         if let Some(names) = &mut self.answered {
@@ -206,7 +206,7 @@ impl Machine {
 
     /// Makes a result the current node's entry. In the older format, a task's earlier fields are
     /// left over. Globals are written after it, so that a global with the node's own name wins.
-    pub(super) fn write_result(&mut self, result: Value) -> Result<(), Limit> {
+    pub(super) fn write_result(&mut self, result: impl Into<Json>) -> Result<(), Limit> {
         let frame = self.state.frame();
         match frame.node.directive().is_some() && !frame.program.workflow.is_current() {
             true => self.write_over(result),
@@ -215,30 +215,27 @@ impl Machine {
     }
 
     /// Writes a result over the current node's entry, whose other fields are then left over.
-    pub(super) fn write_over(&mut self, result: Value) -> Result<(), Limit> {
+    pub(super) fn write_over(&mut self, result: impl Into<Json>) -> Result<(), Limit> {
         let frame = self.state.frame();
-        let mut earlier = frame.context.get(&frame.node.id).map(Cow::Borrowed);
-        if let Some(entry) = earlier.as_mut().filter(|it| it.get("expressionFailed").is_some())
-            && let Value::Object(fields) = entry.to_mut()
-        {
-            fields.retain(|key, _| !FAILURE_FIELDS.contains(&key.as_str()));
-        }
-        let entry = Datum::merged(earlier.as_deref(), result);
+        let earlier = frame.context.get(&frame.node.id);
+        let mended = earlier.filter(|it| it.get("expressionFailed").is_some()).map(|entry| {
+            Json::object(entry.fields().filter(|(key, _)| !FAILURE_FIELDS.contains(key)))
+        });
+        let entry = Datum::merged(mended.as_ref().map(Json::node).or(earlier), result.into());
         self.set(Arc::clone(&frame.node.id), entry)
     }
 
     /// A task and a notification fail after they have written this visit's result.
-    fn write_failure(&mut self, mut failure: Map<String, Value>) -> Result<(), Limit> {
-        let frame = self.state.frame();
+    fn write_failure(&mut self, failure: Map<String, Value>) -> Result<(), Limit> {
+        let (frame, mut failure) = (self.state.frame(), Json::from(Value::Object(failure)));
         if matches!(frame.node.action, Action::Directive(_) | Action::Notification(_))
-            && let Some(Value::Object(result)) =
-                frame.context.datum(&frame.node.id).and_then(|it| it.latest())
+            && let Some(result) = frame.context.datum(&frame.node.id).and_then(|it| it.latest())
         {
-            failure = result.clone().into_iter().chain(failure).collect();
+            failure = Json::object(result.node().fields().chain(failure.node().fields()));
         }
         match frame.program.workflow.is_current() {
-            true => self.write_result(failure.into()),
-            false => self.write_over(failure.into()),
+            true => self.write_result(failure),
+            false => self.write_over(failure),
         }
     }
 

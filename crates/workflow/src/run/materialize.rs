@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use clew_json::Node;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::machine::{Flow, Machine, Stop};
 use super::state::Status;
@@ -60,7 +60,7 @@ impl Machine {
     }
 
     /// A refusal presents the node again, with a new URL.
-    pub(super) fn confirm_files(&mut self, input: &Value) -> Result<Flow, Stop> {
+    pub(super) fn confirm_files(&mut self, input: Node<'_>) -> Result<Flow, Stop> {
         match check_empty_answer(input) {
             Ok(nothing) => {
                 self.write_result(nothing)?;

@@ -1,12 +1,13 @@
 //! What each node type does when a run reaches it.
 
+use clew_json::Json;
 use serde_json::{Map, Value, json};
 
 use super::machine::{Flow, Machine, NodeError, Stop};
 use super::state::Status;
 use super::{Next, Task, Verdict};
 use crate::condition::Evaluator;
-use crate::context::{Bindings, Datum, to_map};
+use crate::context::{Bindings, Datum, to_object};
 use crate::definition::{Action, Case, Directive, Node, Routing};
 use crate::expression::{EvalError, Expression};
 use crate::fault::Located;
@@ -19,7 +20,7 @@ use crate::validate::texts;
 /// The first case that holds, with its index, and the values that were read to find it.
 pub(super) struct Choice<'a> {
     pub(super) case: Option<(usize, &'a Case)>,
-    values_read: Map<String, Value>,
+    values_read: Json,
 }
 
 impl Machine {
@@ -70,7 +71,7 @@ impl Machine {
     }
 
     fn write_assignments(&mut self, assigned: Bindings) -> Result<(), Limit> {
-        self.write_result(to_map(&assigned).into())?;
+        self.write_result(to_object(&assigned))?;
         self.set_all(assigned)
     }
 
@@ -109,8 +110,8 @@ impl Machine {
         }
         result.insert("output".into(), output.unwrap_or("default").into());
         result.insert("matchedCase".into(), case.map_or(json!(-1), |(index, _)| index.into()));
-        result.insert("evaluatedValues".into(), values_read.into());
-        self.write_result(result.into())?;
+        let result = Json::from(Value::Object(result));
+        self.write_result(result.with("evaluatedValues", values_read.node()))?;
         self.set_all(assigned)?;
         output.map_or_else(|| self.follow_main_output(), |output| self.follow(output))
     }
@@ -119,7 +120,7 @@ impl Machine {
     pub(super) fn evaluate(
         &mut self,
         expressions: &[Located<Expression>],
-        answer: Option<&Map<String, Value>>,
+        answer: Option<clew_json::Node<'_>>,
     ) -> Result<Bindings, Stop> {
         let scope = Scope { answer, ..self.state.frame().scope(&self.environment) };
         let mut assigned = Bindings::new();
@@ -138,7 +139,7 @@ impl Machine {
         &mut self,
         cases: &'a [Case],
         assigned: &Bindings,
-        answer: Option<&Map<String, Value>>,
+        answer: Option<clew_json::Node<'_>>,
     ) -> Result<Choice<'a>, Limit> {
         let scope = Scope {
             answer,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use clew_json::Node;
 use serde_json::{Value, json};
 
 use super::machine::{Machine, Stop};
@@ -69,7 +70,7 @@ impl Machine {
         for receipt in self.save(vec![draft])? {
             let receipt = Receipt { created, ..receipt }.to_json();
             let names = ["upsertNoteResult"].into_iter().chain(upsert.output_variable.as_deref());
-            self.write_result(names.map(|name| (name, receipt.clone())).collect())?;
+            self.write_result(Value::from_iter(names.map(|name| (name, receipt.clone()))))?;
         }
         Ok(())
     }
@@ -100,24 +101,24 @@ impl Machine {
     fn note_value(&mut self, text: &Text) -> Result<String, Limit> {
         let scope = self.state.frame().scope(&self.environment);
         match text.sole_path().and_then(|path| path.resolve(&scope).ok()) {
-            Some(value) => Ok(to_note_text(&value)),
+            Some(value) => Ok(to_note_text(value)),
             None => self.renderer().render(text),
         }
     }
 
     fn batch(&mut self, source: &Path, node_tags: &[String]) -> Result<Vec<Draft>, Stop> {
         let list = source.resolve(&self.state.frame().scope(&self.environment)).ok();
-        let Some(list @ Value::Array(items)) = list.as_deref() else {
+        let Some(list @ Node::Array(items)) = list else {
             return Err(Stop::failed(format!(
                 "A batch of notes needs an array, and `{source}` is none."
             )));
         };
         let tag_bytes: usize = node_tags.iter().map(|tag| tag.len() + size_of::<String>()).sum();
         self.budget.operate(json::size(list) + items.len().saturating_mul(tag_bytes))?;
-        let draft = |item: &Value| {
+        let draft = |item: Node<'_>| {
             let key = item.get("key")?.as_str().filter(|key| !key.is_empty())?.to_owned();
             let value = to_note_text(item.get("value").filter(|value| !value.is_null())?);
-            let own_tags = item.get("tags").and_then(Value::as_array);
+            let own_tags = item.get("tags").and_then(Node::as_array);
             let tags = own_tags
                 .map_or_else(|| node_tags.to_vec(), |tags| tags.iter().map(to_note_text).collect());
             Some(Draft { key, value, tags })
@@ -201,6 +202,6 @@ impl Receipt {
     }
 }
 
-fn to_note_text(value: &Value) -> String {
+fn to_note_text(value: Node<'_>) -> String {
     value.as_str().map_or_else(|| json::stringify(value), str::to_owned)
 }

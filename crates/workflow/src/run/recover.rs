@@ -12,6 +12,7 @@ use super::{Abort, GatedSubgraphs, Program, Renames};
 use crate::context::Datum;
 use crate::definition::{Node, Workflow};
 use crate::guard::Guard;
+use crate::json;
 use crate::schema::abridge;
 use crate::text::{clip, list};
 use crate::versions::Versions;
@@ -112,7 +113,7 @@ fn errors(workflow: &Workflow, name: &str, value: &Value) -> Vec<String> {
         _ if workflow.graph.find(name).is_some_and(|node| node.is_gate()) => {
             vec![format!("{name}: is the result of a gate, which only the gate writes.")]
         }
-        Some(global) => global.errors(name, value),
+        Some(global) => json::of_tree(value, |value| global.errors(name, value)),
         None if workflow.registry.is_declared() => {
             let globals = list(workflow.registry.names());
             vec![format!("{}: is not a global. The globals are: {globals}.", clip(name, 64))]

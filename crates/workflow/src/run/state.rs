@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use clew_json::Json;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -85,19 +87,17 @@ impl Frame {
 
     /// The entry of the end node that the frame stands on. It can repeat the whole context, so
     /// it is derived when it is asked for, and never stored.
-    pub(super) fn final_output(&self) -> Option<Value> {
+    pub(super) fn final_output(&self) -> Option<Json> {
         let Action::End { final_output } = &self.node.action else { return None };
         let output = if final_output.is_empty() {
-            self.context.to_map()
+            Json::object(self.context.iter())
         } else {
-            let mut listed = Map::new();
-            for (name, value) in final_output.iter().filter_map(|n| Some((n, self.context.get(n)?)))
-            {
-                listed.entry(name).or_insert_with(|| value.clone());
-            }
-            listed
+            let listed: IndexSet<_> = final_output.iter().collect();
+            Json::object(
+                listed.into_iter().filter_map(|name| Some((name, self.context.get(name)?))),
+            )
         };
-        Some(merge_entry(self.context.get(&self.node.id), output.into()))
+        Some(merge_entry(self.context.get(&self.node.id), output))
     }
 }
 
@@ -184,13 +184,14 @@ impl RunState {
 
     /// Whether text that holds `decoded` is meant as it stands: the current task asks for a
     /// string, or the text would go into a `value` field that does.
-    pub fn takes_text(&self, decoded: &Value) -> bool {
+    pub fn takes_text(&self, decoded: &Json) -> bool {
         let schema = self.node().directive().and_then(|directive| directive.schema.as_ref());
         let is_string = |pointer| match schema.and_then(|schema| schema.written.pointer(pointer)) {
             Some(Value::Array(types)) => types.iter().any(|kind| kind == "string"),
             kind => kind.is_some_and(|kind| kind == "string"),
         };
-        let is_wrapped = decoded.is_number() || decoded.is_boolean();
+        let is_wrapped =
+            matches!(decoded.node(), clew_json::Node::Number(_) | clew_json::Node::Bool(_));
         is_string("/type") || (is_wrapped && is_string("/properties/value/type"))
     }
 
@@ -202,8 +203,8 @@ impl RunState {
     /// The root workflow's whole context, defaults included.
     pub fn variables(&self) -> Map<String, Value> {
         let mut variables = self.root.context.to_map();
-        variables
-            .extend(self.root.final_output().map(|output| (self.root.node.id.to_string(), output)));
+        let output = self.root.final_output().map(|output| output.node().to_value());
+        variables.extend(output.map(|output| (self.root.node.id.to_string(), output)));
         variables
     }
 
@@ -225,8 +226,17 @@ impl RunState {
 
     /// About how many bytes the run has written. What it shares with its workflow is not counted.
     pub fn size(&self) -> usize {
+        self.sum(Context::size)
+    }
+
+    /// About how much memory that takes.
+    pub fn footprint(&self) -> usize {
+        self.sum(Context::footprint)
+    }
+
+    fn sum(&self, measure: fn(&Context) -> usize) -> usize {
         let readings = self.frames().flat_map(|frame| frame.readings.iter()).map(Reading::size);
-        self.frames().map(|frame| frame.context.size()).chain(readings).sum::<usize>()
+        self.frames().map(|frame| measure(&frame.context)).chain(readings).sum::<usize>()
             + self.pins.size()
     }
 

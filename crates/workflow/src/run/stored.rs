@@ -15,9 +15,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Not;
 use std::sync::Arc;
 
+use clew_json::Json;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::paged::Paged;
 use super::state::{Frame, Status};
@@ -99,7 +99,7 @@ struct Variable<'a> {
     /// The position among the variables that the frame has written.
     at: usize,
     name: Cow<'a, str>,
-    value: Cow<'a, Value>,
+    value: Json,
     /// Whether the value is the workflow author's text, and may be rendered.
     #[serde(default, skip_serializing_if = "Not::not")]
     authored: bool,
@@ -115,7 +115,7 @@ impl<'a> Variable<'a> {
         Self {
             at,
             name: name.into(),
-            value: Cow::Borrowed(datum.map_or(&Value::Null, |datum| &datum.value)),
+            value: datum.map(|datum| datum.value.clone()).unwrap_or_default(),
             authored: datum.is_some_and(|datum| datum.template.is_some()),
             removed: datum.is_none(),
             left_over: datum.and_then(Datum::left_over_fields).map(Cow::Borrowed),
@@ -123,7 +123,7 @@ impl<'a> Variable<'a> {
     }
 
     fn into_slot(self, page: Option<i64>) -> (Arc<str>, Slot) {
-        let value = self.value.into_owned();
+        let value = self.value;
         let datum = (!self.removed).then(|| match self.left_over {
             Some(fields) => Datum::left_over(value, fields.into_owned()),
             None if self.authored => Datum::authored(value),
@@ -148,7 +148,7 @@ impl RunState {
         let annex = self.annex.clone();
         let (status, signals) = (self.status, Cow::from(&self.signals));
         let head =
-            to_json(&Head { format: FORMAT, status, last_page, frames, signals, annex, pins });
+            to_json(&Head { format: FORMAT, status, last_page, frames, signals, annex, pins }, 256);
 
         self.last_page = last_page;
         let mut removed = std::mem::replace(&mut self.stored_pages, live);
@@ -204,7 +204,7 @@ impl Pager {
 
     fn apart<T: Serialize>(&mut self, part: &mut Paged<T>) -> i64 {
         let page = part.page.unwrap_or_else(|| {
-            let value = Cow::Owned(serde_json::to_value(&**part).unwrap_or_default());
+            let value = serde_json::to_value(&**part).unwrap_or_default().into();
             self.add(&[Variable { value, ..Variable::default() }])
         });
         *part.page.insert(page)
@@ -212,14 +212,17 @@ impl Pager {
 
     fn add(&mut self, variables: &[Variable<'_>]) -> i64 {
         self.last_page += 1;
-        self.added.push((self.last_page, to_json(&variables)));
+        let room = variables.iter().map(|it| RECORD_BYTES + it.name.len() + it.value.footprint());
+        self.added.push((self.last_page, to_json(&variables, room.sum())));
         self.last_page
     }
 }
 
 /// Serializing fails only on a map with keys that are not strings, and no record has one.
-fn to_json(record: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(record).unwrap_or_default()
+/// With enough `room`, a large one is not copied as it grows.
+fn to_json(record: &impl Serialize, room: usize) -> Vec<u8> {
+    let mut json = Vec::with_capacity(room);
+    serde_json::to_writer(&mut json, record).map_or_else(|_| Vec::new(), |()| json)
 }
 
 /// A run read from storage, which needs its workflows to become a [`RunState`].
@@ -287,7 +290,7 @@ fn restore_apart<T: Clone + Default + DeserializeOwned>(
     let Some(id) = page else { return Ok(Paged::default()) };
     let only =
         pages.remove(&id).and_then(|mut page| page.pop()).ok_or(DecodeError::MissingPage(id))?;
-    Ok(Paged::new(serde_json::from_value(only.value.into_owned())?, page))
+    Ok(Paged::new(T::deserialize(only.value.node())?, page))
 }
 
 impl<'a> FrameRecord<'a> {

@@ -1,9 +1,8 @@
 //! Entering a child workflow, and returning from it.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde_json::Value;
+use clew_json::Node;
 
 use super::Next;
 use super::machine::{Flow, Machine, Stop};
@@ -101,16 +100,16 @@ impl Machine {
 fn assign(
     context: &mut Context,
     to: &Path,
-    value: Option<Cow<'_, Value>>,
+    value: Option<Node<'_>>,
     budget: &mut Budget,
 ) -> Result<(), Limit> {
     let room = MAX_JSON_DEPTH.checked_sub(to.depth()).ok_or(Limit::JsonDepth)?;
-    if value.as_ref().is_some_and(|value| json::nests_deeper_than(value, room)) {
+    if value.is_some_and(|value| json::nests_deeper_than(value, room)) {
         return Err(Limit::JsonDepth);
     }
     let root = context.datum(to.root()).filter(|_| !to.is_bare());
-    budget.operate(root.map_or(0, |root| root.size) + value.as_deref().map_or(0, json::size))?;
-    if let Ok(root) = to.assign(root.map(|root| root.value.clone()), value.map(Cow::into_owned)) {
+    budget.operate(root.map_or(0, |root| root.size) + value.map_or(0, json::size))?;
+    if let Ok(root) = to.assign(root.map(|root| root.node()), value) {
         context.set(to.root().into(), root.map(Datum::inert));
     }
     Ok(())

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
+use clew_json::{Json, Node};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::machine::{Flow, Machine, Stop};
 use super::{Environment, FailureKind, Launch, Program, RunState};
@@ -32,35 +32,39 @@ pub struct Terms {
 impl Machine {
     /// Checks that an outcome has its reasons. A text may print what is left over from an earlier
     /// visit, so this also writes over what that said.
-    pub(super) fn qualify(&self, mut answer: Value) -> Result<Value, Vec<String>> {
+    pub(super) fn qualify(&self, mut answer: Json) -> Result<Json, Vec<String>> {
         if let Some(objection) = &self.terms.objection {
             return Err(vec![objection.clone()]);
         }
-        let (Some(guidance), Some(fields)) = (self.state.guidance(), answer.as_object_mut()) else {
+        let (Some(guidance), Node::Object(_)) = (self.state.guidance(), answer.node()) else {
             return Ok(answer);
         };
         if !guidance.outcomes.is_empty() {
-            let is_ok = fields.get(OUTCOME).is_some_and(|outcome| outcome == OK);
-            if *fields.entry(REASONS).or_insert(json!([])) == json!([]) && !is_ok {
+            let none = Json::array(Node::Null.items());
+            if answer.get(REASONS).is_none() {
+                answer = answer.with(REASONS, none.node());
+            }
+            let is_ok = answer.get(OUTCOME) == Some(Node::String(OK));
+            if answer.get(REASONS) == Some(none.node()) && !is_ok {
                 return Err(vec![format!("{REASONS}: must say why the outcome is not \"{OK}\".")]);
             }
         }
         let earlier = self.state.result(self.state.node_id());
         if self.terms.is_incomplete || earlier.is_some_and(|entry| entry.get(INCOMPLETE).is_some())
         {
-            fields.insert(INCOMPLETE.into(), self.terms.is_incomplete.into());
+            answer = answer.with(INCOMPLETE, Node::Bool(self.terms.is_incomplete));
         }
         Ok(answer)
     }
 
     /// The output that a valid answer's outcome picks, unless that is `ok`.
-    pub(super) fn output_of(&self, answer: &Value) -> Option<String> {
+    pub(super) fn output_of(&self, answer: Node<'_>) -> Option<String> {
         let outcome = answer.get(OUTCOME)?.as_str()?;
         self.state.guidance()?.outcomes().find(|known| *known == outcome).map(str::to_owned)
     }
 
     /// Keeps the answer as the version to revise. It sets no global, and no case routes it.
-    pub(super) fn send_back(&mut self, answer: Value) -> Result<Flow, Stop> {
+    pub(super) fn send_back(&mut self, answer: Json) -> Result<Flow, Stop> {
         self.write_result(answer)?;
         match self.state.has_output(STANDARDS_VIOLATION) {
             true => self.follow(STANDARDS_VIOLATION),
@@ -71,8 +75,8 @@ impl Machine {
     pub(super) fn give_up(&mut self, errors: Vec<String>) -> Result<Flow, Stop> {
         self.gave_up = true;
         self.log(FailureKind::Handler, errors.join("\n"));
-        if self.state.result(self.state.node_id()).is_some_and(Value::is_object) {
-            self.write_over(json!({}))?;
+        if self.state.result(self.state.node_id()).and_then(Node::as_object).is_some() {
+            self.write_over(Json::empty_object())?;
         }
         self.follow(INVALID)
     }
@@ -118,17 +122,17 @@ impl RunState {
     }
 
     /// A node's result or a global, as the current node sees it.
-    pub fn result(&self, name: &str) -> Option<&Value> {
+    pub fn result(&self, name: &str) -> Option<Node<'_>> {
         self.frame().context.get(name)
     }
 
     /// The item in hand of the list that the current node's block works through, and its index.
-    pub fn plan_item(&self, environment: &Environment) -> Option<(usize, Value)> {
+    pub fn plan_item(&self, environment: &Environment) -> Option<(usize, Json)> {
         let blocks = &self.current_workflow().outline.as_ref()?.blocks;
         let list = blocks.iter().find(|block| self.node().is_in(block))?.list.as_ref()?;
         let scope = self.frame().scope(environment);
         let position = list.current.as_ref()?.resolve(&scope).ok()?;
-        let index = json::as_index(&position)?.checked_sub(list.index_base)?;
-        Some((index, list.items.as_ref()?.resolve(&scope).ok()?.get(index)?.clone()))
+        let index = json::as_index(position)?.checked_sub(list.index_base)?;
+        Some((index, list.items.as_ref()?.resolve(&scope).ok()?.as_array()?.get(index)?.into()))
     }
 }

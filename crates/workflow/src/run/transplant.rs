@@ -148,7 +148,7 @@ fn carried_over(old: &Frame, migration: &Migration) -> Result<Context, Vec<Strin
         }
         let global = workflow.registry.get(new_name).filter(|_| !is_result);
         errors.extend(
-            global.zip(datum).into_iter().flat_map(|(it, datum)| it.errors(new_name, &datum.value)),
+            global.zip(datum).into_iter().flat_map(|(it, datum)| it.errors(new_name, datum.node())),
         );
         context.set(new_name.into(), datum.cloned());
     }

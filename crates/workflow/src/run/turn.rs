@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use clew_json::Json;
 
 use super::machine::{Flow, Machine, Stop};
 use super::state::Status;
@@ -27,7 +27,7 @@ pub struct Turn {
 #[derive(Debug)]
 enum Opening {
     Start(Launch),
-    Answer(Value),
+    Answer(Json),
     Teleport(String, GatedSubgraphs),
     Rest,
     Unlock(Result<String, String>),
@@ -50,8 +50,8 @@ impl Turn {
     }
 
     /// Answers the current task. On a node that failed, it retries the node and ignores `input`.
-    pub fn answer(state: RunState, input: Value, environment: Environment) -> Self {
-        Self::new(state, Opening::Answer(input), environment)
+    pub fn answer(state: RunState, input: impl Into<Json>, environment: Environment) -> Self {
+        Self::new(state, Opening::Answer(input.into()), environment)
     }
 
     /// Leaves the current node, and any open subgraph, for a teleport of the root workflow.

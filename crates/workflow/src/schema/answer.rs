@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use clew_json::{Json, Node};
 use serde_json::{Map, Value, json};
 
 use super::context_rules::ContextRules;
@@ -87,18 +88,18 @@ impl AnswerSchema {
 
 impl Enforced {
     /// The answer as it is stored, or what is wrong with it.
-    pub(crate) fn check(&self, input: Value, scope: &Scope<'_>) -> Result<Value, Vec<String>> {
-        let answer = if input.is_null() { json!({}) } else { self.unquote(input) };
-        let errors = self.errors(&answer, scope);
+    pub(crate) fn check(&self, input: Json, scope: &Scope<'_>) -> Result<Json, Vec<String>> {
+        let answer =
+            if input.node().is_null() { Json::empty_object() } else { self.unquote(input) };
+        let errors = self.errors(answer.node(), scope);
         if errors.is_empty() {
             return Ok(answer);
         }
-        let is_scalar = !answer.is_object() && !answer.is_array();
-        if !is_scalar || !self.declares("value") {
+        if !answer.node().is_scalar() || !self.declares("value") {
             return Err(errors);
         }
-        let wrapped = Value::from_iter([("value", answer)]);
-        let errors = self.errors(&wrapped, scope);
+        let wrapped = Json::object([("value", answer)]);
+        let errors = self.errors(wrapped.node(), scope);
         if errors.is_empty() { Ok(wrapped) } else { Err(errors) }
     }
 
@@ -119,8 +120,8 @@ impl Enforced {
     }
 
     /// Some clients send `8` as `"8"`. A whole answer like that is decoded if no text can fit.
-    fn unquote(&self, input: Value) -> Value {
-        let Value::String(text) = &input else { return input };
+    fn unquote(&self, input: Json) -> Json {
+        let Node::String(text) = input.node() else { return input };
         let root = &self.shown.value;
         let wrapped = properties(root).and_then(|fields| fields.get("value"));
         let takes_text =
@@ -129,26 +130,27 @@ impl Enforced {
             return input;
         }
         let decoded = text.parse().map(Value::Number).ok();
-        decoded.or_else(|| text.parse().map(Value::Bool).ok()).unwrap_or(input)
+        let decoded = decoded.or_else(|| text.parse().map(Value::Bool).ok());
+        decoded.map_or(input, Json::from)
     }
 
     fn declares(&self, field: &str) -> bool {
         properties(&self.shown.value).is_some_and(|fields| fields.contains_key(field))
     }
 
-    fn errors(&self, answer: &Value, scope: &Scope<'_>) -> Vec<String> {
+    fn errors(&self, answer: Node<'_>, scope: &Scope<'_>) -> Vec<String> {
         // An undeclared top-level key is refused even where the schema lets it through.
-        let keys = answer.as_object().into_iter().flat_map(Map::keys);
-        let undeclared = keys.filter(|key| !self.declares(key)).map(|key| explain::undeclared(key));
+        let keys = answer.fields().map(|(key, _)| key);
+        let undeclared = keys.filter(|key| !self.declares(key)).map(explain::undeclared);
         let errors = abridge(self.schema.errors("", answer).into_iter().chain(undeclared));
         if errors.is_empty() { abridge(self.context_rules.errors(answer, scope)) } else { errors }
     }
 }
 
 /// The check for a node that has no schema.
-pub(crate) fn check_empty_answer(input: &Value) -> Result<Value, Vec<String>> {
-    if input.is_null() || input.as_object().is_some_and(Map::is_empty) {
-        Ok(json!({}))
+pub(crate) fn check_empty_answer(input: Node<'_>) -> Result<Json, Vec<String>> {
+    if input.is_null() || input.as_object().is_some_and(|fields| fields.is_empty()) {
+        Ok(Json::empty_object())
     } else {
         Err(vec!["input: must be empty, since this step takes no data. Send {}.".to_owned()])
     }

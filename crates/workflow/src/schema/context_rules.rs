@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use clew_json::Node;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -27,7 +28,7 @@ impl ContextRules {
         })
     }
 
-    pub(super) fn errors(&self, answer: &Value, scope: &Scope<'_>) -> Vec<String> {
+    pub(super) fn errors(&self, answer: Node<'_>, scope: &Scope<'_>) -> Vec<String> {
         let paths = self.path_suffixes.iter().flat_map(|rule| rule.errors(answer, scope));
         let plan = self.plan_prefix.as_ref().and_then(|rule| rule.error(answer, scope));
         let evidence = self.evidence_boundary.as_ref().and_then(|r| r.check(answer, scope).err());
@@ -54,9 +55,9 @@ struct PathSuffixes {
 }
 
 impl PathSuffixes {
-    fn errors(&self, answer: &Value, scope: &Scope<'_>) -> Vec<String> {
+    fn errors(&self, answer: Node<'_>, scope: &Scope<'_>) -> Vec<String> {
         let variable = &self.base_context_property;
-        let base = scope.context.get(variable).and_then(Value::as_str).map(|base| {
+        let base = scope.context.get(variable).and_then(Node::as_str).map(|base| {
             base.replace("{{executionId}}", scope.system.execution_id)
                 .replace("{{workflowId}}", scope.system.workflow_id)
         });
@@ -68,7 +69,7 @@ impl PathSuffixes {
                 ));
             };
             let expected = format!("{}{suffix}", base.strip_suffix('/').unwrap_or(base));
-            (*given != expected).then(|| format!("{field}: must be \"{expected}\"."))
+            (given.as_str() != Some(&expected)).then(|| format!("{field}: must be \"{expected}\"."))
         };
         super::abridge(self.properties.iter().filter_map(error))
     }
@@ -89,10 +90,10 @@ impl Default for PlanPrefix {
 }
 
 impl PlanPrefix {
-    fn error(&self, answer: &Value, scope: &Scope<'_>) -> Option<String> {
+    fn error(&self, answer: Node<'_>, scope: &Scope<'_>) -> Option<String> {
         let boundary = json::as_index(scope.context.get(&self.boundary_context_property)?)?;
         let plan = answer.get(&self.plan_property)?;
-        keeps_prefix(&self.plan_property, items(Some(plan)), boundary, scope).err()
+        keeps_prefix(&self.plan_property, plan, boundary, scope).err()
     }
 }
 
@@ -129,32 +130,37 @@ impl EvidenceBoundary {
         }
     }
 
-    fn check(&self, answer: &Value, scope: &Scope<'_>) -> Result<(), String> {
+    fn check(&self, answer: Node<'_>, scope: &Scope<'_>) -> Result<(), String> {
         let Self { boundary_property, plan_property, ledger_property, .. } = self;
-        let reach = answer.get(&self.reach_property).and_then(Value::as_str);
+        let reach = answer.get(&self.reach_property).and_then(Node::as_str);
         let Some(reach) = reach.filter(|reach| self.applies_to(reach)) else { return Ok(()) };
-        let list = |name: &str| items(answer.get(name).or_else(|| scope.context.get(name)));
+        let list = |name: &str| answer.get(name).or(scope.context.get(name)).unwrap_or_default();
         let (plan, ledger) = (list(plan_property), list(ledger_property));
 
         let boundary = answer.get(boundary_property).and_then(json::as_index);
-        let boundary = boundary.filter(|boundary| *boundary <= plan.len()).ok_or_else(|| {
-            format!("{boundary_property}: must be a whole number from 0 to {}.", plan.len())
-        })?;
+        let boundary =
+            boundary.filter(|boundary| *boundary <= plan.items().count()).ok_or_else(|| {
+                format!(
+                    "{boundary_property}: must be a whole number from 0 to {}.",
+                    plan.items().count()
+                )
+            })?;
         let is_work = reach == self.work_reach;
         let records = boundary + usize::from(is_work);
-        if ledger.len() != records {
+        if ledger.items().count() != records {
             return Err(format!(
                 "{ledger_property}: needs {records} records, and has {}.",
-                ledger.len()
+                ledger.items().count()
             ));
         }
-        let status = ledger.last().and_then(|record| record.get("status")?.as_str());
+        let status = ledger.items().last().and_then(|record| record.get("status")?.as_str());
         if is_work && status != Some("verified") {
             return Err(format!("{ledger_property}[{boundary}].status: must be \"verified\"."));
         }
         let mut seen = HashSet::new();
-        for (index, record) in ledger.iter().enumerate() {
-            let ids = record.get("item_id").zip(plan.get(index).and_then(|item| item.get("id")));
+        let mut planned = plan.items();
+        for (index, record) in ledger.items().enumerate() {
+            let ids = record.get("item_id").zip(planned.next().and_then(|item| item.get("id")));
             if !ids.is_some_and(|(a, b)| json::equal(a, b) && seen.insert(json::stringify(a))) {
                 return Err(format!(
                     "{ledger_property}[{index}].item_id: must be unique, and equal \
@@ -167,14 +173,13 @@ impl EvidenceBoundary {
     }
 }
 
-fn items(list: Option<&Value>) -> &[Value] {
-    list.and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
 /// Checks that `list` starts with the same `count` items as the variable `name`.
-fn keeps_prefix(name: &str, list: &[Value], count: usize, scope: &Scope<'_>) -> Result<(), String> {
-    let stored = items(scope.context.get(name));
-    if json::all_equal(list.get(..count).unwrap_or(list), stored.get(..count).unwrap_or(stored)) {
+fn keeps_prefix(name: &str, list: Node<'_>, count: usize, scope: &Scope<'_>) -> Result<(), String> {
+    let (given, stored) = (list.items(), scope.context.get(name).unwrap_or_default().items());
+    let (given, stored) = (given.take(count), stored.take(count));
+    if given.clone().count() == stored.clone().count()
+        && given.zip(stored).all(|(new, old)| json::equal(new, old))
+    {
         Ok(())
     } else {
         Err(format!("{name}: must keep its first {count} items exactly as they are stored."))

@@ -2,10 +2,11 @@
 //! out before it starts.
 
 use std::collections::HashSet;
-use std::ptr;
 
-use serde_json::{Map, Value};
+use clew_json::Node;
+use serde_json::Value;
 
+use crate::json;
 use crate::limits::spend_allowance;
 use crate::text::Scanner;
 
@@ -30,11 +31,17 @@ pub(super) enum Visits {
 /// The cost of applying `schema` to `value`, unless it is more than `allowed`.
 pub(super) fn of_check(
     schema: &Value,
-    value: &Value,
+    value: Node<'_>,
     visits: Visits,
     allowed: usize,
 ) -> Option<usize> {
-    let mut meter = Meter { root: schema, visits, seen: HashSet::new(), left: allowed };
+    let mut meter = Meter {
+        root: schema,
+        visits,
+        seen: HashSet::new(),
+        seen_here: HashSet::new(),
+        left: allowed,
+    };
     meter.apply(schema, value)?;
     Some(allowed - meter.left)
 }
@@ -42,7 +49,10 @@ pub(super) fn of_check(
 struct Meter<'a> {
     root: &'a Value,
     visits: Visits,
-    seen: HashSet<(&'a str, *const Value)>,
+    /// The references that each array and object has been through.
+    seen: HashSet<(&'a str, usize)>,
+    /// Those of the scalar in hand, which the validator forgets when it moves on.
+    seen_here: HashSet<&'a str>,
     left: usize,
 }
 
@@ -53,12 +63,15 @@ impl<'a> Meter<'a> {
     }
 
     /// Assumes that every branch is taken. Checking the references has bounded the recursion.
-    fn apply(&mut self, schema: &'a Value, value: &Value) -> Option<()> {
-        let items = value.as_array().map_or(&[][..], Vec::as_slice);
-        let fields = || value.as_object().into_iter().flatten();
-        let text_bytes = value.as_str().map_or(0, str::len);
+    fn apply(&mut self, schema: &'a Value, value: Node<'_>) -> Option<()> {
+        let fields = || value.fields();
         self.spend(
-            1 + items.len() + value.as_object().map_or(0, Map::len) + text_bytes / BYTES_PER_UNIT,
+            1 + match value {
+                Node::String(text) => text.len() / BYTES_PER_UNIT,
+                Node::Array(items) => items.len(),
+                Node::Object(fields) => fields.len(),
+                _ => 0,
+            },
         )?;
         for (keyword, argument) in schema.as_object().into_iter().flatten() {
             self.spend(1)?;
@@ -72,35 +85,38 @@ impl<'a> Meter<'a> {
                 }
                 ("not" | "if" | "then" | "else", part) => self.apply(part, value)?,
                 ("items", Value::Array(parts)) => {
-                    parts.iter().zip(items).try_for_each(|(part, item)| self.apply(part, item))?;
+                    parts
+                        .iter()
+                        .zip(value.items())
+                        .try_for_each(|(part, item)| self.enter(part, item))?;
                 }
                 ("items" | "additionalItems" | "contains", part) => {
-                    items.iter().try_for_each(|item| self.apply(part, item))?;
+                    value.items().try_for_each(|item| self.enter(part, item))?;
                 }
                 ("properties", Value::Object(parts)) => {
                     let mut listed =
                         fields().filter_map(|(key, field)| Some((parts.get(key)?, field)));
-                    listed.try_for_each(|(part, field)| self.apply(part, field))?;
+                    listed.try_for_each(|(part, field)| self.enter(part, field))?;
                 }
                 ("patternProperties", Value::Object(parts)) => {
                     for (pattern, part) in parts {
                         self.spend(
                             fields().map(|(key, _)| match_cost(pattern, key)).sum::<usize>() + 1,
                         )?;
-                        fields().try_for_each(|(_, field)| self.apply(part, field))?;
+                        fields().try_for_each(|(_, field)| self.enter(part, field))?;
                     }
                 }
                 ("additionalProperties", part @ Value::Object(_)) => {
-                    fields().try_for_each(|(_, field)| self.apply(part, field))?;
+                    fields().try_for_each(|(_, field)| self.enter(part, field))?;
                 }
                 ("propertyNames", part) => {
-                    fields().try_for_each(|(key, _)| self.apply(part, &key.as_str().into()))?;
+                    fields().try_for_each(|(key, _)| self.enter(part, Node::String(key)))?;
                 }
                 ("pattern", Value::String(pattern)) => {
                     self.spend(value.as_str().map_or(0, |text| match_cost(pattern, text)))?;
                 }
                 ("uniqueItems" | super::ordered_references::KEYWORD, _) => {
-                    self.spend(crate::json::size(value) / BYTES_PER_UNIT)?;
+                    self.spend(json::size(value) / BYTES_PER_UNIT)?;
                 }
                 (_, Value::Array(listed)) => self.spend(listed.len())?,
                 _ => {}
@@ -109,8 +125,21 @@ impl<'a> Meter<'a> {
         Some(())
     }
 
-    fn follow(&mut self, reference: &'a str, value: &Value) -> Option<()> {
-        if self.visits == Visits::Once && !self.seen.insert((reference, ptr::from_ref(value))) {
+    /// Goes on to an item, a field or a key.
+    fn enter(&mut self, schema: &'a Value, child: Node<'_>) -> Option<()> {
+        if !self.seen_here.is_empty() {
+            self.seen_here = HashSet::new();
+        }
+        self.apply(schema, child)
+    }
+
+    fn follow(&mut self, reference: &'a str, value: Node<'_>) -> Option<()> {
+        let remembers = self.visits == Visits::Once;
+        let mut is_new = || match value.address() {
+            Some(address) => self.seen.insert((reference, address)),
+            None => self.seen_here.insert(reference),
+        };
+        if remembers && !is_new() {
             return Some(());
         }
         self.apply(self.root.pointer(reference.strip_prefix('#')?)?, value)
@@ -119,7 +148,7 @@ impl<'a> Meter<'a> {
 
 /// Whether compiling the schema, or a check, may cost far more than reading the value does.
 pub(crate) fn may_be_costly(schema: &Value) -> bool {
-    crate::json::size(schema) > LARGE_SCHEMA_BYTES || has_costly_keyword(schema)
+    json::of_tree(schema, json::size) > LARGE_SCHEMA_BYTES || has_costly_keyword(schema)
 }
 
 fn has_costly_keyword(schema: &Value) -> bool {

@@ -1,10 +1,12 @@
 //! Words schema errors so that each names a field and says what to do about it.
 
+use clew_json::Node;
 use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::paths::LocationSegment;
 use serde_json::Value;
 
+use super::MAX_ERRORS;
 use super::pattern::Originals;
 use crate::json;
 use crate::text::clip;
@@ -28,6 +30,7 @@ pub(super) fn schema_error(error: &ValidationError<'_>, patterns: &Originals) ->
 /// One message for each field that the error is about.
 pub(super) fn value_error(
     name: &str,
+    whole: Node<'_>,
     error: &ValidationError<'_>,
     patterns: &Originals,
 ) -> Vec<String> {
@@ -36,15 +39,30 @@ pub(super) fn value_error(
             LocationSegment::Property(key) => join(&path, &key),
             LocationSegment::Index(index) => format!("{path}[{index}]"),
         });
+    let value = error.instance_path().segments().try_fold(whole, part).unwrap_or_default();
     match error.kind() {
-        Kind::AdditionalProperties { unexpected } => {
-            unexpected.iter().map(|key| undeclared(&join(&path, key))).collect()
-        }
+        Kind::AdditionalProperties { unexpected } => unexpected
+            .iter()
+            .take(MAX_ERRORS + 1)
+            .map(|key| undeclared(&join(&path, key)))
+            .collect(),
         Kind::Required { property } => {
-            vec![format!("{}: is required. Add it.", join(&path, &json::to_text(property)))]
+            vec![format!(
+                "{}: is required. Add it.",
+                join(&path, property.as_str().unwrap_or_default())
+            )]
         }
-        _ if path.is_empty() => vec![format!("input: {}.", demand(error, patterns))],
-        _ => vec![format!("{path}: {}.", demand(error, patterns))],
+        _ if path.is_empty() => vec![format!("input: {}.", demand(value, error, patterns))],
+        _ => vec![format!("{path}: {}.", demand(value, error, patterns))],
+    }
+}
+
+/// A path does not tell an index from a key of digits.
+fn part<'a>(value: Node<'a>, segment: LocationSegment<'_>) -> Option<Node<'a>> {
+    match (value, segment) {
+        (Node::Array(items), LocationSegment::Index(index)) => items.get(index),
+        (_, LocationSegment::Index(index)) => value.get(&index.to_string()),
+        (_, LocationSegment::Property(key)) => value.get(&key),
     }
 }
 
@@ -60,10 +78,9 @@ fn quote(value: &Value) -> String {
     clip(&value.to_string(), MAX_QUOTED_CHARS).into_owned()
 }
 
-fn demand(error: &ValidationError<'_>, patterns: &Originals) -> String {
-    let value = &**error.instance();
+fn demand(value: Node<'_>, error: &ValidationError<'_>, patterns: &Originals) -> String {
     let length = || value.as_str().map_or(0, |text| text.chars().count());
-    let count = value.as_array().map_or(0, Vec::len);
+    let count = value.as_array().map_or(0, |items| items.len());
     match error.kind() {
         Kind::Type { kind } => {
             let types: Vec<_> = match kind {
@@ -82,6 +99,9 @@ fn demand(error: &ValidationError<'_>, patterns: &Originals) -> String {
         }
         Kind::MinItems { limit } => format!("needs at least {limit} items, and has {count}"),
         Kind::MaxItems { limit } => format!("may have at most {limit} items, and has {count}"),
+        Kind::AdditionalItems { limit } => {
+            format!("may have at most {limit} items, and has {count}")
+        }
         Kind::Minimum { limit } => format!("must be at least {limit}"),
         Kind::Maximum { limit } => format!("must be at most {limit}"),
         Kind::ExclusiveMinimum { limit } => format!("must be greater than {limit}"),
@@ -102,7 +122,7 @@ fn demand(error: &ValidationError<'_>, patterns: &Originals) -> String {
 /// One line about a field of an answer, such as `score (number, required): How sure you are`.
 pub(super) fn expected_field(name: &str, schema: &Value, is_required: bool) -> String {
     let mut traits = vec![match schema.get("type") {
-        Some(types) => json::to_text(types).replace(',', " or "),
+        Some(types) => json::of_tree(types, |types| json::to_text(types).replace(',', " or ")),
         None => "any type".to_owned(),
     }];
     traits.push(if is_required { "required" } else { "optional" }.to_owned());

@@ -4,10 +4,12 @@ mod answer;
 mod context_rules;
 mod cost;
 mod explain;
+mod instance;
 mod ordered_references;
 mod pattern;
 mod structure;
 
+use clew_json::Node;
 use jsonschema::{Draft, PatternOptions};
 use serde_json::Value;
 
@@ -17,6 +19,7 @@ pub(crate) use cost::{may_be_costly, pattern_atoms};
 pub(crate) use structure::lint;
 
 use self::cost::Visits;
+use self::instance::Packed;
 use crate::text::clip;
 
 const BACKTRACK_LIMIT: usize = 250_000;
@@ -30,7 +33,7 @@ const MAX_ERROR_CHARS: usize = 400;
 #[derive(Debug)]
 pub(crate) struct Schema {
     source: Value,
-    validator: jsonschema::Validator,
+    validator: jsonschema::Validator<Packed>,
     patterns: pattern::Originals,
 }
 
@@ -55,7 +58,7 @@ impl Schema {
         drop_draft_markers(&mut schema);
         let patterns = pattern::rewrite_all(&mut schema);
         let engine = PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT);
-        let validator = jsonschema::options()
+        let validator = jsonschema::options_for::<Packed>()
             .with_draft(Draft::Draft7)
             .offline()
             .should_validate_formats(false)
@@ -72,7 +75,7 @@ impl Schema {
     }
 
     /// What is wrong with `value`, which messages call `name`. An answer has no name.
-    pub(crate) fn errors(&self, name: &str, value: &Value) -> Vec<String> {
+    pub(crate) fn errors(&self, name: &str, value: Node<'_>) -> Vec<String> {
         let subject = if name.is_empty() { "input" } else { name };
         if self.cost(value).is_none() {
             return vec![format!(
@@ -82,7 +85,7 @@ impl Schema {
         if self.validator.is_valid(value) {
             return Vec::new();
         }
-        let describe = |error| explain::value_error(name, &error, &self.patterns);
+        let describe = |error| explain::value_error(name, value, &error, &self.patterns);
         if cost::of_check(&self.source, value, Visits::EveryTime, MAX_EXHAUSTIVE_COST).is_some() {
             abridge(self.validator.iter_errors(value).flat_map(describe))
         } else if structure::is_plain(&self.source) {
@@ -96,7 +99,7 @@ impl Schema {
     }
 
     /// The work of checking `value`, unless it is over the limit and the check will not be made.
-    pub(crate) fn cost(&self, value: &Value) -> Option<usize> {
+    pub(crate) fn cost(&self, value: Node<'_>) -> Option<usize> {
         cost::of_check(&self.source, value, Visits::Once, MAX_CHECK_COST)
     }
 }

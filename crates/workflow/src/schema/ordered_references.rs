@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use clew_json::Node;
 use jsonschema::paths::Location;
 use jsonschema::{Keyword, ValidationError};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::instance::Packed;
 use crate::json;
 
 pub(super) const KEYWORD: &str = "xOrderedUniqueReferences";
@@ -22,7 +24,7 @@ pub(super) fn compile<'a>(
     _parent: &'a Map<String, Value>,
     settings: &'a Value,
     _location: Location,
-) -> Result<Box<dyn for<'i> Keyword<'i>>, ValidationError<'a>> {
+) -> Result<Box<dyn for<'i> Keyword<'i, Packed>>, ValidationError<'a>> {
     match OrderedReferences::deserialize(settings) {
         Ok(keyword) => Ok(Box::new(keyword)),
         Err(error) => Err(ValidationError::schema(format!("{KEYWORD}: {error}"))),
@@ -30,11 +32,11 @@ pub(super) fn compile<'a>(
 }
 
 impl OrderedReferences {
-    fn check(&self, list: &Value) -> Result<(), String> {
+    fn check(&self, list: Node<'_>) -> Result<(), String> {
         let mut earlier = HashSet::new();
-        for (index, item) in list.as_array().into_iter().flatten().enumerate() {
-            let references = item.get(&self.references_property).and_then(Value::as_array);
-            let mut references = references.into_iter().flatten().map(json::stringify);
+        for (index, item) in list.items().enumerate() {
+            let references = item.get(&self.references_property).unwrap_or_default();
+            let mut references = references.items().map(json::stringify);
             if let Some(unknown) = references.find(|id| !earlier.contains(id)) {
                 return Err(format!(
                     "item {index} may list only earlier items in {}, and lists {unknown}",
@@ -54,12 +56,12 @@ impl OrderedReferences {
     }
 }
 
-impl<'i> Keyword<'i> for OrderedReferences {
-    fn validate(&self, instance: &'i Value) -> Result<(), ValidationError<'i>> {
+impl<'i> Keyword<'i, Packed> for OrderedReferences {
+    fn validate(&self, instance: Node<'i>) -> Result<(), ValidationError<'i>> {
         self.check(instance).map_err(ValidationError::custom)
     }
 
-    fn is_valid(&self, instance: &'i Value) -> bool {
+    fn is_valid(&self, instance: Node<'i>) -> bool {
         self.check(instance).is_ok()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use clew_json::Node;
 
 use crate::json;
 use crate::limits::{Budget, Limit};
@@ -64,11 +64,11 @@ impl Output<'_> {
         self.literal(&self.escape.apply(text))
     }
 
-    pub(super) fn value(&mut self, value: &Value, depth: usize) -> Result<(), Limit> {
+    pub(super) fn value(&mut self, value: Node<'_>, depth: usize) -> Result<(), Limit> {
         match value {
             _ if depth > MAX_PRINTED_DEPTH => self.data("[Circular]"),
-            Value::Null => self.data(UNDEFINED),
-            Value::Array(items) => {
+            Node::Null => self.data(UNDEFINED),
+            Node::Array(items) => {
                 self.data("[")?;
                 for (index, item) in items.iter().enumerate() {
                     self.data(if index == 0 { "" } else { "," })?;
@@ -76,23 +76,22 @@ impl Output<'_> {
                 }
                 self.data("]")
             }
-            Value::Object(fields) => {
-                self.object(fields.iter().map(|(key, value)| (key.as_str(), value)), depth)
-            }
+            Node::Object(fields) => self.object(fields.iter(), depth),
             scalar => self.data(&json::to_text(scalar)),
         }
     }
 
     pub(super) fn object<'v>(
         &mut self,
-        fields: impl Iterator<Item = (&'v str, &'v Value)>,
+        fields: impl Iterator<Item = (&'v str, Node<'v>)>,
         depth: usize,
     ) -> Result<(), Limit> {
         let mut fields: Vec<_> = fields.collect();
         fields.sort_by_key(|(key, _)| integer_key(key).unwrap_or(u32::MAX));
         self.data("{")?;
         for (index, (key, value)) in fields.into_iter().enumerate() {
-            let quote = if value.is_string() && depth < MAX_PRINTED_DEPTH { "\"" } else { "" };
+            let is_text = value.as_str().is_some();
+            let quote = if is_text && depth < MAX_PRINTED_DEPTH { "\"" } else { "" };
             for piece in [if index == 0 { "\"" } else { ",\"" }, key, "\":", quote] {
                 self.data(piece)?;
             }

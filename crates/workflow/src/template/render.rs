@@ -1,9 +1,8 @@
 //! Renders a template against a scope.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde_json::Value;
+use clew_json::Node;
 
 use super::print::{Escape, Output, UNDEFINED};
 use super::{Block, Keyword, Operand, Part, Source, THIS, Template};
@@ -39,7 +38,7 @@ pub(crate) struct Renderer<'a, 'r> {
     out: Output<'r>,
     sources: Option<&'r mut dyn Sources>,
     /// The current item of each enclosing `#each` with its index, the innermost last.
-    items: Vec<(usize, &'a Value)>,
+    items: Vec<(usize, Node<'a>)>,
     expansions: usize,
 }
 
@@ -68,7 +67,7 @@ impl<'a, 'r> Renderer<'a, 'r> {
     pub(crate) fn render_authored(&mut self, text: &Datum) -> Result<String, Limit> {
         match &text.template {
             Some(template) => self.parts(&template.parts)?,
-            None => self.out.value(&text.value, 0)?,
+            None => self.out.value(text.node(), 0)?,
         }
         Ok(std::mem::take(&mut self.out.text))
     }
@@ -101,7 +100,7 @@ impl<'a, 'r> Renderer<'a, 'r> {
         let prefers_context = matches!(operand, Operand::Path { path, .. }
             if !path.is_bare() && path.root() != THIS);
         let value = self.evaluate(operand, prefers_context)?;
-        self.out.value(&value, 0)
+        self.out.value(value, 0)
     }
 
     /// Renders a fragment or a playbook, which sees the context but no enclosing `#each`.
@@ -116,16 +115,12 @@ impl<'a, 'r> Renderer<'a, 'r> {
     }
 
     /// An operand's value. Templates make no difference between absent and null.
-    fn evaluate(
-        &mut self,
-        operand: &Operand,
-        prefers_context: bool,
-    ) -> Result<Cow<'a, Value>, Limit> {
+    fn evaluate(&mut self, operand: &Operand, prefers_context: bool) -> Result<Node<'a>, Limit> {
         let found = match operand {
-            Operand::Index => self.items.last().map(|(index, _)| Cow::Owned((*index).into())),
+            Operand::Index => self.items.last().map(|(index, _)| (*index).into()),
             Operand::Path { path, .. } => {
                 self.out.budget.operate(path.as_str().len() * (1 + self.items.len()))?;
-                let field = || self.item_field(path.root()).map(Cow::Borrowed);
+                let field = || self.item_field(path.root());
                 let variable = || self.scope.get(path.root());
                 let root = if prefers_context {
                     variable().or_else(field)
@@ -135,13 +130,13 @@ impl<'a, 'r> Renderer<'a, 'r> {
                 path.resolve_from(root, &self.scope).ok()
             }
         };
-        Ok(found.unwrap_or(Cow::Owned(Value::Null)))
+        Ok(found.unwrap_or_default())
     }
 
-    fn item_field(&self, name: &str) -> Option<&'a Value> {
+    fn item_field(&self, name: &str) -> Option<Node<'a>> {
         let (_, innermost) = self.items.last()?;
         match name {
-            THIS => Some(innermost),
+            THIS => Some(*innermost),
             _ if is_reserved(name, self.scope.registry) => None,
             _ => self.items.iter().rev().find_map(|(_, item)| item.get(name)),
         }
@@ -151,21 +146,20 @@ impl<'a, 'r> Renderer<'a, 'r> {
         let value = self.evaluate(&block.opening.operand, false)?;
         let holds = match block.opening.keyword {
             Keyword::Each => return self.each(value, &block.body),
-            Keyword::If => is_truthy(&value),
-            Keyword::Unless => !is_truthy(&value),
+            Keyword::If => is_truthy(value),
+            Keyword::Unless => !is_truthy(value),
             keyword @ (Keyword::Eq | Keyword::Neq) => {
-                self.out.budget.operate(json::size(&value))?;
-                (json::to_text(&value) == block.opening.literal) == (keyword == Keyword::Eq)
+                self.out.budget.operate(json::size(value))?;
+                (json::to_text(value) == block.opening.literal) == (keyword == Keyword::Eq)
             }
         };
         self.out.budget.operate(0)?;
         self.parts(if holds { &block.body } else { &block.otherwise })
     }
 
-    fn each(&mut self, value: Cow<'a, Value>, body: &[Part]) -> Result<(), Limit> {
+    fn each(&mut self, value: Node<'a>, body: &[Part]) -> Result<(), Limit> {
         self.out.budget.operate(0)?;
-        let Cow::Borrowed(Value::Array(items)) = value else { return Ok(()) };
-        for item in items.iter().enumerate() {
+        for item in value.items().enumerate() {
             self.out.budget.operate(0)?;
             self.items.push(item);
             self.parts(body)?;
@@ -216,13 +210,13 @@ pub fn has_gaps(text: &str) -> bool {
     marks.iter().any(|mark| text.contains(mark))
 }
 
-fn is_truthy(value: &Value) -> bool {
+fn is_truthy(value: Node<'_>) -> bool {
     match value {
-        Value::Null => false,
-        Value::Bool(flag) => *flag,
-        Value::Number(number) => number.as_f64() != Some(0.0),
-        Value::String(text) => !matches!(text.as_str(), "" | "no" | "false"),
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(fields) => !fields.is_empty(),
+        Node::Null => false,
+        Node::Bool(flag) => flag,
+        Node::Number(number) => number.as_f64() != 0.0,
+        Node::String(text) => !matches!(text, "" | "no" | "false"),
+        Node::Array(items) => !items.is_empty(),
+        Node::Object(fields) => !fields.is_empty(),
     }
 }

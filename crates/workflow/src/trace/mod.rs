@@ -6,6 +6,7 @@ mod sandbox;
 use std::ops::Not;
 use std::sync::Arc;
 
+use clew_json::Json;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
@@ -172,11 +173,15 @@ fn compare(step: &TraceStep, task: &Task, outcome: &Outcome) -> Result<(), Diffe
         schema.is_some_and(|s| s.written.get("type").is_none() && s.global_inputs.is_empty());
     match (&step.input_schema, shown_schema(task)) {
         (Some(Value::Null), _) if may_be_hidden => Ok(()),
-        (Some(recorded), actual) if !json::equal(recorded, actual) => Err(Difference::Shown {
-            field: "inputSchema",
-            recorded: format!("{recorded:#}"),
-            actual: format!("{actual:#}"),
-        }),
+        (Some(recorded), actual)
+            if !json::equal(Json::from(recorded).node(), Json::from(actual).node()) =>
+        {
+            Err(Difference::Shown {
+                field: "inputSchema",
+                recorded: format!("{recorded:#}"),
+                actual: format!("{actual:#}"),
+            })
+        }
         _ => Ok(()),
     }
 }

@@ -74,11 +74,15 @@ impl<'a> Fields<'a> {
         &self,
         path: &Located<Path>,
         answering: Option<&Node>,
-        literal: &Value,
+        literal: clew_json::Node<'_>,
         report: &mut Report,
     ) {
         let Ok(Some(schema)) = self.schema_at(path, answering) else { return };
-        let fix = match (schema.get("type").and_then(Value::as_str), schema.get("enum"), literal) {
+        let fix = match (
+            schema.get("type").and_then(Value::as_str),
+            schema.get("enum"),
+            literal.to_value(),
+        ) {
             (_, _, Value::Null) => return,
             (Some("boolean"), _, it) if !it.is_boolean() => {
                 "Write true or false, without quotes.".into()
@@ -90,7 +94,7 @@ impl<'a> Fields<'a> {
             // A default or an expression may give a global a value that no answer could.
             (_, Some(Value::Array(all)), _)
                 if !self.workflow.has_global(path.root())
-                    && !all.iter().any(|it| json::equal(it, literal)) =>
+                    && !all.iter().any(|it| json::of_tree(it, |it| json::equal(it, literal))) =>
             {
                 format!("Write one of: {}.", clip(&Value::from(all.as_slice()).to_string(), 300))
             }

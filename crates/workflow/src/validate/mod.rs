@@ -53,7 +53,7 @@ fn check_size(definition: &Value, report: &mut Report) {
         report.error(Place::default().at("nodes").fault("too-many-nodes", message, FIX).on_key());
     }
     // A definition that is too deep to serialize is refused when it is read.
-    if !json::nests_deeper_than(definition, MAX_JSON_DEPTH)
+    if !json::tree_nests_deeper_than(definition, MAX_JSON_DEPTH)
         && definition.to_string().len() > MAX_DEFINITION_BYTES
     {
         let message = "The workflow is larger than the limit of 5 MiB.";

@@ -106,7 +106,7 @@ fn check_materialize(
                 .add(Severity::Error, || undeclared_global(from, &from.place, &workflow.registry));
             continue;
         };
-        match global.default.as_ref().and_then(|default| default.value.as_str()) {
+        match global.default.as_ref().and_then(|default| default.node().as_str()) {
             Some(text) => sizes.push(text.len()),
             None => report.error(from.place.fault(
                 CODE,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use clew_json::Node;
 use serde_json::Value;
 
 use crate::definition::{Global, Registry, Workflow};
@@ -30,7 +31,7 @@ pub(super) fn check(workflow: &Workflow, report: &mut Report) {
             check_value(
                 name,
                 global,
-                &default.value,
+                default.node(),
                 &global.place.at("default"),
                 severity,
                 report,
@@ -43,7 +44,7 @@ pub(super) fn check(workflow: &Workflow, report: &mut Report) {
     }
     for (name, datum) in workflow.graph.entry.initial_data() {
         if let Some(global) = registry.get(name) {
-            check_value(name, global, &datum.value, &datum.place, severity, report);
+            check_value(name, global, datum.node(), &datum.place, severity, report);
         }
     }
 
@@ -59,7 +60,7 @@ fn answers(workflow: &Workflow) -> impl Iterator<Item = &AnswerSchema> {
 /// Finds schemas that are too large to compile. Each answer's schema repeats the entries of its
 /// globals, so together they can far outgrow the definition.
 fn oversize(workflow: &Workflow) -> Option<Fault> {
-    let weigh = |schema| (json::size(schema), schema::pattern_atoms(schema));
+    let weigh = |schema| (json::of_tree(schema, json::size), schema::pattern_atoms(schema));
     let add = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1.saturating_add(b.1));
     let weights: HashMap<_, _> =
         workflow.registry.iter().map(|(name, g)| (name, weigh(&g.entry))).collect();
@@ -102,7 +103,7 @@ fn oversize(workflow: &Workflow) -> Option<Fault> {
 fn check_value(
     name: &str,
     global: &Global,
-    value: &Value,
+    value: Node<'_>,
     place: &Place,
     severity: Severity,
     report: &mut Report,

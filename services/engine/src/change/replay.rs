@@ -3,6 +3,7 @@
 //! A step stores no copy of the state, so this is the only way back to an earlier one. Each turn is
 //! given the notes that it saw, and a run that takes another route all the same cannot be rebuilt.
 
+use clew_json::Json;
 use clew_protocol::{Actor, Code, EntryKind, ExecutionId, Problem};
 use clew_runtime::offload;
 use clew_store::{PastEntry, RunWrite};
@@ -160,7 +161,7 @@ impl<'a> Replay<'a> {
                     .await;
             }
             "step" | "resume" => {
-                let answer: Value = input(entry)?;
+                let answer: Json = input(entry)?;
                 let open =
                     move |at| Turn::answer(state.clone(), answer.clone(), at).under(terms.clone());
                 return self.turn(notes, open).await;

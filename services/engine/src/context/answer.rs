@@ -1,9 +1,9 @@
 //! What happens to an answer before its turn, and to a message before it leaves.
 
+use clew_json::Json;
 use clew_protocol::{Actor, ExecutionId, Problem, Timestamp};
 use clew_runtime::offload;
 use clew_workflow::{Environment, Request, RunState, Terms, Turn};
-use serde_json::Value;
 
 use super::{journal_of, keep_journal};
 use crate::{Engine, run::Run};
@@ -11,7 +11,7 @@ use crate::{Engine, run::Run};
 /// An answer as it will be stored, with the run that is ready to take it.
 pub(crate) struct Screened {
     state: RunState,
-    input: Value,
+    input: Json,
     terms: Terms,
     pub(crate) json: Vec<u8>,
 }
@@ -33,7 +33,7 @@ impl Engine {
         &self,
         actor: Actor,
         run: &Run,
-        input: Option<Value>,
+        input: Option<Json>,
     ) -> Result<Option<Screened>, Problem> {
         let mut journal = journal_of(run.state.annex(), run.head.id)?;
         if let Some(refusal) = journal.refusal_while_parked() {
@@ -47,7 +47,7 @@ impl Engine {
             let view = shelf.view(actor.user, project.as_deref());
             let terms = journal.screen(&state, view, &mut input, Timestamp::now())?;
             keep_journal(&mut state, &journal)?;
-            let json = serde_json::to_vec(&input).map_err(Problem::internal)?;
+            let json = input.to_bytes();
             Ok(Some(Screened { state, input, terms, json }))
         })
         .await?

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clew_json::Json;
 use clew_prompt::{Allowance, Memory, Nudge, PastText, Reference, page};
 use clew_protocol::{
     Actor, Consultation, Consulted, Decider, DecisionEntry, DecisionKind, EntryKind, ExecutionId,
@@ -132,7 +133,7 @@ impl Engine {
                 let whole = self.referent(briefing, state, Reference::parse(&reference)?).await?;
                 let whole = whole.ok_or_else(|| Reference::not_found(&reference))?;
                 let Consulted { text, next_offset } =
-                    offload(move || page(reference.trim(), whole, offset, &redactor)).await??;
+                    offload(move || page(reference.trim(), &whole, offset, &redactor)).await??;
                 Ok(Done { text, next_offset, ..Done::default() })
             }
             Consultation::Search { query } => {
@@ -169,7 +170,7 @@ impl Engine {
         briefing: &Briefing,
         state: &RunState,
         reference: Reference<'_>,
-    ) -> Result<Option<Value>, Problem> {
+    ) -> Result<Option<Json>, Problem> {
         let (Briefing { owner, journal, .. }, scene) = (briefing, briefing.scene(state));
         let tenant = || self.store.tenant(owner.tenant);
         let parse = |json: Option<Vec<u8>>| json.as_deref().map(stored).transpose();
@@ -277,7 +278,8 @@ impl Briefing {
 
 /// Of a start, only what describes its task. The rest is one thread's own.
 fn past_text(PastInputRow { run, at, node_id: node, input }: PastInputRow) -> Option<PastText> {
-    let value: Value = serde_json::from_slice(&input).ok()?;
-    let value = if node.is_some() { value } else { json!([value.get("task"), value.get("note")]) };
+    let sent: Json = serde_json::from_slice(&input).ok()?;
+    let of_task = || Json::array(["task", "note"].into_iter().filter_map(|name| sent.get(name)));
+    let value = if node.is_some() { sent } else { of_task() };
     Some(PastText { run, at, node, value })
 }

@@ -1,5 +1,6 @@
 //! Adding a step's sections to its presentation, and their record to its write.
 
+use clew_json::Json;
 use clew_prompt::{Log, Nudge};
 use clew_protocol::{Actor, EntryKind, ExecutionId, Problem, Provenance, RunEvent, Timestamp};
 use clew_store::RunWrite;
@@ -38,8 +39,8 @@ impl Briefing {
     ) -> Result<Vec<Nudge>, Problem> {
         if self.journal.keeps_as_invalid(outcome) {
             let redactor = self.shelf.redactor(&self.journal.key);
-            let input = write.input.as_deref().map(stored).transpose()?;
-            write.input = input.map(|input| redactor.value(input).to_string().into());
+            let input = write.input.as_deref().map(stored::<Json>).transpose()?;
+            write.input = input.map(|input| redactor.json(input.node()).to_bytes());
             if let Verdict::Refused(refusal) = &mut outcome.verdict {
                 refusal.errors.iter_mut().for_each(|error| redactor.in_place(error));
             }

@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use clew_json::Json;
 use clew_prompt::Redactor;
 use clew_protocol::{
     Actor, Annotation, Command, ExecutionId, Intervention, LockAction, Problem, Question,
@@ -73,8 +74,8 @@ impl Engine {
     ) -> Result<Vec<u8>, Problem> {
         let redactor = self.library.current_shelf(actor).await?.1.redactor(&random_key());
         offload(move || {
-            let answer = redactor.value(stored(&json)?);
-            Ok(if redactor.count() == 0 { json } else { answer.to_string().into() })
+            let answer = redactor.json(stored::<Json>(&json)?.node());
+            Ok(if redactor.count() == 0 { json } else { answer.to_bytes() })
         })
         .await?
     }

@@ -82,7 +82,7 @@ fn read(posted: Posted) -> Result<UploadArtifact, Problem> {
     match posted {
         Posted::Bare(bytes) => {
             let fields = json::parse(&text(&bytes)?, json::MAX_DEPTH)?;
-            let Fields { name, content, execution_id: run } = json::typed("", &fields)?;
+            let Fields { name, content, execution_id: run } = json::typed("", fields)?;
             Ok(UploadArtifact { name, content, run })
         }
         Posted::Form(mut form) => {

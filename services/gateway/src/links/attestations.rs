@@ -43,8 +43,7 @@ pub(super) async fn accept(
     let (parts, body) = request.into_parts();
     let work = async {
         let text = body::read_text(&parts.headers, body, MAX_BODY_BYTES).await?;
-        let Posted { token, result, summary } =
-            json::object(&json::parse(&text, json::MAX_DEPTH)?)?;
+        let Posted { token, result, summary } = json::object(json::parse(&text, json::MAX_DEPTH)?)?;
         let attestation =
             Attestation { token: token.into(), passed: result == Verdict::Passed, summary };
         let (at, address) = (Visit { run, number }, gateway.source_of(&parts));

@@ -7,6 +7,7 @@ use axum::{
     http::{header::CONTENT_TYPE, request::Parts},
 };
 use bytes::Bytes;
+use clew_json::Json;
 use clew_protocol::Problem;
 use futures_util::stream;
 use multer::Multipart;
@@ -79,8 +80,8 @@ impl Form {
     /// For when the file has been taken. `taken` names the other fields that have a use.
     pub(super) fn refuse_all_but(&self, taken: &[&str]) -> Result<(), Problem> {
         let others = self.0.keys().filter(|name| !taken.contains(&name.as_str()));
-        let others: Vec<_> = others.map(|name| (name.as_str(), self.text(name).into())).collect();
-        ignored::refuse(others.iter().map(|(name, value)| (*name, value)), taken.iter().copied())
+        let text = |name| Json::from(self.text(name).unwrap_or_default());
+        ignored::refuse(others.map(|name| (name.as_str(), text(name))), taken.iter().copied())
     }
 
     pub(super) fn text(&self, name: &str) -> Option<String> {

@@ -97,6 +97,7 @@ impl Field {
                 chosen.map(|(value, _)| value.clone()).ok_or_else(|| refuse("one of its choices"))
             }
             Control::Json => json::parse(&text, json::MAX_DEPTH - 1)
+                .map(|value| value.node().to_value())
                 .map_err(|why| refuse("JSON").with_details([why.message])),
         }
     }

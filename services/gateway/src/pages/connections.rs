@@ -97,7 +97,7 @@ pub(super) async fn revoke_grant(
 pub(super) fn token_request(form: &Fields) -> Result<TokenRequest, Problem> {
     Ok(TokenRequest {
         name: form.get("name").into(),
-        scopes: Some(json::typed("scopes", &form.all("scope").collect())?),
+        scopes: Some(json::typed("scopes", serde_json::Value::from_iter(form.all("scope")))?),
         expires_in: Some(form.choice("expiresIn")?),
         agent: None,
     })

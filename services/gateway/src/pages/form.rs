@@ -65,7 +65,7 @@ impl Fields {
 
     /// One of an enum's names.
     pub(super) fn choice<T: DeserializeOwned>(&self, name: &str) -> Result<T, Problem> {
-        json::typed(name, &self.get(name).into())
+        json::typed(name, self.get(name))
     }
 
     /// `None` if it is empty.
@@ -82,7 +82,7 @@ impl Fields {
 
     /// What a field holds as JSON, or the default if it is empty.
     pub(super) fn json<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T, Problem> {
-        let read = |text| json::typed(name, &json::parse(text, json::MAX_DEPTH + 1)?);
+        let read = |text| json::typed(name, json::parse(text, json::MAX_DEPTH + 1)?);
         self.filled(name).map_or_else(|| Ok(T::default()), read)
     }
 

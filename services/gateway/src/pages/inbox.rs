@@ -136,11 +136,10 @@ pub(super) async fn answer(
         let shown = shown.filter(|(step, _)| step.attempt_id.to_string() == form.get("attempt"));
         let moved_on = "The run has moved on since this page was opened, so nothing was sent.";
         let (step, fields) = shown.ok_or_else(|| Problem::new(Code::AttemptStale, moved_on))?;
-        let input = fields.read(&form)?;
-        let (attempt, input_bytes) = (step.attempt_id, input.to_string().len());
+        let input = fields.read(&form)?.into();
+        let attempt = step.attempt_id;
         let (run, input_text, teleport_to) = (run.line.id, None, None);
-        let step =
-            Step { run, attempt, input, input_text, teleport_to, input_bytes, is_persons: true };
+        let step = Step { run, attempt, input, input_text, teleport_to, is_persons: true };
         match ask!(gateway, permit, Command::Step(step).structured() => Presented)?.step {
             Some(next) if next.outcome == "refused" => {
                 Err(Problem::invalid("The step refused this answer.").with_details(next.errors))

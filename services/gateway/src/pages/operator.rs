@@ -117,7 +117,7 @@ pub(super) async fn create(State(gateway): Shared, received: Received) -> Page {
 async fn tenant_page(gateway: &Gateway, visitor: &Visitor, name: &str, notice: Notice) -> Page {
     let (by, tenancy) = (operator(gateway, visitor)?, &gateway.tenancy);
     let TenantQuotas { quotas, changed } = tenancy.quotas(&by, name).await?;
-    let quotas: Map<_, _> = json::typed("quotas", &json!(quotas))?;
+    let quotas: Map<_, _> = json::typed("quotas", json!(quotas))?;
     let quotas =
         quotas.into_iter().map(|(name, value)| (name.clone(), value, changed.contains(&name)));
     let page = OneTenant {
@@ -158,7 +158,7 @@ pub(super) async fn change(
                 let quotas =
                     form.all("quota").map(quota).collect::<Result<Map<_, _>, Problem>>()?;
                 tenancy
-                    .change_quotas(&by, &name, json::typed("quotas", &quotas.into())?)
+                    .change_quotas(&by, &name, json::typed("quotas", Value::Object(quotas))?)
                     .await
                     .map(drop)
             }

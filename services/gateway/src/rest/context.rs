@@ -145,7 +145,7 @@ async fn forget(
     let thread = thread.unwrap_or_default();
     if target == MemoryTarget::User {
         // There is one profile, whatever the thread.
-        ignored::refuse([("thread", &thread.as_str().into())], ["target"])?;
+        ignored::refuse([("thread", clew_json::Node::String(thread.as_str()))], ["target"])?;
     }
     gateway.library.forget(&permit, target, &thread).await?;
     Ok(StatusCode::NO_CONTENT)

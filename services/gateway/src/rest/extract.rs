@@ -26,28 +26,13 @@ where
 {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        Ok(Self(Measured::<T, LIMIT>::from_request(request, state).await?.0))
-    }
-}
-
-/// A [`Payload`], and its length in bytes.
-pub(super) struct Measured<T, const LIMIT: usize>(pub(super) T, pub(super) usize);
-
-impl<T, S, const LIMIT: usize> FromRequest<S> for Measured<T, LIMIT>
-where
-    T: DeserializeOwned + Send + 'static,
-    S: Send + Sync,
-{
-    type Rejection = ApiError;
-
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let (parts, body) = request.into_parts();
         let text = body::read_text(&parts.headers, body, LIMIT).await?;
         let bytes = text.len();
         // Each field may nest as deep as the limit, like each argument of a tool.
-        let parse = move || json::object(&json::parse(&text, json::MAX_DEPTH + 1)?);
-        Ok(Self(offload_if_large(bytes, parse).await??, bytes))
+        let parse = move || json::object(json::parse(&text, json::MAX_DEPTH + 1)?);
+        Ok(Self(offload_if_large(bytes, parse).await??))
     }
 }
 

@@ -10,7 +10,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use serde_json::Value;
+use clew_json::{Json, Node};
 use url::form_urlencoded;
 use utoipa::openapi::{
     PathItem, RefOr,
@@ -65,14 +65,16 @@ pub(super) async fn refuse(
     unread.retain(|(name, _)| !declared.query.contains(name));
     if declared.method != Method::GET {
         if !declared.is_conditional && parts.headers.get(IF_MATCH).is_some_and(|tag| tag != "*") {
-            unread.push(("If-Match".into(), true.into()));
+            unread.push(("If-Match".into(), Node::Bool(true).into()));
         }
         // Where a body is declared, its own type refuses the fields that it does not know.
         if !declared.has_body {
             let text = body::read_text(&parts.headers, content, SMALL_BODY).await?;
-            match json::parse(&text, json::MAX_DEPTH) {
-                Ok(Value::Object(fields)) => unread.extend(fields),
-                _ => unread.push(("a body".into(), text.into())),
+            match json::parse(&text, json::MAX_DEPTH).unwrap_or_default().node() {
+                Node::Object(fields) => {
+                    unread.extend(fields.iter().map(|(name, value)| (name.into(), value.into())));
+                }
+                _ => unread.push(("a body".into(), text.as_str().into())),
             }
             content = Body::empty();
         }
@@ -83,10 +85,13 @@ pub(super) async fn refuse(
 }
 
 /// A name with no `=` is a flag that is set.
-pub(crate) fn parameters(query: Option<&str>) -> Vec<(String, Value)> {
+pub(crate) fn parameters(query: Option<&str>) -> Vec<(String, Json)> {
     let parameter = |pair: &str| {
         let (name, value) = form_urlencoded::parse(pair.as_bytes()).next()?;
-        Some((name.into_owned(), if pair.contains('=') { value.into() } else { true.into() }))
+        Some((
+            name.into_owned(),
+            if pair.contains('=') { (*value).into() } else { Node::Bool(true).into() },
+        ))
     };
     query.unwrap_or_default().split('&').filter_map(parameter).collect()
 }

@@ -1,54 +1,60 @@
 //! A tool's arguments, read as leniently as models write them.
 
+use clew_json::{Json, Node, Number};
 use clew_protocol::{Page, Problem};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
 
 use crate::{ignored, json};
 
 pub(super) struct Arguments {
-    fields: Map<String, Value>,
+    object: Json,
     /// Those that the call has asked for, whether or not they were there.
     taken: Vec<&'static str>,
-    pub(super) bytes: usize,
+    discarded: Vec<&'static str>,
 }
 
 impl Arguments {
     pub(super) fn parse(text: &str) -> Result<Self, Problem> {
         // The object around the arguments does not count towards their depth.
-        let value = match json::parse(text, json::MAX_DEPTH + 1)? {
-            Value::String(wrapped) => json::decode(&wrapped)?.unwrap_or_default(),
-            value => value,
+        let value = json::parse(text, json::MAX_DEPTH + 1)?;
+        let object = match value.node() {
+            Node::String(wrapped) => json::decode(wrapped)?.unwrap_or_default(),
+            _ => value,
         };
-        match value {
-            Value::Object(fields) => Ok(Self { fields, taken: Vec::new(), bytes: text.len() }),
+        match object.node() {
+            Node::Object(_) => Ok(Self { object, taken: Vec::new(), discarded: Vec::new() }),
             _ => Err(Problem::invalid("`arguments` must be an object.")),
         }
     }
 
     /// An argument that is text, left in place.
     pub(super) fn peek(&self, name: &str) -> Option<&str> {
-        self.fields.get(name)?.as_str()
+        self.object.get(name).filter(|_| self.is_unread(name))?.as_str()
     }
 
-    /// Models that must fill in every argument send `null` for those they have no use for.
-    pub(super) fn take(&mut self, name: &'static str) -> Option<Value> {
+    pub(super) fn take(&mut self, name: &'static str) -> Option<Json> {
+        let value = self.has(name).then(|| self.object.field(name));
         self.taken.push(name);
-        self.fields.swap_remove(name).filter(|value| !value.is_null())
+        value.flatten()
     }
 
-    pub(super) fn discard(&mut self, name: &str) {
-        self.fields.swap_remove(name);
+    pub(super) fn discard(&mut self, name: &'static str) {
+        self.discarded.push(name);
     }
 
     /// For when the call has taken all that it has a use for.
     pub(super) fn refuse_the_rest(&self) -> Result<(), Problem> {
-        let unread = self.fields.iter().map(|(name, value)| (name.as_str(), value));
+        let unread = self.object.node().fields().filter(|(name, _)| self.is_unread(name));
         ignored::refuse(unread, self.taken.iter().copied())
     }
 
+    /// Models that must fill in every argument send `null` for those they have no use for.
     pub(super) fn has(&self, name: &str) -> bool {
-        self.fields.get(name).is_some_and(|value| !value.is_null())
+        self.is_unread(name) && self.object.get(name).is_some_and(|value| !value.is_null())
+    }
+
+    fn is_unread(&self, name: &str) -> bool {
+        !self.taken.contains(&name) && !self.discarded.contains(&name)
     }
 
     pub(super) fn optional<T: DeserializeOwned>(
@@ -83,13 +89,13 @@ impl Arguments {
         &mut self,
         name: &'static str,
     ) -> Result<Vec<T>, Problem> {
-        match self.take(name) {
-            None => Ok(Vec::new()),
-            Some(Value::String(text)) if text.trim().is_empty() => Ok(Vec::new()),
-            Some(Value::String(text)) if !text.trim_start().starts_with(['[', '"']) => {
-                Ok(vec![json::typed(name, &text.into())?])
+        let Some(value) = self.take(name) else { return Ok(Vec::new()) };
+        match value.node() {
+            Node::String(text) if text.trim().is_empty() => Ok(Vec::new()),
+            Node::String(text) if !text.trim_start().starts_with(['[', '"']) => {
+                Ok(vec![json::typed(name, text)?])
             }
-            Some(value) => read(name, &value),
+            _ => read(name, &value),
         }
     }
 
@@ -104,24 +110,23 @@ impl Arguments {
 }
 
 /// The value as it is, else what it holds if it is a string. Text is never decoded where text fits.
-fn read<T: DeserializeOwned>(name: &str, value: &Value) -> Result<T, Problem> {
-    json::typed(name, value).or_else(|problem| {
-        let meant = match value {
-            Value::String(text) => json::decode(text)?,
+fn read<T: DeserializeOwned>(name: &str, value: &Json) -> Result<T, Problem> {
+    json::typed(name, value.clone()).or_else(|problem| {
+        let meant = match value.node() {
+            Node::String(text) => json::decode(text)?,
             // 20.0 is an integer to JSON Schema.
-            Value::Number(number) => number
-                .as_f64()
-                .filter(|n| n.fract() == 0.0 && n.abs() < 1e15)
-                .map(|n| (n as i64).into()),
+            Node::Number(Number::Float(n)) if n.fract() == 0.0 && n.abs() < 1e15 => {
+                Some(Node::Number((n as i64).into()).into())
+            }
             _ => None,
         };
-        json::typed(name, &meant.ok_or(problem)?)
+        json::typed(name, meant.ok_or(problem)?)
     })
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

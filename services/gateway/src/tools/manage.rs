@@ -229,7 +229,7 @@ fn variable_filter(given: &mut Arguments) -> Result<VariableFilter, Problem> {
 
 fn set_variable(given: &mut Arguments) -> Result<Edit, Problem> {
     let value: Value = given.required("variableValue")?;
-    let decoded = value.as_str().and_then(|text| json::decode(text).ok()?);
+    let decoded = json::decoded(&value);
     Ok(Edit::SetVariable { name: given.required("variableName")?, value, decoded })
 }
 

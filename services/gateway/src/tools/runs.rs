@@ -1,8 +1,9 @@
 //! The arguments of `start`, `step` and `lock`.
 
+use clew_json::{Json, Node};
 use clew_protocol::{Command, ExecutionId, LockAction, Prepare, Problem, Step};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Call, arguments::Arguments};
 use crate::{ignored, json};
@@ -54,27 +55,25 @@ pub(super) fn step(arguments: &mut Arguments) -> Result<Command, Problem> {
     let teleport_to = arguments.name("teleportTo")?;
     Problem::check_length("teleportTo", teleport_to.as_deref().unwrap_or_default(), 1_000)?;
     let (input, input_text) = answer(arguments.take("input"))?;
-    ignored::refuse_beside_teleport(teleport_to.as_deref(), &input)?;
+    ignored::refuse_beside_teleport(teleport_to.as_deref(), input.node())?;
     Ok(Command::Step(Step {
         run,
         attempt: attempt.parse().map_err(|_| Problem::step_attempt_invalid(run))?,
         input,
         input_text,
         teleport_to,
-        input_bytes: arguments.bytes,
         is_persons: false,
     }))
 }
 
 /// The answer, and the text that it was decoded from.
-fn answer(input: Option<Value>) -> Result<(Value, Option<String>), Problem> {
-    let empty = || Map::new().into();
-    let Some(Value::String(text)) = input else { return Ok((input.unwrap_or_else(empty), None)) };
-    Ok(match json::decode(&text)? {
-        Some(Value::Null) => (empty(), Some(text)),
-        Some(value) => (value, Some(text)),
-        _ if text.trim().is_empty() => (empty(), Some(text)),
-        _ => (text.into(), None),
+fn answer(input: Option<Json>) -> Result<(Json, Option<String>), Problem> {
+    let input = input.unwrap_or_else(Json::empty_object);
+    let Node::String(text) = input.node() else { return Ok((input, None)) };
+    Ok(match json::decode(text)? {
+        Some(value) if !value.node().is_null() => (value, Some(text.into())),
+        None if !text.trim().is_empty() => (input, None),
+        _ => (Json::empty_object(), Some(text.into())),
     })
 }
 

@@ -173,13 +173,13 @@ fn variables(given: &mut Arguments) -> Result<ListVariables, Problem> {
 
 fn set_variable(given: &mut Arguments) -> Result<SetVariable, Problem> {
     // Here `null` is a value like any other.
-    let value = given.take("variableValue").unwrap_or_default();
+    let value = given.take("variableValue").unwrap_or_default().node().to_value();
     Ok(SetVariable {
         run: run(given)?,
         expected_revision: given.required("expectedRevision")?,
         expected_context_revision: given.required("expectedContextRevision")?,
         name: given.required("variableName")?,
-        decoded: value.as_str().and_then(|text| json::decode(text).ok()?),
+        decoded: json::decoded(&value),
         value,
     })
 }

@@ -1,9 +1,7 @@
 //! The list that a block of the outline works through.
 
-use std::borrow::Cow;
-
+use clew_json::Node;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::Standing;
 use crate::definition::{PlanList, PlanPaths};
@@ -36,22 +34,21 @@ impl Plan {
     pub(in crate::run) fn read(paths: &PlanPaths, scope: &Scope<'_>) -> Option<Self> {
         let value = |path: &Option<Path>| path.as_ref()?.resolve(scope).ok();
         let count =
-            |path| value(path).and_then(|v| v.as_array().map(Vec::len).or(json::as_index(&v)));
-        let items = value(&paths.items);
-        let items = items.as_deref().and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-        let total = count(&paths.total).or(Some(items.len())).filter(|total| *total > 0)?;
+            |path| value(path).and_then(|v| v.as_array().map(|it| it.len()).or(json::as_index(v)));
+        let items = value(&paths.items).unwrap_or_default();
+        let total = count(&paths.total)
+            .or(items.as_array().map(|it| it.len()))
+            .filter(|total| *total > 0)?;
         let position = count(&paths.current).and_then(|n| n.checked_sub(paths.index_base));
         let done = count(&paths.done).or(position).unwrap_or(0).min(total);
         let position = position.filter(|_| done < total);
 
-        let title = |index: usize, item: &Value| {
-            let within = |path: &Path| {
-                path.resolve_from(item.get(path.root()).map(Cow::Borrowed), scope).ok()
-            };
+        let title = |index: usize, item: Node<'_>| {
+            let within = |path: &Path| path.resolve_from(item.get(path.root()), scope).ok();
             let titled = paths.title.as_ref().and_then(within);
-            match titled.as_deref().unwrap_or(item) {
-                Value::String(text) => clip(text, MAX_TITLE_CHARS).replace(char::is_control, " "),
-                Value::Number(number) => number.to_string(),
+            match titled.unwrap_or(item) {
+                Node::String(text) => clip(text, MAX_TITLE_CHARS).replace(char::is_control, " "),
+                number @ Node::Number(_) => number.to_string(),
                 _ => format!("Item {}", index + 1),
             }
         };
@@ -60,11 +57,11 @@ impl Plan {
             _ if index < done => Standing::Done,
             _ => Standing::Pending,
         };
-        let shown = items.iter().take(MAX_ITEMS).enumerate();
+        let shown = items.items().take(MAX_ITEMS).enumerate();
         Some(Self {
             done,
             total,
-            current: position.and_then(|index| Some(title(index, items.get(index)?))),
+            current: position.and_then(|index| Some(title(index, items.as_array()?.get(index)?))),
             items: shown
                 .map(|(i, item)| PlanItem { title: title(i, item), status: status(i) })
                 .collect(),

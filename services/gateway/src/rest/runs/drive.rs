@@ -16,10 +16,7 @@ use utoipa_axum::routes;
 use super::ask;
 use crate::{
     Gateway, ignored,
-    rest::{
-        Allowed, ApiError, Path, Payload, Route,
-        extract::{LARGE_BODY, Measured},
-    },
+    rest::{Allowed, ApiError, Path, Payload, Route, extract::LARGE_BODY},
 };
 
 pub(super) fn routes() -> Vec<Route> {
@@ -122,7 +119,8 @@ async fn current_step(
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Answer {
     /// Without one, it is `{}`.
-    input: Option<Value>,
+    #[schema(value_type = Option<Value>)]
+    input: Option<clew_json::Json>,
     /// Leaves the step unanswered, and jumps to this teleport node. It takes no `input`.
     teleport_to: Option<String>,
 }
@@ -141,12 +139,11 @@ async fn answer(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<DriveRuns>,
     Path((run, attempt)): Path<(ExecutionId, AttemptId)>,
-    Measured(Answer { input, teleport_to }, input_bytes): Measured<Answer, LARGE_BODY>,
+    Payload(Answer { input, teleport_to }): Payload<Answer, LARGE_BODY>,
 ) -> Result<Json<Box<Presented>>, ApiError> {
     Problem::check_length("teleportTo", teleport_to.as_deref().unwrap_or_default(), 1_000)?;
-    let input = input.unwrap_or_else(|| Map::new().into());
-    ignored::refuse_beside_teleport(teleport_to.as_deref(), &input)?;
-    let step =
-        Step { run, attempt, input, input_text: None, teleport_to, input_bytes, is_persons: false };
+    let input = input.unwrap_or_else(clew_json::Json::empty_object);
+    ignored::refuse_beside_teleport(teleport_to.as_deref(), input.node())?;
+    let step = Step { run, attempt, input, input_text: None, teleport_to, is_persons: false };
     Ok(Json(ask!(gateway, permit, Command::Step(step).structured() => Presented)?))
 }
