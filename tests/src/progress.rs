@@ -87,4 +87,11 @@ async fn a_run_is_shown_on_its_outline() {
             &["Fix &lt;вход&gt;", "Act (1 of 3)"],
         );
     }
+
+    // It is long enough for the picture to cut it, after which no pattern would know it.
+    let answer = text(&format!("the login that fails with ghp_{}", "a1B2".repeat(9)));
+    let drawing = outlined(json!({"type": "user-notification", "attachProgressImage": true}));
+    agent.answer(&agent.run(drawing).await, answer).await;
+    let picture = sent()["document"]["content"].to_string();
+    assert!(picture.contains("fails with [REDACTED:") && !picture.contains("ghp_"), "{picture}");
 }

@@ -58,7 +58,8 @@ impl Privacy {
         let patterns = self.patterns(tenant).await?;
         for run in runs {
             let (patterns, sent) = (Arc::clone(&patterns), (&[run][..], i64::MAX));
-            redactors.push(self.learn(tenant, patterns, sent, Value::Null, BTreeSet::new()).await?);
+            redactors
+                .push(self.learn(tenant, patterns, sent, Json::default(), BTreeSet::new()).await?);
         }
         Ok(redactors)
     }
@@ -69,7 +70,7 @@ impl Privacy {
         &self,
         tenant: TenantId,
         (runs, before): (&[ExecutionId], i64),
-        values: Value,
+        values: Json,
     ) -> Result<Redactor, Problem> {
         let patterns = self.patterns(tenant).await?;
         self.learn(tenant, patterns, (runs, before), values, BTreeSet::new()).await
@@ -89,7 +90,7 @@ impl Privacy {
         let (notes, variables) = offload(move || {
             let mut notes = BTreeSet::new();
             screen::gather_notes(&variables, &mut notes);
-            (notes, variables)
+            (notes, Json::from(variables))
         })
         .await?;
         let patterns = self.patterns(tenant).await?;
@@ -116,7 +117,7 @@ impl Privacy {
         tenant: TenantId,
         patterns: Arc<Patterns>,
         (runs, before): (&[ExecutionId], i64),
-        values: Value,
+        values: Json,
         mut known: BTreeSet<String>,
     ) -> Result<Redactor, Problem> {
         let inputs = self
@@ -127,7 +128,7 @@ impl Privacy {
             .await?;
         offload(move || {
             let sent = inputs.iter().filter_map(|json| serde_json::from_slice(json).ok());
-            sent.chain([Json::from(values)]).for_each(|it| patterns.gather(it.node(), &mut known));
+            sent.chain([values]).for_each(|it| patterns.gather(it.node(), &mut known));
             Ok(redactor(Arc::new(patterns.knowing(&known).map_err(Problem::internal)?)))
         })
         .await?

@@ -35,7 +35,7 @@ pub(crate) async fn redact_rows(
         Ok::<_, Problem>((rows, runs, nested))
     };
     let (rows, runs, nested) = offload(read).await??;
-    let redactor = privacy.redactor_for(tenant, (&runs, i64::MAX), nested).await?;
+    let redactor = privacy.redactor_for(tenant, (&runs, i64::MAX), nested.into()).await?;
     offload(move || rows.into_iter().map(|row| redact_row(row, &redactor)).collect()).await
 }
 

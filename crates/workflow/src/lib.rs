@@ -66,9 +66,9 @@ pub use needs::Parts;
 pub use run::{
     Abort, Bundle, Child, DeclaredVariable, DecodeError, Delivery, DeliveryError, Encoded,
     Environment, Failure, FailureKind, File, Launch, Message, Next, Note, Notification, Outcome,
-    Overview, Plan, PlanItem, Playbook, Program, Progress, Recipient, Recovery, Refusal, Reply,
-    Request, RunState, ShownBlock, ShownFact, Standing, StoredState, Task, Terms, Trail, Turn,
-    Verdict, WriteRefusal, check_note,
+    Overview, Picture, Plan, PlanItem, Playbook, Program, Progress, Recipient, Recovery, Refusal,
+    Reply, Request, RunState, ShownBlock, ShownFact, Standing, StoredState, Task, Terms, Trail,
+    Turn, Verdict, WriteRefusal, check_note,
 };
 pub use run::{
     Awaited, Ending, GatedSubgraphs, Hold, Migration, NoteUse, NotesSeen, Pins, Release, Renames,

@@ -4,10 +4,11 @@
 use std::sync::Arc;
 
 use clew_delivery::{Attachment, Channels, Format, Purpose, SendError, TelegramMessage};
+use clew_privacy::Redactor;
 use clew_protocol::{Actor, Code, ExecutionId, Problem};
 use clew_runtime::offload;
 use clew_store::{LockChange, NoteRead};
-use clew_workflow::{Delivery, DeliveryError, Message, Recipient};
+use clew_workflow::{Delivery, DeliveryError, Message, Picture, Recipient};
 
 use crate::{Engine, call::Call, inspect::stored, lease::Lease};
 
@@ -75,7 +76,7 @@ impl<'a> Effects<'a> {
     pub(crate) async fn notify(
         &mut self,
         engine: &Engine,
-        mut message: Message,
+        message: Message,
     ) -> Result<Vec<Delivery>, Problem> {
         let channels = self.channels(engine).await?;
         let has_channel = match message.recipient {
@@ -85,7 +86,13 @@ impl<'a> Effects<'a> {
         if !has_channel {
             return Ok(Vec::new());
         }
-        message.text = Box::pin(self.without_known_secrets(engine, message.text)).await?;
+        let redact = |mut message: Message, redactor: &Redactor| {
+            message.text = redactor.markup(&message.text);
+            let drawn = message.picture.iter_mut().flat_map(Picture::texts_mut);
+            drawn.for_each(|text| redactor.in_place(text));
+            message
+        };
+        let message = Box::pin(self.without_known_secrets(engine, message, redact)).await?;
         if !self.may_act().await? {
             return Ok(vec![delivery("rehearsal", Ok(()))]);
         }
@@ -103,7 +110,8 @@ impl<'a> Effects<'a> {
     }
 
     async fn send(&self, engine: &Engine, channels: &Channels, message: Message) -> Vec<Delivery> {
-        let Message { text, format, silent, attachment, recipient } = message;
+        let Message { text, format, silent, attachment, picture, recipient } = message;
+        let attachment = picture.map(|picture| picture.draw().into()).or(attachment);
         let format = match format {
             clew_workflow::Format::Plain => Format::Plain,
             clew_workflow::Format::Markdown => Format::Markdown,
@@ -146,7 +154,8 @@ impl<'a> Effects<'a> {
         reason: String,
     ) -> Result<Result<(), String>, Problem> {
         let channels = self.channels(engine).await?;
-        let reason = Box::pin(self.without_known_secrets(engine, reason)).await?;
+        let redact = |reason: String, redactor: &Redactor| redactor.markup(&reason);
+        let reason = Box::pin(self.without_known_secrets(engine, reason, redact)).await?;
         // With no channel nothing can be sent, so even a rehearsal may ask why not.
         if !channels.is_empty() && !self.may_act().await? {
             return Ok(Ok(()));
@@ -160,19 +169,20 @@ impl<'a> Effects<'a> {
     }
 
     /// A template can print a password with nothing beside it that a pattern would know it by.
-    async fn without_known_secrets(
+    async fn without_known_secrets<T: Send + 'static>(
         &self,
         engine: &Engine,
-        text: String,
-    ) -> Result<String, Problem> {
+        outbound: T,
+        redact: fn(T, &Redactor) -> T,
+    ) -> Result<T, Problem> {
         if self.lease.is_none() {
-            return Ok(text);
+            return Ok(outbound);
         }
         let input = self.input.clone();
         let input = offload(move || input.as_deref().map(stored).transpose()).await??;
         let (tenant, sent) = (self.actor.tenant, (&[self.run][..], i64::MAX));
         let redactor = engine.privacy.redactor_for(tenant, sent, input.unwrap_or_default()).await?;
-        offload(move || redactor.markup(&text)).await
+        offload(move || redact(outbound, &redactor)).await
     }
 
     async fn channels(&mut self, engine: &Engine) -> Result<Arc<Channels>, Problem> {

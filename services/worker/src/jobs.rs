@@ -5,7 +5,6 @@ use clew_privacy::Redactor;
 use clew_protocol::{Problem, excerpt};
 use clew_store::{EventJob, Job, JobOutcome, NoticeJob, Text, WaitingRun, Work};
 use clew_telemetry::{METRICS, Span};
-use serde_json::Value;
 
 use crate::Worker;
 
@@ -61,7 +60,8 @@ impl Worker {
         }
         // Before the notice is marked as begun, after which a failure would lose it.
         let sent = (&[notice.run][..], i64::MAX);
-        let redactor = self.privacy.redactor_for(job.lease.tenant, sent, Value::Null).await?;
+        let redactor =
+            self.privacy.redactor_for(job.lease.tenant, sent, Default::default()).await?;
         let mut tenant = self.store.tenant(job.lease.tenant).await?;
         let Some(run) = tenant.begin_notice(job.lease).await? else { return Ok(JobOutcome::Done) };
         tenant.commit().await?;

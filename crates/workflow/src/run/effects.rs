@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Map, Value, json};
 
 use super::machine::{Flow, Machine, NodeError, Stop};
-use super::overview::{Plan, picture};
+use super::overview::{Picture, Plan};
 use super::state::Status;
 use super::{Abort, Delivery, Message, Next, Recipient, Refusal, Task, Verdict};
-use crate::definition::{Attachment, Channel, ERROR, Format, Notification, PlanList, Text};
+use crate::definition::{Channel, ERROR, Format, Notification, PlanList, Text};
 use crate::limits::Limit;
 use crate::schema::ShownSchema;
 use crate::template::Escape;
@@ -80,11 +80,12 @@ impl Machine {
             Some(plan) => format!("{written}\n\n{}", escape.apply(&plan)),
             None => written.clone(),
         };
-        let attachment = match notification.has_progress_image {
-            true => self.progress_image()?.map(Arc::new),
-            false => attachment,
+        let (attachment, picture) = match notification.has_progress_image {
+            true => (None, self.progress_image()?),
+            false => (attachment, None),
         };
-        Ok((Message { text, format: *format, silent: *silent, attachment, recipient }, written))
+        let (format, silent) = (*format, *silent);
+        Ok((Message { text, format, silent, attachment, picture, recipient }, written))
     }
 
     /// The list of the node's own block, else the first that the run has.
@@ -101,11 +102,11 @@ impl Machine {
         Ok(text)
     }
 
-    fn progress_image(&mut self) -> Result<Option<Attachment>, Limit> {
+    fn progress_image(&mut self) -> Result<Option<Picture>, Limit> {
         let frame = self.state.frame();
         let (scope, has_passed) =
             (frame.scope(&self.environment), |node: &_| frame.has_passed(node));
-        Ok(picture(&frame.overview(scope, Some(&frame.node), has_passed, &mut self.budget)?))
+        Ok(Picture::of(frame.overview(scope, Some(&frame.node), has_passed, &mut self.budget)?))
     }
 
     fn telegram_result(&self, delivery: Option<&Delivery>) -> Value {

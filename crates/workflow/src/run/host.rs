@@ -93,6 +93,8 @@ pub struct Message {
     pub format: Format,
     pub silent: bool,
     pub attachment: Option<Arc<Attachment>>,
+    /// In place of an attachment.
+    pub picture: Option<super::Picture>,
     pub recipient: Recipient,
 }
 

@@ -39,7 +39,7 @@ pub use notes::check_note;
 pub use outcome::{
     Abort, Failure, FailureKind, Next, Notification, Outcome, Refusal, Task, Verdict,
 };
-pub use overview::{Overview, Plan, PlanItem, ShownBlock, ShownFact, Standing, Trail};
+pub use overview::{Overview, Picture, Plan, PlanItem, ShownBlock, ShownFact, Standing, Trail};
 pub use pins::Pins;
 pub use recover::Recovery;
 pub use seen::{NoteUse, NotesSeen};

@@ -30,6 +30,36 @@ fn items_have_unique_ids_and_refer_only_backwards() {
 }
 
 #[test]
+fn items_are_unique_unless_two_mean_the_same() {
+    let set = || flow([ask("ask", json!({"set": {"uniqueItems": true}}))]).start();
+    let repeated = [
+        json!([1, 2, 1.0]),
+        json!([0, -0.0]),
+        json!([10_000_000_000_000_000_000_u64, 1e19]),
+        json!([{"a": 1, "b": [2]}, null, {"b": [2.0], "a": 1}]),
+    ];
+    for items in repeated {
+        assert_refused(&mut set(), json!({"set": items}), "must not repeat an item");
+    }
+    let distinct =
+        json!([1, "1", [1], [[1]], {"a": 1}, {"b": 1}, 1.5, null, u64::MAX, u64::MAX - 1]);
+    assert!(set().answer(json!({"set": distinct})).is_completed());
+}
+
+#[test]
+fn an_error_describes_the_part_that_it_is_about() {
+    let row = json!({"items": [{}], "additionalItems": false, "minItems": 1});
+    let table = json!({"additionalProperties": {"type": "array", "items": row}});
+    let mut run = flow([ask("ask", json!({"table": table}))]).start();
+    for (table, reason) in [
+        (json!({"7": {}}), "must be of type array, and is an object"),
+        (json!({"a/b": [[1], [1, 2, 3]]}), "[1]: may have at most 1 items, and has 3"),
+    ] {
+        assert_refused(&mut run, json!({"table": table}), reason);
+    }
+}
+
+#[test]
 fn a_path_is_its_base_plus_a_suffix() {
     let keyword = json!({"baseContextProperty": "dir", "properties": {"log": "/run.log"}});
     let schema = json!({"properties": {"log": {}}, "xContextPathSuffixes": keyword});

@@ -9,7 +9,7 @@ use clew_protocol::{
 use clew_runtime::{Tries, offload};
 use clew_store::{Alongside, RunSummaryRow, RunWrite};
 use clew_workflow::{RunState, Turn};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{journal_of, keep_journal};
 use crate::{
@@ -33,7 +33,8 @@ impl Engine {
         let mut decisions = journal.decisions().to_vec();
         if viewer.user != owner.user && !decisions.is_empty() {
             let sent = (&[id][..], i64::MAX);
-            let redactor = self.privacy.redactor_for(owner.tenant, sent, Value::Null).await?;
+            let redactor =
+                self.privacy.redactor_for(owner.tenant, sent, Default::default()).await?;
             decisions = offload(move || {
                 decisions.iter_mut().for_each(|decision| redactor.in_place(&mut decision.text));
                 decisions

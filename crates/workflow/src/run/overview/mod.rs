@@ -5,7 +5,7 @@ mod plan;
 
 use serde::Serialize;
 
-pub(super) use self::picture::picture;
+pub use self::picture::Picture;
 pub use self::plan::{Plan, PlanItem};
 use super::state::{Frame, Status};
 use super::{Environment, RunState};
@@ -44,7 +44,7 @@ pub struct ShownBlock {
     pub list: Option<Plan>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
     Done,

@@ -13,39 +13,71 @@ const WIDTH: usize = 720;
 const HEADING_HEIGHT: usize = 64;
 const ROW_HEIGHT: usize = 72;
 
-/// `None` if there is no outline to draw.
-pub(in crate::run) fn picture(overview: &Overview) -> Option<Attachment> {
-    if overview.blocks.is_empty() {
-        return None;
+/// Its texts are whole until it is drawn, so that a host can still find a secret in them.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Picture {
+    title: String,
+    rows: Vec<Row>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+struct Row {
+    status: Standing,
+    label: String,
+    summary: String,
+    /// How many items of its list are done, and how many there are.
+    count: Option<(usize, usize)>,
+}
+
+impl Picture {
+    /// `None` if there is no outline to draw.
+    pub(in crate::run) fn of(overview: Overview) -> Option<Self> {
+        let row = |ShownBlock { status, label, summary, list, .. }| Row {
+            status,
+            label,
+            summary: summary.unwrap_or_default(),
+            count: list.map(|plan| (plan.done, plan.total)),
+        };
+        let rows: Vec<_> = overview.blocks.into_iter().map(row).collect();
+        let title = overview.title.unwrap_or_else(|| "Progress".into());
+        (!rows.is_empty()).then_some(Self { title, rows })
     }
-    let height = HEADING_HEIGHT + ROW_HEIGHT * overview.blocks.len() + 12;
-    let title = text(overview.title.as_deref().unwrap_or("Progress"), 55);
-    let rows: String = overview.blocks.iter().enumerate().map(row).collect();
-    let svg = format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="sans-serif">
+
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let rows = self.rows.iter_mut().flat_map(|row| [&mut row.label, &mut row.summary]);
+        rows.chain([&mut self.title])
+    }
+
+    pub fn draw(&self) -> Attachment {
+        let height = HEADING_HEIGHT + ROW_HEIGHT * self.rows.len() + 12;
+        let title = text(&self.title, 55);
+        let rows: String = self.rows.iter().enumerate().map(row).collect();
+        let svg = format!(
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="sans-serif">
 <rect width="100%" height="100%" fill="white"/>
 <text x="24" y="40" font-size="20" font-weight="bold">{title}</text>
 {rows}</svg>
 "#
-    );
-    Some(Attachment {
-        // Chats take only raster formats as photos.
-        is_image: false,
-        base64: BASE64_STANDARD.encode(svg),
-        filename: "progress.svg".to_owned(),
-        mime_type: "image/svg+xml".to_owned(),
-    })
+        );
+        Attachment {
+            // Chats take only raster formats as photos.
+            is_image: false,
+            base64: BASE64_STANDARD.encode(svg),
+            filename: "progress.svg".to_owned(),
+            mime_type: "image/svg+xml".to_owned(),
+        }
+    }
 }
 
-fn row((index, block): (usize, &ShownBlock)) -> String {
+fn row((index, block): (usize, &Row)) -> String {
     let (mark, fill, line) = match block.status {
         Standing::Done => ("✓", "#e6f4ea", "#1e7e34"),
         Standing::Current => ("→", "#e8f0fe", "#1a56db"),
         Standing::Pending => ("○", "#f8f9fa", "#80868b"),
     };
-    let count = block.list.as_ref().map(|plan| format!(" ({} of {})", plan.done, plan.total));
+    let count = block.count.map(|(done, total)| format!(" ({done} of {total})"));
     let (label, count) = (text(&block.label, 55), count.unwrap_or_default());
-    let summary = text(block.summary.as_deref().unwrap_or_default(), 80);
+    let summary = text(&block.summary, 80);
     let (top, width) = (HEADING_HEIGHT + ROW_HEIGHT * index, WIDTH - 48);
     format!(
         r#"<g transform="translate(24 {top})">
