@@ -143,7 +143,7 @@ impl<'de> Deserializer<'de> for Node<'de> {
                 visitor.visit_enum(MapAccessDeserializer::new(entries(fields)))
             }
             Self::Object(_) => Err(Error::invalid_value(Unexpected::Map, &"map with a single key")),
-            _ => visitor.visit_enum(<&str>::deserialize(self)?.into_deserializer()),
+            _ => visitor.visit_enum(String::deserialize(self)?.into_deserializer()),
         }
     }
 

@@ -3,6 +3,8 @@
 use clew_json::Node;
 use sha2::{Digest, Sha256};
 
+const MAX_INDENT_BYTES: usize = 64 * 1024;
+
 /// At most the first `bytes`, ending between two characters.
 pub(crate) fn head(text: &str, bytes: usize) -> &str {
     text.get(..text.floor_char_boundary(bytes)).unwrap_or_default()
@@ -39,10 +41,16 @@ pub(crate) fn short_digest(text: &str) -> String {
     head(&sha256(text), 12).to_owned()
 }
 
-/// A result as an agent reads it.
+/// A result as an agent reads it. One of very many values has no indents, which would be most of it.
 pub(crate) fn printed(value: Node<'_>) -> String {
     match value {
         Node::String(text) => text.into(),
-        other => format!("{other:#}"),
+        other if indent_bytes(other, 0) <= MAX_INDENT_BYTES => format!("{other:#}"),
+        other => other.to_string(),
     }
+}
+
+/// What the indents of a value at this depth come to.
+fn indent_bytes(value: Node<'_>, depth: usize) -> usize {
+    2 * depth + value.children().map(|child| indent_bytes(child, depth + 1)).sum::<usize>()
 }

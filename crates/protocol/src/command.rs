@@ -158,7 +158,7 @@ pub struct Step {
     pub attempt: AttemptId,
     pub input: Json,
     /// The text that `input` was decoded from, if it was. A step that asks for text gets this.
-    pub input_text: Option<String>,
+    pub input_text: Option<Json>,
     pub teleport_to: Option<String>,
     /// Whether a person gave it, signed in to the console. No token can set this.
     #[serde(default)]

@@ -206,7 +206,7 @@ impl Context {
     }
 
     /// Every variable, in order of first arrival.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, Node<'_>)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, Node<'_>)> + Clone {
         let added = self.written.keys().filter(|name| !self.baseline.contains_key(*name));
         self.baseline.keys().chain(added).filter_map(|name| Some((&**name, self.get(name)?)))
     }

@@ -57,6 +57,24 @@ pub(crate) fn equal(left: Node<'_>, right: Node<'_>) -> bool {
     }
 }
 
+/// The same with a tree, of which it looks at no more than the value has.
+pub(crate) fn equals_tree(value: Node<'_>, tree: &Value) -> bool {
+    match (value, tree) {
+        (Node::Null, Value::Null) => true,
+        (Node::Bool(a), Value::Bool(b)) => a == *b,
+        (Node::Number(a), Value::Number(b)) => Numeric::of(a) == Numeric::of(b.into()),
+        (Node::String(a), Value::String(b)) => a == b,
+        (Node::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(x, y)| equals_tree(x, y))
+        }
+        (Node::Object(a), Value::Object(b)) => {
+            a.len() == b.len()
+                && a.iter().all(|(key, x)| b.get(key).is_some_and(|y| equals_tree(x, y)))
+        }
+        _ => false,
+    }
+}
+
 /// The value as an array index, if it is a whole number that is not negative.
 pub(crate) fn as_index(value: Node<'_>) -> Option<usize> {
     Some(value.as_number()?.as_f64()).filter(|n| *n >= 0.0 && n.fract() == 0.0).map(|n| n as usize)

@@ -69,7 +69,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Every variable of the run, in order of first arrival.
-    pub(crate) fn variables(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
+    pub(crate) fn variables(self) -> impl Iterator<Item = (&'a str, Node<'a>)> + Clone {
         self.context.iter().filter_map(move |(name, _)| Some((name, self.stored(name)?)))
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_json::{Json, Node};
+use clew_json::Json;
 use clew_protocol::{
     Actor, AttemptState, Audience, Code, EntryKind, ExecutionId, Problem, Recovery, Step,
 };
@@ -43,8 +43,7 @@ impl Submission {
     /// The text that the input was decoded from, if that is what the step takes.
     fn input(&self, run: &Run) -> Json {
         let Step { input, input_text, .. } = &self.step;
-        let text = input_text.as_deref().filter(|_| run.state.takes_text(input));
-        text.map_or_else(|| input.clone(), |text| Node::String(text).into())
+        input_text.as_ref().filter(|_| run.state.takes_text(input)).unwrap_or(input).clone()
     }
 
     fn turn(

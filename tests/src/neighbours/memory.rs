@@ -8,8 +8,12 @@ use crate::support::{
 const MB: usize = 1_000_000;
 
 fn taking_anything() -> Value {
+    taking(&json!({}))
+}
+
+fn taking(data: &Value) -> Value {
     let mut take = ask("take", "Send it", "show");
-    take["inputSchema"] = json!({"type": "object", "properties": {"data": {}}});
+    take["inputSchema"] = json!({"type": "object", "properties": {"data": data}});
     of("Bulk", &[take, ask("show", "{{take.data.length}}", "end")])
 }
 
@@ -55,29 +59,42 @@ async fn an_answer_of_millions_of_values_is_refused_and_an_ordinary_large_one_is
 #[cfg_attr(not(target_os = "linux"), ignore = "it reads /proc")]
 async fn an_answer_of_any_shape_takes_less_than_ten_times_its_size() {
     let nested = (0..9).fold(json!([]), |inner, _| json!([inner]));
-    let shapes = [(json!(0), 1), (json!({"a": 0}), 2), (json!(""), 1), (nested, 10)];
-    for (item, values) in shapes {
+    let (anything, texts) = (json!({}), json!({"items": {"type": "string"}}));
+    let lists = json!({"items": {"$ref": "#/properties/data/definitions/list"}, "definitions": {"list": {"type": "array"}}});
+    for (item, values, schema) in [
+        (json!(0), 1, &anything),
+        (json!({"a": 0}), 2, &anything),
+        (nested, 10, &anything),
+        (json!([]), 1, &lists),
+        (json!(false), 1, &texts),
+    ] {
         // What the allocator happens to keep only ever adds to it.
         let mut times = Vec::new();
         while times.last().is_none_or(|last| *last >= 10.0) {
             assert!(times.len() < 3, "answers of {item} took {times:.1?} times their size");
-            times.push(growth_for(&item, 249_000 / values).await);
+            let (grown, shown) = growth_for(&item, 249_000 / values, schema).await;
+            match *schema == texts {
+                true => assert_contains(&shown, &["data[19]: must be of type string"]),
+                false => assert_eq!(shown, (249_000 / values).to_string()),
+            }
+            times.push(grown);
         }
     }
 }
 
-/// How far an answer of `count` items raises a new server's peak memory, in times its size.
-async fn growth_for(item: &Value, count: usize) -> f64 {
+/// How far an answer of `count` items raises a new server's peak memory, in times its size, and the
+/// task that follows it.
+async fn growth_for(item: &Value, count: usize, schema: &Value) -> (f64, String) {
     let server = Server::start().await;
     let agent = server.agent().await;
     let answer = |count| json!({"data": vec![item; count]});
     // The program's own pages count as they are first used.
-    agent.answer(&agent.run(taking_anything()).await, answer(count / 6)).await;
+    agent.answer(&agent.run(taking(schema)).await, answer(count / 6)).await;
 
-    let step = agent.run(taking_anything()).await;
+    let step = agent.run(taking(schema)).await;
     let before = server.peak_memory();
-    assert_eq!(agent.answer(&step, answer(count)).await.task(), count.to_string());
-    (server.peak_memory() - before) as f64 / answer(count).to_string().len() as f64
+    let shown = agent.answer(&step, answer(count)).await.task().to_owned();
+    ((server.peak_memory() - before) as f64 / answer(count).to_string().len() as f64, shown)
 }
 
 #[tokio::test]

@@ -165,7 +165,7 @@ impl Machine {
         let omitted = earlier.fields().filter(|&(name, value)| {
             answer.get(name).is_none()
                 && !frame.program.workflow.has_global(name)
-                && frame.context.get(name) == Some(value)
+                && frame.context.get(name).is_some_and(|global| json::equal(global, value))
         });
         let left_over = |(name, value): (&str, Node<'_>)| {
             (name.into(), Datum::left_over(value.into(), Vec::new()))

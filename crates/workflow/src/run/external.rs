@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::RunState;
 use crate::context::Datum;
 use crate::definition::{Global, Workflow};
+use crate::json;
 use crate::limits::{Limit, MAX_CONTEXT_BYTES};
 use crate::text::{clip, list};
 
@@ -102,7 +103,7 @@ impl RunState {
         if self.size() + datum.size > MAX_CONTEXT_BYTES {
             return Err(WriteRefusal::Invalid(Limit::ContextBytes.to_string()));
         }
-        if self.root.context.get(name) != Some(datum.node()) {
+        if !self.root.context.get(name).is_some_and(|old| json::equal(old, datum.node())) {
             let gates: Vec<_> = self.gates_that_read(name).cloned().collect();
             gates.iter().for_each(|gate| self.root.outdate(gate));
         }

@@ -34,12 +34,7 @@ pub(super) fn value_error(
     error: &ValidationError<'_>,
     patterns: &Originals,
 ) -> Vec<String> {
-    let path =
-        error.instance_path().segments().fold(name.to_owned(), |path, segment| match segment {
-            LocationSegment::Property(key) => join(&path, &key),
-            LocationSegment::Index(index) => format!("{path}[{index}]"),
-        });
-    let value = error.instance_path().segments().try_fold(whole, part).unwrap_or_default();
+    let (path, value) = locate(name, whole, error.instance_path().as_str());
     match error.kind() {
         Kind::AdditionalProperties { unexpected } => unexpected
             .iter()
@@ -57,13 +52,18 @@ pub(super) fn value_error(
     }
 }
 
-/// A path does not tell an index from a key of digits.
-fn part<'a>(value: Node<'a>, segment: LocationSegment<'_>) -> Option<Node<'a>> {
-    match (value, segment) {
-        (Node::Array(items), LocationSegment::Index(index)) => items.get(index),
-        (_, LocationSegment::Index(index)) => value.get(&index.to_string()),
-        (_, LocationSegment::Property(key)) => value.get(&key),
-    }
+/// What a JSON pointer leads to, and its name in a message. Only the value tells an index from a key.
+fn locate<'a>(name: &str, whole: Node<'a>, pointer: &str) -> (String, Node<'a>) {
+    pointer.split('/').skip(1).fold((name.to_owned(), whole), |(path, value), step| {
+        let step = step.replace("~1", "/").replace("~0", "~");
+        let (path, part) = match value {
+            Node::Array(items) => {
+                (format!("{path}[{step}]"), step.parse().ok().and_then(|index| items.get(index)))
+            }
+            _ => (join(&path, &step), value.get(&step)),
+        };
+        (path, part.unwrap_or_default())
+    })
 }
 
 pub(super) fn undeclared(field: &str) -> String {

@@ -1,17 +1,68 @@
 //! Lets the validator read a packed value in place.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::iter::TakeWhile;
 use std::sync::OnceLock;
 
-use clew_json::{Array, Fields, Items, Json, Node, Number, Object};
-use jsonschema::JsonType;
+use clew_json::{Array, Fields, Items, Node, Number, Object};
+use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::json::{self as form, NodeIdentity};
+use jsonschema::{JsonType, ValidationError, Validator};
 use jsonschema_value::LazyInstance;
 use serde_json::Value;
 
 use crate::json;
 use crate::number::Numeric;
+
+const MAX_ERRORS_MADE: usize = 500;
+
+thread_local! {
+    /// How many more errors the validator may make. It has no such setting, and makes all at once.
+    static ERRORS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+/// Once it has made enough errors, each array and object seems to the validator to end. What it finds
+/// after that may be false, and is left out.
+pub(super) fn first_errors<'a>(
+    validator: &'a Validator<Packed>,
+    value: Node<'a>,
+) -> Vec<ValidationError<'a>> {
+    /// Restores the thread even if the check panics, or it would let wrong answers through.
+    struct Restore;
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ERRORS_LEFT.set(usize::MAX);
+        }
+    }
+    let _restore = Restore;
+    ERRORS_LEFT.set(MAX_ERRORS_MADE);
+    let mut made = 0;
+    let is_in_time = |error: &ValidationError<'_>| {
+        let before = made;
+        made += count(error);
+        before < MAX_ERRORS_MADE
+    };
+    validator.iter_errors(value).take_while(is_in_time).collect()
+}
+
+/// An error, and those that it holds.
+fn count(error: &ValidationError<'_>) -> usize {
+    1 + match error.kind() {
+        Kind::AnyOf { context }
+        | Kind::OneOfNotValid { context }
+        | Kind::OneOfMultipleValid { context } => context.iter().flatten().map(count).sum(),
+        Kind::PropertyNames { error } => count(error),
+        _ => 0,
+    }
+}
+
+type UntilEnoughErrors<I> = TakeWhile<I, fn(&<I as Iterator>::Item) -> bool>;
+
+fn until_enough_errors<I: Iterator>(entries: I) -> UntilEnoughErrors<I> {
+    entries.take_while(|_| ERRORS_LEFT.get() > 0)
+}
 
 #[derive(Debug)]
 pub(super) struct Packed;
@@ -73,20 +124,17 @@ impl<'a> form::Node<'a, Packed> for Node<'a> {
     }
 
     fn equals_value(&self, expected: &Value) -> bool {
-        match (*self, expected) {
-            (Node::String(text), _) => expected == text,
-            (_, Value::String(_)) => false,
-            _ => json::equal(*self, Json::from(expected).node()),
-        }
+        json::equals_tree(*self, expected)
     }
 
     fn to_value(&self) -> Cow<'a, Value> {
         Cow::Owned(Node::to_value(*self))
     }
 
-    /// An error would otherwise hold a tree of all that it is about. [Messages](super::explain)
-    /// never ask for one.
+    /// Each error asks for this once, and would otherwise hold a tree of all that it is about.
+    /// [Messages](super::explain) never have the tree made.
     fn lazy_value(&self) -> LazyInstance<'a> {
+        ERRORS_LEFT.set(ERRORS_LEFT.get().saturating_sub(1));
         let Some(packed) = self.packed() else {
             return LazyInstance::Ready(form::Node::to_value(self));
         };
@@ -113,7 +161,7 @@ impl<'a> form::Node<'a, Packed> for Node<'a> {
 impl<'a> form::Object<'a, Packed> for Object<'a> {
     type Node = Node<'a>;
     type MemberName = &'a str;
-    type MembersIter = Fields<'a>;
+    type MembersIter = UntilEnoughErrors<Fields<'a>>;
 
     fn len(&self) -> usize {
         Object::len(*self)
@@ -123,21 +171,21 @@ impl<'a> form::Object<'a, Packed> for Object<'a> {
         Object::get(*self, key)
     }
 
-    fn members(&self) -> Fields<'a> {
-        self.iter()
+    fn members(&self) -> Self::MembersIter {
+        until_enough_errors(self.iter())
     }
 }
 
 impl<'a> form::Array<'a, Packed> for Array<'a> {
     type Node = Node<'a>;
-    type ElementsIter = Items<'a>;
+    type ElementsIter = UntilEnoughErrors<Items<'a>>;
 
     fn len(&self) -> usize {
         Array::len(*self)
     }
 
-    fn elements(&self) -> Items<'a> {
-        self.iter()
+    fn elements(&self) -> Self::ElementsIter {
+        until_enough_errors(self.iter())
     }
 
     /// Only items with the same hash are compared, and the hash's key is one that no agent knows.

@@ -20,12 +20,14 @@ pub(crate) use structure::lint;
 
 use self::cost::Visits;
 use self::instance::Packed;
+use crate::json;
 use crate::text::clip;
 
 const BACKTRACK_LIMIT: usize = 250_000;
 /// The most that checking one value may cost.
 const MAX_CHECK_COST: usize = 5_000_000;
-/// Every part of a value could be wrong, so all errors are collected only up to this cost.
+const USUAL_COST_PER_BYTE: usize = 16;
+/// References and alternatives multiply the search for errors, so it is made only up to this cost.
 const MAX_EXHAUSTIVE_COST: usize = 100_000;
 const MAX_ERRORS: usize = 20;
 const MAX_ERROR_CHARS: usize = 400;
@@ -77,7 +79,7 @@ impl Schema {
     /// What is wrong with `value`, which messages call `name`. An answer has no name.
     pub(crate) fn errors(&self, name: &str, value: Node<'_>) -> Vec<String> {
         let subject = if name.is_empty() { "input" } else { name };
-        if self.cost(value).is_none() {
+        if !self.is_affordable(value) {
             return vec![format!(
                 "{subject}: passes the limit of what its schema can check. Send less."
             )];
@@ -85,17 +87,25 @@ impl Schema {
         if self.validator.is_valid(value) {
             return Vec::new();
         }
-        let describe = |error| explain::value_error(name, value, &error, &self.patterns);
-        if cost::of_check(&self.source, value, Visits::EveryTime, MAX_EXHAUSTIVE_COST).is_some() {
-            abridge(self.validator.iter_errors(value).flat_map(describe))
-        } else if structure::is_plain(&self.source) {
-            abridge(self.validator.validate(value).err().into_iter().flat_map(describe))
-        } else {
+        let can_say_where = structure::is_plain(&self.source)
+            || cost::of_check(&self.source, value, Visits::EveryTime, MAX_EXHAUSTIVE_COST)
+                .is_some();
+        let errors =
+            if can_say_where { instance::first_errors(&self.validator, value) } else { Vec::new() };
+        if errors.is_empty() {
             let fix = "Compare it with the schema, or send less.";
-            vec![format!(
+            return vec![format!(
                 "{subject}: does not fit its schema, and is too large to say where. {fix}"
-            )]
+            )];
         }
+        abridge(errors.iter().flat_map(|it| explain::value_error(name, value, it, &self.patterns)))
+    }
+
+    /// Working out the exact cost takes memory for each array and object, which few schemas need.
+    fn is_affordable(&self, value: Node<'_>) -> bool {
+        let usual = (USUAL_COST_PER_BYTE * json::size(value)).min(MAX_CHECK_COST);
+        cost::of_check(&self.source, value, Visits::EveryTime, usual).is_some()
+            || self.cost(value).is_some()
     }
 
     /// The work of checking `value`, unless it is over the limit and the check will not be made.

@@ -141,7 +141,7 @@ pub(super) fn check_references(schema: &Value) -> Result<(), InvalidSchema> {
     Ok(())
 }
 
-/// Whether finding the first error costs no more than finding that there is one. The error for a
+/// Whether finding the errors costs no more than finding that there is one. The error for a
 /// set of alternatives holds every error of each of them, and references multiply the search.
 pub(super) fn is_plain(schema: &Value) -> bool {
     !has_keyword(schema, "$ref", Value::is_string)

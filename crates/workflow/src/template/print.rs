@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use clew_json::Node;
 
 use crate::json;
-use crate::limits::{Budget, Limit};
+use crate::limits::{Budget, Limit, MAX_RENDERED_BYTES};
 
 pub(crate) const UNDEFINED: &str = "[[UNDEFINED_VARIABLE]]";
 const MAX_PRINTED_DEPTH: usize = 10;
@@ -83,13 +83,19 @@ impl Output<'_> {
 
     pub(super) fn object<'v>(
         &mut self,
-        fields: impl Iterator<Item = (&'v str, Node<'v>)>,
+        fields: impl Iterator<Item = (&'v str, Node<'v>)> + Clone,
         depth: usize,
     ) -> Result<(), Limit> {
-        let mut fields: Vec<_> = fields.collect();
-        fields.sort_by_key(|(key, _)| integer_key(key).unwrap_or(u32::MAX));
+        // Sorting takes memory, which is not spent on what could never be printed.
+        if fields.clone().map(|(key, _)| key.len() + 4).sum::<usize>() > MAX_RENDERED_BYTES {
+            return Err(Limit::RenderedBytes);
+        }
+        let mut first: Vec<_> =
+            fields.clone().filter(|(key, _)| integer_key(key).is_some()).collect();
+        first.sort_unstable_by_key(|(key, _)| integer_key(key));
+        let fields = first.into_iter().chain(fields.filter(|(key, _)| integer_key(key).is_none()));
         self.data("{")?;
-        for (index, (key, value)) in fields.into_iter().enumerate() {
+        for (index, (key, value)) in fields.enumerate() {
             let is_text = value.as_str().is_some();
             let quote = if is_text && depth < MAX_PRINTED_DEPTH { "\"" } else { "" };
             for piece in [if index == 0 { "\"" } else { ",\"" }, key, "\":", quote] {
@@ -104,5 +110,5 @@ impl Output<'_> {
 
 /// JavaScript lists the keys that are canonical integers first, in ascending order.
 fn integer_key(key: &str) -> Option<u32> {
-    key.parse().ok().filter(|_| key == "0" || !key.starts_with(['0', '+']))
+    key.parse().ok().filter(|n| *n < u32::MAX && (key == "0" || !key.starts_with(['0', '+'])))
 }

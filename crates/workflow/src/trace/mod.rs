@@ -173,9 +173,7 @@ fn compare(step: &TraceStep, task: &Task, outcome: &Outcome) -> Result<(), Diffe
         schema.is_some_and(|s| s.written.get("type").is_none() && s.global_inputs.is_empty());
     match (&step.input_schema, shown_schema(task)) {
         (Some(Value::Null), _) if may_be_hidden => Ok(()),
-        (Some(recorded), actual)
-            if !json::equal(Json::from(recorded).node(), Json::from(actual).node()) =>
-        {
+        (Some(recorded), actual) if !json::equals_tree(Json::from(recorded).node(), actual) => {
             Err(Difference::Shown {
                 field: "inputSchema",
                 recorded: format!("{recorded:#}"),

@@ -94,7 +94,7 @@ impl<'a> Fields<'a> {
             // A default or an expression may give a global a value that no answer could.
             (_, Some(Value::Array(all)), _)
                 if !self.workflow.has_global(path.root())
-                    && !all.iter().any(|it| json::of_tree(it, |it| json::equal(it, literal))) =>
+                    && !all.iter().any(|it| json::equals_tree(literal, it)) =>
             {
                 format!("Write one of: {}.", clip(&Value::from(all.as_slice()).to_string(), 300))
             }

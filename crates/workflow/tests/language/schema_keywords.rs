@@ -53,10 +53,30 @@ fn an_error_describes_the_part_that_it_is_about() {
     let mut run = flow([ask("ask", json!({"table": table}))]).start();
     for (table, reason) in [
         (json!({"7": {}}), "must be of type array, and is an object"),
+        (json!({"007": "", "7": []}), "table.007: must be of type array, and is a string"),
+        (json!({"": true}), "must be of type array, and is a boolean"),
         (json!({"a/b": [[1], [1, 2, 3]]}), "[1]: may have at most 1 items, and has 3"),
     ] {
         assert_refused(&mut run, json!({"table": table}), reason);
     }
+}
+
+#[test]
+fn of_very_many_errors_only_the_first_are_made_and_all_are_true() {
+    let (texts, has_one) =
+        (json!({"items": {"type": "string"}}), json!({"contains": {"const": 1}}));
+    let answer = json!({"many": vec![0; 1_000], "sound": [0, 1]});
+    let mut run = flow([ask("ask", json!({"many": texts, "sound": has_one}))]).start();
+    let errors = run.refuse(answer.clone()).errors;
+    assert_eq!(errors.len(), 21);
+    assert!(errors[19].starts_with("many[19]: must be of type string"), "{errors:?}");
+
+    let either = json!({"anyOf": [texts, {"type": "null"}]});
+    let mut run = flow([ask("ask", json!({"many": either, "sound": has_one}))]).start();
+    let errors = run.refuse(answer).errors;
+    assert_eq!(errors, ["many: must fit one of the schema's alternatives, and fits none."]);
+    assert_refused(&mut run, json!({"many": null, "sound": [0]}), "sound");
+    assert!(run.answer(json!({"many": ["a"], "sound": [0, 1]})).is_completed());
 }
 
 #[test]

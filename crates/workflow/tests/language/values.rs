@@ -60,6 +60,36 @@ fn nothing_is_decided_on_a_field_of_an_earlier_visit() {
 }
 
 #[test]
+fn a_global_is_left_over_whatever_the_order_of_its_keys() {
+    let exists = json!({"operator": "exists", "value": {"contextPath": "data"}});
+    let mut run = flow([
+        ask("first", json!({"data": {}, "last": {}})),
+        branch("again", compare("last", "eq", json!(true)), "judge", "second"),
+        ask("second", json!({"data": {}})).then("first"),
+        branch("judge", exists, "green", "red"),
+        say("green", "Green"),
+        say("red", "Red"),
+    ])
+    .start();
+    run.answer(json!({"data": {"x": 1, "y": 2}})).answer(json!({"data": {"y": 2, "x": 1}}));
+    assert_eq!(run.answer(json!({"last": true})).directive(), "Red");
+}
+
+#[test]
+fn two_variables_are_not_one_array_even_if_they_share_its_memory() {
+    for (other, expected) in [("take.data", "Same"), ("data", "Other")] {
+        let test = compare("take.data", "eq", json!({"contextPath": other}));
+        let nodes = [
+            ask("take", json!({"data": {}})),
+            branch("judge", test, "same", "other"),
+            say("same", "Same"),
+            say("other", "Other"),
+        ];
+        assert_eq!(flow(nodes).start().answer(json!({"data": vec![0; 100]})).directive(), expected);
+    }
+}
+
+#[test]
 fn a_failure_is_forgotten_once_the_node_succeeds() {
     let divisor = ask("ask", json!({"by": {"type": "number"}}));
     let shown = say("show", "{{#if sum.expressionFailed}}failed{{else}}fine{{/if}}");

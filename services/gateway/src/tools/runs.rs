@@ -67,13 +67,13 @@ pub(super) fn step(arguments: &mut Arguments) -> Result<Command, Problem> {
 }
 
 /// The answer, and the text that it was decoded from.
-fn answer(input: Option<Json>) -> Result<(Json, Option<String>), Problem> {
+fn answer(input: Option<Json>) -> Result<(Json, Option<Json>), Problem> {
     let input = input.unwrap_or_else(Json::empty_object);
     let Node::String(text) = input.node() else { return Ok((input, None)) };
     Ok(match json::decode(text)? {
-        Some(value) if !value.node().is_null() => (value, Some(text.into())),
+        Some(value) if !value.node().is_null() => (value, Some(input)),
         None if !text.trim().is_empty() => (input, None),
-        _ => (Json::empty_object(), Some(text.into())),
+        _ => (Json::empty_object(), Some(input)),
     })
 }
 
