@@ -35,11 +35,8 @@ impl Json {
         text_bytes: usize,
         bounds: Bounds,
     ) -> Result<Self, ReadError<D::Error>> {
-        let mut reader = Reader {
-            packer: Packer::with_room(text_bytes + text_bytes / 2),
-            left: bounds,
-            passed: None,
-        };
+        let mut reader =
+            Reader { packer: Packer::with_room(text_bytes * 15 / 8), left: bounds, passed: None };
         match (reader.deserialize(source), reader.passed) {
             (Ok(()), _) => Ok(reader.packer.finish()),
             (Err(_), Some(Bound::Depth)) => Err(ReadError::TooDeep),

@@ -4,6 +4,7 @@ use axum::{
     extract::{self, FromRequest, FromRequestParts, Request},
     http::{Method, request::Parts},
 };
+use clew_json::Json;
 use clew_protocol::{Code, Problem, excerpt};
 use clew_runtime::offload_if_large;
 use serde::de::DeserializeOwned;
@@ -27,13 +28,32 @@ where
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let (parts, body) = request.into_parts();
-        let text = body::read_text(&parts.headers, body, LIMIT).await?;
-        let bytes = text.len();
-        // Each field may nest as deep as the limit, like each argument of a tool.
-        let parse = move || json::object(json::parse(&text, json::MAX_DEPTH + 1)?);
-        Ok(Self(offload_if_large(bytes, parse).await??))
+        read_json(request, LIMIT, json::object).await.map(Self)
     }
+}
+
+/// A [`Payload`], and all of its JSON, from which a large field is taken without a copy.
+pub(super) struct Whole<T>(pub(super) T, pub(super) Json);
+
+impl<T: DeserializeOwned + Send + 'static, S: Send + Sync> FromRequest<S> for Whole<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        read_json(request, LARGE_BODY, |body| Ok(Self(json::object(body.clone())?, body))).await
+    }
+}
+
+async fn read_json<T: Send + 'static>(
+    request: Request,
+    limit: usize,
+    typed: fn(Json) -> Result<T, Problem>,
+) -> Result<T, ApiError> {
+    let (parts, body) = request.into_parts();
+    let text = body::read_text(&parts.headers, body, limit).await?;
+    let bytes = text.len();
+    // Each field may nest as deep as the limit, like each argument of a tool.
+    let parse = move || typed(json::parse(&text, json::MAX_DEPTH + 1)?);
+    Ok(offload_if_large(bytes, parse).await??)
 }
 
 /// The parameters in the path. One that could name nothing is not found, like any unknown name.

@@ -8,7 +8,7 @@ use clew_protocol::{
     AgentProfile, AttemptId, Command, ExecutionId, Prepare, Prepared, Presented, Problem,
     StartAttemptId, StartContext, Step, TaskScope, TextFile,
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -16,7 +16,10 @@ use utoipa_axum::routes;
 use super::ask;
 use crate::{
     Gateway, ignored,
-    rest::{Allowed, ApiError, Path, Payload, Route, extract::LARGE_BODY},
+    rest::{
+        Allowed, ApiError, Path, Payload, Route,
+        extract::{LARGE_BODY, Whole},
+    },
 };
 
 pub(super) fn routes() -> Vec<Route> {
@@ -120,7 +123,7 @@ async fn current_step(
 struct Answer {
     /// Without one, it is `{}`.
     #[schema(value_type = Option<Value>)]
-    input: Option<clew_json::Json>,
+    input: Option<IgnoredAny>,
     /// Leaves the step unanswered, and jumps to this teleport node. It takes no `input`.
     teleport_to: Option<String>,
 }
@@ -139,10 +142,11 @@ async fn answer(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<DriveRuns>,
     Path((run, attempt)): Path<(ExecutionId, AttemptId)>,
-    Payload(Answer { input, teleport_to }): Payload<Answer, LARGE_BODY>,
+    Whole(Answer { input, teleport_to }, body): Whole<Answer>,
 ) -> Result<Json<Box<Presented>>, ApiError> {
     Problem::check_length("teleportTo", teleport_to.as_deref().unwrap_or_default(), 1_000)?;
-    let input = input.unwrap_or_else(clew_json::Json::empty_object);
+    let input =
+        input.and_then(|_| body.field("input")).unwrap_or_else(clew_json::Json::empty_object);
     ignored::refuse_beside_teleport(teleport_to.as_deref(), input.node())?;
     let step = Step { run, attempt, input, input_text: None, teleport_to, is_persons: false };
     Ok(Json(ask!(gateway, permit, Command::Step(step).structured() => Presented)?))
