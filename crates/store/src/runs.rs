@@ -254,7 +254,8 @@ impl TenantTx {
         Ok(setting.execute(&mut *self.tx).await.map(drop)?)
     }
 
-    /// In the order of `ids`.
+    /// In the order of `ids`. PostgreSQL plans this for each call, and as joins the subqueries would
+    /// have it try every order of eight tables, which takes far longer than the reading.
     async fn run_summaries(
         &mut self,
         user: UserId,
@@ -262,28 +263,31 @@ impl TenantTx {
     ) -> Result<Vec<RunSummaryRow>> {
         let rows = sqlx::query_as!(
             RunSummaryRow,
-            r#"select e.id, e.workflow_id as workflow, coalesce(w.slug, b.slug) as "workflow_slug!",
-                      m.handle as "workflow_owner_handle?", e.version_id as version,
-                      e.parent_id as "parent: _", e.row_version, e.revision, e.node_id,
-                      e.attempt_id as "attempt: _", e.error_count,
+            r#"select e.id, e.workflow_id as workflow,
+                      coalesce(w.slug, (select slug from builtin_versions where id = e.version_id))
+                          as "workflow_slug!",
+                      (select handle from members where (tenant_id, user_id) = ($1, w.owner_id))
+                          as "workflow_owner_handle?",
+                      e.version_id as version, e.parent_id as "parent: _", e.row_version, e.revision,
+                      e.node_id, e.attempt_id as "attempt: _", e.error_count,
                       e.wait_began is not null as "waiting_for_person!",
-                      c.operation as "claim_operation?: _", c.state as "claim_state?: _",
-                      l.id is not null as "is_locked!",
-                      gone.version_id is not null as "is_withdrawn!",
+                      (select operation from claims where (tenant_id, execution_id) = ($1, e.id))
+                          as "claim_operation?: _",
+                      (select state from claims where (tenant_id, execution_id) = ($1, e.id))
+                          as "claim_state?: _",
+                      (select id from locks
+                       where (tenant_id, execution_id) = ($1, e.id) and unlocked_at is null limit 1)
+                          is not null as "is_locked!",
+                      (select version_id from withdrawn_versions
+                       where (tenant_id, version_id) = ($1, e.version_id))
+                          is not null as "is_withdrawn!",
                       a.task_identity as "task_identity?",
                       case when a.question_attempt_id = e.attempt_id then a.question end as question,
                       e.note as "note: _", e.stop_reason as "stop_reason: _", e.created_at,
                       e.updated_at, e.completed_at as "completed_at: _"
                from executions e
                left join workflows w on (w.tenant_id, w.id) = ($1, e.workflow_id)
-               left join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
-               left join builtin_versions b on b.id = e.version_id
                left join annotations a on (a.tenant_id, a.execution_id) = ($1, e.id)
-               left join claims c on (c.tenant_id, c.execution_id) = ($1, e.id)
-               left join locks l
-                   on (l.tenant_id, l.execution_id) = ($1, e.id) and l.unlocked_at is null
-               left join withdrawn_versions gone
-                   on (gone.tenant_id, gone.version_id) = ($1, e.version_id)
                where e.tenant_id = $1 and e.id = any ($3) and e.user_id = $2
                order by array_position($3, e.id)"#,
             self.id.uuid(),
