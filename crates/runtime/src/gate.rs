@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clew_protocol::{Problem, TenantId};
 
-use crate::{Share, Shares, memory::Held};
+use crate::{Share, Shares, company::COMPANY, memory::Held};
 
 tokio::task_local! {
     static CURRENT: Arc<Place>;
@@ -36,6 +36,7 @@ impl Gate {
 
     fn seat(&self, tenant: TenantId) -> Result<Seat, Problem> {
         let share = self.0.try_take(tenant, 1).ok_or_else(Problem::overloaded)?;
+        COMPANY.note_call(tenant);
         Ok(Seat { tenant, share: Some(share) })
     }
 }

@@ -1,5 +1,6 @@
 //! What every service needs: settings, shutdown, and each tenant's share of calls, threads and memory.
 
+mod company;
 mod gate;
 mod memory;
 mod offload;

@@ -1,15 +1,22 @@
 //! Keeps heavy work off the threads that serve everyone's calls.
 
-use std::{sync::LazyLock, thread};
+use std::{
+    sync::LazyLock,
+    thread,
+    time::{Duration, Instant},
+};
 
 use clew_protocol::Problem;
 use clew_telemetry::Span;
 use uuid::Uuid;
 
-use crate::{Place, Shares};
+use crate::{Place, Share, Shares, company::COMPANY};
 
 /// Below this, parsing or hashing an input costs less than moving it to another thread.
 const LARGE_BYTES: usize = 32 * 1024;
+/// Timers are too coarse for less.
+const SHORTEST_REST: Duration = Duration::from_millis(2);
+const LONGEST_REST: Duration = Duration::from_millis(250);
 
 static THREADS: LazyLock<Shares> =
     LazyLock::new(|| Shares::capped(4 * threads_per_tenant(), threads_per_tenant()));
@@ -29,10 +36,23 @@ pub async fn offload<T: Send + 'static>(
     let span = Span::current();
     let task = tokio::task::spawn_blocking(move || {
         // Work goes on when its caller hangs up, so it must go on counting too.
-        let _held = (place, thread);
-        span.cover_blocking(work)
+        let (_place, began) = (place, Instant::now());
+        let result = span.cover_blocking(work);
+        give_back(thread, began.elapsed());
+        result
     });
     task.await.map_err(Problem::internal)
+}
+
+/// Half of the cores, used without a pause, would double the others' waits. So beside them, the
+/// thread of a tenant that has more work waiting rests for as long as it has worked.
+fn give_back(thread: Share, worked: Duration) {
+    if worked >= SHORTEST_REST && thread.has_queue() && COMPANY.is_mixed(Instant::now()) {
+        tokio::spawn(async move {
+            tokio::time::sleep(worked.min(LONGEST_REST)).await;
+            drop(thread);
+        });
+    }
 }
 
 pub fn is_large(input_bytes: usize) -> bool {

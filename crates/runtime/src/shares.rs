@@ -85,6 +85,11 @@ impl Shares {
 }
 
 impl Share {
+    /// Whether its tenant is waiting for more.
+    pub(crate) fn has_queue(&self) -> bool {
+        self.of.ledger().waiting.contains_key(&self.tenant)
+    }
+
     /// Adds to it, unless its tenant's other shares leave no room. So one alone can always grow.
     pub(crate) fn try_grow(&mut self, amount: usize) -> bool {
         let mut ledger = self.of.ledger();
@@ -215,6 +220,7 @@ mod tests {
         let (mut hoard, others) = (grab(&shares, greedy), grab(&shares, other));
         let (mut more, mut little) = (pin!(shares.take(greedy, 1)), pin!(shares.take(quiet, 1)));
         assert!(poll(more.as_mut()).is_none() && poll(little.as_mut()).is_none());
+        assert!(hoard[0].has_queue() && !others[0].has_queue());
 
         hoard.pop();
         let served = poll(little.as_mut());
