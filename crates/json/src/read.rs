@@ -35,6 +35,7 @@ impl Json {
         text_bytes: usize,
         bounds: Bounds,
     ) -> Result<Self, ReadError<D::Error>> {
+        // Enough for nearly any shape, and so little that the rest is given back without a copy.
         let mut reader =
             Reader { packer: Packer::with_room(text_bytes * 15 / 8), left: bounds, passed: None };
         match (reader.deserialize(source), reader.passed) {
