@@ -21,11 +21,13 @@ mod pack;
 mod read;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use std::{fmt, ops::Range, sync::Arc};
 
 pub use node::{Array, Fields, Items, Node, Number, Object};
 pub use read::{Bounds, ReadError};
+pub use write::to_bytes;
 
 use crate::pack::Packer;
 
@@ -82,10 +84,7 @@ impl Json {
 
     /// As compact text.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut text = Vec::with_capacity(self.span.len());
-        // Every key is a string, and writing to memory cannot fail.
-        let _ = serde_json::to_writer(&mut text, self);
-        text
+        to_bytes(self, self.span.len())
     }
 
     /// The bytes that it keeps in memory.

@@ -64,6 +64,8 @@ proptest! {
         prop_assert_eq!(format!("{json:#}"), format!("{tree:#}"));
         prop_assert_eq!(&Value::deserialize(json.node()).unwrap(), &tree);
         prop_assert_eq!(&Json::from(tree), &json);
+        let shortest = crate::to_bytes(&json, 1 << 16);
+        prop_assert_eq!(&serde_json::from_slice::<Json>(&shortest).unwrap(), &json);
         for (key, value) in json.node().fields() {
             prop_assert_eq!(json.field(key), Some(value.into()));
         }
@@ -77,6 +79,13 @@ fn no_shape_takes_three_times_its_text() {
         let text = format!("[{}]", vec![item; 1_000].join(","));
         assert!(parse(&text).footprint() < 3 * text.len(), "{item}");
     }
+}
+
+#[test]
+fn a_long_text_is_written_no_longer_than_it_was_sent() {
+    let text = format!("[{}]", ["1e15,1e2,0.5,12.25,1e-5,-0.0,7"; 2_000].join(","));
+    assert_eq!(parse(&text).to_bytes(), text.as_bytes());
+    assert_eq!(parse("[100.0]").to_bytes(), b"[100.0]");
 }
 
 #[test]

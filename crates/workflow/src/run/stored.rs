@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Not;
 use std::sync::Arc;
 
-use clew_json::Json;
+use clew_json::{Json, to_bytes};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -147,8 +147,10 @@ impl RunState {
         let Pager { last_page, added } = pager;
         let annex = self.annex.clone();
         let (status, signals) = (self.status, Cow::from(&self.signals));
-        let head =
-            to_json(&Head { format: FORMAT, status, last_page, frames, signals, annex, pins }, 256);
+        let head = to_bytes(
+            &Head { format: FORMAT, status, last_page, frames, signals, annex, pins },
+            256,
+        );
 
         self.last_page = last_page;
         let mut removed = std::mem::replace(&mut self.stored_pages, live);
@@ -213,16 +215,9 @@ impl Pager {
     fn add(&mut self, variables: &[Variable<'_>]) -> i64 {
         self.last_page += 1;
         let room = variables.iter().map(|it| RECORD_BYTES + it.name.len() + it.value.footprint());
-        self.added.push((self.last_page, to_json(&variables, room.sum())));
+        self.added.push((self.last_page, to_bytes(&variables, room.sum())));
         self.last_page
     }
-}
-
-/// Serializing fails only on a map with keys that are not strings, and no record has one.
-/// With enough `room`, a large one is not copied as it grows.
-fn to_json(record: &impl Serialize, room: usize) -> Vec<u8> {
-    let mut json = Vec::with_capacity(room);
-    serde_json::to_writer(&mut json, record).map_or_else(|_| Vec::new(), |()| json)
 }
 
 /// A run read from storage, which needs its workflows to become a [`RunState`].
