@@ -2,7 +2,7 @@
 
 use std::{pin::Pin, time::Duration};
 
-use clew_coordination::{AttemptLock, Coordination};
+use clew_redis::AttemptLock;
 use clew_runtime::Settings;
 use tempfile::TempDir;
 use tokio::time::timeout;
@@ -17,8 +17,8 @@ const A_WHILE: Duration = Duration::from_millis(300);
 type Waiter<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
 
 struct Replicas {
-    holder: Coordination,
-    other: Coordination,
+    holder: clew_redis::Redis,
+    other: clew_redis::Redis,
     lock: AttemptLock,
     redis: Redis,
     _folder: TempDir,
@@ -31,7 +31,7 @@ impl Replicas {
         let redis = Redis::create(folder.path(), None).await;
         let settings =
             Settings { redis_url: Some(redis.url().into()), ..Settings::load(None).unwrap() };
-        let [holder, other] = [(); 2].map(|()| Coordination::open(&settings).unwrap());
+        let [holder, other] = [(); 2].map(|()| clew_redis::Redis::open(&settings).unwrap());
         let (tenant, run) = (Uuid::new_v4().into(), Uuid::new_v4().into());
         let lock = AttemptLock { tenant, run, owner: Uuid::new_v4(), fence: 9 };
         for replica in [&other, &holder] {

@@ -47,7 +47,7 @@ async fn the_built_in_workflows_run_as_recorded() {
     let server = Server::start().await;
     let agent = server.agent().await;
     let mut steps = 0;
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/library/builtin");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/domain/library/builtin");
     // No agent can replay a gate's result. `holds` runs that workflow with a person and a CI.
     for trace in traces(&folder).filter(|trace| trace["workflow"] != "verified-change") {
         steps += replay(&agent, trace["workflow"].as_str().unwrap(), &trace).await;

@@ -168,7 +168,7 @@ async fn runs_are_listed_relabelled_and_stopped() {
     agent.error("EXECUTION_FINISHED", "session", stop(&finished, 3)).await;
     assert_eq!(agent.json("session", stop(&stopped, 1)).await["changed"], true);
     assert_eq!(agent.json("session", stop(&stopped, 1)).await["changed"], false);
-    let ended = json!({"status": ["failed"], "sort": "createdAt", "sortOrder": "asc"});
+    let ended = json!({"status": ["completed"], "sort": "createdAt", "sortOrder": "asc"});
     assert_eq!(list(ended.clone(), "displayStatus").await, json!(["completed", "stopped"]));
     assert_eq!(list(ended, "workflowOwnerHandle").await, json!(["owner", "clew"]));
 }

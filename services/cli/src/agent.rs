@@ -5,16 +5,16 @@ use std::{env, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 use anyhow::{Context, Result, bail};
 use clew_agent::{Launch, Model, Policy, Runner, Server, Setup, Workspace};
 use clew_protocol::{DisplayStatus, ExecutionId};
+use clew_rest::{Client, http_client};
 use clew_runtime::Shutdown;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use url::Url;
 
-use crate::remote::{Exit, Output, Remote, cell, http_client};
+use crate::remote::{Exit, Output, Remote, cell};
 
 /// A model may think for minutes before its first byte.
 const MODEL_SILENCE: Duration = Duration::from_secs(600);
-const SERVER_SILENCE: Duration = Duration::from_secs(150);
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -144,7 +144,7 @@ impl Args {
         let model_http = http_client(&self.base_url, MODEL_SILENCE)?;
         Ok(Setup {
             secrets: key.iter().chain([&token]).cloned().collect(),
-            server: Server::new(http_client(&url, SERVER_SILENCE)?, url, token),
+            server: Server::new(Client::new(url)?.with_token(&token)?),
             model: Model::new(model_http, &self.base_url, self.model.clone(), key),
             workspace: Arc::new(Workspace::open(&self.workspace, policy)?),
             context_window: self.context_window,

@@ -3,11 +3,12 @@
 use std::{env, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
+use clew_rest::Client;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::remote::{Client, Exit, Remote};
+use crate::remote::{Exit, Remote};
 
 /// GitLab puts a token in whichever variable the job's `id_tokens` names.
 const GIVEN_TOKEN: &str = "CLEW_ID_TOKEN";

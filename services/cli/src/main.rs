@@ -1,4 +1,4 @@
-//! The `clew` command.
+//! The one program: the `clew` command, and each of the services.
 
 mod agent;
 mod attest;
@@ -17,11 +17,14 @@ mod up;
 mod workflow;
 
 use std::{
+    env,
     io::{self, Write},
+    path::PathBuf,
     process::ExitCode,
 };
 
 use clap::{CommandFactory, Parser};
+use clew_gateway::CATALOG_REVISION;
 
 /// Leads AI agents through workflows, one checked step at a time.
 #[derive(Debug, Parser)]
@@ -65,7 +68,29 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// With the C library's, allocating would take a sixth of a step's time in this process.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Called by a service's name, the program is that service.
 fn main() -> anyhow::Result<ExitCode> {
+    let called = PathBuf::from(env::args_os().next().unwrap_or_default());
+    match called.file_name().and_then(|name| name.to_str()) {
+        Some("clew-gateway") => {
+            serve(clew_gateway::run(clew_gateway::PROGRAM.args(), CATALOG_REVISION))
+        }
+        Some("clew-engine") => serve(clew_engine::run(clew_engine::PROGRAM.args())),
+        Some("clew-worker") => serve(clew_worker::run(clew_worker::PROGRAM.args())),
+        _ => command(),
+    }
+}
+
+#[tokio::main]
+async fn serve(service: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<ExitCode> {
+    service.await.map(|()| ExitCode::SUCCESS)
+}
+
+fn command() -> anyhow::Result<ExitCode> {
     match Command::parse() {
         Command::Up(args) => up::run(args),
         Command::Migrate(args) => migrate::run(args),

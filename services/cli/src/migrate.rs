@@ -37,7 +37,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
 pub(crate) async fn migrate(settings: &Settings) -> Result<()> {
     let (name, url) = match &settings.migration_database_url {
         Some(url) => ("CLEW_MIGRATION_DATABASE_URL", url),
-        None => ("CLEW_DATABASE_URL", clew_service::database_url(settings)?),
+        None => ("CLEW_DATABASE_URL", clew_store::database_url(settings)?),
     };
     let migrated = clew_store::migrate(url.expose()).await;
     migrated.with_context(|| format!("cannot migrate the database; check {name}"))

@@ -3,10 +3,9 @@
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Result, ensure};
+use clew_rest::Client;
 use reqwest::Method;
 use url::Url;
-
-use crate::remote::Client;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 

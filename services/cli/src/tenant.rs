@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::{Result, ensure};
+use clew_rest::Client;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::remote::{Client, Destination, Exit, Output, Remote, cell};
+use crate::remote::{Destination, Exit, Output, Remote, cell};
 
 const TENANT_HEADINGS: [&str; 4] = ["SLUG", "STATE", "CREATED", "ID"];
 

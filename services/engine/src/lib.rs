@@ -1,214 +1,107 @@
-//! Runs executions: start, step and attempts.
-//!
-//! The engine is a [`tower::Service`] over the commands of `clew-protocol`. Any engine can serve
-//! any run: caches make a step cheap, and the guard on its commit makes it correct.
+//! The engine as a service: each command goes to its use case in `clew-runs`.
 
-mod annotate;
-mod call;
-mod change;
-mod claim;
-mod context;
-mod control;
-mod effects;
-mod files;
-mod fingerprint;
-mod holds;
-mod inspect;
-mod lease;
-mod lock;
-mod note_writers;
-mod pin;
-mod presentation;
-mod progress;
-mod quota;
-mod record;
-mod recovery;
-mod reminders;
-mod run;
-mod start;
-mod step;
-mod structure;
-mod subgraphs;
-mod turn;
-mod variable;
+use std::sync::Arc;
 
-use std::{
-    sync::Arc,
-    task::{Context, Poll},
-    time::Duration,
-};
-
-use clew_coordination::Coordination;
 use clew_delivery::Courier;
+use clew_engine_rpc::EngineClient;
+use clew_knowledge::Knowledge;
 use clew_library::Library;
-use clew_privacy::Privacy;
-use clew_protocol::{Actor, Code, Command, ExecutionId, Problem, Reply, Request};
-use clew_runtime::Settings;
-use clew_store::{AuditKind, Occurrence, Store};
+use clew_protocol::{Problem, Reply, Request};
+use clew_runs::Engine;
+use clew_runtime::{Args, Process, Program};
+use clew_store::Store;
 use futures_util::future::BoxFuture;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::sync::CancellationToken;
+use tower::service_fn;
 
-use crate::{
-    context::Polls, note_writers::NoteWriters, quota::LiveRunQuota, run::RunCache,
-    start::StartCache,
+pub const PROGRAM: Program = Program {
+    name: "clew-engine",
+    about: "Runs workflows for Clew's gateways",
+    port: 8410,
+    is_public: false,
 };
 
-#[derive(Clone)]
-pub struct EngineService(Arc<Engine>);
-
-struct Engine {
-    store: Store,
-    library: Library,
-    courier: Courier,
-    privacy: Privacy,
-    coordination: Coordination,
-    public_url: String,
-    lease: Duration,
-    claimed_calls: TaskTracker,
-    stopping: CancellationToken,
-    runs: RunCache,
-    starts: StartCache,
-    quota: LiveRunQuota,
-    polls: Polls,
-    note_writers: NoteWriters,
+/// As a process of its own, which gateways call over HTTP/2.
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let process = Process::start(PROGRAM, args).await?;
+    let settings = &process.settings;
+    let opened = Store::open_for(&process, async |store| {
+        let courier = Courier::open(settings, store.clone()).await?;
+        let knowledge = Knowledge::open(settings, store.clone())?;
+        let library = Library::open(settings, store.clone(), &knowledge).await?;
+        Engine::open(settings, store, library, knowledge, courier)
+    });
+    let Some((store, engine)) = opened.await? else { return Ok(()) };
+    let routes = clew_engine_rpc::routes(settings, service(Arc::clone(&engine)))?;
+    clew_runtime::announce(process.address);
+    let drain = async |answered: CancellationToken| {
+        answered.cancelled().await;
+        engine.drain().await;
+    };
+    process.serve(store, routes, drain).await;
+    Ok(())
 }
 
-impl EngineService {
-    /// Also begins to fire the timers of runs that wait, until it is [drained](Self::drain).
-    pub fn open(settings: &Settings, store: Store, library: Library) -> anyhow::Result<Self> {
-        let engine = Arc::new(Engine {
-            courier: Courier::open(settings, store.clone())?,
-            privacy: Privacy::new(settings, store.clone()),
-            coordination: Coordination::open(settings)?,
-            store,
-            library,
-            lease: settings.lease,
-            claimed_calls: TaskTracker::new(),
-            public_url: settings.public_url()?.to_string(),
-            runs: RunCache::new(),
-            starts: StartCache::new(),
-            quota: LiveRunQuota::new(),
-            polls: Polls::new(),
-            note_writers: NoteWriters::new(),
-            stopping: CancellationToken::new(),
-        });
-        engine.claimed_calls.spawn(Arc::clone(&engine).keep_time());
-        Ok(Self(engine))
-    }
-
-    /// Waits for the calls that have claimed an attempt, whose callers may have gone. Cutting one
-    /// off would leave its outcome unknown.
-    pub async fn drain(&self) {
-        self.0.stopping.cancel();
-        self.0.claimed_calls.close();
-        self.0.claimed_calls.wait().await;
-    }
-}
-
-impl tower::Service<Request> for EngineService {
-    type Response = Reply;
-    type Error = Problem;
-    type Future = BoxFuture<'static, Result<Reply, Problem>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Problem>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, Request { actor, command, audience }: Request) -> Self::Future {
-        let engine = Arc::clone(&self.0);
-        match command {
-            // A future of its own, far smaller than one with room for every command.
-            Command::Step(step) => Box::pin(async move {
-                engine.step(actor, audience, step).await.map(Reply::Presentation)
+pub fn service(engine: Arc<Engine>) -> EngineClient {
+    EngineClient::new(service_fn(move |request| -> Answer {
+        let engine = Arc::clone(&engine);
+        match request {
+            // A step's answer is screened within its turn.
+            Request::Step(..) => dispatch(engine, request),
+            _ => Box::pin(async move {
+                dispatch(Arc::clone(&engine), engine.redact(request).await?).await
             }),
-            command => Box::pin(engine.obey(Request { actor, command, audience })),
         }
-    }
+    }))
 }
 
-impl Engine {
-    /// Records what a gateway cannot tell from the answer.
-    fn tally(&self, by: Actor, kind: AuditKind, run: ExecutionId, refusal: Option<Code>) {
-        self.store.tally(by, Occurrence { kind, call: None, subject: Some(run.uuid()), refusal });
-    }
+type Answer = BoxFuture<'static, Result<Reply, Problem>>;
 
-    async fn obey(self: Arc<Self>, request: Request) -> Result<Reply, Problem> {
-        let Request { actor, command, audience } = request;
-        match self.redact_command(actor, command).await? {
-            Command::Prepare(prepare) => Ok(Reply::Presentation(presentation::prepared(
-                &self.prepare(actor, prepare).await?,
-            ))),
-            Command::Execute(attempt) => {
-                self.execute(actor, &audience, attempt).await.map(Reply::Presentation)
-            }
-            Command::Step(step) => self.step(actor, audience, step).await.map(Reply::Presentation),
-            Command::CurrentStep(run) => {
-                self.current_step(actor, &audience, run).await.map(Reply::Presentation)
-            }
-            Command::Context(command) => {
-                Box::pin(self.context_command(actor, &audience, command)).await.map(Reply::Context)
-            }
-            Command::ListRuns(query) => {
-                let _turn = self.store.turn_to_list(actor.tenant).await?;
-                self.list_runs(actor, query).await.map(Reply::Runs)
-            }
-            Command::Inspect(run) => self.inspect(actor, run).await.map(Box::new).map(Reply::Run),
-            Command::History { run, page } => {
-                self.history(actor, run, page).await.map(Reply::History)
-            }
-            Command::Follow { run, after, limit } => {
-                self.follow(actor, run, after, limit).await.map(Reply::News)
-            }
-            Command::Structured(command) => self.structured(actor, audience, *command).await,
-            Command::UpdateNote { run, note } => {
-                self.update_note(actor, run, note).await.map(Reply::NoteUpdated)
-            }
-            Command::ReportUsage { run, usage } => {
-                self.report_usage(actor, run, usage).await.map(Reply::UsageReported)
-            }
-            Command::SetVariable(change) => {
-                self.set_variable(actor, change).await.map(Reply::VariableSet)
-            }
-            Command::Stop(stop) => self.stop(actor, stop).await.map(Reply::Stopped),
-            Command::Cancel { run, expected_revision } => {
-                self.cancel(actor, run, expected_revision).await.map(Reply::Cancelled)
-            }
-            Command::Diagnose(run) => self.diagnose(actor, run).await.map(Reply::Diagnosis),
-            Command::Recover(recover) => {
-                self.recover(actor, &audience, recover).await.map(Reply::Recovered)
-            }
-            Command::Lock { run, action } => {
-                self.lock_action(actor, run, action).await.map(Reply::Lock)
-            }
-            Command::Annotate { run, annotation } => {
-                self.annotate(actor, run, annotation).await.map(Reply::Annotated)
-            }
-            Command::ListReminders(query) => {
-                self.list_reminders(actor, query).await.map(Reply::Reminders)
-            }
-            Command::ListVariables(query) => {
-                self.list_variables(actor, query).await.map(Reply::Variables)
-            }
-            Command::Progress { run, at } => {
-                self.progress(actor, run, at).await.map(Reply::Progress)
-            }
-            Command::Intervene { run, intervention } => {
-                Box::pin(self.intervene(actor, run, *intervention)).await.map(Reply::Intervened)
-            }
-            Command::Standing { run, seen } => {
-                self.standing(actor, &audience, run, seen).await.map(Reply::Standing)
-            }
-            Command::Rehearse(rehearse) => {
-                Box::pin(self.rehearse(actor, *rehearse)).await.map(Reply::Rehearsals)
-            }
-            Command::Files(run) => self.files(actor, run).await.map(Reply::Presentation),
-        }
+/// Each command gets a future of its own, far smaller than one with room for all of them.
+fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {
+    macro_rules! to {
+        ($($command:ident => $use_case:ident,)+) => {
+            match request {$(
+                Request::$command(access, command) => Box::pin(async move {
+                    engine.$use_case(access, command).await.map(Reply::$command)
+                }),
+            )+}
+        };
     }
-}
-
-fn contended() -> Problem {
-    Problem::new(
-        Code::Unavailable,
-        "Other calls kept changing this run. Repeating this one is safe.",
-    )
+    to! {
+        Prepare => prepare,
+        Execute => execute,
+        ListRuns => list_runs,
+        Rehearse => rehearse,
+        PreviewStep => preview,
+        Step => step,
+        CurrentStep => current_step,
+        Look => look,
+        Inspect => inspect,
+        Diagnose => diagnose,
+        ListHistory => history,
+        Follow => follow,
+        GetStory => story,
+        GetProgress => progress,
+        GetFiles => files,
+        GetLock => get_lock,
+        ListLocks => list_locks,
+        ListReminders => list_reminders,
+        ListVariables => list_variables,
+        InspectStep => step_record,
+        GetDecisions => decisions,
+        Stop => stop,
+        Cancel => cancel,
+        UpdateNote => update_note,
+        TokenUsage => report_usage,
+        Annotation => annotate,
+        SetVariable => set_variable,
+        Recover => recover,
+        LockRun => lock_run,
+        Unlock => unlock,
+        ForceUnlock => force_unlock,
+        Consultation => consult,
+        Steering => steer,
+        Intervention => intervene,
+    }
 }

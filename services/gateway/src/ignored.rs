@@ -24,10 +24,16 @@ pub(crate) fn refuse<'a>(
     )))
 }
 
-/// A teleport leaves its step unanswered, so an answer that came with it would be lost.
-pub(crate) fn refuse_beside_teleport(target: Option<&str>, input: Node<'_>) -> Result<(), Problem> {
-    if target.is_none_or(str::is_empty) || is_blank(input) {
-        return Ok(());
+/// The `teleportTo` of a step, of which a blank one is none. A teleport leaves its step unanswered,
+/// so an answer that came with it would be lost.
+pub(crate) fn teleport_target(
+    given: Option<String>,
+    input: Node<'_>,
+) -> Result<Option<String>, Problem> {
+    let target = given.filter(|target| !target.trim().is_empty());
+    Problem::check_length("teleportTo", target.as_deref().unwrap_or_default(), 1_000)?;
+    if target.is_none() || is_blank(input) {
+        return Ok(target);
     }
     Err(Problem::invalid(
         "A call with `teleportTo` does not take `input`, so nothing was done. Jump without it, \

@@ -1,4 +1,4 @@
-//! The OAuth endpoints that programs call. The one that people see is in `pages::consent`.
+//! The OAuth endpoints that programs call. The one that people see is in the console.
 
 use std::sync::Arc;
 
@@ -12,10 +12,11 @@ use axum::{
     middleware::Next,
     response::{AppendHeaders, IntoResponse, Response},
 };
+use clew_edge::body;
 use clew_oauth::{Fault, OAuthError, Params, Resource, path};
 use clew_protocol::Problem;
 
-use crate::{Gateway, body, cors, routes::Routes};
+use crate::{Gateway, cors, state::Routes};
 
 pub(crate) const MCP_METADATA: &str = "/.well-known/oauth-protected-resource/mcp";
 pub(crate) const REST_METADATA: &str = "/.well-known/oauth-protected-resource/api/v1";

@@ -7,18 +7,17 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use clew_telemetry::{METRICS, Span, TRACEPARENT};
+use clew_runtime::{METRICS, Span, TRACEPARENT};
 
 /// Only the route's pattern is recorded, since a path may hold a secret.
 pub(crate) async fn request(request: Request, next: Next) -> Response {
     let began = Instant::now();
     let route = request.extensions().get().map_or("unmatched", MatchedPath::as_str).to_owned();
     let traceparent = request.headers().get(TRACEPARENT).and_then(|value| value.to_str().ok());
-    let caller = traceparent.and_then(Span::remote).unwrap_or_default();
     let span = match route.as_str() {
         // Each message has a span instead, as its `_meta` may name another parent.
-        "/mcp" => caller,
-        _ => caller.serve(|| format!("{} {route}", request.method())),
+        "/mcp" => Span::current(),
+        _ => Span::serve(traceparent, || format!("{} {route}", request.method())),
     };
     let response = span.cover(next.run(request)).await;
     let status = response.status();

@@ -1,9 +1,16 @@
-//! The gateway as a process of its own, in front of remote engines.
+//! Putting the gateway together, and running it as a process of its own in front of remote engines.
 
+use std::sync::Arc;
+
+use axum::{Router, http::Method, middleware};
+use clew_delivery::Courier;
+use clew_edge::Edge;
+use clew_knowledge::Knowledge;
 use clew_library::Library;
-use clew_service::{Process, Program};
+use clew_runtime::{Args, Process, Program};
+use clew_store::Store;
 
-use crate::Gateway;
+use crate::{Gateway, links, mcp, oauth, observe, rest, state::Routes};
 
 pub const PROGRAM: Program = Program {
     name: "clew-gateway",
@@ -13,17 +20,44 @@ pub const PROGRAM: Program = Program {
 };
 
 /// The revision is an argument so that tests can build the gateway of a later release.
-pub async fn run(catalog_revision: i32) -> anyhow::Result<()> {
-    let process = Process::start(PROGRAM, PROGRAM.args()).await?;
+pub async fn run(args: Args, catalog_revision: i32) -> anyhow::Result<()> {
+    let process = Process::start(PROGRAM, args).await?;
     let settings = &process.settings;
-    let engines = clew_transport::remote(settings)?;
-    let opened = process.open(async |store| {
-        let library = Library::open(settings, store.clone()).await?;
-        Gateway::open(settings, store, library, engines.clone())
+    let engines = clew_engine_rpc::remote(settings)?;
+    let opened = Store::open_for(&process, async |store| {
+        let courier = Courier::open(settings, store.clone()).await?;
+        let knowledge = Knowledge::open(settings, store.clone())?;
+        let library = Library::open(settings, store.clone(), &knowledge).await?;
+        Edge::open(settings, &store, library, knowledge, courier, engines.clone())
     });
-    let Some((store, gateway)) = opened.await? else { return Ok(()) };
-    let routes = Gateway { catalog_revision, ..gateway }.into_router(&process.shutdown);
-    clew_service::announce(process.address);
+    let Some((store, edge)) = opened.await? else { return Ok(()) };
+    let routes = Gateway::new(&process, store.clone(), edge, catalog_revision).into_router();
+    clew_runtime::announce(process.address);
     process.serve(store, routes, async |_| {}).await;
     Ok(())
+}
+
+impl Gateway {
+    pub fn into_router(self) -> Router {
+        let gateway = Arc::new(self);
+        let admit = middleware::from_fn_with_state(Arc::clone(&gateway), rest::admit);
+        let for_programs = middleware::from_fn_with_state(Arc::clone(&gateway), oauth::frame);
+        routes()
+            .router
+            .merge(oauth::routes().router.layer(for_programs))
+            .merge(clew_console::router(Arc::clone(&gateway.edge), rest::document))
+            .nest("/api/v1", rest::routes().route_layer(admit))
+            .fallback(rest::no_such_route)
+            .layer(middleware::from_fn(observe::request))
+            .with_state(gateway)
+    }
+}
+
+fn routes() -> Routes {
+    links::routes(Routes::default()).post("/mcp", mcp::serve).options("/mcp", mcp::preflight)
+}
+
+/// Every route that the OpenAPI document does not list.
+pub fn route_table() -> Vec<(Method, &'static str)> {
+    [routes().table, oauth::routes().table, clew_console::routes(rest::document).table].concat()
 }

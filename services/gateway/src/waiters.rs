@@ -9,8 +9,8 @@ use std::{
     time::Duration,
 };
 
-use clew_coordination::Coordination;
 use clew_protocol::{ExecutionId, TenantId};
+use clew_redis::Redis;
 use clew_store::Store;
 use tokio::{
     sync::{Notify, futures::OwnedNotified},
@@ -37,13 +37,13 @@ pub(crate) struct Watch<'a> {
 }
 
 impl Waiters {
-    pub(crate) fn spawn(store: Store, coordination: &Coordination) -> Arc<Self> {
-        let (waiters, mut moves) = (Arc::<Self>::default(), coordination.moves());
+    pub(crate) fn spawn(store: Store, redis: &Redis) -> Arc<Self> {
+        let (waiters, mut moves) = (Arc::<Self>::default(), redis.moves());
         tokio::spawn(poll(Arc::downgrade(&waiters), store));
-        let (woken, coordination) = (Arc::downgrade(&waiters), coordination.clone());
+        let (woken, redis) = (Arc::downgrade(&waiters), redis.clone());
         tokio::spawn(async move {
             // It keeps the channel open, so the only error is having fallen behind.
-            let _link = coordination;
+            let _link = redis;
             while let (moved, Some(waiters)) = (moves.recv().await, woken.upgrade()) {
                 moved.into_iter().for_each(|run| waiters.wake(run, i64::MAX));
             }

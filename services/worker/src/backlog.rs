@@ -1,6 +1,6 @@
 //! Measures how far behind the workers are. Each reports the same figures, for all of them.
 
-use clew_telemetry::METRICS;
+use clew_runtime::METRICS;
 
 use crate::Worker;
 

@@ -3,8 +3,8 @@
 use clew_delivery::{Format, Message, Purpose, Undelivered};
 use clew_privacy::Redactor;
 use clew_protocol::{Problem, excerpt};
+use clew_runtime::{METRICS, Span};
 use clew_store::{EventJob, Job, JobOutcome, NoticeJob, Text, WaitingRun, Work};
-use clew_telemetry::{METRICS, Span};
 
 use crate::Worker;
 
@@ -14,8 +14,7 @@ impl Worker {
     /// `None` if the job is left for another try, or for a newer release.
     pub(crate) async fn perform(&self, job: Job) -> Option<JobOutcome> {
         let work = job.work.as_ref()?;
-        let cause = job.traceparent.as_deref().and_then(Span::remote).unwrap_or_default();
-        let span = cause.consume("deliver");
+        let span = Span::consume(job.traceparent.as_deref(), "deliver");
         let (kind, outcome) = match work {
             Work::Event(event) => ("event", Some(span.cover(self.send_event(&job, event)).await)),
             // A problem has been logged where it arose.

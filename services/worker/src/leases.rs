@@ -11,7 +11,7 @@ const ROUNDS_PER_LEASE: u32 = 3;
 /// so that listings tell the truth.
 pub(crate) async fn reap(store: &Store, lease: Duration, stop: &CancellationToken) {
     loop {
-        let pause = match store.reap_claims().await {
+        let pause = match store.reap_attempt_locks().await {
             Ok(0) => lease / ROUNDS_PER_LEASE,
             Ok(count) => {
                 tracing::warn!(

@@ -7,42 +7,36 @@ mod leases;
 mod outbox;
 mod tenants;
 mod upkeep;
+mod worker;
 
-use std::time::Duration;
+pub use self::worker::Worker;
 
-use clew_audit::Audit;
 use clew_delivery::Courier;
-use clew_privacy::Privacy;
-use clew_runtime::Settings;
+use clew_runtime::{Args, Process, Program};
 use clew_store::Store;
 use tokio_util::sync::CancellationToken;
 
-use crate::backoff::Backoff;
+pub const PROGRAM: Program = Program {
+    name: "clew-worker",
+    about: "Does Clew's background work",
+    port: 8420,
+    is_public: false,
+};
 
-#[derive(Clone)]
-pub struct Worker {
-    store: Store,
-    courier: Courier,
-    audit: Audit,
-    privacy: Privacy,
-    seal_period: Duration,
-    lease: Duration,
-    backoff: Backoff,
+/// As a process of its own, which serves only the probes.
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let process = Process::start(PROGRAM, args).await?;
+    let opened = Store::open_for(&process, async |store| {
+        let courier = Courier::open(&process.settings, store.clone()).await?;
+        Worker::open(&process.settings, store, courier)
+    });
+    let Some((store, worker)) = opened.await? else { return Ok(()) };
+    clew_runtime::announce(process.address);
+    process.serve(store, Default::default(), async |stop| worker.run(stop).await).await;
+    Ok(())
 }
 
 impl Worker {
-    pub fn open(settings: &Settings, store: Store) -> anyhow::Result<Self> {
-        Ok(Self {
-            courier: Courier::open(settings, store.clone())?,
-            audit: Audit::open(settings, store.clone())?,
-            privacy: Privacy::new(settings, store.clone()),
-            seal_period: settings.audit_seal_period,
-            lease: settings.lease,
-            backoff: Backoff::new(&settings.webhook_retries),
-            store,
-        })
-    }
-
     /// Works until `stop`, then finishes what it has.
     pub async fn run(self, stop: CancellationToken) {
         tokio::join!(

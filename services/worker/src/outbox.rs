@@ -85,7 +85,7 @@ impl Outbox<'_> {
 
     async fn claim(&mut self) -> Result<(), StoreError> {
         let held = self.held.values().map(|(lease, receiver)| (lease.tenant, *receiver));
-        for job in self.worker.store.claim_jobs(self.worker.lease, LIMITS, held).await? {
+        for job in self.worker.store.lease_jobs(self.worker.lease, LIMITS, held).await? {
             let (worker, hold) = (self.worker.clone(), (job.lease, job.receiver));
             let task = self.tasks.spawn(async move { worker.perform(job).await });
             self.held.insert(task.id(), hold);

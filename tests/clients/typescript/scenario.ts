@@ -33,7 +33,7 @@ const TOOLS = [
 ];
 
 function libraryFile(path: string): string {
-  return readFileSync(new URL(`../../../crates/library/${path}`, import.meta.url), "utf8");
+  return readFileSync(new URL(`../../../crates/domain/library/${path}`, import.meta.url), "utf8");
 }
 
 async function call(client: Client, name: string, args: Fields): Promise<string> {

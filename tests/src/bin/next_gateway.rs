@@ -2,5 +2,5 @@
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    clew_gateway::run(clew_gateway::CATALOG_REVISION + 1).await
+    clew_gateway::run(clew_gateway::PROGRAM.args(), clew_gateway::CATALOG_REVISION + 1).await
 }

@@ -1,15 +1,16 @@
 //! `clew audit`: reading, exporting and verifying an audit history.
 
+mod history;
 mod verify;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::remote::{Client, Destination, Exit, Remote, cell};
+use self::history::History;
+use crate::remote::{Destination, Exit, Remote, cell};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Command {
@@ -72,12 +73,6 @@ struct Filter {
     until: Option<String>,
 }
 
-/// One tenant's history, on a server.
-struct History<'a> {
-    client: Client,
-    tenant: Option<&'a str>,
-}
-
 impl Command {
     async fn history(&self) -> Result<History<'_>> {
         let client = match self.tenant {
@@ -85,15 +80,6 @@ impl Command {
             None => self.remote.member().await?,
         };
         Ok(History { client, tenant: self.tenant.as_deref() })
-    }
-}
-
-impl History<'_> {
-    fn get(&self, path: &[&str]) -> RequestBuilder {
-        match self.tenant {
-            Some(tenant) => self.client.get(&[&["tenants", tenant, "audit"], path].concat()),
-            None => self.client.get(&[&["audit"], path].concat()),
-        }
     }
 }
 
@@ -116,7 +102,9 @@ pub(crate) fn run(command: &Command) -> ExitCode {
                 let history = command.history().await?;
                 to.save(&history.client, history.get(&["checkpoint"])).await?;
             }
-            Action::Verify(args) => return verify::run(command, args).await,
+            Action::Verify(args) => {
+                return verify::run(command.history(), command.remote.output(), args).await;
+            }
         }
         Ok(Exit::Success)
     })

@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 use clew_chain::{Checkpoint, Failure, PublicKey, Report, Trust, Verifier};
 use serde_json::json;
 
-use super::Command;
-use crate::remote::Exit;
+use super::history::History;
+use crate::remote::{Exit, Output};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -28,19 +28,22 @@ pub(super) struct Args {
     public_key: Option<PublicKey>,
 }
 
-pub(super) async fn run(command: &Command, args: &Args) -> Result<Exit> {
+pub(super) async fn run(
+    history: impl Future<Output = Result<History<'_>>>,
+    output: Output,
+    args: &Args,
+) -> Result<Exit> {
     let checkpoint = args.checkpoint.as_deref().map(read_checkpoint).transpose()?;
     let trust = Trust { public_key: args.public_key, checkpoint };
     let mut reading = Reading { trust, verifier: None, line: Vec::new() };
     let read = match &args.file {
         Some(path) => reading.take_file(path),
         None => {
-            let history = command.history().await?;
+            let history = history.await?;
             history.client.stream(history.get(&["export"]), |piece| Ok(reading.take(piece)?)).await
         }
     };
 
-    let output = command.remote.output();
     match read.and_then(|()| Ok(reading.finish()?)) {
         Ok(report) => {
             output.show(&json!({"verified": true, "history": report}), describe(report, trust))?;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use clew_prompt::{
+use clew_briefing::{
     Entry, Home, Item, Journal, Kind, Memory, Overrides, Scene, Setting, Shelf, Source,
 };
 use clew_protocol::{BlockState, ExecutionId, StartContext, TaskScope, Timestamp, UserId};

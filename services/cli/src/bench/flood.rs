@@ -15,8 +15,8 @@ use url::Url;
 
 use super::{
     Args,
+    args::tenant,
     loads::{Caller, Load},
-    tenant,
 };
 
 /// This many take steps, and as many read.

@@ -12,7 +12,7 @@ const KNOWLEDGE_FILES: usize = 1_000;
 const EACH_ITEMS: usize = 640;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Load {
+pub(crate) enum Load {
     /// Steps from --agents connections, which go on past the rate limit
     RateLimit,
     /// `notes list` from 64 connections, over 18,000 notes

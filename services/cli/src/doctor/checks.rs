@@ -1,19 +1,19 @@
 //! The checks. Each failure and warning names its remedy, and none prints a secret.
 
-use anyhow::{Context, Result, ensure};
-use clew_coordination::Coordination;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use clew_delivery::{Courier, Keyring};
+use clew_redis::Redis;
+use clew_rest::Client;
 use clew_runtime::Settings;
 use clew_store::Store;
 use reqwest::Method;
 use serde::Deserialize;
+use tokio::time::timeout;
 use url::Url;
 
-use super::{
-    Finding::{self, Fine, Warning},
-    in_time,
-};
-use crate::remote::Client;
+use self::Finding::{Fine, Warning};
 
 pub(super) fn settings(settings: &Settings) -> Finding {
     match settings.unknown_variables.as_slice() {
@@ -25,9 +25,9 @@ pub(super) fn settings(settings: &Settings) -> Finding {
 }
 
 pub(super) async fn connect(settings: &Settings) -> Result<Store> {
-    let url = clew_service::database_url(settings)?.expose();
+    let url = clew_store::database_url(settings)?.expose();
     let connected = in_time(Store::connect(url, 1, settings.quotas())).await;
-    connected.map_err(clew_service::with_database_advice)
+    connected.map_err(clew_store::with_database_advice)
 }
 
 pub(super) async fn database(settings: &Settings, store: &Store) -> Result<Finding> {
@@ -61,7 +61,7 @@ pub(super) async fn redis(settings: &Settings) -> Result<Finding> {
         });
     }
     let advice = "cannot use Redis; check CLEW_REDIS_URL, and that the server is Redis 7 or Valkey";
-    in_time(Coordination::check(settings)).await.context(advice)?;
+    in_time(Redis::check(settings)).await.context(advice)?;
     Ok(Fine("it answers".into()))
 }
 
@@ -77,7 +77,7 @@ pub(super) async fn keys(settings: &Settings, store: Option<&Store>) -> Result<F
         return Ok(Warning("not tried; mend the database first".into()));
     };
     // It reads the settings of outbound traffic, such as the mail relay's.
-    Courier::open(settings, store.clone())?;
+    Courier::new(settings, store.clone())?;
     let mut stored = in_time(store.count_secrets_by_key()).await?;
     stored.retain(|id, _| !settings.lost_key_ids.contains(id));
     if let Some((id, count)) = stored.iter().find(|(id, _)| keyring.ids().all(|key| key != *id)) {
@@ -96,7 +96,7 @@ pub(super) async fn keys(settings: &Settings, store: Option<&Store>) -> Result<F
 }
 
 pub(super) async fn engines(settings: &Settings) -> Result<Finding> {
-    let count = in_time(clew_transport::greet_engines(settings)).await;
+    let count = in_time(clew_engine_rpc::greet_engines(settings)).await;
     let count = count.context("check CLEW_ENGINES, and that a firewall lets this machine in")?;
     Ok(Fine(format!("{count} found, and all take the service token")))
 }
@@ -126,4 +126,17 @@ pub(super) async fn public_url(settings: &Settings, gateway: Option<&Url>) -> Re
         true => Fine(format!("a gateway answers as {public}")),
         false => Warning("tokens travel in the clear; put TLS in front, and use https://".into()),
     })
+}
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What a check that did not fail has to say.
+pub(super) enum Finding {
+    Fine(String),
+    Warning(String),
+}
+
+async fn in_time<T, E: Into<anyhow::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    let late = |_| anyhow!("no answer within {} seconds", PATIENCE.as_secs());
+    timeout(PATIENCE, work).await.map_err(late)?.map_err(Into::into)
 }

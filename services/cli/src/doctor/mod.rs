@@ -6,15 +6,13 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::ExitCode,
-    time::Duration,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clew_runtime::Settings;
-use tokio::time::timeout;
 use url::{Url, form_urlencoded::byte_serialize};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+use self::checks::Finding;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "It exits with status 1 if a check fails. A warning is no failure.")]
@@ -28,12 +26,6 @@ pub(crate) struct Args {
     /// Ask the gateway here, if CLEW_PUBLIC_URL cannot be reached from this machine
     #[arg(long, value_name = "URL")]
     gateway: Option<Url>,
-}
-
-/// What a check that did not fail has to say.
-enum Finding {
-    Fine(String),
-    Warning(String),
 }
 
 #[derive(Default)]
@@ -94,9 +86,4 @@ fn with_data_dir(mut settings: Settings, folder: &Path) -> Settings {
         Some(format!("postgres://clew_service@localhost:5432/clew?host={host}").into())
     });
     settings
-}
-
-async fn in_time<T, E: Into<anyhow::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
-    let late = |_| anyhow!("no answer within {} seconds", PATIENCE.as_secs());
-    timeout(PATIENCE, work).await.map_err(late)?.map_err(Into::into)
 }

@@ -6,8 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use clew_briefing::{Policy, is_safe_path};
 use clew_document::decode;
-use clew_prompt::{Policy, is_safe_path};
 use clew_protocol::TextFile;
 
 pub(super) const LAYOUT: &str = "It goes in skills/NAME/SKILL.md, standards/, docs/, roles/, \

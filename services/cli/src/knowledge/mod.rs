@@ -9,12 +9,13 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use clew_library::{Change, KnowledgeItem, Synced};
+use clew_knowledge::{Change, KnowledgeItem, Synced};
+use clew_rest::{Client, printable};
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::remote::{Client, Exit, Output, Remote, printable};
+use crate::remote::{Exit, Output, Remote};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Command {

@@ -14,6 +14,7 @@ use axum::{
     http::{StatusCode, header::CONNECTION},
     routing::get,
 };
+use clew_rest::{Client, Refusal, printable};
 use oauth2::{CsrfToken, PkceCodeChallenge};
 use reqwest::Method;
 use serde::Deserialize;
@@ -21,7 +22,7 @@ use serde_json::json;
 use tokio::{net::TcpListener, sync::watch, time::timeout};
 use url::Url;
 
-use crate::remote::{Client, Grant, Login, Refusal, printable};
+use crate::remote::{Grant, Login};
 
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
 /// For the browser to get its page before the listener goes.

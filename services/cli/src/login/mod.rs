@@ -8,9 +8,10 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use clew_rest::Client;
 use serde_json::json;
 
-use crate::remote::{Client, Exit, Login, Logins, Remote};
+use crate::remote::{Exit, Login, Logins, Remote};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

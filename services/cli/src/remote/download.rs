@@ -6,10 +6,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use clew_rest::Client;
 use reqwest::RequestBuilder;
 use tempfile::NamedTempFile;
-
-use super::Client;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Destination {
@@ -30,20 +29,5 @@ impl Destination {
         client.stream(request, |piece| file.write_all(piece).with_context(unwritable)).await?;
         file.as_file().sync_all().with_context(unwritable)?;
         file.persist(path).map(drop).with_context(unwritable)
-    }
-}
-
-impl Client {
-    /// Hands the answer to `take` as it arrives.
-    pub(crate) async fn stream(
-        &self,
-        request: RequestBuilder,
-        mut take: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let mut response = self.send(request).await?;
-        while let Some(piece) = response.chunk().await.context("the download broke off")? {
-            take(&piece)?;
-        }
-        Ok(())
     }
 }

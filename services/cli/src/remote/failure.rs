@@ -1,16 +1,12 @@
 //! How a command ends: what it says when it fails, and its exit code.
 
 use std::{
-    fmt,
     io::{self, Write},
     process::ExitCode,
 };
 
-use reqwest::StatusCode;
-use serde::{Deserialize, Serialize};
+use clew_rest::Refusal;
 use serde_json::json;
-
-use super::printable;
 
 /// Scripts branch on these, so a number never changes. 2 is clap's, for a wrong command line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +27,7 @@ impl Exit {
     }
 
     pub(crate) fn of(error: &anyhow::Error) -> Self {
-        let of_runner = error.downcast_ref::<clew_agent::Refusal>().map(|refusal| refusal.status);
-        match error.downcast_ref::<Refusal>().map(|refusal| refusal.status).or(of_runner) {
+        match error.downcast_ref::<Refusal>().map(|refusal| refusal.status) {
             Some(401 | 403) => Self::Denied,
             Some(404) => Self::NotFound,
             Some(409 | 412) => Self::Conflict,
@@ -48,53 +43,6 @@ impl From<Exit> for ExitCode {
         Self::from(exit as u8)
     }
 }
-
-/// A problem document.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Refusal {
-    pub(crate) status: u16,
-    /// Text, since a newer server may have codes of its own.
-    pub(crate) code: Option<String>,
-    detail: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    faults: Vec<String>,
-}
-
-impl Refusal {
-    /// A proxy in front of the server answers in a form of its own.
-    pub(super) fn read(status: StatusCode, body: &[u8]) -> Self {
-        serde_json::from_slice(body).unwrap_or_else(|_| Self {
-            status: status.as_u16(),
-            code: None,
-            detail: format!("The answer was HTTP {status}, and not from Clew. Check --server."),
-            faults: Vec::new(),
-        })
-    }
-
-    pub(crate) fn no_token(advice: &str) -> Self {
-        Self::unauthenticated(format!("There is no token for this server. {advice}"))
-    }
-
-    pub(crate) fn signed_out(reason: &str) -> Self {
-        Self::unauthenticated(format!("{reason} Run `clew login` again."))
-    }
-
-    fn unauthenticated(detail: String) -> Self {
-        Self { status: 401, code: Some("UNAUTHENTICATED".into()), detail, faults: Vec::new() }
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&printable(&self.detail))?;
-        if let Some(code) = &self.code {
-            write!(f, " ({})", printable(code))?;
-        }
-        self.faults.iter().try_for_each(|fault| write!(f, "\n  {}", printable(fault)))
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 /// Tells of the failure on standard error.
 pub(super) fn report(error: &anyhow::Error, as_json: bool) -> Exit {

@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 use clew_protocol::Timestamp;
+use clew_rest::{Client, Refusal};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
-
-use super::{Client, Login, Refusal};
 
 /// A token with less than this left is renewed, so that it lasts through a command.
 const MARGIN_SECONDS: i64 = 60;
@@ -73,4 +72,13 @@ impl Grant {
 
 fn now() -> i64 {
     Timestamp::now().epoch_millis() / 1000
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Login {
+    pub(crate) server: String,
+    pub(crate) token: String,
+    /// An API token has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) grant: Option<Grant>,
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use super::Grant;
+use super::Login;
 
 const FILE: &str = "logins.json";
 
@@ -22,15 +22,6 @@ const FILE: &str = "logins.json";
 pub(crate) struct Logins {
     /// The latest comes last.
     logins: Vec<Login>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Login {
-    pub(crate) server: String,
-    pub(crate) token: String,
-    /// An API token has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) grant: Option<Grant>,
 }
 
 impl Logins {

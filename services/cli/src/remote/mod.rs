@@ -1,11 +1,10 @@
 //! What the commands that call a server share: finding it, the credential, errors and output.
 
-mod client;
 mod download;
 mod failure;
 mod grant;
 mod logins;
-mod output;
+pub(crate) mod output;
 
 use std::{
     env, fs,
@@ -14,15 +13,16 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use url::{Host, Url};
+use clew_rest::{Client, Refusal};
+use clew_runtime::is_loopback;
+use url::Url;
 
 pub(crate) use self::{
-    client::{Client, http_client},
     download::Destination,
-    failure::{Exit, Refusal},
-    grant::Grant,
-    logins::{Login, Logins},
-    output::{Output, cell, printable},
+    failure::Exit,
+    grant::{Grant, Login},
+    logins::Logins,
+    output::{Output, cell},
 };
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:8400";
@@ -140,14 +140,6 @@ async fn saved_token(client: &Client) -> Result<Option<String>> {
 fn local_token(server: &Url, name: &str) -> Result<Option<String>> {
     let file = PathBuf::from(env::var_os("CLEW_DATA_DIR").unwrap_or(".clew".into())).join(name);
     (is_loopback(server) && file.exists()).then(|| read_token(&file)).transpose()
-}
-
-fn is_loopback(server: &Url) -> bool {
-    match server.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 fn read_token(file: &Path) -> Result<String> {

@@ -2,8 +2,10 @@
 
 use std::io::{self, Write};
 
+use clew_protocol::DisplayStatus;
+use clew_rest::printable;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// One long cell must not push all the other rows apart.
 const MAX_PADDING: usize = 80;
@@ -60,9 +62,13 @@ pub(crate) fn cell(object: &Value, field: &str) -> String {
     }
 }
 
-/// Keeps other people's control characters away from the terminal.
-pub(crate) fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+pub(crate) fn word(status: DisplayStatus) -> String {
+    json!(status).as_str().unwrap_or_default().into()
+}
+
+/// `1 step`, `2 steps`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

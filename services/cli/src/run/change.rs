@@ -3,10 +3,11 @@
 use anyhow::{Result, anyhow};
 use clew_gates::{ForkReport, MigrationReport, MigrationRequest};
 use clew_protocol::{ExecutionId, Intervened, InterventionOutcome, Mapping};
+use clew_rest::Client;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::remote::{Client, Exit, Output};
+use crate::remote::{Exit, Output};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Migrate {

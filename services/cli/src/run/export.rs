@@ -6,12 +6,11 @@ use std::{
 };
 
 use anyhow::Result;
-use clew_protocol::{DisplayStatus, HistoryEntry, RunSummary};
+use clew_protocol::{DisplayStatus, EntryKind, EntryOutcome, HistoryEntry, RunSummary};
+use clew_rest::{Client, printable};
 use clew_workflow::{Release, Trace, TraceStep};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-
-use crate::remote::{Client, printable};
 
 /// The input of a run's first entry.
 #[derive(Default, Deserialize)]
@@ -36,16 +35,20 @@ pub(super) async fn run(client: &Client, id: &str) -> Result<()> {
             trace.finished = None;
             break;
         }
-        match entry.kind.as_str() {
-            "start" => {
+        match entry.kind {
+            EntryKind::Start => {
                 let start = entry.input.map(serde_json::from_value).transpose()?;
                 Start { task: trace.task, variables: trace.variables } = start.unwrap_or_default();
             }
             // A trace goes on by itself from the end of a wait.
-            "step" | "resume" if mem::take(&mut is_resting) => {}
-            "step" | "teleport" => trace.steps.push(step(entry)),
+            EntryKind::Step | EntryKind::Resume if mem::take(&mut is_resting) => {}
+            EntryKind::Step | EntryKind::Teleport => trace.steps.push(step(entry)),
             // One approval of several moves nothing, and has no result.
-            "approve" | "return" | "check" | "attest" | "timeout" => {
+            EntryKind::Approve
+            | EntryKind::Return
+            | EntryKind::Check
+            | EntryKind::Attest
+            | EntryKind::Timeout => {
                 let release = entry.input.and_then(|input| Release::deserialize(input).ok());
                 is_resting = release.is_some() && entry.path.is_empty();
                 trace.steps.extend(release.map(|Release { result, details }| TraceStep {
@@ -65,21 +68,21 @@ pub(super) async fn run(client: &Client, id: &str) -> Result<()> {
 
 /// A trace holds answers, and nothing else that can steer a run.
 fn why_it_cannot_be_replayed(entry: &HistoryEntry) -> Option<&'static str> {
-    match (entry.kind.as_str(), entry.outcome.as_str()) {
-        ("variable", _) => Some("a variable was set from outside"),
-        ("recover", _) => Some("the run was recovered"),
-        ("migrate", _) => Some("the run was migrated"),
-        ("fork", _) => Some("the run was forked from another"),
-        ("signal", _) => Some("a signal came"),
-        (_, "failed") => Some("a node failed"),
+    match (entry.kind, entry.outcome) {
+        (EntryKind::Variable, _) => Some("a variable was set from outside"),
+        (EntryKind::Recover, _) => Some("the run was recovered"),
+        (EntryKind::Migrate, _) => Some("the run was migrated"),
+        (EntryKind::Fork, _) => Some("the run was forked from another"),
+        (EntryKind::Signal, _) => Some("a signal came"),
+        (_, EntryOutcome::Failed) => Some("a node failed"),
         _ => None,
     }
 }
 
 fn step(entry: HistoryEntry) -> TraceStep {
     TraceStep {
-        teleport_to: entry.next_node_id.filter(|_| entry.kind == "teleport"),
-        refused: entry.outcome == "refused",
+        teleport_to: entry.next_node_id.filter(|_| entry.kind == EntryKind::Teleport),
+        refused: entry.outcome == EntryOutcome::Refused,
         node: entry.node_id,
         directive: entry.directive,
         input: entry.input.unwrap_or_default(),

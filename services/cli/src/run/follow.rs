@@ -8,8 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::word;
-use crate::remote::{Exit, Output, Remote};
+use crate::remote::{Exit, Output, Remote, output::word};
 
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 /// Enough to outlast a server's restart.

@@ -7,12 +7,13 @@ mod follow;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clew_protocol::{DisplayStatus, RunDetail, RunSummary};
+use clew_protocol::{RunDetail, RunSummary};
+use clew_rest::Client;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::remote::{Client, Exit, Output, Remote};
+use crate::remote::{Exit, Output, Remote, output::word};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Command {
@@ -59,7 +60,7 @@ enum Action {
 
 #[derive(Debug, clap::Args)]
 struct Filter {
-    #[arg(long, value_parser = ["running", "locked", "completed", "stopped"])]
+    #[arg(long, value_parser = ["running", "waiting-user", "locked", "completed", "stopped"])]
     status: Option<String>,
     /// Only the children of this run
     #[arg(long, value_name = "RUN")]
@@ -143,8 +144,4 @@ async fn stop(client: &Client, id: &str, reason: &str, output: Output) -> Result
 
 fn workflow_of(run: &RunSummary) -> String {
     format!("{}/{}", run.workflow_owner_handle, run.workflow_slug)
-}
-
-fn word(status: DisplayStatus) -> String {
-    json!(status).as_str().unwrap_or_default().into()
 }

@@ -11,15 +11,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use clew_delivery::Courier;
 use clew_identity::Secret;
-use clew_runtime::Settings;
-use clew_service::Process;
+use clew_runtime::{Process, Settings};
+use clew_store::Store;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::Child,
 };
 
-use super::{banner, child, data_dir::DataDir, keys};
+use super::{banner, child, data_dir::DataDir, tokens::keys};
 
 const FOLDER: &str = "services";
 const ANY_PORT: &str = "127.0.0.1:0";
@@ -29,8 +30,11 @@ pub(super) async fn serve(
     data_dir: &DataDir,
     config: Option<&Path>,
 ) -> Result<()> {
-    let enroll = async |store| keys(store, data_dir).await;
-    let Some((_, keys)) = process.open(enroll).await? else { return Ok(()) };
+    let enroll = async |store: Store| {
+        Courier::open(&process.settings, store.clone()).await?;
+        keys(store, data_dir).await
+    };
+    let Some((_, keys)) = Store::open_for(&process, enroll).await? else { return Ok(()) };
     let (settings, stop) = (process.settings.clone(), process.shutdown.requested.clone());
     let address = process.address;
     // The first gateway takes over its address.
@@ -99,11 +103,7 @@ impl Services {
     /// Returns the service's address, once it serves.
     async fn start(&mut self, service: &str, number: u8, listen: &str) -> Result<String> {
         let program = env::current_exe()?.with_file_name(format!("clew-{service}"));
-        ensure!(
-            program.exists(),
-            "{} is missing; `./dev up --cluster` builds it",
-            program.display()
-        );
+        ensure!(program.exists(), "{} is missing; make it a link to `clew`", program.display());
         let name = format!("{service}-{number}");
         let mut command = child::command(&self.folder.join(&name), program).await?;
         command.args(["--listen", listen]).stdout(Stdio::piped());

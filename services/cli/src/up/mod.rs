@@ -7,25 +7,25 @@ mod data_dir;
 mod postgres;
 mod private;
 mod redis;
+mod tokens;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
-use clew_engine::EngineService;
-use clew_gateway::Gateway;
-use clew_identity::{Identity, Secret};
+use clew_delivery::Courier;
+use clew_edge::Edge;
+use clew_gateway::{CATALOG_REVISION, Gateway};
+use clew_knowledge::Knowledge;
 use clew_library::Library;
-use clew_protocol::Code;
-use clew_runtime::{Sensitive, Settings};
-use clew_service::{Process, Program};
+use clew_runs::Engine;
+use clew_runtime::{Process, Program};
 use clew_store::Store;
-use clew_transport::EngineClient;
 use clew_worker::Worker;
 
 use self::{
-    banner::Keys,
-    data_dir::{AGENT_TOKEN, DataDir, OPERATOR_TOKEN},
+    data_dir::DataDir,
     private::PrivateServers,
+    tokens::{keys, operator_token},
 };
 use crate::migrate::migrate;
 
@@ -39,7 +39,7 @@ pub(crate) struct Args {
     #[arg(long)]
     cluster: bool,
     #[command(flatten)]
-    service: clew_service::Args,
+    service: clew_runtime::Args,
 }
 
 #[tokio::main]
@@ -70,7 +70,8 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         }
         if process.settings.encryption_keys.is_none() {
             // Opening fails if the database has secrets, so a new key never stands in for theirs.
-            let Some(_) = process.open(async |_| Ok(())).await? else { return Ok(()) };
+            let check = async |store| Courier::open(&process.settings, store).await;
+            let Some(_) = Store::open_for(&process, check).await? else { return Ok(()) };
             process.settings.encryption_keys = Some(data_dir.create_encryption_key()?);
         }
         let serving = async {
@@ -91,54 +92,30 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
 
 async fn serve(process: Process, data_dir: &DataDir) -> Result<()> {
     let settings = &process.settings;
-    let opened = process.open(async |store| {
-        let library = Library::open(settings, store.clone()).await?;
-        let engine = EngineService::open(settings, store.clone(), library.clone())?;
-        let client = clew_transport::in_process(settings, EngineClient::new(engine.clone()));
-        let gateway = Gateway::open(settings, store.clone(), library, client)?;
-        Ok((gateway, engine, Worker::open(settings, store)?))
+    let opened = Store::open_for(&process, async |store| {
+        let courier = Courier::open(settings, store.clone()).await?;
+        let knowledge = Knowledge::open(settings, store.clone())?;
+        let library = Library::open(settings, store.clone(), &knowledge).await?;
+        let engine = Engine::open(
+            settings,
+            store.clone(),
+            library.clone(),
+            knowledge.clone(),
+            courier.clone(),
+        )?;
+        let client =
+            clew_engine_rpc::in_process(settings, clew_engine::service(Arc::clone(&engine)));
+        let edge = Edge::open(settings, &store, library, knowledge, courier.clone(), client)?;
+        Ok((edge, engine, Worker::open(settings, store, courier)?))
     });
-    let Some((store, (gateway, engine, worker))) = opened.await? else { return Ok(()) };
+    let Some((store, (edge, engine, worker))) = opened.await? else { return Ok(()) };
     let keys = keys(store.clone(), data_dir).await?;
     banner::print(&settings.public_url()?, data_dir, &keys)?;
     let work = async |answered| {
         worker.run(answered).await;
         engine.drain().await;
     };
-    let routes = gateway.into_router(&process.shutdown);
+    let routes = Gateway::new(&process, store.clone(), edge, CATALOG_REVISION).into_router();
     process.serve(store, routes, work).await;
     Ok(())
-}
-
-fn operator_token(settings: &Settings, data_dir: &DataDir) -> Result<Sensitive> {
-    if let Some(token) = &settings.operator_token {
-        return Ok(token.clone());
-    }
-    let token = match data_dir.read_token(OPERATOR_TOKEN)? {
-        Some(token) => token,
-        None => data_dir.write_token(OPERATOR_TOKEN, Secret::generate())?,
-    };
-    Ok(token.expose().to_owned().into())
-}
-
-async fn keys(store: Store, data_dir: &DataDir) -> Result<Keys> {
-    let identity = Identity::new(store, None);
-    let token = agent_token(&identity, data_dir).await?;
-    Ok(Keys { token, owner: identity.invite_local_owner().await? })
-}
-
-/// The token in the data folder, or a new one if this database does not honour it.
-async fn agent_token(identity: &Identity, data_dir: &DataDir) -> Result<Secret> {
-    if let Some(token) = data_dir.read_token(AGENT_TOKEN)? {
-        match identity.authenticate(token.expose(), None).await {
-            Err(problem) if problem.code == Code::Unauthenticated => {
-                tracing::warn!("{AGENT_TOKEN} is no longer valid, so it is replaced");
-            }
-            Err(problem) if problem.code == Code::TenantSuspended => return Ok(token),
-            known => return Ok(known.map(|_| token)?),
-        }
-    }
-    let token = Secret::generate();
-    identity.enroll_local_agent(token.clone()).await?;
-    data_dir.write_token(AGENT_TOKEN, token)
 }

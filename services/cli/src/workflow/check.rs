@@ -1,17 +1,16 @@
 //! `clew workflow check`: a draft, against what has really happened.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
 use anyhow::Result;
 use clew_library::{claimed_name, compare_lines};
 use clew_protocol::{Difference, DifferenceKind, Rehearsal};
+use clew_rest::printable;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 
-use super::count;
 use super::validate::Checked;
-use crate::remote::{Remote, printable};
+use crate::remote::{Remote, output::count};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {

@@ -1,13 +1,14 @@
 //! A fault in a file, printed as `file:line:column` with the source around it.
 
-use std::fmt;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::{
+    fmt,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use clew_document::Position;
+use clew_rest::printable;
 use serde_json::{Value, json};
-
-use crate::remote::printable;
 
 /// A directive is one long line of JSON, so only this much is shown on each side of a fault.
 const CONTEXT_CHARS: usize = 40;

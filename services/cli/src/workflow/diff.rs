@@ -1,17 +1,19 @@
 //! `clew workflow diff`
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
 use anyhow::Result;
 use clew_document::Syntax;
-use clew_library::{claimed_name, content_of};
-use serde_json::{Value, json};
+use clew_library::claimed_name;
+use clew_rest::printable;
+use serde_json::json;
 use similar::TextDiff;
 
-use super::document::Document;
-use super::pull::{Stored, fetch};
-use crate::remote::{Remote, printable};
+use super::{
+    document::Document,
+    pull::{Stored, comparable, fetch},
+};
+use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
@@ -49,14 +51,4 @@ pub(super) async fn run(
         false => diff.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?,
     }
     Ok(old == new)
-}
-
-/// What `push` compares: the content, and the visibility if the file has one.
-pub(super) fn comparable(remote: &Value, local: &Value) -> [Value; 2] {
-    [remote, local].map(|side| {
-        let mut content = content_of(side);
-        let visibility = local.get("visibility").and(side.get("visibility"));
-        content.extend(visibility.map(|value| ("visibility".into(), value.clone())));
-        content.into()
-    })
 }

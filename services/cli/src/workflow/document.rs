@@ -1,8 +1,10 @@
 //! An author's file, read from disk, and the faults that point into it.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use clew_document::{Syntax, Unreadable};
 use clew_workflow::{Focus, limits::MAX_DEFINITION_BYTES};

@@ -1,15 +1,13 @@
 //! `clew workflow graph`
 
-use std::io::Write;
-use std::path::Path;
+use std::{io::Write, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use clew_diagram::Graph;
 use clew_document::Syntax;
 use clew_workflow::limits::MAX_NODES;
 
-use super::document::Document;
-use super::pull::fetch;
+use super::{document::Document, pull::fetch};
 use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]

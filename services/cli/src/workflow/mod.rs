@@ -13,8 +13,10 @@ mod replay;
 mod tests;
 mod validate;
 
-use std::io::{self, Write};
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 
@@ -67,9 +69,4 @@ impl Command {
 
 pub(crate) fn run(command: Command) -> ExitCode {
     command.remote.run(async { command.execute(&mut io::stdout()).await.map(Exit::from_check) })
-}
-
-/// `1 step`, `2 steps`.
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,8 +1,6 @@
 //! `clew workflow new`
 
-use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
+use std::{fs::File, io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clew_document::Syntax;

@@ -1,17 +1,20 @@
 //! `clew workflow pull`
 
-use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use clew_document::Syntax;
+use clew_library::content_of;
+use clew_rest::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::diff::comparable;
 use super::document::Document;
-use crate::remote::{Client, Remote};
+use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
@@ -93,4 +96,14 @@ fn save(file: &Path, definition: &Value, text: &str, force: bool) -> Result<&'st
     );
     fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))?;
     Ok(outcome)
+}
+
+/// What `push` compares: the content, and the visibility if the file has one.
+pub(super) fn comparable(remote: &Value, local: &Value) -> [Value; 2] {
+    [remote, local].map(|side| {
+        let mut content = content_of(side);
+        let visibility = local.get("visibility").and(side.get("visibility"));
+        content.extend(visibility.map(|value| ("visibility".into(), value.clone())));
+        content.into()
+    })
 }

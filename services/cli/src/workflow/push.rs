@@ -1,19 +1,21 @@
 //! `clew workflow push`
 
-use std::collections::HashMap;
-use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use clew_document::Syntax;
 use clew_library::claimed_name;
+use clew_rest::{Client, printable};
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 
-use super::document::Document;
-use super::validate::Checked;
-use crate::remote::{Client, Remote, printable};
+use super::{document::Document, validate::Checked};
+use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {

@@ -1,17 +1,21 @@
 //! `clew workflow test`
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use clew_document::Syntax;
 use clew_workflow::{Difference, Focus, Mismatch, Playbook, Sandbox, Trace, Workflow};
 use serde_json::json;
 
-use super::count;
-use super::diagnostic::{Diagnostic, Severity};
-use super::document::{Document, read_text};
-use super::validate::Checked;
+use super::{
+    diagnostic::{Diagnostic, Severity},
+    document::{Document, read_text},
+    validate::Checked,
+};
+use crate::remote::output::count;
 
 const TRACE_SHAPE: &str =
     r#"A trace is {"steps": [{"input": {…}}, …]}, with one step for each answer."#;

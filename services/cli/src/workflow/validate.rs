@@ -1,14 +1,18 @@
 //! `clew workflow validate`
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
 use clew_workflow::Fault;
 use serde_json::json;
 
-use super::count;
-use super::diagnostic::{Diagnostic, Severity};
-use super::document::Document;
+use super::{
+    diagnostic::{Diagnostic, Severity},
+    document::Document,
+};
+use crate::remote::output::count;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {

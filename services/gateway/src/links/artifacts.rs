@@ -8,6 +8,7 @@ use axum::{
     http::{StatusCode, header::CONTENT_SECURITY_POLICY, request::Parts},
     response::{Html, IntoResponse, Response},
 };
+use clew_edge::json;
 use clew_identity::action::ReadArtifacts;
 use clew_library::{Published, TicketPurpose, UploadArtifact};
 use clew_oauth::Resource;
@@ -15,8 +16,11 @@ use clew_protocol::{Code, ExecutionId, Problem};
 use clew_runtime::offload;
 use serde::Deserialize;
 
-use super::{PRIVATE, form::Posted, token_in};
-use crate::{Gateway, json, rest::ApiError};
+use super::{
+    form::Posted,
+    token::{PRIVATE, token_in},
+};
+use crate::{Gateway, rest::ApiError};
 
 /// The page is an agent's, and is served from the console's host. A sandbox without
 /// `allow-same-origin` gives it an origin of its own that matches no other, so it has none of the
@@ -43,7 +47,7 @@ pub(super) async fn view(
         return Err(not_found().into());
     }
     gateway.limiter.admit_view(page.tenant, page.id).await?;
-    let content = gateway.gate.enter(page.tenant)?.run(gateway.library.artifact_content(&page));
+    let content = gateway.room.enter(page.tenant)?.run(gateway.library.artifact_content(&page));
     let html = Html(content.await?.ok_or_else(not_found)?);
     Ok((PRIVATE, [(CONTENT_SECURITY_POLICY, SANDBOX)], html).into_response())
 }

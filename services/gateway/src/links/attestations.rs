@@ -6,11 +6,12 @@ use axum::{
     Json,
     extract::{Path, Request, State},
 };
+use clew_edge::{body, json};
 use clew_gates::{Attestation, Visit};
 use clew_protocol::{Code, Intervened, Problem};
 use serde::Deserialize;
 
-use crate::{Gateway, body, json, rest::ApiError};
+use crate::{Gateway, rest::ApiError};
 
 const MAX_BODY_BYTES: usize = 32 * 1024;
 

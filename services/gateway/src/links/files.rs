@@ -12,7 +12,7 @@ use clew_protocol::{Problem, Timestamp};
 use clew_runtime::offload;
 use tar::{Builder, EntryType, Header};
 
-use super::{PRIVATE, token_in};
+use super::token::{PRIVATE, token_in};
 use crate::{Gateway, rest::ApiError};
 
 pub(super) async fn download(
@@ -23,7 +23,7 @@ pub(super) async fn download(
     let bundle = gateway.library.bundle(&token).await?;
     let packing = offload(move || pack(&bundle));
     let archive =
-        gateway.gate.enter(token.tenant())?.run(packing).await?.map_err(Problem::internal)?;
+        gateway.room.enter(token.tenant())?.run(packing).await?.map_err(Problem::internal)?;
     let headers = [(CONTENT_TYPE, "application/x-tar"), (CONTENT_DISPOSITION, "attachment")];
     Ok((PRIVATE, headers, archive).into_response())
 }

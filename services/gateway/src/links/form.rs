@@ -7,13 +7,14 @@ use axum::{
     http::{header::CONTENT_TYPE, request::Parts},
 };
 use bytes::Bytes;
+use clew_edge::body;
 use clew_json::Json;
 use clew_protocol::Problem;
 use futures_util::stream;
 use multer::Multipart;
 
 use crate::{
-    body, ignored,
+    ignored,
     rest::{self, ApiError},
 };
 

@@ -4,29 +4,19 @@ mod artifacts;
 mod attestations;
 mod files;
 mod form;
+mod token;
 mod workflows;
 
 use axum::{
     extract::Path,
-    http::{
-        HeaderName,
-        header::{CACHE_CONTROL, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS},
-        request::Parts,
-    },
+    http::request::Parts,
     response::{IntoResponse, Response},
 };
-use clew_library::{LinkToken, Ticket, TicketPurpose, routes};
-use clew_protocol::{Code, Problem, links};
+use clew_library::{Ticket, TicketPurpose, routes};
+use clew_protocol::links;
 
-use crate::{Gateway, rest::ApiError, routes::Routes};
-
-/// Keeps the URL, and what it gave, out of caches, search engines and other sites' logs.
-const PRIVATE: [(HeaderName, &str); 4] = [
-    (CACHE_CONTROL, "no-store"),
-    (REFERRER_POLICY, "no-referrer"),
-    (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (HeaderName::from_static("x-robots-tag"), "noindex"),
-];
+use self::token::{PRIVATE, token_in};
+use crate::{Gateway, rest::ApiError, state::Routes};
 
 pub(crate) fn routes(others: Routes) -> Routes {
     others
@@ -51,14 +41,9 @@ impl Gateway {
     ) -> Result<Response, ApiError> {
         let ticket = self.library.ticket(token, purpose, self.source_of(request)).await?;
         self.limiter.admit(ticket.actor(), 1).await?;
-        let answer = self.gate.enter(ticket.actor().tenant)?.run(work(ticket)).await?;
+        let answer = self.room.enter(ticket.actor().tenant)?.run(work(ticket)).await?;
         Ok((PRIVATE, answer).into_response())
     }
-}
-
-fn token_in(path: &str) -> Result<LinkToken, Problem> {
-    let message = "This is not a whole URL of Clew's. Copy it again.";
-    LinkToken::parse(path).ok_or_else(|| Problem::new(Code::NotFound, message))
 }
 
 /// It looks nothing up, so a chat's preview of the link neither uses the invite nor learns of it.

@@ -5,23 +5,13 @@ use std::borrow::Cow;
 use axum::http::HeaderMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{reply::RpcError, request::RpcRequest};
-
-const MODERN: &str = "2026-07-28";
-const NEWEST_LEGACY: &str = "2025-11-25";
-/// The revision of a request with no version header, and the only one with batches.
-const OLDEST_LEGACY: &str = "2025-03-26";
-pub(super) const SUPPORTED: [&str; 4] = [MODERN, NEWEST_LEGACY, "2025-06-18", OLDEST_LEGACY];
+use super::{
+    reply::RpcError,
+    request::RpcRequest,
+    revisions::{Era, MODERN, NEWEST_LEGACY, OLDEST_LEGACY, SUPPORTED},
+};
 
 const VERSION_HEADER: &str = "MCP-Protocol-Version";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Era {
-    /// Opens with `initialize`.
-    Legacy,
-    /// Has no handshake: each request describes itself.
-    Modern,
-}
 
 impl Era {
     pub(super) fn of(headers: &HeaderMap, request: &RpcRequest) -> Result<Self, RpcError> {

@@ -5,8 +5,7 @@ use std::time::Instant;
 use axum::http::HeaderMap;
 use clew_identity::Principal;
 use clew_protocol::{Audience, Code, Problem};
-use clew_runtime::offload_if_large;
-use clew_telemetry::{METRICS, Span};
+use clew_runtime::{METRICS, Span, TRACEPARENT, offload_if_large};
 use serde::Serialize;
 use serde_json::{
     Value, json,
@@ -14,9 +13,10 @@ use serde_json::{
 };
 
 use super::{
-    era::{self, Era},
+    era,
     reply::{Reply, RpcError},
     request::{Message, RpcRequest},
+    revisions::{Era, SUPPORTED},
 };
 use crate::{
     Gateway,
@@ -38,7 +38,7 @@ impl Gateway {
             Message::NeedsNoReply => None,
             Message::Malformed(reply) => Some(reply),
             Message::Request { id, request } => {
-                let span = span_of(&request);
+                let span = span_of(&request, headers);
                 span.set("clew.tenant", principal.actor().tenant);
                 let result = span.cover(self.dispatch(principal, headers, *request)).await;
                 Some(Reply { id: Some(id), result })
@@ -84,7 +84,7 @@ impl Gateway {
             (Era::Modern, "server/discover") => {
                 self.accept_catalog(principal).await?;
                 uncached(json!({
-                    "supportedVersions": era::SUPPORTED,
+                    "supportedVersions": SUPPORTED,
                     "capabilities": capabilities(),
                     "instructions": self.greeting(principal, &audience).await?,
                 }))
@@ -111,7 +111,7 @@ impl Gateway {
         Span::current().conclude(&result);
         let news = match intent.run_in_passing(tool).filter(|_| result.is_ok()) {
             // The next step has it too, so the call need not fail for the lack of it.
-            Some(run) => Box::pin(self.library.news(principal.actor(), run)).await.ok(),
+            Some(run) => Box::pin(self.knowledge.news(principal.actor(), run)).await.ok(),
             None => None,
         };
         if let Some(occurrence) = intent.occurrence(tool, error) {
@@ -168,10 +168,11 @@ impl Gateway {
 }
 
 /// Named as OpenTelemetry's conventions for MCP have it, but never in a caller's own words.
-fn span_of(request: &RpcRequest) -> Span {
+fn span_of(request: &RpcRequest, headers: &HeaderMap) -> Span {
     const METHODS: [&str; 5] =
         ["initialize", "ping", "server/discover", "tools/call", "tools/list"];
-    request.meta.caller().unwrap_or_else(Span::current).serve(|| match &request.call {
+    let header = headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
+    Span::serve(request.meta.caller().into_iter().chain(header), || match &request.call {
         Some(call) => format!("tools/call {}", call.tool.name()),
         None => METHODS.into_iter().find(|known| *known == request.method).unwrap_or("mcp").into(),
     })

@@ -4,6 +4,7 @@ mod era;
 mod methods;
 mod reply;
 mod request;
+mod revisions;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use axum::{
     },
     response::{AppendHeaders, IntoResponse, Response},
 };
+use clew_edge::body;
 use clew_identity::Principal;
 use clew_oauth::Resource;
 use clew_protocol::{Code, Problem};
@@ -28,7 +30,7 @@ use self::{
     reply::{Reply, RpcError},
     request::{Incoming, Message},
 };
-use crate::{Gateway, body, cors};
+use crate::{Gateway, cors};
 
 const MAX_BODY_BYTES: usize = 10 * 1024 * 1024;
 /// How much of a refused request is read, to echo its id.
@@ -88,7 +90,7 @@ impl Gateway {
     async fn exchange(&self, principal: Principal, parts: &Parts, body: Body) -> reply::Outcome {
         let headers = &parts.headers;
         let refusal = match self.limiter.admit(principal.actor(), 1).await {
-            Ok(()) => match self.gate.enter(principal.actor().tenant) {
+            Ok(()) => match self.room.enter(principal.actor().tenant) {
                 Ok(place) => return place.run(self.answer_all(principal, headers, body)).await,
                 Err(problem) => RpcError::refusal(self, &problem),
             },

@@ -8,14 +8,15 @@ use axum::{
     },
     response::{AppendHeaders, IntoResponse, Response},
 };
-use clew_coordination::Limited;
+use clew_edge::{body::BodyError, retry_after, status_of};
 use clew_oauth::Resource;
 use clew_protocol::{Code, Problem, excerpt};
+use clew_redis::Limited;
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 use serde_json::{Value, json, value::RawValue};
 
-use super::{era, request::Id};
-use crate::{Gateway, body::BodyError, retry_after, status_of, tools};
+use super::revisions::{Era, SUPPORTED};
+use crate::{Gateway, tools};
 
 #[derive(Debug)]
 pub(super) struct Reply {
@@ -77,8 +78,8 @@ impl RpcError {
         Self::new(StatusCode::BAD_REQUEST, -32600, message)
     }
 
-    pub(super) fn unknown_method(method: &str, era: era::Era) -> Self {
-        let status = if era == era::Era::Modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
+    pub(super) fn unknown_method(method: &str, era: Era) -> Self {
+        let status = if era == Era::Modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
         Self::new(status, -32601, format!("Method not found: {}", excerpt(method, 100)))
     }
 
@@ -101,9 +102,8 @@ impl RpcError {
     }
 
     pub(super) fn unsupported_version(requested: &str) -> Self {
-        let data = json!({"supported": era::SUPPORTED, "requested": excerpt(requested, 100)});
-        let message =
-            format!("Unsupported protocol version. Use one of {}.", era::SUPPORTED.join(", "));
+        let data = json!({"supported": SUPPORTED, "requested": excerpt(requested, 100)});
+        let message = format!("Unsupported protocol version. Use one of {}.", SUPPORTED.join(", "));
         Self { data: Some(data.into()), ..Self::new(StatusCode::BAD_REQUEST, -32022, message) }
     }
 
@@ -211,3 +211,6 @@ fn accepts_only_events(headers: &HeaderMap) -> bool {
     };
     !names("application/") && !names("*/*") && names("text/event-stream")
 }
+
+/// A request's id, kept as it was spelled.
+pub(super) type Id = Box<RawValue>;

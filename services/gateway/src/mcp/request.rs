@@ -2,25 +2,19 @@
 
 use clew_protocol::{Audience, excerpt};
 use clew_runtime::{Bulk, MAX_JSON_VALUES};
-use clew_telemetry::Span;
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::reply::{Reply, RpcError};
+use super::reply::{Id, Reply, RpcError};
 use crate::tools::{ParsedCall, Tool};
 
 const MAX_BATCH: usize = 100;
 
-/// A request's id, kept as it was spelled.
-pub(super) type Id = Box<RawValue>;
-
-#[derive(Debug)]
 pub(super) enum Incoming {
     One(Message),
     Batch(Vec<Message>),
 }
 
-#[derive(Debug)]
 pub(super) enum Message {
     Request {
         id: Id,
@@ -31,7 +25,6 @@ pub(super) enum Message {
     Malformed(Reply),
 }
 
-#[derive(Debug)]
 pub(super) struct RpcRequest {
     pub(super) method: String,
     pub(super) tool_name: Option<String>,
@@ -44,7 +37,7 @@ pub(super) struct RpcRequest {
     pub(super) meta: Meta,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct Meta {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
     pub(super) version: Option<String>,
@@ -58,8 +51,8 @@ pub(super) struct Meta {
 
 impl Meta {
     /// The span that the client made this request in.
-    pub(super) fn caller(&self) -> Option<Span> {
-        Span::remote(serde_json::from_str(self.traceparent.as_ref()?.get()).ok()?)
+    pub(super) fn caller(&self) -> Option<&str> {
+        serde_json::from_str(self.traceparent.as_ref()?.get()).ok()
     }
 }
 

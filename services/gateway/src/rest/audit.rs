@@ -18,7 +18,8 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Allowed, ApiError, AsOperator, Page, PageQuery, Paging, Path, Query, Route,
+    ApiError, Page, PageQuery, Paging, Path, Query, Route,
+    callers::{Allowed, AsOperator},
     download::{JSON_LINES, download},
 };
 use crate::Gateway;

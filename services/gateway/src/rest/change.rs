@@ -12,7 +12,11 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Allowed, ApiError, Authenticated, Path, Payload, Query, Route, upload::Upload};
+use super::{
+    ApiError, Path, Payload, Query, Route,
+    callers::{Allowed, Authenticated},
+    upload::Upload,
+};
 use crate::Gateway;
 
 const REHEARSED_RUNS: u32 = 20;

@@ -8,17 +8,16 @@ use axum::{
     http::{StatusCode, header::CACHE_CONTROL},
     response::{IntoResponse, Response},
 };
-use clew_delivery::{ChannelKind, ChannelSummary, EmailSetup, TelegramSetup, UrlSetup};
+use clew_accounts::ChannelSummary;
+use clew_delivery::{ChannelKind, EmailSetup, TelegramSetup, UrlSetup};
+use clew_edge::channels::{kind_named, setup};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{ApiError, AsOperator, Path, Payload, Route};
-use crate::{
-    Gateway,
-    channels::{kind_named, setup},
-};
+use super::{ApiError, Path, Payload, Route, callers::AsOperator};
+use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {
     vec![routes!(list), routes!(set, delete)]
@@ -41,7 +40,7 @@ async fn list(
     Path((tenant, member)): Path<(String, String)>,
 ) -> Result<Json<ChannelList>, ApiError> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
-    let channels = gateway.courier.list_channels(&permit, &member).await?;
+    let channels = gateway.accounts.list_channels(&permit, &member).await?;
     Ok(Json(ChannelList { channels }))
 }
 
@@ -82,7 +81,7 @@ async fn set(
 ) -> Result<Response, ApiError> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     let setup = setup(kind_named(&kind)?, &body)?;
-    let (channel, secret) = gateway.courier.set_channel(&permit, &member, setup).await?;
+    let (channel, secret) = gateway.accounts.set_channel(&permit, &member, setup).await?;
     let saved = SavedChannel { channel, secret: secret.as_ref().map(|secret| secret.expose()) };
     Ok(([(CACHE_CONTROL, "no-store")], Json(saved)).into_response())
 }
@@ -100,6 +99,6 @@ async fn delete(
     Path((tenant, member, kind)): Path<(String, String, String)>,
 ) -> Result<StatusCode, ApiError> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
-    gateway.courier.delete_channel(&permit, &member, kind_named(&kind)?).await?;
+    gateway.accounts.delete_channel(&permit, &member, kind_named(&kind)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
 use clew_identity::action::{ReadNotes, WriteNotes};
-use clew_library::MemoryPage;
+use clew_knowledge::MemoryPage;
 use clew_protocol::{
-    Audience, Consultation, Consulted, ContextCommand, ContextReply, ExecutionId, MemoryTarget,
-    Preview, PreviewRequest, Problem, RunDecisions, StepRecord,
+    Audience, Consultation, Consulted, ExecutionId, GetDecisions, MemoryTarget, Preview,
+    PreviewRequest, PreviewStep, RunDecisions, StepRecord,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Allowed, ApiError, Authenticated, Path, Payload, Query, Route, extract::LARGE_BODY,
+    ApiError, Path, Payload, Query, Route,
+    callers::{Allowed, Asker, Authenticated},
+    extract::LARGE_BODY,
     knowledge::All,
 };
 use crate::{Gateway, ignored};
@@ -23,17 +25,6 @@ const CONSULTATION_BYTES: usize = 256 * 1024;
 
 pub(super) fn routes() -> Vec<Route> {
     vec![routes!(inspect, consult), routes!(decisions), routes!(preview), routes!(memory, forget)]
-}
-
-/// Takes the one kind of reply that the command can have.
-macro_rules! ask {
-    ($gateway:expr, $caller:expr, $command:expr => $kind:ident) => {
-        match $gateway.ask_about_context(&$caller, Audience::default(), $command).await {
-            Ok(ContextReply::$kind(reply)) => Ok(Json(reply)),
-            Ok(_) => Err(Problem::internal("the engine answered another command").into()),
-            Err(problem) => Err(ApiError::denied(&$gateway, problem)),
-        }
-    };
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -56,7 +47,8 @@ async fn inspect(
     Path(run): Path<ExecutionId>,
     Query(Which { step }): Query<Which>,
 ) -> Result<Json<Box<StepRecord>>, ApiError> {
-    ask!(gateway, caller, ContextCommand::Inspect { run, step, oversees: false, governs: false } => Step)
+    let record = gateway.runs.inspect_step(&caller, run, step).await;
+    record.map(Json).map_err(|problem| ApiError::denied(&gateway, problem))
 }
 
 /// Read, search, remember, retell, or report a limit
@@ -69,12 +61,11 @@ async fn inspect(
     responses((status = 200, description = "As an agent is shown it", body = Consulted))
 )]
 async fn consult(
-    State(gateway): State<Arc<Gateway>>,
-    Authenticated(caller): Authenticated,
+    asker: Asker<Consultation>,
     Path(run): Path<ExecutionId>,
     Payload(request): Payload<Consultation, CONSULTATION_BYTES>,
 ) -> Result<Json<Consulted>, ApiError> {
-    ask!(gateway, caller, ContextCommand::Consult { run, request } => Consulted)
+    Ok(Json(asker.ask(run, request).await?))
 }
 
 /// Get a run's decisions, and whether its step is parked
@@ -84,11 +75,10 @@ async fn consult(
     responses((status = 200, description = "Those that still stand", body = RunDecisions))
 )]
 async fn decisions(
-    State(gateway): State<Arc<Gateway>>,
-    Authenticated(caller): Authenticated,
+    asker: Asker<GetDecisions>,
     Path(run): Path<ExecutionId>,
 ) -> Result<Json<RunDecisions>, ApiError> {
-    ask!(gateway, caller, ContextCommand::Decisions { run, oversees: false } => Decisions)
+    Ok(Json(asker.ask(run, GetDecisions).await?))
 }
 
 /// Show what a step would be given
@@ -105,7 +95,9 @@ async fn preview(
     Authenticated(caller): Authenticated,
     Payload(request): Payload<PreviewRequest, LARGE_BODY>,
 ) -> Result<Json<Box<Preview>>, ApiError> {
-    ask!(gateway, caller, ContextCommand::Preview(Box::new(request)) => Preview)
+    let preview =
+        gateway.runs.preview(&caller, PreviewStep(request.into(), Audience::default())).await;
+    preview.map(Json).map_err(|problem| ApiError::denied(&gateway, problem))
 }
 
 /// List what the caller's agents remember
@@ -118,7 +110,7 @@ async fn memory(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<ReadNotes>,
 ) -> Result<Json<All<MemoryPage>>, ApiError> {
-    Ok(Json(All { items: gateway.library.memories(&permit).await? }))
+    Ok(Json(All { items: gateway.knowledge.memories(&permit).await? }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -147,6 +139,6 @@ async fn forget(
         // There is one profile, whatever the thread.
         ignored::refuse([("thread", clew_json::Node::String(thread.as_str()))], ["target"])?;
     }
-    gateway.library.forget(&permit, target, &thread).await?;
+    gateway.knowledge.forget(&permit, target, &thread).await?;
     Ok(StatusCode::NO_CONTENT)
 }

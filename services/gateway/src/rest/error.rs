@@ -4,17 +4,18 @@ use axum::{
     Extension, Json,
     http::{
         HeaderName, HeaderValue, StatusCode,
-        header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
+        header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
     },
     response::{AppendHeaders, IntoResponse, Response},
 };
-use clew_coordination::Limited;
+use clew_edge::body::BodyError;
 use clew_oauth::Resource;
 use clew_protocol::{Code, Problem};
+use clew_redis::Limited;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Gateway, body::BodyError};
+use crate::Gateway;
 
 pub(super) const PROBLEM_JSON: &str = "application/problem+json";
 
@@ -41,8 +42,8 @@ impl ApiError {
 
 impl From<Problem> for ApiError {
     fn from(problem: Problem) -> Self {
-        let header = crate::retry_after(problem.code);
-        Self { status: crate::status_of(problem.code), problem, header }
+        let header = clew_edge::retry_after(problem.code);
+        Self { status: clew_edge::status_of(problem.code), problem, header }
     }
 }
 
@@ -93,4 +94,9 @@ impl IntoResponse for ApiError {
         (status, content_type, AppendHeaders(header), Extension(problem.code), Json(document))
             .into_response()
     }
+}
+
+/// 201, for a body that shows a secret once.
+pub(crate) fn created(body: impl Serialize) -> Response {
+    (StatusCode::CREATED, [(CACHE_CONTROL, "no-store")], Json(body)).into_response()
 }

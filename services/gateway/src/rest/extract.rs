@@ -4,6 +4,7 @@ use axum::{
     extract::{self, FromRequest, FromRequestParts, Request},
     http::{Method, request::Parts},
 };
+use clew_edge::{body, json};
 use clew_json::Json;
 use clew_protocol::{Code, Problem, excerpt};
 use clew_runtime::offload_if_large;
@@ -11,7 +12,6 @@ use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
 use super::ApiError;
-use crate::{body, json};
 
 pub(super) const SMALL_BODY: usize = 16 * 1024;
 /// For a body that carries a workflow, an answer or other content.

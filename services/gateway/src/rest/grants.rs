@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Allowed, ApiError, AsOperator, Page, PageQuery, Paging, Path, Payload, Route};
+use super::{
+    ApiError, Page, PageQuery, Paging, Path, Payload, Route,
+    callers::{Allowed, AsOperator},
+};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {

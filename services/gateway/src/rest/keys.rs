@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{ApiError, AsOperator, Route};
+use super::{ApiError, Route, callers::AsOperator};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {
@@ -30,5 +30,5 @@ async fn list(
     State(gateway): State<Arc<Gateway>>,
     AsOperator(operator): AsOperator,
 ) -> Result<Json<KeyList>, ApiError> {
-    Ok(Json(KeyList { keys: gateway.courier.key_use(&operator).await? }))
+    Ok(Json(KeyList { keys: gateway.accounts.key_use(&operator).await? }))
 }

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
+use clew_briefing::Kind;
 use clew_identity::action::{ReadKnowledge, WriteNotes};
-use clew_library::{
+use clew_knowledge::{
     KnowledgeItem, ListKnowledge, PromptBlock, Proposal, Shelving, SyncKnowledge, Synced,
 };
-use clew_prompt::Kind;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::{
-    Allowed, ApiError, Authenticated, Page, PageQuery, Paging, Path, Payload, Query, Route,
+    ApiError, Page, PageQuery, Paging, Path, Payload, Query, Route,
+    callers::{Allowed, Authenticated},
     extract::LARGE_BODY,
 };
 use crate::Gateway;
@@ -54,7 +55,7 @@ async fn list(
     Paging { limit, after }: Paging<(String, String)>,
 ) -> Result<Json<Page<KnowledgeItem>>, ApiError> {
     let query = ListKnowledge { kind, after, limit, with_files: files.unwrap_or_default() };
-    let (items, has_more) = gateway.library.list_knowledge(&permit, &shelving, query).await?;
+    let (items, has_more) = gateway.knowledge.list_knowledge(&permit, &shelving, query).await?;
     Ok(Json(Page::of(items, has_more, |last| (last.kind, last.name.clone()))?))
 }
 
@@ -75,7 +76,7 @@ async fn sync(
     Query(shelving): Query<Shelving>,
     Payload(request): Payload<SyncKnowledge, LARGE_BODY>,
 ) -> Result<Json<Synced>, ApiError> {
-    let synced = gateway.library.sync_knowledge(&caller, &shelving, request).await;
+    let synced = gateway.knowledge.sync_knowledge(&caller, &shelving, request).await;
     synced.map(Json).map_err(|problem| ApiError::denied(&gateway, problem))
 }
 
@@ -100,7 +101,7 @@ async fn get(
     Query(shelving): Query<Shelving>,
     Query(Version { version }): Query<Version>,
 ) -> Result<Json<KnowledgeItem>, ApiError> {
-    Ok(Json(gateway.library.knowledge_item(&permit, &shelving, (kind, &name), version).await?))
+    Ok(Json(gateway.knowledge.knowledge_item(&permit, &shelving, (kind, &name), version).await?))
 }
 
 /// Remove an item
@@ -118,7 +119,7 @@ async fn remove(
     Path((kind, name)): Path<(Kind, String)>,
     Query(shelving): Query<Shelving>,
 ) -> Result<StatusCode, ApiError> {
-    let removed = gateway.library.remove_knowledge(&caller, &shelving, kind, &name).await;
+    let removed = gateway.knowledge.remove_knowledge(&caller, &shelving, kind, &name).await;
     removed.map(|()| StatusCode::NO_CONTENT).map_err(|problem| ApiError::denied(&gateway, problem))
 }
 
@@ -142,7 +143,7 @@ async fn versions(
     Query(shelving): Query<Shelving>,
 ) -> Result<Json<All<KnowledgeItem>>, ApiError> {
     Ok(Json(All {
-        items: gateway.library.knowledge_versions(&permit, &shelving, (kind, &name)).await?,
+        items: gateway.knowledge.knowledge_versions(&permit, &shelving, (kind, &name)).await?,
     }))
 }
 
@@ -156,7 +157,7 @@ async fn projects(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<ReadKnowledge>,
 ) -> Result<Json<All<String>>, ApiError> {
-    Ok(Json(All { items: gateway.library.projects(&permit).await? }))
+    Ok(Json(All { items: gateway.knowledge.projects(&permit).await? }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -177,7 +178,7 @@ async fn blocks(
     Allowed(permit): Allowed<ReadKnowledge>,
     Query(InProject { project }): Query<InProject>,
 ) -> Result<Json<All<PromptBlock>>, ApiError> {
-    Ok(Json(All { items: gateway.library.prompt_blocks(&permit, project.as_deref()).await? }))
+    Ok(Json(All { items: gateway.knowledge.prompt_blocks(&permit, project.as_deref()).await? }))
 }
 
 /// List the proposed skills
@@ -190,7 +191,7 @@ async fn proposals(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<ReadKnowledge>,
 ) -> Result<Json<All<Proposal>>, ApiError> {
-    Ok(Json(All { items: gateway.library.proposals(&permit).await? }))
+    Ok(Json(All { items: gateway.knowledge.proposals(&permit).await? }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -220,6 +221,6 @@ async fn propose(
     Allowed(permit): Allowed<WriteNotes>,
     Payload(NewProposal { text, project }): Payload<NewProposal, LARGE_BODY>,
 ) -> Result<(StatusCode, Json<Proposed>), ApiError> {
-    let id = gateway.library.propose_skill(&permit, project, &text).await?;
+    let id = gateway.knowledge.propose_skill(&permit, project, &text).await?;
     Ok((StatusCode::CREATED, Json(Proposed { id })))
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, Route};
+use super::{ApiError, Page, PageQuery, Paging, Path, Payload, Route, callers::Allowed};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {

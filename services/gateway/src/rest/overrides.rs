@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use axum::{Json, extract::State};
 use clew_identity::action::Withdraw;
-use clew_protocol::{Actor, Command, LockAction, LockReport, Problem, Reply, Request};
+use clew_protocol::{LockReport, Problem};
 use serde::Serialize;
-use tower::ServiceExt;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Allowed, ApiError, AsOperator, Path, Route};
+use super::{
+    ApiError, Path, Route,
+    callers::{Allowed, AsOperator},
+};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {
@@ -53,11 +55,6 @@ async fn unlock(
     Path((tenant, run)): Path<(String, String)>,
 ) -> Result<Json<LockReport>, ApiError> {
     let tenant = gateway.identity.tenant_named(&operator, &tenant).await?;
-    let actor = Actor::operator(tenant, operator.address());
     let run = run.parse().map_err(|_| Problem::run_not_found(&run))?;
-    let command = Command::Lock { run, action: LockAction::Approve };
-    match gateway.engine.clone().oneshot(Request::new(actor, command)).await? {
-        Reply::Lock(report) => Ok(Json(report)),
-        _ => Err(Problem::internal("the engine answered another command").into()),
-    }
+    Ok(Json(gateway.runs.force_unlock(&operator, tenant, run).await?))
 }

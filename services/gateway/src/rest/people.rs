@@ -10,7 +10,8 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    ApiError, AsOperator, Page, PageQuery, Paging, Path, Payload, Route, created, members::Member,
+    ApiError, Page, PageQuery, Paging, Path, Payload, Route, callers::AsOperator, error::created,
+    members::Member,
 };
 use crate::Gateway;
 

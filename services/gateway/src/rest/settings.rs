@@ -10,7 +10,11 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Allowed, ApiError, Authenticated, Path, Payload, Query, Route, extract::LARGE_BODY};
+use super::{
+    ApiError, Path, Payload, Query, Route,
+    callers::{Allowed, Authenticated},
+    extract::LARGE_BODY,
+};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{ApiError, AsOperator, Path, Payload, Route};
+use super::{ApiError, Path, Payload, Route, callers::AsOperator};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode, response::Response};
+use clew_accounts::{Erasure, Period, QuotaChanges, Tenant, TenantQuotas, Usage};
 use clew_protocol::TenantId;
-use clew_tenancy::{Erasure, Period, QuotaChanges, Tenant, TenantQuotas, Usage};
 use utoipa_axum::routes;
 
 use super::{
-    ApiError, AsOperator, Page, PageQuery, Paging, Path, Payload, Query, Route,
+    ApiError, Page, PageQuery, Paging, Path, Payload, Query, Route,
+    callers::AsOperator,
     download::{JSON_LINES, download},
 };
 use crate::Gateway;

@@ -10,7 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{ApiError, AsOperator, Payload, Route, created};
+use super::{ApiError, Payload, Route, callers::AsOperator, error::created};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {

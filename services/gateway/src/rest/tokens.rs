@@ -12,7 +12,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, Route, created};
+use super::{
+    ApiError, Page, PageQuery, Paging, Path, Payload, Route, callers::Allowed, error::created,
+};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {

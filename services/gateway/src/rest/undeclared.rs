@@ -10,6 +10,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
+use clew_edge::{body, json};
 use clew_json::{Json, Node};
 use url::form_urlencoded;
 use utoipa::openapi::{
@@ -18,7 +19,7 @@ use utoipa::openapi::{
 };
 
 use super::{ApiError, extract::SMALL_BODY};
-use crate::{body, ignored, json};
+use crate::ignored;
 
 /// What one method of a route takes.
 pub(super) struct Declared {

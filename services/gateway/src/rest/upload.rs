@@ -7,13 +7,13 @@ use axum::{
     http::header::CONTENT_TYPE,
 };
 use clew_document::{Document, Position, Syntax};
+use clew_edge::body;
 use clew_library::{PushError, WorkflowFile};
 use clew_protocol::{Code, Problem};
 use clew_runtime::offload;
 use clew_workflow::Fault;
 
 use super::{ApiError, extract::LARGE_BODY};
-use crate::body;
 
 pub(super) struct Upload {
     pub(super) workflow: WorkflowFile,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode, response::Response};
-use clew_delivery::{NewWebhook, Redelivery};
+use clew_accounts::{NewWebhook, Redelivery};
 use clew_identity::action::ManageWebhooks;
 use clew_protocol::{JobId, Timestamp, WebhookId};
 use clew_store::{DeadLetter, WebhookRow};
@@ -11,7 +11,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, Route, created};
+use super::{
+    ApiError, Page, PageQuery, Paging, Path, Payload, Route, callers::Allowed, error::created,
+};
 use crate::Gateway;
 
 pub(super) fn routes() -> Vec<Route> {
@@ -40,7 +42,7 @@ async fn create(
     Allowed(permit): Allowed<ManageWebhooks>,
     Payload(new): Payload<NewWebhook>,
 ) -> Result<Response, ApiError> {
-    let (id, secret) = gateway.courier.create_webhook(&permit, new).await?;
+    let (id, secret) = gateway.accounts.create_webhook(&permit, new).await?;
     Ok(created(CreatedWebhook { id, secret: secret.expose().into() }))
 }
 
@@ -59,7 +61,7 @@ async fn list(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<ManageWebhooks>,
 ) -> Result<Json<WebhookList>, ApiError> {
-    Ok(Json(WebhookList { webhooks: gateway.courier.list_webhooks(&permit).await? }))
+    Ok(Json(WebhookList { webhooks: gateway.accounts.list_webhooks(&permit).await? }))
 }
 
 /// Delete a webhook, and the events that it has not been sent
@@ -73,7 +75,7 @@ async fn delete(
     Allowed(permit): Allowed<ManageWebhooks>,
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
-    gateway.courier.delete_webhook(&permit, &id).await?;
+    gateway.accounts.delete_webhook(&permit, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -90,7 +92,7 @@ async fn dead_letters(
     Path(id): Path<String>,
     Paging { limit, after }: Paging<(Timestamp, JobId)>,
 ) -> Result<Json<Page<DeadLetter>>, ApiError> {
-    let letters = gateway.courier.dead_letters(&permit, &id, after, limit + 1).await?;
+    let letters = gateway.accounts.dead_letters(&permit, &id, after, limit + 1).await?;
     Ok(Json(Page::cut(letters, limit, |letter| (letter.died_at, letter.id))?))
 }
 
@@ -112,6 +114,6 @@ async fn redeliver(
     Path(id): Path<String>,
     Payload(which): Payload<Redelivery>,
 ) -> Result<(StatusCode, Json<Queued>), ApiError> {
-    let queued = gateway.courier.redeliver(&permit, &id, which).await?;
+    let queued = gateway.accounts.redeliver(&permit, &id, which).await?;
     Ok((StatusCode::ACCEPTED, Json(Queued { queued })))
 }

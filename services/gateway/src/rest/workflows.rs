@@ -26,7 +26,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, Query, Route,
+    ApiError, Page, PageQuery, Paging, Path, Payload, Query, Route,
+    callers::Allowed,
     etag::{IfMatch, Tagged, etag, tagged},
     extract::LARGE_BODY,
     upload::Upload,

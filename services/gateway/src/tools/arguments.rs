@@ -1,10 +1,12 @@
 //! A tool's arguments, read as leniently as models write them.
 
+use clew_edge::json;
 use clew_json::{Json, Node, Number};
+use clew_library::Reference;
 use clew_protocol::{Page, Problem};
 use serde::de::DeserializeOwned;
 
-use crate::{ignored, json};
+use crate::ignored;
 
 pub(super) struct Arguments {
     object: Json,
@@ -122,6 +124,10 @@ fn read<T: DeserializeOwned>(name: &str, value: &Json) -> Result<T, Problem> {
         };
         json::typed(name, meant.ok_or(problem)?)
     })
+}
+
+pub(super) fn reference(given: &mut Arguments) -> Result<Reference, Problem> {
+    Reference::parse(&given.required::<String>("workflowId")?)
 }
 
 #[cfg(test)]

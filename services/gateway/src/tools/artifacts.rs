@@ -6,7 +6,7 @@ use clew_protocol::{ArtifactId, Page, Problem};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Arguments, runs::run_id, show};
+use super::{Arguments, runs::run_id, show::show};
 use crate::Gateway;
 
 #[derive(Debug)]

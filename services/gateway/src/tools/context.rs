@@ -1,34 +1,31 @@
 //! The `context` tool.
 
-use clew_identity::{
-    Principal,
-    action::{DriveRuns, Govern, OverseeRuns, ReadRuns, ReadWorkflows, Steer},
-};
-use clew_protocol::{
-    Audience, Command, Consultation, ContextCommand, ContextReply, PreviewRequest, Problem, Reply,
-    Request, StartContext,
-};
+use clew_identity::Principal;
+use clew_protocol::{Audience, Consultation, ExecutionId, PreviewRequest, PreviewStep, Problem};
 use serde::Deserialize;
-use tower::ServiceExt;
 
-use super::{Arguments, runs::run_id, show};
+use super::{
+    Arguments,
+    runs::{run_id, start_context},
+    show::show,
+};
 use crate::Gateway;
 
 #[derive(Debug)]
 pub(crate) enum ContextCall {
-    Command(ContextCommand),
+    Consult(ExecutionId, Consultation),
+    Inspect(ExecutionId, Option<i64>),
+    Preview(Box<PreviewRequest>),
     Propose { project: Option<String>, text: String },
 }
 
 impl ContextCall {
     pub(super) fn only_reads(&self) -> bool {
         match self {
-            Self::Command(ContextCommand::Consult { request, .. }) => {
+            Self::Consult(_, request) => {
                 matches!(request, Consultation::Read { .. } | Consultation::Search { .. })
             }
-            Self::Command(command) => {
-                matches!(command, ContextCommand::Inspect { .. } | ContextCommand::Preview(_))
-            }
+            Self::Inspect(..) | Self::Preview(_) => true,
             Self::Propose { .. } => false,
         }
     }
@@ -67,36 +64,20 @@ pub(super) fn parse(given: &mut Arguments) -> Result<ContextCall, Problem> {
         }
         Action::Inspect => {
             let (run, step) = (run(given)?, given.optional("step")?.filter(|step| *step != 0));
-            return Ok(ContextCall::Command(ContextCommand::Inspect {
-                run,
-                step,
-                oversees: false,
-                governs: false,
-            }));
+            return Ok(ContextCall::Inspect(run, step));
         }
         Action::Preview => {
-            return Ok(ContextCall::Command(ContextCommand::Preview(Box::new(PreviewRequest {
+            return Ok(ContextCall::Preview(Box::new(PreviewRequest {
                 workflow_id: given.required("workflowId")?,
                 node_id: given.required("nodeId")?,
                 task: given.optional("task")?,
                 scope: given.optional("scope")?,
                 variables: given.or_default("variables")?,
                 context: start_context(given)?,
-            }))));
+            })));
         }
     };
-    Ok(ContextCall::Command(ContextCommand::Consult { run: run(given)?, request }))
-}
-
-pub(super) fn start_context(given: &mut Arguments) -> Result<StartContext, Problem> {
-    Ok(StartContext {
-        project: given.name("project")?,
-        thread_key: given.name("threadKey")?,
-        language: given.name("language")?,
-        agent: given.optional("agent")?,
-        system_message: given.name("systemMessage")?,
-        context_files: given.list("contextFiles")?,
-    })
+    Ok(ContextCall::Consult(run(given)?, request))
 }
 
 impl Gateway {
@@ -108,57 +89,21 @@ impl Gateway {
     ) -> Result<String, Problem> {
         match call {
             ContextCall::Propose { project, text } => {
-                self.library.propose_skill(&caller.permit()?, project, &text).await?;
+                self.knowledge.propose_skill(&caller.permit()?, project, &text).await?;
                 let url = &self.public_url;
                 Ok(format!(
                     "Proposed. No run sees it until a person promotes it, at {url}/proposals"
                 ))
             }
-            ContextCall::Command(command) => {
-                match self.ask_about_context(caller, audience, command).await? {
-                    ContextReply::Consulted(answer) => Ok(answer.text),
-                    ContextReply::Step(record) => show(record).await,
-                    ContextReply::Preview(preview) => show(preview).await,
-                    ContextReply::Decisions(standing) => show(standing).await,
-                }
+            ContextCall::Consult(run, request) => {
+                Ok(self.runs.ask(caller, run, request).await?.text)
             }
-        }
-    }
-
-    /// The one way to the engine for tools, routes and pages alike. It sets `oversees` and
-    /// `governs` itself.
-    pub(crate) async fn ask_about_context(
-        &self,
-        caller: &Principal,
-        audience: Audience,
-        mut command: ContextCommand,
-    ) -> Result<ContextReply, Problem> {
-        let actor = match command {
-            ContextCommand::Consult { .. } => caller.permit::<DriveRuns>()?.actor(),
-            ContextCommand::Inspect { .. } | ContextCommand::Decisions { .. } => {
-                caller.permit::<ReadRuns>()?.actor()
+            ContextCall::Inspect(run, step) => {
+                show(self.runs.inspect_step(caller, run, step).await?).await
             }
-            ContextCommand::Preview(_) => {
-                // It shows the caller's notes and memory too.
-                caller.permit::<ReadRuns>()?;
-                caller.permit::<ReadWorkflows>()?.actor()
+            ContextCall::Preview(request) => {
+                show(self.runs.preview(caller, PreviewStep(request, audience)).await?).await
             }
-            ContextCommand::Steer { .. } => caller.permit::<Steer>()?.actor(),
-        };
-        let sees_all = caller.permit::<OverseeRuns>().is_ok();
-        let is_admin = caller.permit::<Govern>().is_ok();
-        match &mut command {
-            ContextCommand::Inspect { oversees, governs, .. } => {
-                (*oversees, *governs) = (sees_all, is_admin)
-            }
-            ContextCommand::Decisions { oversees, .. } => *oversees = sees_all,
-            ContextCommand::Steer { oversees, .. } => *oversees = is_admin,
-            ContextCommand::Consult { .. } | ContextCommand::Preview(_) => {}
-        }
-        let request = Request { actor, command: Command::Context(command), audience };
-        match self.engine.clone().oneshot(request).await? {
-            Reply::Context(reply) => Ok(reply),
-            _ => Err(Problem::internal("the engine answered another command")),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `help` serves the manual's own pages, so that the two cannot drift.
 
+use clew_edge::PAGES;
 use clew_identity::Principal;
 use clew_protocol::{Audience, Problem, excerpt};
 use serde_json::Value;
@@ -7,8 +8,6 @@ use serde_json::Value;
 use super::catalog;
 use crate::Gateway;
 
-/// The name and the text of each page of `docs/`.
-pub(crate) const PAGES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/pages.rs"));
 const SYSTEM_PROMPT: &str = "system-prompt";
 
 /// What an agent is most likely to need. The index lists the other pages by their titles.

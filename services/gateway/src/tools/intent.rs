@@ -4,13 +4,12 @@ use clew_protocol::{Code, ExecutionId, Problem};
 use clew_store::{AuditKind, Occurrence};
 use uuid::Uuid;
 
-use super::{Arguments, Call, Invocation, Tool};
+use super::{Arguments, Invocation, Tool, call::Call, runs::Effect};
 
 const MAX_ACTION_BYTES: usize = 40;
 const SUBJECT_ARGUMENTS: [&str; 4] = ["processId", "executionId", "workflowId", "uuid"];
 
 /// A call, and what could be made out of it even if its arguments are wrong.
-#[derive(Debug)]
 pub(crate) struct ParsedCall {
     pub(crate) tool: Tool,
     pub(crate) call: Result<Invocation, Problem>,
@@ -35,7 +34,7 @@ impl ParsedCall {
         let action = arguments.peek("action").filter(|action| is_word(action)).map(String::from);
         let subject = SUBJECT_ARGUMENTS.iter().find_map(|name| arguments.peek(name)?.parse().ok());
         let call = Invocation::parse(tool, &mut arguments);
-        let changes_run = matches!(call, Ok(Invocation { call: Call::DriveRuns(_), .. }));
+        let changes_run = matches!(call, Ok(Invocation { call: Call::Runs(ref call), .. }) if call.effect() != Effect::Reads);
         Self { tool, call, intent: Intent { action, subject, changes_run } }
     }
 }

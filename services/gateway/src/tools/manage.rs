@@ -1,5 +1,6 @@
 //! The arguments of `manage`.
 
+use clew_edge::json;
 use clew_library::{
     Edit, GetWorkflow, Position, Query, Reference, SavePlaybook, Search, VariableFilter,
 };
@@ -8,12 +9,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Arguments, Call,
+    Arguments,
+    arguments::reference,
+    call::Call,
     playbooks::PlaybookCall,
     sharing::SharingCall,
     workflows::{Change, Read, WorkflowCall},
 };
-use crate::json;
 
 const ADDED_BY_GET: [&str; 9] = [
     "success",
@@ -159,10 +161,6 @@ pub(super) fn parse(given: &mut Arguments) -> Result<Call, Problem> {
             Ok(Call::Playbooks(PlaybookCall::Delete(given.required("name")?)))
         }
     }
-}
-
-pub(super) fn reference(given: &mut Arguments) -> Result<Reference, Problem> {
-    Reference::parse(&given.required::<String>("workflowId")?)
 }
 
 /// A definition, or a whole answer of `get`, which is the obvious way to copy a workflow.

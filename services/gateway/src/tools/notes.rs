@@ -6,7 +6,7 @@ use clew_protocol::Problem;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Arguments, show};
+use super::{Arguments, show::show};
 use crate::Gateway;
 
 #[derive(Debug)]

@@ -1,12 +1,96 @@
-//! The arguments of `start`, `step` and `lock`.
+//! The tools `start`, `step` and `lock`, and asking about a run for any tool.
 
+use clew_edge::json;
+use clew_identity::Principal;
 use clew_json::{Json, Node};
-use clew_protocol::{Command, ExecutionId, LockAction, Prepare, Problem, Step};
-use serde::Deserialize;
+use clew_protocol::{
+    Audience, CurrentStep, Execute, ExecutionId, GetFiles, GetLock, ListLocks, ListRuns, LockRun,
+    Prepare, Problem, Recover, Recovered, StartAttemptId, StartContext, Step, Unlock,
+};
+use clew_runs::{Runs, UseCase};
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, arguments::Arguments};
-use crate::{ignored, json};
+use super::{arguments::Arguments, show::show};
+use crate::ignored;
+
+/// The audience in a command is filled in when the call is made.
+pub(super) enum RunCall {
+    Step(ExecutionId, Step),
+    Prepare(Prepare),
+    Execute(StartAttemptId),
+    CurrentStep(ExecutionId),
+    Recover(ExecutionId, Recover),
+    List(ListRuns),
+    Files(ExecutionId),
+    /// Any command whose reply is shown as JSON.
+    Json(
+        Effect,
+        Box<
+            dyn FnOnce(Runs, Principal) -> BoxFuture<'static, Result<String, Problem>>
+                + Send
+                + Sync,
+        >,
+    ),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effect {
+    Reads,
+    /// It labels the run or works its PIN lock, and so destroys and submits nothing.
+    Labels,
+    Changes,
+}
+
+impl RunCall {
+    pub(super) fn json<C>(effect: Effect, run: ExecutionId, command: C) -> Self
+    where
+        C: UseCase<Reply: Serialize + Send> + Sync,
+    {
+        let ask = move |runs: Runs, caller| async move {
+            show(runs.ask(&caller, run, command).await?).await
+        };
+        Self::Json(effect, Box::new(move |runs, caller| Box::pin(ask(runs, caller))))
+    }
+
+    pub(super) fn effect(&self) -> Effect {
+        match self {
+            Self::Step(..) | Self::Prepare(_) | Self::Execute(_) | Self::Recover(..) => {
+                Effect::Changes
+            }
+            Self::CurrentStep(_) | Self::List(_) | Self::Files(_) => Effect::Reads,
+            Self::Json(effect, _) => *effect,
+        }
+    }
+
+    pub(super) async fn make(
+        self,
+        runs: &Runs,
+        caller: &Principal,
+        audience: Audience,
+    ) -> Result<String, Problem> {
+        Ok(match self {
+            Self::Step(run, step) => {
+                runs.ask(caller, run, Step { audience, ..step }).await?.to_string()
+            }
+            Self::Prepare(start) => runs.prepare(caller.permit()?, start).await?.to_string(),
+            Self::Execute(attempt) => {
+                runs.execute(caller.permit()?, Execute { attempt, audience }).await?.to_string()
+            }
+            Self::CurrentStep(run) => {
+                runs.ask(caller, run, CurrentStep(audience)).await?.to_string()
+            }
+            Self::Recover(run, recover) => {
+                let resumed = runs.ask(caller, run, Recover { audience, ..recover }).await?;
+                show(Recovered::from(resumed)).await?
+            }
+            Self::List(query) => show(runs.list(caller.permit()?, query).await?).await?,
+            Self::Files(run) => runs.ask(caller, run, GetFiles).await?,
+            Self::Json(_, ask) => ask(runs.clone(), caller.clone()).await?,
+        })
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,10 +108,10 @@ enum LockVerb {
     Unlock,
 }
 
-pub(super) fn start(arguments: &mut Arguments) -> Result<Command, Problem> {
+pub(super) fn start(arguments: &mut Arguments) -> Result<RunCall, Problem> {
     if let StartAction::Execute = arguments.required("action")? {
         let attempt = arguments.required::<String>("startAttemptId")?.parse();
-        return attempt.map(Command::Execute).map_err(|_| Problem::start_attempt_invalid());
+        return attempt.map(RunCall::Execute).map_err(|_| Problem::start_attempt_invalid());
     }
     let skips =
         [arguments.optional("skipNotificationCheck")?, arguments.optional("skipTelegramCheck")?];
@@ -36,7 +120,7 @@ pub(super) fn start(arguments: &mut Arguments) -> Result<Command, Problem> {
             "`skipTelegramCheck` is another name for `skipNotificationCheck`, and they disagree. Send one.",
         ));
     }
-    Ok(Command::Prepare(Prepare {
+    Ok(RunCall::Prepare(Prepare {
         workflow: arguments.required("workflowId")?,
         parent: arguments.name("parentExecutionId")?.map_or(Ok(None), |id| parent(&id))?,
         note: arguments.optional("note")?,
@@ -44,26 +128,27 @@ pub(super) fn start(arguments: &mut Arguments) -> Result<Command, Problem> {
         scope: arguments.optional("scope")?,
         variables: arguments.or_default("variables")?,
         skip_notification_check: skips.contains(&Some(true)),
-        context: Box::new(super::context::start_context(arguments)?),
+        context: Box::new(start_context(arguments)?),
     }))
 }
 
-pub(super) fn step(arguments: &mut Arguments) -> Result<Command, Problem> {
+pub(super) fn step(arguments: &mut Arguments) -> Result<RunCall, Problem> {
     let run: String = arguments.required("processId")?;
     let attempt: String = arguments.required("attemptId")?;
     let run = run.parse().map_err(|_| Problem::step_run_not_found(&run))?;
-    let teleport_to = arguments.name("teleportTo")?;
-    Problem::check_length("teleportTo", teleport_to.as_deref().unwrap_or_default(), 1_000)?;
     let (input, input_text) = answer(arguments.take("input"))?;
-    ignored::refuse_beside_teleport(teleport_to.as_deref(), input.node())?;
-    Ok(Command::Step(Step {
+    let teleport_to = ignored::teleport_target(arguments.optional("teleportTo")?, input.node())?;
+    Ok(RunCall::Step(
         run,
-        attempt: attempt.parse().map_err(|_| Problem::step_attempt_invalid(run))?,
-        input,
-        input_text,
-        teleport_to,
-        is_persons: false,
-    }))
+        Step {
+            attempt: attempt.parse().map_err(|_| Problem::step_attempt_invalid(run))?,
+            input,
+            input_text,
+            teleport_to,
+            is_persons: false,
+            audience: Audience::default(),
+        },
+    ))
 }
 
 /// The answer, and the text that it was decoded from.
@@ -77,22 +162,21 @@ fn answer(input: Option<Json>) -> Result<(Json, Option<Json>), Problem> {
     })
 }
 
-pub(super) fn lock(arguments: &mut Arguments) -> Result<Call, Problem> {
+pub(super) fn lock(arguments: &mut Arguments) -> Result<RunCall, Problem> {
     let verb = arguments.required("action")?;
     let run = run_id(&arguments.required::<String>("executionId")?)?;
-    let command = |action| Command::Lock { run, action };
     Ok(match verb {
-        LockVerb::Status => Call::ReadRuns(command(LockAction::Status)),
-        LockVerb::List => Call::ReadRuns(command(LockAction::List)),
+        LockVerb::Status => RunCall::json(Effect::Reads, run, GetLock),
+        LockVerb::List => RunCall::json(Effect::Reads, run, ListLocks),
         LockVerb::Lock => {
-            Call::DriveRuns(command(LockAction::Lock { reason: arguments.required("reason")? }))
+            RunCall::json(Effect::Labels, run, LockRun { reason: arguments.required("reason")? })
         }
         LockVerb::Unlock => {
             let pin = match arguments.required("pin")? {
                 Value::String(digits) => digits,
                 number => number.to_string(),
             };
-            Call::DriveRuns(command(LockAction::Unlock { pin }))
+            RunCall::json(Effect::Labels, run, Unlock { pin })
         }
     })
 }
@@ -107,4 +191,15 @@ pub(super) fn parent(text: &str) -> Result<Option<ExecutionId>, Problem> {
 
 pub(super) fn run_id(text: &str) -> Result<ExecutionId, Problem> {
     text.parse().map_err(|_| Problem::run_not_found(text))
+}
+
+pub(super) fn start_context(given: &mut Arguments) -> Result<StartContext, Problem> {
+    Ok(StartContext {
+        project: given.name("project")?,
+        thread_key: given.name("threadKey")?,
+        language: given.name("language")?,
+        agent: given.optional("agent")?,
+        system_message: given.name("systemMessage")?,
+        context_files: given.list("contextFiles")?,
+    })
 }

@@ -1,16 +1,18 @@
 //! The arguments of `session`.
 
+use clew_edge::json;
 use clew_protocol::{
-    Annotation, Command, ExecutionId, Guard, ListReminders, ListRuns, ListVariables, Problem,
-    Question, Recover, ReminderChange, RunStatus, SetVariable, Stop,
+    Annotation, Audience, Cancel, Diagnose, DisplayStatus, ExecutionId, GetProgress, Guard,
+    Inspect, ListHistory, ListReminders, ListRuns, ListVariables, Problem, Question, Recover,
+    ReminderChange, SetVariable, StatusFilter, Stop, UpdateNote,
 };
 use serde::Deserialize;
 
 use super::{
-    Arguments, Call,
-    runs::{parent, run_id},
+    Arguments,
+    call::Call,
+    runs::{Effect, RunCall, parent, run_id},
 };
-use crate::json;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -61,45 +63,39 @@ pub(super) fn parse(given: &mut Arguments) -> Result<Call, Problem> {
 }
 
 fn action(given: &mut Arguments) -> Result<Call, Problem> {
-    use Call::{DriveRuns, ReadRuns};
-    let annotate = |annotation, given: &mut _| {
-        Ok::<_, Problem>(DriveRuns(Command::Annotate { run: run(given)?, annotation }))
-    };
+    use Effect::{Changes, Labels, Reads};
     let remind = |change, given: &mut _| {
-        annotate(Annotation::Reminder(change, guard(given, "expectedRemindersRevision")?), given)
+        let guard = guard(given, "expectedRemindersRevision")?;
+        Ok::<_, Problem>(RunCall::json(Changes, run(given)?, Annotation::Reminder(change, guard)))
     };
-    Ok(match given.required("action")? {
-        Action::User => Call::User,
-        Action::Executions => ReadRuns(Command::ListRuns(executions(given)?)),
-        Action::CurrentStep => ReadRuns(Command::CurrentStep(run(given)?)),
-        Action::ExecutionContext => ReadRuns(Command::Inspect(run(given)?)),
-        Action::History => ReadRuns(Command::History { run: run(given)?, page: given.page()? }),
-        Action::Progress => {
-            ReadRuns(Command::Progress { run: run(given)?, at: given.optional("at")? })
+    Ok(Call::Runs(match given.required("action")? {
+        Action::User => return Ok(Call::User),
+        Action::Executions => RunCall::List(executions(given)?),
+        Action::CurrentStep => RunCall::CurrentStep(run(given)?),
+        Action::ExecutionContext => RunCall::json(Reads, run(given)?, Inspect),
+        Action::History => RunCall::json(Reads, run(given)?, ListHistory(given.page()?)),
+        Action::Progress => RunCall::json(Reads, run(given)?, GetProgress(given.optional("at")?)),
+        Action::Variables => RunCall::json(Reads, run(given)?, variables(given)?),
+        Action::Reminders => {
+            let (status, search) = (given.optional("reminderStatus")?, given.name("search")?);
+            RunCall::json(Reads, run(given)?, ListReminders { status, search })
         }
-        Action::Variables => ReadRuns(Command::ListVariables(variables(given)?)),
-        Action::Reminders => ReadRuns(Command::ListReminders(ListReminders {
-            run: run(given)?,
-            status: given.optional("reminderStatus")?,
-            search: given.name("search")?,
-        })),
-        Action::Materialize => ReadRuns(Command::Files(run(given)?)),
-        Action::Diagnose => ReadRuns(Command::Diagnose(run(given)?)),
-        Action::Wait => Call::Wait(super::wait::parse(run(given)?, given)?),
+        Action::Materialize => RunCall::Files(run(given)?),
+        Action::Diagnose => RunCall::json(Reads, run(given)?, Diagnose),
+        Action::Wait => return Ok(Call::Wait(super::wait::parse(run(given)?, given)?)),
 
         Action::UpdateNote => {
-            DriveRuns(Command::UpdateNote { run: run(given)?, note: given.required("note")? })
+            RunCall::json(Labels, run(given)?, UpdateNote(given.required("note")?))
         }
         Action::UpdateTaskTitle => {
             let title = given.required("taskTitle")?;
-            annotate(
-                Annotation::Title(title, guard(given, "expectedTaskIdentityRevision")?),
-                given,
-            )?
+            let guard = guard(given, "expectedTaskIdentityRevision")?;
+            RunCall::json(Labels, run(given)?, Annotation::Title(title, guard))
         }
         Action::SetParent => {
             let parent = parent(&given.required::<String>("parentExecutionId")?)?;
-            annotate(Annotation::Parent(parent, guard(given, "expectedParentRevision")?), given)?
+            let guard = guard(given, "expectedParentRevision")?;
+            RunCall::json(Changes, run(given)?, Annotation::Parent(parent, guard))
         }
         Action::AddReminder => {
             let (text, key) = (given.required("reminderText")?, given.name("idempotencyKey")?);
@@ -112,23 +108,31 @@ fn action(given: &mut Arguments) -> Result<Call, Problem> {
         Action::RemoveReminder => {
             remind(ReminderChange::Cancel { id: given.required("reminderId")? }, given)?
         }
-        Action::AwaitUser => annotate(Annotation::Question(question(given)?), given)?,
-        Action::SetVariable => DriveRuns(Command::SetVariable(set_variable(given)?)),
-        Action::StopExecution => DriveRuns(Command::Stop(Stop {
-            run: run(given)?,
-            expected_revision: given.required("expectedRevision")?,
-            reason: given.required("reason")?,
-        })),
-        Action::CancelExecution => DriveRuns(Command::Cancel {
-            run: run(given)?,
-            expected_revision: given.required("expectedRevision")?,
-        }),
-        Action::Recover => DriveRuns(Command::Recover(Recover {
-            run: run(given)?,
-            node_id: given.required("nodeId")?,
-            values: given.or_default("variableValues")?,
-        })),
-    })
+        Action::AwaitUser => {
+            RunCall::json(Labels, run(given)?, Annotation::Question(question(given)?))
+        }
+        Action::SetVariable => RunCall::json(Changes, run(given)?, set_variable(given)?),
+        Action::StopExecution => {
+            let expected_revision = Some(given.required("expectedRevision")?);
+            RunCall::json(
+                Changes,
+                run(given)?,
+                Stop { expected_revision, reason: given.required("reason")? },
+            )
+        }
+        Action::CancelExecution => {
+            let expected_revision = given.required("expectedRevision")?;
+            RunCall::json(Changes, run(given)?, Cancel { expected_revision })
+        }
+        Action::Recover => {
+            let (node_id, values) =
+                (given.required("nodeId")?, given.or_default("variableValues")?);
+            RunCall::Recover(
+                run(given)?,
+                Recover { node_id, values, audience: Audience::default() },
+            )
+        }
+    }))
 }
 
 fn run(given: &mut Arguments) -> Result<ExecutionId, Problem> {
@@ -143,12 +147,11 @@ fn guard(given: &mut Arguments, part: &'static str) -> Result<Guard, Problem> {
 }
 
 fn executions(given: &mut Arguments) -> Result<ListRuns, Problem> {
-    let statuses = given.list("status")?;
+    let filters: Vec<StatusFilter> = given.list("status")?;
+    let statuses = Vec::from_iter(filters.into_iter().flat_map(StatusFilter::statuses).copied());
     // A locked run is still live, and an agent that looks for its run must find it.
-    let live = || vec![RunStatus::Running, RunStatus::Locked];
     Ok(ListRuns {
-        statuses: if statuses.is_empty() { live() } else { statuses },
-        only_stopped: false,
+        statuses: if statuses.is_empty() { DisplayStatus::LIVE.into() } else { statuses },
         workflow: given.name("workflowId")?,
         parent: given.name("parentExecutionId")?.map_or(Ok(None), |id| parent(&id))?,
         search: given.name("search")?,
@@ -161,7 +164,6 @@ fn executions(given: &mut Arguments) -> Result<ListRuns, Problem> {
 
 fn variables(given: &mut Arguments) -> Result<ListVariables, Problem> {
     Ok(ListVariables {
-        run: run(given)?,
         names: given.list("names")?,
         search: given.name("search")?,
         types: given.list("types")?,
@@ -175,7 +177,6 @@ fn set_variable(given: &mut Arguments) -> Result<SetVariable, Problem> {
     // Here `null` is a value like any other.
     let value = given.take("variableValue").unwrap_or_default().node().to_value();
     Ok(SetVariable {
-        run: run(given)?,
         expected_revision: given.required("expectedRevision")?,
         expected_context_revision: given.required("expectedContextRevision")?,
         name: given.required("variableName")?,

@@ -5,7 +5,7 @@ use clew_library::{Reference, routes};
 use clew_protocol::{Page, Problem};
 use serde_json::json;
 
-use super::success;
+use super::show::success;
 use crate::Gateway;
 
 #[derive(Debug)]

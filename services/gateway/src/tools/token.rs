@@ -5,7 +5,7 @@ use clew_library::{Issued, Reference, routes};
 use clew_protocol::Problem;
 use serde::Deserialize;
 
-use super::{Arguments, manage::reference};
+use super::{Arguments, arguments::reference};
 use crate::Gateway;
 
 #[derive(Debug)]

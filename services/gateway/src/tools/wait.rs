@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use clew_identity::{Principal, action::ReadRuns};
-use clew_protocol::{AttemptId, Audience, Command, ExecutionId, Problem, Reply, Request, Standing};
+use clew_identity::Principal;
+use clew_protocol::{AttemptId, Audience, ExecutionId, Look, Problem, Sight};
 use clew_runtime::Place;
 use tokio::time::{Instant, sleep_until};
-use tower::ServiceExt;
 
 use super::Arguments;
 use crate::Gateway;
@@ -43,13 +42,14 @@ impl Gateway {
         Wait { run, mut seen, timeout }: Wait,
     ) -> Result<String, Problem> {
         let (deadline, tenant) = (Instant::now() + timeout, caller.actor().tenant);
-        let mut standing = self.standing(caller, &audience, run, seen).await?;
-        if standing.waits_at.is_none() {
-            return Ok(standing.text);
+        let mut sight =
+            self.runs.ask(caller, run, Look { seen, audience: audience.clone() }).await?;
+        if !matches!(sight, Sight::Waiting { .. }) {
+            return Ok(sight.text(run));
         }
         let _place = self.waiting_room.enter(tenant)?;
         Place::vacate();
-        while let Some((attempt, row_version)) = standing.waits_at {
+        while let Sight::Waiting { attempt, row_version, .. } = sight {
             seen = seen.or(Some(attempt));
             tokio::select! {
                 () = self.waiters.watch(tenant, run, row_version).moved() => {}
@@ -58,28 +58,8 @@ impl Gateway {
             }
             // The credential may have been revoked meanwhile.
             let caller = self.identity.refresh(caller).await?;
-            standing = self.standing(&caller, &audience, run, seen).await?;
+            sight = self.runs.ask(&caller, run, Look { seen, audience: audience.clone() }).await?;
         }
-        Ok(standing.text)
-    }
-
-    async fn standing(
-        &self,
-        caller: &Principal,
-        audience: &Audience,
-        run: ExecutionId,
-        seen: Option<AttemptId>,
-    ) -> Result<Standing, Problem> {
-        let (actor, command) =
-            (caller.permit::<ReadRuns>()?.actor(), Command::Standing { run, seen });
-        match self
-            .engine
-            .clone()
-            .oneshot(Request { actor, command, audience: audience.clone() })
-            .await?
-        {
-            Reply::Standing(standing) => Ok(standing),
-            _ => Err(Problem::internal("the engine answered another command")),
-        }
+        Ok(sight.text(run))
     }
 }

@@ -1,23 +1,16 @@
 //! Changes to a run that are not steps.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State};
-use clew_identity::action::DriveRuns;
+use axum::Json;
 use clew_protocol::{
-    Command, ExecutionId, LockAction, LockReport, Recover, Recovered, SetVariable, Stopped,
-    TokenUsage, VariableSet,
+    Audience, ExecutionId, LockReport, Recover, Recovered, SetVariable, Stop, Stopped, TokenUsage,
+    Unlock, VariableSet,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::ask;
-use crate::{
-    Gateway,
-    rest::{Allowed, ApiError, Path, Payload, Route, extract::LARGE_BODY},
-};
+use crate::rest::{ApiError, Path, Payload, Route, callers::Asker, extract::LARGE_BODY};
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
@@ -45,12 +38,11 @@ struct StopRequest {
     responses((status = 200, description = "It is stopped", body = Stopped))
 )]
 async fn stop(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    asker: Asker<Stop>,
     Path(run): Path<ExecutionId>,
     Payload(StopRequest { reason, expected_revision }): Payload<StopRequest>,
 ) -> Result<Json<Stopped>, ApiError> {
-    Ok(Json(gateway.stop_run(permit, run, &reason, expected_revision).await?))
+    Ok(Json(asker.ask(run, Stop { expected_revision, reason }).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -71,13 +63,16 @@ struct RecoverRequest {
     responses((status = 200, description = "It has a step again", body = Recovered))
 )]
 async fn recover(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    asker: Asker<Recover>,
     Path(run): Path<ExecutionId>,
     Payload(request): Payload<RecoverRequest, LARGE_BODY>,
 ) -> Result<Json<Recovered>, ApiError> {
-    let recover = Recover { run, node_id: request.node_id, values: request.variable_values };
-    Ok(Json(ask!(gateway, permit, Command::Recover(recover) => Recovered)?))
+    let recover = Recover {
+        node_id: request.node_id,
+        values: request.variable_values,
+        audience: Audience::default(),
+    };
+    Ok(Json(asker.ask(run, recover).await?.into()))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -94,13 +89,11 @@ struct Pin {
     responses((status = 200, description = "The lock is open", body = LockReport))
 )]
 async fn unlock(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    asker: Asker<Unlock>,
     Path(run): Path<ExecutionId>,
     Payload(Pin { pin }): Payload<Pin>,
 ) -> Result<Json<LockReport>, ApiError> {
-    let command = Command::Lock { run, action: LockAction::Unlock { pin } };
-    Ok(Json(ask!(gateway, permit, command => Lock)?))
+    Ok(Json(asker.ask(run, Unlock { pin }).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -121,21 +114,14 @@ struct NewValue {
     responses((status = 200, description = "It is set", body = VariableSet))
 )]
 async fn set_variable(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    asker: Asker<SetVariable>,
     Path((run, name)): Path<(ExecutionId, String)>,
     Payload(new): Payload<NewValue, LARGE_BODY>,
 ) -> Result<Json<VariableSet>, ApiError> {
     let NewValue { value, expected_revision, expected_context_revision } = new;
-    let change = SetVariable {
-        run,
-        expected_revision,
-        expected_context_revision,
-        name,
-        value,
-        decoded: None,
-    };
-    Ok(Json(ask!(gateway, permit, Command::SetVariable(change) => VariableSet)?))
+    let change =
+        SetVariable { expected_revision, expected_context_revision, name, value, decoded: None };
+    Ok(Json(asker.ask(run, change).await?))
 }
 
 /// Record the tokens that a step has used
@@ -148,10 +134,9 @@ async fn set_variable(
     responses((status = 200, description = "As it is recorded", body = TokenUsage))
 )]
 async fn report_usage(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    asker: Asker<TokenUsage>,
     Path(run): Path<ExecutionId>,
     Payload(usage): Payload<TokenUsage>,
 ) -> Result<Json<TokenUsage>, ApiError> {
-    Ok(Json(ask!(gateway, permit, Command::ReportUsage { run, usage } => UsageReported)?))
+    Ok(Json(asker.ask(run, usage).await?))
 }

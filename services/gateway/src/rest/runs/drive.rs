@@ -3,21 +3,21 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use clew_identity::action::{DriveRuns, ReadRuns};
+use clew_identity::action::DriveRuns;
 use clew_protocol::{
-    AgentProfile, AttemptId, Command, ExecutionId, Prepare, Prepared, Presented, Problem,
-    StartAttemptId, StartContext, Step, TaskScope, TextFile,
+    AgentProfile, AttemptId, Audience, CurrentStep, Execute, ExecutionId, Prepare, Prepared,
+    Presented, StartAttemptId, StartContext, Step, TaskScope, TextFile,
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::ask;
 use crate::{
     Gateway, ignored,
     rest::{
-        Allowed, ApiError, Path, Payload, Route,
+        ApiError, Path, Payload, Route,
+        callers::{Allowed, Asker},
         extract::{LARGE_BODY, Whole},
     },
 };
@@ -68,7 +68,7 @@ async fn prepare(
     Allowed(permit): Allowed<DriveRuns>,
     Payload(new): Payload<NewRun, LARGE_BODY>,
 ) -> Result<(StatusCode, Json<Prepared>), ApiError> {
-    let command = Command::Prepare(Prepare {
+    let start = Prepare {
         workflow: new.workflow_id,
         parent: new.parent_execution_id,
         note: new.note,
@@ -84,8 +84,8 @@ async fn prepare(
             system_message: new.system_message,
             context_files: new.context_files,
         }),
-    });
-    Ok((StatusCode::CREATED, Json(ask!(gateway, permit, command.structured() => Prepared)?)))
+    };
+    Ok((StatusCode::CREATED, Json(gateway.runs.prepare(permit, start).await?)))
 }
 
 /// Start a reserved run
@@ -100,8 +100,9 @@ async fn execute(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<DriveRuns>,
     Path(start): Path<StartAttemptId>,
-) -> Result<Json<Box<Presented>>, ApiError> {
-    Ok(Json(ask!(gateway, permit, Command::Execute(start).structured() => Presented)?))
+) -> Result<Json<Presented>, ApiError> {
+    let start = Execute { attempt: start, audience: Audience::default() };
+    Ok(Json(gateway.runs.execute(permit, start).await?.into_fields()?))
 }
 
 /// Get the step that a run waits on
@@ -111,11 +112,10 @@ async fn execute(
     responses((status = 200, description = "As it was presented", body = Presented))
 )]
 async fn current_step(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadRuns>,
+    asker: Asker<CurrentStep>,
     Path(run): Path<ExecutionId>,
-) -> Result<Json<Box<Presented>>, ApiError> {
-    Ok(Json(ask!(gateway, permit, Command::CurrentStep(run).structured() => Presented)?))
+) -> Result<Json<Presented>, ApiError> {
+    Ok(Json(asker.ask(run, CurrentStep(Audience::default())).await?.into_fields()?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -139,15 +139,14 @@ struct Answer {
     responses((status = 200, description = "The next step", body = Presented))
 )]
 async fn answer(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    asker: Asker<Step>,
     Path((run, attempt)): Path<(ExecutionId, AttemptId)>,
     Whole(Answer { input, teleport_to }, body): Whole<Answer>,
-) -> Result<Json<Box<Presented>>, ApiError> {
-    Problem::check_length("teleportTo", teleport_to.as_deref().unwrap_or_default(), 1_000)?;
+) -> Result<Json<Presented>, ApiError> {
     let input =
         input.and_then(|_| body.field("input")).unwrap_or_else(clew_json::Json::empty_object);
-    ignored::refuse_beside_teleport(teleport_to.as_deref(), input.node())?;
-    let step = Step { run, attempt, input, input_text: None, teleport_to, is_persons: false };
-    Ok(Json(ask!(gateway, permit, Command::Step(step).structured() => Presented)?))
+    let (teleport_to, audience) =
+        (ignored::teleport_target(teleport_to, input.node())?, Audience::default());
+    let step = Step { attempt, input, input_text: None, teleport_to, is_persons: false, audience };
+    Ok(Json(asker.ask(run, step).await?.into_fields()?))
 }

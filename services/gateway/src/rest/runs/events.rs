@@ -15,17 +15,19 @@ use axum::{
 };
 use clew_identity::action::ReadRuns;
 use clew_oauth::Resource;
-use clew_protocol::{Command, DisplayStatus, ExecutionId, News, Problem};
+use clew_protocol::{ExecutionId, Follow, News, Problem};
 use clew_runtime::Place;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::sleep;
 use utoipa_axum::routes;
 
-use super::ask;
 use crate::{
     Gateway,
-    rest::{Allowed, ApiError, Path, Route},
+    rest::{
+        ApiError, Path, Route,
+        callers::{Allowed, Asker},
+    },
 };
 
 const ENTRIES_PER_LOOK: u32 = 100;
@@ -53,14 +55,14 @@ pub(super) fn routes() -> Vec<Route> {
 async fn events(
     State(gateway): State<Arc<Gateway>>,
     Allowed(permit): Allowed<ReadRuns>,
+    asker: Asker<Follow>,
     Path(run): Path<ExecutionId>,
     request: Parts,
 ) -> Result<impl IntoResponse, ApiError> {
     let after = last_event_id(&request)?;
     let place = gateway.streams.enter(permit.actor().tenant)?;
     // The first look is made now, so that a refusal has a status.
-    let first =
-        ask!(gateway, permit, Command::Follow { run, after, limit: ENTRIES_PER_LOOK } => News)?;
+    let first = asker.ask(run, Follow { after, limit: ENTRIES_PER_LOOK }).await?;
     let stopping = gateway.stopping.clone().cancelled_owned();
     let watch = Watch { gateway, request, run, after, pause: SHORTEST_PAUSE, _place: place };
 
@@ -99,10 +101,9 @@ impl Watch {
     async fn look(&self) -> Result<News, Problem> {
         sleep(self.pause).await;
         let caller = self.gateway.authenticate(&self.request, Resource::Rest).await?;
-        let permit = caller.permit::<ReadRuns>()?;
-        let place = self.gateway.gate.enter(permit.actor().tenant)?;
-        let command = Command::Follow { run: self.run, after: self.after, limit: ENTRIES_PER_LOOK };
-        place.run(async { ask!(self.gateway, permit, command => News) }).await
+        let place = self.gateway.room.enter(caller.actor().tenant)?;
+        let command = Follow { after: self.after, limit: ENTRIES_PER_LOOK };
+        place.run(self.gateway.runs.ask(&caller, self.run, command)).await
     }
 
     /// The events, and whether more may follow.
@@ -123,8 +124,7 @@ impl Watch {
         };
         let events =
             entries.iter().map(|it| named("entry").id(it.sequence.to_string()).json_data(it));
-        let is_over = !has_more
-            && matches!(display_status, DisplayStatus::Completed | DisplayStatus::Stopped);
+        let is_over = !has_more && !display_status.is_live();
         let end = is_over.then(|| named("end").json_data(json!({"displayStatus": display_status})));
         (events.chain(end).collect(), !is_over)
     }

@@ -6,7 +6,6 @@ mod events;
 mod read;
 
 use super::Route;
-use crate::engine::ask;
 
 pub(super) fn routes() -> Vec<Route> {
     [drive::routes(), read::routes(), events::routes(), control::routes()]

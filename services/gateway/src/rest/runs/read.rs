@@ -5,40 +5,29 @@ use std::sync::Arc;
 use axum::{Json, extract::State};
 use clew_identity::action::ReadRuns;
 use clew_protocol::{
-    Command, Diagnosis, ExecutionId, HistoryEntry, ListRuns, RunDetail, RunSort, RunStatus,
-    RunSummary, SortOrder,
+    Diagnose, Diagnosis, DisplayStatus, ExecutionId, Follow, HistoryEntry, Inspect, ListRuns,
+    RunDetail, RunSort, RunSummary, SortOrder, StatusFilter,
 };
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::ask;
 use crate::{
     Gateway,
-    rest::{Allowed, ApiError, Page, PageQuery, Paging, Path, Query, Route},
+    rest::{
+        ApiError, Page, PageQuery, Paging, Path, Query, Route,
+        callers::{Allowed, Asker},
+    },
 };
 
 pub(super) fn routes() -> Vec<Route> {
     vec![routes!(list), routes!(get), routes!(history), routes!(diagnose)]
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    #[serde(alias = "waiting")]
-    Running,
-    Locked,
-    /// Ended in any way.
-    Completed,
-    /// Ended by a stop or a cancellation. A node that fails only pauses its run.
-    #[serde(alias = "failed")]
-    Stopped,
-}
-
 #[derive(Deserialize, IntoParams)]
 struct Filter {
     #[param(inline)]
-    status: Option<Status>,
+    status: Option<StatusFilter>,
     /// Only the children of this run.
     parent: Option<ExecutionId>,
     /// A UUID, a slug or `handle/slug`.
@@ -61,13 +50,7 @@ async fn list(
     paging: Paging<ExecutionId>,
 ) -> Result<Json<Page<RunSummary>>, ApiError> {
     let query = ListRuns {
-        statuses: match status {
-            None => vec![RunStatus::Running, RunStatus::Locked, RunStatus::Completed],
-            Some(Status::Running) => vec![RunStatus::Running],
-            Some(Status::Locked) => vec![RunStatus::Locked],
-            Some(Status::Completed | Status::Stopped) => vec![RunStatus::Completed],
-        },
-        only_stopped: status == Some(Status::Stopped),
+        statuses: status.map_or(&DisplayStatus::ALL[..], StatusFilter::statuses).into(),
         parent,
         workflow,
         search,
@@ -76,7 +59,7 @@ async fn list(
         page: paging.first_rows(),
         before: Some(paging.after.unwrap_or(ExecutionId::LAST)),
     };
-    let list = ask!(gateway, permit, Command::ListRuns(query) => Runs)?;
+    let list = gateway.runs.list(permit, query).await?;
     Ok(Json(Page::of(list.executions, list.page.has_more, |last| last.execution_id)?))
 }
 
@@ -87,11 +70,10 @@ async fn list(
     responses((status = 200, description = "The run", body = RunDetail))
 )]
 async fn get(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadRuns>,
+    asker: Asker<Inspect>,
     Path(run): Path<ExecutionId>,
 ) -> Result<Json<Box<RunDetail>>, ApiError> {
-    Ok(Json(ask!(gateway, permit, Command::Inspect(run) => Run)?))
+    Ok(Json(asker.ask(run, Inspect).await?))
 }
 
 /// List what has happened to a run
@@ -102,13 +84,11 @@ async fn get(
     responses((status = 200, description = "Oldest first", body = Page<HistoryEntry>))
 )]
 async fn history(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadRuns>,
+    asker: Asker<Follow>,
     Path(run): Path<ExecutionId>,
     Paging { limit, after }: Paging<i64>,
 ) -> Result<Json<Page<HistoryEntry>>, ApiError> {
-    let command = Command::Follow { run, after: after.unwrap_or(0), limit };
-    let news = ask!(gateway, permit, command => News)?;
+    let news = asker.ask(run, Follow { after: after.unwrap_or(0), limit }).await?;
     Ok(Json(Page::of(news.entries, news.has_more, |last| last.sequence)?))
 }
 
@@ -119,9 +99,8 @@ async fn history(
     responses((status = 200, description = "The causes", body = Diagnosis))
 )]
 async fn diagnose(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadRuns>,
+    asker: Asker<Diagnose>,
     Path(run): Path<ExecutionId>,
 ) -> Result<Json<Diagnosis>, ApiError> {
-    Ok(Json(ask!(gateway, permit, Command::Diagnose(run) => Diagnosis)?))
+    Ok(Json(asker.ask(run, Diagnose).await?))
 }

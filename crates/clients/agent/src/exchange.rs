@@ -1,0 +1,76 @@
+//! One request to the model, with its log and its count of tokens.
+
+use anyhow::{Result, bail};
+use clew_protocol::PresentedStep;
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Runner,
+    call::definitions,
+    conversation::Conversation,
+    model::{ContextFull, Reply},
+};
+
+impl Runner {
+    pub(crate) async fn ask(
+        &mut self,
+        step: &PresentedStep,
+        talk: &mut Conversation,
+        mut request: Map<String, Value>,
+    ) -> Result<Reply> {
+        let (preferred, effort) =
+            step.advice.as_ref().map(|it| (&*it.models, it.reasoning_effort.clone())).unzip();
+        request.insert("tools".into(), definitions(&self.setup.workspace.policy));
+        request.extend(effort.flatten().map(|effort| ("reasoning_effort".into(), effort.into())));
+        talk.make_room(self.setup.context_window);
+        self.progress.show("thinking");
+        let reply = loop {
+            self.log_request(talk, &request)?;
+            request.insert("messages".into(), talk.messages.clone().into());
+            let (progress, redactor) = (&self.progress, self.redactor());
+            let on_retry = |why: &str| progress.say(&redactor.text(why));
+            match self
+                .setup
+                .model
+                .complete(preferred.unwrap_or_default(), &request, &on_retry)
+                .await
+            {
+                Err(error) if error.is::<ContextFull>() && talk.trim_to(0) => {}
+                Err(error) => bail!("{}", redactor.text(&format!("{error:#}"))),
+                Ok(reply) => break reply,
+            }
+        };
+        talk.count(&reply);
+        let (input, output) = (reply.usage.prompt_tokens, reply.usage.completion_tokens);
+        self.progress.add_tokens(input.saturating_add(output));
+        self.log(
+            "model.response",
+            json!({"model": reply.model, "inputTokens": input, "outputTokens": output}),
+        )?;
+        Ok(reply)
+    }
+
+    /// A step's first request whole, and then only the messages that are new.
+    fn log_request(&self, talk: &mut Conversation, request: &Map<String, Value>) -> Result<()> {
+        if !self.setup.logs_messages {
+            return Ok(());
+        }
+        let mut fields = if talk.logged == 0 { request.clone() } else { Map::new() };
+        fields.insert("messages".into(), talk.messages.iter().skip(talk.logged).cloned().collect());
+        talk.logged = talk.messages.len();
+        self.log("model.request", fields.into())
+    }
+
+    /// A report that fails is lost, since the work matters more than its count.
+    pub(crate) async fn report_usage(&self, talk: &mut Conversation) -> Result<()> {
+        let usage = std::mem::take(&mut talk.usage);
+        self.record.save(talk)?;
+        for usage in usage {
+            if let Err(error) = self.setup.server.report(self.run, &usage).await {
+                self.progress
+                    .say(&format!("The tokens of {} were not reported: {error:#}", talk.node));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! Typed ids, error codes, the commands and replies that services exchange, and the words of a step.
+
+pub mod access;
+mod annotation;
+mod audience;
+mod blocked;
+mod briefing;
+mod command;
+mod context;
+mod history;
+mod id;
+mod intervention;
+pub mod links;
+mod page;
+mod presentation;
+mod presented;
+mod problem;
+mod quotas;
+mod request;
+mod run;
+mod slug;
+mod status;
+mod story;
+mod time;
+mod variables;
+mod wording;
+
+pub use access::{Actor, Role, RunAccess, Scope};
+pub use annotation::{
+    Annotated, Annotation, Guard, ListReminders, Question, Reminder, ReminderChange, ReminderList,
+    ReminderStatus, TaskIdentity,
+};
+pub use audience::{Audience, is_model_name};
+pub use blocked::{
+    AttemptState, AttemptSummary, Cancelled, Cause, CauseKind, Diagnosis, Lock, LockReport,
+    LockStatus, Operation,
+};
+pub use briefing::{
+    Advice, AgentProfile, BlockRecord, BlockState, CommandCheck, Layer, Manifest, Preview, Read,
+    Section, StartContext, StepRecord, TaskScope, TextFile,
+};
+pub use command::{Command, Reply, Request, Resend};
+pub use context::{
+    Consultation, Consulted, Decider, DecisionEntry, DecisionKind, GetDecisions, InspectStep,
+    MemoryOperation, MemoryTarget, MemoryVerb, PreviewRequest, PreviewStep, RunDecisions, Steering,
+};
+pub use history::{
+    Basis, EntryKind, EntryOutcome, ErrorKind, History, HistoryEntry, LoggedError, News,
+};
+pub use id::{
+    ArtifactId, AttemptId, ConfirmationId, ExecutionId, InviteId, JobId, LockId, StartAttemptId,
+    TenantId, TokenId, UserId, VersionId, WebhookId, WorkflowId,
+};
+pub use intervention::{
+    Decision, Difference, DifferenceKind, Intervened, Intervention, InterventionOutcome, Mapping,
+    Migrate, Rehearsal, Rehearse, subject_hash,
+};
+pub use page::{ANSWER_BUDGET_BYTES, Page, PageInfo, SortOrder, within_budget};
+pub use presentation::{
+    Ask, Content, Notification, OpenAttempt, Presentation, RefusedAnswer, Resumed, Shown, Sight,
+    StartRefusal, Trailer, Wording,
+};
+pub use presented::{Presented, PresentedStep, Recovered};
+pub use problem::{Code, Problem, Recovery, excerpt, stored, to_store};
+pub use quotas::Quotas;
+pub use request::{
+    Cancel, CurrentStep, Diagnose, Execute, Follow, ForceUnlock, GetFiles, GetLock, GetProgress,
+    GetStory, Inspect, ListHistory, ListLocks, ListRuns, LockRun, Look, Prepare, Recover, RunSort,
+    SetVariable, Step, Stop, Unlock, UpdateNote,
+};
+pub use run::{
+    MetadataRevisions, NoteUpdated, Prepared, RunContext, RunDetail, RunEvent, RunList, RunSummary,
+    Stopped, TokenUsage, VariableSet,
+};
+pub use slug::{BUILTIN_HANDLE, check_slug, is_slug, slugify};
+pub use status::{DisplayStatus, RunStatus, StatusFilter};
+pub use story::{Story, StoryEntry};
+pub use time::Timestamp;
+pub use variables::{ListVariables, Variable, VariableList, WritePhase};

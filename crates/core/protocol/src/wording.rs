@@ -1,0 +1,174 @@
+//! A step as the text that agents read. Its labels are part of the protocol.
+//!
+//! Receipts are rendered here each time that they are replayed. See [`Wording`] before you change
+//! a word of a presentation, or of a refused start.
+
+use std::fmt::{self, Display, Formatter};
+
+use crate::{
+    Ask, Content, ExecutionId, Notification, Prepared, Presentation, Problem, RefusedAnswer, Shown,
+    Sight, StartRefusal, Trailer, Wording,
+};
+
+const EMPTY_ANSWER: &str = "\n\nInput: none. This step's answer must be empty, so send {}.";
+pub(crate) const STILL_PROCESSING: &str = "An earlier call is still executing this attempt. Repeat \
+    that identical call, or read `current_step` again in a few seconds. Do not send another answer.";
+
+impl Display for Presentation {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Content { wording, sections, trailer, .. } = &self.content;
+        match wording {
+            Wording::V1 => self.write_opening(f)?,
+            Wording::Verbatim { opening, .. } => f.write_str(opening)?,
+        }
+        sections.iter().try_for_each(|section| f.write_str(&section.text))?;
+        match wording {
+            Wording::Verbatim { trailer: Some(text), .. } => f.write_str(text),
+            _ => write_trailer(f, trailer),
+        }
+    }
+}
+
+impl Presentation {
+    fn write_opening(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Content { notifications, ask, .. } = &self.content;
+        write!(f, "Process ID: {}", self.run)?;
+        if let Some(attempt) = &self.open {
+            write!(f, "\nStep attempt ID: {}", attempt.id)?;
+            for Notification { text, status } in notifications {
+                write!(f, "\n\nNOTIFICATION: {text}\nStatus: {status}\n\n--- Next Task ---")?;
+            }
+        }
+        match ask {
+            Ask::Answer { directive, criteria, schema, refused } => {
+                f.write_str("\n\nYour next task: ")?;
+                refused.iter().try_for_each(|refused| write_refusal(f, refused))?;
+                write!(f, "{directive}\n\nSuccess criteria: {criteria}")?;
+                match schema {
+                    Some(schema) => write!(f, "\n\nInput Schema:\n```json\n{schema}\n```"),
+                    None => f.write_str(EMPTY_ANSWER),
+                }
+            }
+            Ask::Wait { directive, criteria } => write!(
+                f,
+                "\n\nYour next task: {directive}\n\nSuccess criteria: {criteria}\n\n\
+                 Input: none. No answer moves this step."
+            ),
+            Ask::Retry { node, failure } => write!(
+                f,
+                "\n\nYour next task: ERROR: Node '{node}' failed. {failure}\n\n\
+                 ACTION REQUIRED:\nThe run is paused on this node, and the next step tries it again. \
+                 If you cannot remove the cause, tell the person instead of retrying.\n\n\
+                 Success criteria: The cause of the failure is removed.{EMPTY_ANSWER}"
+            ),
+            Ask::Conclude { next_actions, live_parent } => {
+                f.write_str("\n\nWorkflow completed successfully")?;
+                for Notification { text, status } in notifications {
+                    write!(f, "\n\n---\n\nNOTIFICATION: {text}\nStatus: {status}")?;
+                }
+                if !next_actions.is_empty() {
+                    write!(f, "\n\n---\n\n**NEXT REQUESTED ACTIONS**\n{}", bullets(next_actions))?;
+                }
+                let Some(parent) = live_parent else { return Ok(()) };
+                write!(
+                    f,
+                    "\n\n---\n\n**CONTINUATION REMINDER**: This run was a child of one that is still \
+                     going.\nParent execution ID: {parent}\n\
+                     Continue it with: session({{ action: \"current_step\", executionId: \"{parent}\" }})"
+                )
+            }
+        }
+    }
+}
+
+/// It goes before the directive, so that an agent which has lost its context still has the task.
+fn write_refusal(f: &mut Formatter<'_>, refused: &RefusedAnswer) -> fmt::Result {
+    let RefusedAnswer { expected, input, errors } = refused;
+    let expected =
+        if expected.is_empty() { "An empty answer: {}".into() } else { bullets(expected) };
+    write!(
+        f,
+        "❌ VALIDATION ERROR: your answer was refused, and nothing of it was stored.\n\n\
+         EXPECTED INPUT FORMAT:\n{expected}\n\n\
+         YOUR INPUT:\n{input}\n\n\
+         ERRORS:\n{}\n\n\
+         ACTION REQUIRED:\n\
+         Correct the answer, and send it with the new Step attempt ID above. The task is unchanged:\n\n",
+        bullets(errors),
+    )
+}
+
+fn write_trailer(f: &mut Formatter<'_>, trailer: &Trailer) -> fmt::Result {
+    if let Some((children, count)) = &trailer.children {
+        write!(f, "\n\n**Active Child Workflows** ({count}):")?;
+        children.iter().try_for_each(|child| write!(f, "\n  - {child}"))?;
+    }
+    trailer.reminder.iter().try_for_each(|reminder| write!(f, "\n\n{reminder}"))?;
+    if !trailer.teleports.is_empty() {
+        f.write_str("\n\n**Available Teleport Jumps**")?;
+    }
+    trailer.teleports.iter().try_for_each(|(id, hint)| write!(f, "\n  - **{id}**: {hint}"))
+}
+
+fn bullets(lines: &[String]) -> String {
+    format!("- {}", lines.join("\n- "))
+}
+
+impl Display for Shown {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Step(presentation) => presentation.fmt(f),
+            Self::StartRefused(StartRefusal { wording: Wording::V1, reason }) => write!(
+                f,
+                "START_PRECONDITION_CHANGED: {reason}\n\n\
+                 No run was started, and this start attempt is used up. Once that is resolved, \
+                 prepare anew with start({{ action: \"prepare\", ... }})."
+            ),
+            Self::StartRefused(StartRefusal {
+                wording: Wording::Verbatim { opening, .. }, ..
+            }) => f.write_str(opening),
+            Self::Processing(run, attempt) => write!(
+                f,
+                "Process ID: {run}\nStep attempt ID: {attempt}\n\nATTEMPT_PROCESSING: {STILL_PROCESSING}"
+            ),
+            Self::OutcomeUnknown(run) => write!(
+                f,
+                "Process ID: {run}\n\nATTEMPT_OUTCOME_UNKNOWN: {}\n\n\
+                 Do not retry. Call session({{ action: \"diagnose\", executionId: \"{run}\" }}), and \
+                 ask the person whether to `recover` the run or `cancel-execution`.",
+                Problem::outcome_unknown(*run),
+            ),
+        }
+    }
+}
+
+impl Sight {
+    pub fn text(&self, run: ExecutionId) -> String {
+        match self {
+            Self::Moved(shown) => shown.to_string(),
+            Self::Stopped { reason } => {
+                format!("Process ID: {run}\n\nThe run was stopped: {reason}")
+            }
+            Self::Waiting { attempt, step, remark, .. } => {
+                let ids = || format!("Process ID: {run}\nStep attempt ID: {attempt}");
+                format!(
+                    "{}\n\nSTILL WAITING: The run has not moved. Call `wait` again, or tell the \
+                     person what it waits for.{}",
+                    step.as_ref().map_or_else(ids, Shown::to_string),
+                    remark.as_ref().map(|it| format!("\nLast check: {it}")).unwrap_or_default(),
+                )
+            }
+        }
+    }
+}
+
+impl Display for Prepared {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { execution_id: run, start_attempt_id: attempt, expires_at } = self;
+        write!(
+            f,
+            "Process ID: {run}\nStart attempt ID: {attempt}\nExpires at: {expires_at}\n\n\
+             Execute exactly: start({{ action: \"execute\", startAttemptId: \"{attempt}\" }})"
+        )
+    }
+}

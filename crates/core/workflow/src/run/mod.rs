@@ -1,0 +1,50 @@
+//! The interpreter.
+
+mod answer;
+mod awaited;
+mod binding;
+mod effects;
+mod external;
+mod hold;
+mod host;
+mod jump;
+mod lookups;
+mod machine;
+mod materialize;
+mod nodes;
+mod notes;
+mod outcome;
+mod overview;
+mod paged;
+mod pinned;
+mod pins;
+mod recover;
+mod seen;
+mod signal;
+mod state;
+mod stored;
+mod subgraph;
+mod terms;
+mod transplant;
+mod turn;
+
+pub use crate::versions::{GatedSubgraphs, Renames};
+pub(crate) use crate::versions::{is_gate, renamed};
+pub use awaited::{Awaited, Ending, Hold, Release};
+pub use external::{DeclaredVariable, WriteRefusal};
+pub use host::{
+    Child, Delivery, DeliveryError, Environment, Launch, Message, Note, Playbook, Program,
+    Recipient, Reply, Request, Terms,
+};
+pub use notes::check_note;
+pub use outcome::{
+    Abort, Bundle, Failure, FailureKind, File, Next, Notification, Outcome, Refusal, Task, Verdict,
+};
+pub use overview::{BlockStatus, Overview, Picture, Plan, PlanItem, ShownBlock, ShownFact, Trail};
+pub use pinned::Pins;
+pub use recover::Recovery;
+pub use seen::{NoteUse, NotesSeen};
+pub use state::{RunState, Signal};
+pub use stored::{DecodeError, Encoded, StoredState};
+pub use transplant::{Migration, Transplanted};
+pub use turn::{Progress, Turn};

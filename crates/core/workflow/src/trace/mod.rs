@@ -1,0 +1,203 @@
+//! Recorded runs: replaying one against a workflow, and recording one from its answers.
+
+mod mismatch;
+mod sandbox;
+
+use std::{ops::Not, sync::Arc};
+
+use clew_json::Json;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+pub use mismatch::{Difference, Mismatch};
+pub use sandbox::Sandbox;
+
+use crate::{
+    definition::Workflow,
+    json,
+    run::{Ending, Launch, Next, Outcome, Release, Task, Verdict},
+};
+
+/// What an agent was shown and what it answered, step by step. What a trace leaves out is not
+/// compared.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    /// The workflow's slug, for the reader.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    /// The start parameters.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub variables: Map<String, Value>,
+    /// Whether the run is complete after the last step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished: Option<bool>,
+    pub steps: Vec<TraceStep>,
+    /// Fields that mean nothing here. Recording keeps them.
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+impl Trace {
+    /// Stands for the run's id, both in what was shown and in what was answered.
+    pub const EXECUTION_ID: &str = "<executionId>";
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TraceStep {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directive: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion_condition: Option<String>,
+    /// Null when no schema was shown.
+    #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
+    pub input_schema: Option<Value>,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub input: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub teleport_to: Option<String>,
+    /// How an approval, evidence or a wait ended. `input` is then the rest of its entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Ending>,
+    /// Whether the answer is expected to be refused.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub refused: bool,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+/// Replays a trace in an empty [`Sandbox`], and returns the number of its steps.
+pub fn replay(workflow: Arc<Workflow>, trace: &Trace) -> Result<usize, Mismatch> {
+    Sandbox::new(workflow).replay(trace)
+}
+
+impl Sandbox {
+    /// Runs a trace's answers, compares all that it says was shown, and returns its length.
+    pub fn replay(self, trace: &Trace) -> Result<usize, Mismatch> {
+        let last = self.run(trace, compare)?;
+        let difference = match (trace.finished, last.next) {
+            (Some(true), Next::Task(_)) => Difference::Unfinished,
+            (Some(false), Next::Completed) => Difference::Finished,
+            _ => return Ok(trace.steps.len()),
+        };
+        Err(Mismatch::new(trace.steps.len(), last.state.node_id(), difference))
+    }
+
+    /// Runs a trace's answers, and returns the trace with what was shown filled in.
+    pub fn record(self, trace: &Trace) -> Result<Trace, Mismatch> {
+        let mut steps = Vec::new();
+        let last = self.run(trace, |step, task, outcome| {
+            steps.push(TraceStep {
+                node: Some(outcome.state.node_id().to_owned()),
+                directive: Some(mask(&task.directive)),
+                completion_condition: Some(mask(&task.completion_condition)),
+                input_schema: Some(shown_schema(task).clone()),
+                ..step.clone()
+            });
+            Ok(())
+        })?;
+        Ok(Trace { finished: Some(last.next == Next::Completed), steps, ..trace.clone() })
+    }
+
+    /// Shows each step's task to `observe`, and then sends the step's answer.
+    fn run(
+        mut self,
+        trace: &Trace,
+        mut observe: impl FnMut(&TraceStep, &Task, &Outcome) -> Result<(), Difference>,
+    ) -> Result<Outcome, Mismatch> {
+        let launch = Launch { task: trace.task.clone(), parameters: trace.variables.clone() };
+        let at_start = |difference| Mismatch { step: 0, node_id: None, difference };
+        let mut outcome =
+            self.start(launch).map_err(|abort| at_start(Difference::Aborted(abort)))?;
+        check_verdict(&outcome, false).map_err(at_start)?;
+        for (index, step) in trace.steps.iter().enumerate() {
+            let node_id = outcome.state.node_id().to_owned();
+            let mismatch = |difference| Mismatch::new(index + 1, &node_id, difference);
+            let Next::Task(task) = &outcome.next else {
+                return Err(mismatch(Difference::EndedEarly));
+            };
+            observe(step, task, &outcome).map_err(mismatch)?;
+            outcome = self.send(step, outcome).map_err(mismatch)?;
+        }
+        Ok(outcome)
+    }
+
+    /// Sends one step, to a state that has been through storage as it would on a server.
+    fn send(&mut self, step: &TraceStep, last: Outcome) -> Result<Outcome, Difference> {
+        let state =
+            self.store(last.state).map_err(|error| Difference::Unstorable(error.to_string()))?;
+        let outcome = match (&step.teleport_to, step.result) {
+            (Some(target), _) => self.teleport(state, target),
+            (None, Some(result)) => self.release(state, &Release::new(result, unmask(&step.input))),
+            (None, None) => self.answer(state, unmask(&step.input)),
+        };
+        let outcome = outcome.map_err(Difference::Aborted)?;
+        check_verdict(&outcome, step.refused)?;
+        Ok(outcome)
+    }
+}
+
+fn check_verdict(outcome: &Outcome, expects_refusal: bool) -> Result<(), Difference> {
+    match (&outcome.verdict, &outcome.next) {
+        (_, Next::Blocked(failure)) => Err(Difference::Blocked(failure.clone())),
+        (Verdict::Refused(refusal), _) if !expects_refusal => {
+            Err(Difference::Refused(refusal.errors.clone()))
+        }
+        (Verdict::Accepted, _) if expects_refusal => Err(Difference::Accepted),
+        _ => Ok(()),
+    }
+}
+
+fn compare(step: &TraceStep, task: &Task, outcome: &Outcome) -> Result<(), Difference> {
+    let texts = [
+        ("node", &step.node, outcome.state.node_id()),
+        ("directive", &step.directive, &task.directive),
+        ("completionCondition", &step.completion_condition, &task.completion_condition),
+    ];
+    for (field, recorded, actual) in texts {
+        let actual = mask(actual);
+        if let Some(recorded) = recorded.as_ref().filter(|recorded| **recorded != actual) {
+            return Err(Difference::Shown { field, recorded: recorded.clone(), actual });
+        }
+    }
+    // For compatibility with traces of Moira, which shows no schema that lacks both keywords.
+    let schema = outcome.state.node().schema();
+    let may_be_hidden =
+        schema.is_some_and(|s| s.written.get("type").is_none() && s.global_inputs.is_empty());
+    match (&step.input_schema, shown_schema(task)) {
+        (Some(Value::Null), _) if may_be_hidden => Ok(()),
+        (Some(recorded), actual) if !json::equals_tree(Json::from(recorded).node(), actual) => {
+            Err(Difference::Shown {
+                field: "inputSchema",
+                recorded: format!("{recorded:#}"),
+                actual: format!("{actual:#}"),
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn shown_schema(task: &Task) -> &Value {
+    task.input_schema.as_ref().map_or(&Value::Null, |schema| &schema.value)
+}
+
+fn mask(text: &str) -> String {
+    text.replace(Sandbox::EXECUTION_ID, Trace::EXECUTION_ID)
+}
+
+fn unmask(input: &Value) -> Value {
+    match input {
+        Value::String(text) => text.replace(Trace::EXECUTION_ID, Sandbox::EXECUTION_ID).into(),
+        Value::Array(items) => items.iter().map(unmask).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key, unmask(value))).collect(),
+        other => other.clone(),
+    }
+}

@@ -1,0 +1,57 @@
+//! How people sign in, and who is in a tenant.
+//!
+//! A tenant vouches for a person in that tenant only. So a password, a link or a provider opens
+//! the memberships that it was made for and no others, and only a link from the person's own
+//! mailbox is made for all of them.
+
+mod channels;
+mod credentials;
+mod links;
+mod mail;
+mod members;
+mod sign_in;
+mod sso;
+mod tenancy;
+mod webhooks;
+
+use clew_delivery::{Courier, KeyUse};
+use clew_identity::{Identity, Operator, Throttle};
+use clew_protocol::Problem;
+use clew_runtime::{PublicUrl, Settings};
+use clew_store::Store;
+
+pub use channels::ChannelSummary;
+pub use clew_store::{GrantSummaryRow, MemberRow, MemberStatus, ProviderRow, TokenRow};
+pub use links::{Invitation, Link, invitation_url};
+pub use members::Change;
+pub use sso::{Callback, Departure, ProviderSetup};
+pub use tenancy::{
+    Erasure, Period, QuotaChanges, Storage, Tenancy, Tenant, TenantQuotas, TenantState, Usage,
+    UsageDay,
+};
+pub use webhooks::{NewWebhook, Redelivery};
+
+#[derive(Clone)]
+pub struct Accounts {
+    store: Store,
+    identity: Identity,
+    courier: Courier,
+    throttle: Throttle,
+    public_url: PublicUrl,
+}
+
+impl Accounts {
+    pub fn open(
+        settings: &Settings,
+        store: Store,
+        identity: Identity,
+        courier: Courier,
+    ) -> anyhow::Result<Self> {
+        let throttle = Throttle::new(settings, store.clone());
+        Ok(Self { store, identity, courier, throttle, public_url: settings.public_url()? })
+    }
+
+    pub async fn key_use(&self, _: &Operator) -> Result<Vec<KeyUse>, Problem> {
+        self.courier.key_use().await
+    }
+}

@@ -1,0 +1,160 @@
+//! Talking to a provider: the authorization code flow, with PKCE, a state and a nonce.
+
+use std::{error::Error, iter, pin::Pin};
+
+use clew_delivery::{Courier, SendError};
+use clew_identity::Ticket;
+use clew_protocol::{Code, Problem, excerpt};
+use clew_runtime::Sensitive;
+use clew_store::ProviderRow;
+use oauth2::{
+    AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
+    EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, PkceCodeChallenge,
+    PkceCodeVerifier, RedirectUrl, Scope, TokenResponse as _,
+};
+use openidconnect::{
+    IssuerUrl, Nonce, TokenResponse as _,
+    core::{
+        CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreProviderMetadata,
+        CoreUserInfoClaims,
+    },
+};
+
+type Client = CoreClient<
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointMaybeSet,
+    EndpointMaybeSet,
+>;
+
+pub(super) struct Provider {
+    client: Client,
+    issuer: String,
+    http: Http,
+}
+
+/// Who the provider says has signed in.
+pub(super) struct Person {
+    pub(super) subject: String,
+    pub(super) email: Option<String>,
+    pub(super) is_email_verified: Option<bool>,
+    pub(super) name: Option<String>,
+}
+
+impl Provider {
+    pub(super) async fn discover(
+        courier: Courier,
+        setup: &ProviderRow,
+        secret: Option<Sensitive>,
+        redirect: String,
+    ) -> Result<Self, Problem> {
+        let http = Http(courier);
+        let issuer = IssuerUrl::new(setup.issuer.clone()).map_err(Problem::internal)?;
+        let metadata = CoreProviderMetadata::discover_async(issuer, &http).await;
+        let metadata = metadata.map_err(|error| failed("describe itself", &error))?;
+        let takes_basic = metadata
+            .token_endpoint_auth_methods_supported()
+            .is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
+        let secret = secret.map(|secret| ClientSecret::new(secret.expose().into()));
+        let id = ClientId::new(setup.client_id.clone());
+        let client = CoreClient::from_provider_metadata(metadata, id, secret)
+            .set_redirect_uri(RedirectUrl::new(redirect).map_err(Problem::internal)?)
+            .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody });
+        Ok(Self { client, issuer: setup.issuer.clone(), http })
+    }
+
+    pub(super) fn sign_in_url(&self, secret: &Ticket) -> String {
+        let (state, nonce) = (CsrfToken::new(secret.derive("state").expose()), nonce(secret));
+        let request = self
+            .client
+            .authorize_url(CoreAuthenticationFlow::AuthorizationCode, || state, || nonce)
+            .add_scopes(["email", "profile"].map(|scope| Scope::new(scope.into())))
+            .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&verifier(secret)));
+        request.url().0.into()
+    }
+
+    pub(super) async fn identify(
+        &self,
+        secret: &Ticket,
+        callback: &Callback<'_>,
+    ) -> Result<Person, Problem> {
+        let code = callback.code.filter(|_| callback.iss.is_none_or(|iss| iss == self.issuer));
+        let code = code.ok_or_else(|| {
+            let reason = excerpt(callback.error.unwrap_or("no usable code"), 60);
+            Problem::new(Code::Forbidden, format!("The provider did not sign you in: {reason}."))
+        })?;
+        let exchange = self.client.exchange_code(AuthorizationCode::new(code.into()));
+        let exchange = exchange.map_err(|error| failed("issue tokens", &error))?;
+        let tokens = exchange.set_pkce_verifier(verifier(secret)).request_async(&self.http).await;
+        let tokens = tokens.map_err(|error| failed("issue tokens", &error))?;
+
+        let no_token = || Problem::new(Code::DeliveryFailed, "The provider sent no ID token.");
+        let id_token = tokens.id_token().ok_or_else(no_token)?;
+        let claims = id_token.claims(&self.client.id_token_verifier(), &nonce(secret));
+        let claims = claims.map_err(|error| failed("send a valid ID token", &error))?;
+        let subject = claims.subject().clone();
+        let person = Person {
+            subject: subject.to_string(),
+            email: claims.email().map(|email| email.to_string()),
+            is_email_verified: claims.email_verified(),
+            name: claims.name().and_then(|name| name.get(None)).map(|name| name.to_string()),
+        };
+
+        // Many providers keep the address out of the ID token.
+        match self.client.user_info(tokens.access_token().clone(), Some(subject)) {
+            Ok(request) if person.email.is_none() => {
+                let info: Result<CoreUserInfoClaims, _> = request.request_async(&self.http).await;
+                let info = info.map_err(|error| failed("say who you are", &error))?;
+                Ok(Person {
+                    email: info.email().map(|email| email.to_string()),
+                    is_email_verified: info.email_verified(),
+                    name: info.name().and_then(|name| name.get(None)).map(|name| name.to_string()),
+                    ..person
+                })
+            }
+            _ => Ok(person),
+        }
+    }
+}
+
+pub(super) fn is_state_of(secret: &Ticket, state: Option<&str>) -> bool {
+    state.is_some_and(|state| secret.derive("state").is_spelt(state))
+}
+
+fn nonce(secret: &Ticket) -> Nonce {
+    Nonce::new(secret.derive("nonce").expose())
+}
+
+fn verifier(secret: &Ticket) -> PkceCodeVerifier {
+    PkceCodeVerifier::new(secret.derive("verifier").expose())
+}
+
+fn failed(task: &str, error: &(dyn Error + 'static)) -> Problem {
+    let causes = iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
+    let causes = causes.collect::<Vec<_>>().join(": ");
+    let causes = excerpt(causes.trim_end_matches('.'), 300);
+    Problem::new(Code::DeliveryFailed, format!("The identity provider did not {task}. {causes}."))
+}
+
+/// The server's one outbound client, with its address guard.
+struct Http(Courier);
+
+impl<'c> AsyncHttpClient<'c> for Http {
+    type Error = SendError;
+    type Future = Pin<Box<dyn Future<Output = Result<HttpResponse, SendError>> + Send + 'c>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(self.0.fetch(request))
+    }
+}
+
+/// The query with which a provider sends a browser back.
+#[derive(Default)]
+pub struct Callback<'a> {
+    pub state: Option<&'a str>,
+    pub code: Option<&'a str>,
+    pub iss: Option<&'a str>,
+    pub error: Option<&'a str>,
+}

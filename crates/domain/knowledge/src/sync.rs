@@ -1,0 +1,310 @@
+//! Bringing stored knowledge into line with a folder of files, all at once or not at all.
+
+use std::collections::BTreeMap;
+
+use clew_briefing::{Item, Kind, Shelf, Source, sort_into_items};
+use clew_identity::{
+    Principal,
+    action::{Govern, WriteKnowledge, WriteNotes},
+};
+use clew_protocol::{Actor, Code, Problem, TextFile, excerpt};
+use clew_runtime::offload;
+use clew_store::{AuditKind, Initiator, KnowledgeHead, KnowledgePlace, NewKnowledge, TenantTx};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use crate::{Knowledge, Shelving};
+
+/// Items and MiB: of all that a tenant shares, and of one person's own.
+const SHARED_LIMITS: (i64, i64) = (10_000, 64);
+const PERSONAL_LIMITS: (i64, i64) = (100, 1);
+const MAX_AUDITED: usize = 50;
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SyncKnowledge {
+    /// Each with its path in the folder, such as `skills/deploy/SKILL.md`.
+    pub files: Vec<TextFile>,
+    /// Removes the stored items that these files do not have.
+    #[serde(default)]
+    pub prune: bool,
+    /// Says what would change, and changes nothing.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = KnowledgeChange)]
+pub enum Change {
+    Added,
+    Updated,
+    Removed,
+    Unchanged,
+    /// It is stored, and is not among the files.
+    Kept,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ItemChange {
+    pub kind: Kind,
+    pub name: String,
+    pub version: i32,
+    pub change: Change,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Synced {
+    pub items: Vec<ItemChange>,
+    pub warnings: Vec<String>,
+}
+
+type Items = Vec<(Kind, NewKnowledge)>;
+
+/// What is to be stored and what is to end.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(crate) items: Vec<ItemChange>,
+    retired: Vec<i64>,
+    added: Vec<NewKnowledge>,
+    /// The first change that takes an administrator.
+    governed: Option<String>,
+}
+
+impl Knowledge {
+    /// Takes the caller and not a permit, since what changes decides which one is needed.
+    pub async fn sync_knowledge(
+        &self,
+        caller: &Principal,
+        shelving: &Shelving,
+        SyncKnowledge { files, prune, dry_run }: SyncKnowledge,
+    ) -> Result<Synced, Problem> {
+        let actor = writer(caller, shelving)?;
+        let place = shelving.place(actor)?;
+        let ((_, shelf), at) = (self.current_shelf(actor).await?, shelving.clone());
+        let (read, warnings) = offload(move || read_files(files, &at, &shelf)).await??;
+
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        // A dry run writes nothing, not even to roll it back, and so waits for no other writer.
+        let generation = if dry_run { None } else { Some(tenant.next_generation().await?) };
+        let plan = Plan::of(read, tenant.knowledge_heads(place).await?, |_, _| prune);
+        plan.authorize(caller, shelving)?;
+        match generation {
+            None => plan.check_limits(&mut tenant, place).await?,
+            Some(generation) => {
+                if plan.store(&mut tenant, actor, place, generation).await? {
+                    tenant.commit().await?;
+                }
+            }
+        }
+        Ok(Synced { items: plan.items, warnings })
+    }
+
+    /// Runs that have started keep it. A shared item's versions stay readable, and a worker purges
+    /// those of a personal one.
+    pub async fn remove_knowledge(
+        &self,
+        caller: &Principal,
+        shelving: &Shelving,
+        kind: Kind,
+        name: &str,
+    ) -> Result<(), Problem> {
+        let actor = writer(caller, shelving)?;
+        let (place, mut tenant) = (shelving.place(actor)?, self.store.tenant(actor.tenant).await?);
+        let generation = tenant.next_generation().await?;
+        let heads = tenant.knowledge_heads(place).await?;
+        let plan =
+            Plan::of(Vec::new(), heads, |its_kind, its_name| (its_kind, its_name) == (kind, name));
+        plan.authorize(caller, shelving)?;
+        match plan.store(&mut tenant, actor, place, generation).await? {
+            true => Ok(tenant.commit().await?),
+            false => Err(not_found(kind, name)),
+        }
+    }
+}
+
+pub(crate) fn not_found(kind: Kind, name: &str) -> Problem {
+    Problem::new(Code::NotFound, format!("There is no such {kind} '{}' here.", excerpt(name, 100)))
+}
+
+pub(crate) fn writer(caller: &Principal, shelving: &Shelving) -> Result<Actor, Problem> {
+    Ok(match shelving.personal {
+        true => caller.permit::<WriteNotes>()?.actor(),
+        false => caller.permit::<WriteKnowledge>()?.actor(),
+    })
+}
+
+/// The items and the warnings, or every fault of every file.
+pub(crate) fn read_files(
+    files: Vec<TextFile>,
+    shelving: &Shelving,
+    shelf: &Shelf,
+) -> Result<(Items, Vec<String>), Problem> {
+    let denied = files.iter().filter(|file| shelf.policy().denies(&file.path));
+    let mut faults: Vec<_> = denied
+        .map(|file| {
+            format!("{}: it may hold secrets, and is never uploaded.", excerpt(&file.path, 200))
+        })
+        .collect();
+    let sources = sort_into_items(files).unwrap_or_else(|misplaced| {
+        faults.extend(misplaced.iter().map(ToString::to_string));
+        Vec::new()
+    });
+    let (mut read, mut warnings) = (Vec::new(), Vec::new());
+    for source in sources {
+        match Item::check(&source).map(|item| (misfit(&source, &item, shelving), item)) {
+            Err(fault) => faults.push(fault.to_string()),
+            Ok((Some(why), _)) => faults.push(format!("{}: {why}.", source.path)),
+            Ok((None, item)) => {
+                warnings.extend(item.warnings.iter().map(|it| format!("{}: {it}.", source.path)));
+                read.push((source.kind, row(source, item)?));
+            }
+        }
+    }
+    let refusal = Problem::invalid("Some files are not valid. Nothing was changed.");
+    if faults.is_empty() { Ok((read, warnings)) } else { Err(refusal.with_details(faults)) }
+}
+
+fn misfit(source: &Source, item: &Item, shelving: &Shelving) -> Option<String> {
+    let Shelving { project, personal } = shelving;
+    match (source.kind, item.policy()) {
+        (_, Some(policy)) if *personal => policy
+            .key_past_a_person()
+            .map(|key| format!("a person sets only `language`, not `{key}`")),
+        (_, Some(policy)) if project.is_some() => policy
+            .key_past_a_project()
+            .map(|key| format!("`{key}` is set for the whole organization, not for a project")),
+        (Kind::Role | Kind::Prompt | Kind::Context, _) if *personal => {
+            Some("personal knowledge is skills, standards and documents".into())
+        }
+        _ => {
+            (*personal && item.is_required).then(|| "a personal standard is never required".into())
+        }
+    }
+}
+
+/// Its version is set once the last one is known.
+fn row(source: Source, item: Item) -> Result<NewKnowledge, Problem> {
+    let Source { kind, name, path, text, files } = source;
+    let file_names = json!(files.keys().collect::<Vec<_>>()).to_string().into_bytes();
+    let files = serde_json::to_vec(&files).map_err(Problem::internal)?;
+    let digest = Sha256::new().chain_update(json!([path, text]).to_string()).chain_update(&files);
+    Ok(NewKnowledge {
+        kind: kind.to_string(),
+        version: 1,
+        title: item.title,
+        is_required: item.is_required,
+        digest: digest.finalize().to_vec(),
+        content: text,
+        name,
+        path,
+        file_names,
+        files,
+    })
+}
+
+impl Plan {
+    /// `removes` chooses among the stored items that were not `read`.
+    pub(crate) fn of(
+        read: Items,
+        heads: Vec<KnowledgeHead>,
+        removes: impl Fn(Kind, &str) -> bool,
+    ) -> Self {
+        let keyed =
+            |head: KnowledgeHead| Some(((Kind::parse(&head.kind)?, head.name.clone()), head));
+        let mut heads: BTreeMap<_, _> = heads.into_iter().filter_map(keyed).collect();
+        let mut plan = Self::default();
+        for (kind, mut new) in read {
+            let head = heads.remove(&(kind, new.name.clone()));
+            new.version = head.as_ref().map_or(1, |head| head.version + 1);
+            match head.filter(|head| head.is_live) {
+                Some(head)
+                    if (&head.digest, head.is_required) == (&new.digest, new.is_required) =>
+                {
+                    plan.list(kind, head.name, head.version, Change::Unchanged, false);
+                }
+                head => {
+                    let change = if head.is_some() { Change::Updated } else { Change::Added };
+                    let is_required =
+                        new.is_required || head.as_ref().is_some_and(|it| it.is_required);
+                    plan.list(kind, new.name.clone(), new.version, change, is_required);
+                    plan.retired.extend(head.map(|head| head.id));
+                    plan.added.push(new);
+                }
+            }
+        }
+        for ((kind, name), head) in heads.into_iter().filter(|(_, head)| head.is_live) {
+            let change = if removes(kind, &name) { Change::Removed } else { Change::Kept };
+            plan.retired.extend((change == Change::Removed).then_some(head.id));
+            plan.list(kind, name, head.version, change, head.is_required);
+        }
+        plan
+    }
+
+    fn list(&mut self, kind: Kind, name: String, version: i32, change: Change, is_required: bool) {
+        let is_governed = is_required || matches!(kind, Kind::Role | Kind::Prompt | Kind::Policy);
+        if is_governed && !matches!(change, Change::Unchanged | Change::Kept) {
+            self.governed.get_or_insert_with(|| format!("This would change the {kind} `{name}`."));
+        }
+        self.items.push(ItemChange { kind, name, version, change });
+    }
+
+    pub(crate) fn authorize(&self, caller: &Principal, shelving: &Shelving) -> Result<(), Problem> {
+        match self.governed.clone().filter(|_| !shelving.personal) {
+            Some(why) => caller.permit::<Govern>().map(drop).map_err(|it| it.with_details([why])),
+            None => Ok(()),
+        }
+    }
+
+    async fn check_limits(
+        &self,
+        tenant: &mut TenantTx,
+        place: KnowledgePlace<'_>,
+    ) -> Result<(), Problem> {
+        if self.added.is_empty() {
+            return Ok(());
+        }
+        let (items, bytes) = tenant.knowledge_usage(place, &self.retired).await?;
+        let added_bytes: usize = self.added.iter().map(NewKnowledge::bytes).sum();
+        let (max_items, max_mib) =
+            if place.owner.is_some() { PERSONAL_LIMITS } else { SHARED_LIMITS };
+        if items + self.added.len() as i64 > max_items || bytes + added_bytes as i64 > max_mib << 20
+        {
+            let message = format!(
+                "That would pass the limit of {max_items} items and {max_mib} MiB. Nothing was \
+                 changed. Remove some."
+            );
+            return Err(Problem::new(Code::LimitExceeded, message));
+        }
+        Ok(())
+    }
+
+    /// False if there is nothing to store.
+    pub(crate) async fn store(
+        &self,
+        tenant: &mut TenantTx,
+        by: Actor,
+        place: KnowledgePlace<'_>,
+        generation: i64,
+    ) -> Result<bool, Problem> {
+        if self.retired.is_empty() && self.added.is_empty() {
+            return Ok(false);
+        }
+        self.check_limits(tenant, place).await?;
+        tenant.change_knowledge(place, by.user, generation, &self.retired, &self.added).await?;
+        let changed =
+            self.items.iter().filter(|it| !matches!(it.change, Change::Unchanged | Change::Kept));
+        let detail = json!({
+            "generation": generation,
+            "project": place.project,
+            "personal": place.owner.is_some(),
+            "count": changed.clone().count(),
+            "items": changed.take(MAX_AUDITED).collect::<Vec<_>>(),
+        });
+        let kind = AuditKind::KnowledgeChange;
+        tenant.audit_detail(Initiator::Member(by), kind, by.tenant.uuid(), detail).await?;
+        Ok(true)
+    }
+}

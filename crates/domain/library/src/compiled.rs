@@ -1,0 +1,64 @@
+//! Compiled workflow versions.
+
+use clew_protocol::{Problem, VersionId, excerpt};
+use clew_store::{Listing, fold};
+use clew_workflow::{Program, Workflow};
+use moka::sync::Cache;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+/// Counted in bytes of source, of which a compiled workflow takes a few times as many.
+const CACHED_SOURCE_BYTES: u64 = 64 * 1024 * 1024;
+
+/// Keyed by version alone: a version id is only ever learnt from a row that the tenant may read.
+#[derive(Clone)]
+pub(crate) struct Programs(pub(crate) Cache<VersionId, (Program, u32)>);
+
+impl Programs {
+    pub(crate) fn new() -> Self {
+        let cache = Cache::builder().max_capacity(CACHED_SOURCE_BYTES);
+        Self(cache.weigher(|_, &(_, source_bytes)| source_bytes).build())
+    }
+}
+
+/// Compiles a definition that was valid when it was stored.
+pub(crate) fn compile(source: &[u8]) -> Result<Workflow, Problem> {
+    let definition = serde_json::from_slice(source).map_err(Problem::internal)?;
+    Workflow::compile(&definition).map_err(|report| {
+        Problem::internal(format_args!("a stored workflow does not compile: {:?}", report.errors))
+    })
+}
+
+/// One author's long text must not crowd everyone else's workflows out of a listing.
+const MAX_LISTED_CHARS: usize = 4_000;
+
+/// Stored with each workflow, so a field is never renamed.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = WorkflowDescription)]
+pub struct Summary {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    parameters: Map<String, Value>,
+}
+
+pub(crate) fn listing_of(slug: &str, workflow: &Workflow) -> Result<Listing, Problem> {
+    let metadata = workflow.metadata();
+    let summary = Summary {
+        name: excerpt(&metadata.name, MAX_LISTED_CHARS).into(),
+        version: metadata.version.clone(),
+        description: excerpt(&metadata.description, MAX_LISTED_CHARS).into(),
+        parameters: workflow
+            .parameters()
+            .map(|(name, entry)| (name.into(), entry.clone()))
+            .collect(),
+    };
+    Ok(Listing {
+        folded_name: fold(&summary.name),
+        folded_text: fold(&format!("{slug}\n{}\n{}", summary.name, summary.description)),
+        summary: serde_json::to_vec(&summary).map_err(Problem::internal)?,
+    })
+}

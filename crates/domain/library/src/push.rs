@@ -1,0 +1,271 @@
+//! Workflows as files: reading one whole, and saving one only if it says something new.
+
+use clew_identity::{
+    Permit,
+    action::{Author, ReadWorkflows},
+};
+use clew_protocol::{Actor, Code, Problem, WorkflowId};
+use clew_runtime::offload;
+use clew_store::{AuditKind, Visibility};
+use clew_workflow::{Fault, Workflow};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+
+use crate::{
+    Library, Located, Reference, Seen, WorkflowFile,
+    check::Checked,
+    claimed::{claimed_visibility, field, slug_of},
+    claimed_name, content_of,
+    read::parse,
+    save::Extras,
+    source::check_edition,
+};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StoredWorkflow {
+    pub workflow_id: WorkflowId,
+    pub slug: String,
+    pub owner_handle: String,
+    pub visibility: Visibility,
+    pub revision: i32,
+    /// A workflow file, with the `slug` and `visibility` that the workflow has now.
+    #[schema(value_type = Object)]
+    pub definition: Map<String, Value>,
+}
+
+/// Which workflow a definition is saved as.
+#[derive(Debug)]
+pub enum Onto {
+    /// A new one.
+    Nothing,
+    /// The caller's own that the definition names, else a new one.
+    Namesake,
+    Named {
+        reference: Reference,
+        expected_revision: Option<i32>,
+    },
+    /// The one that an editor opened.
+    Opened {
+        reference: Reference,
+        seen: Seen,
+    },
+}
+
+#[derive(Debug)]
+pub struct Pushed {
+    pub outcome: PushOutcome,
+    /// `None` if it is yet to be created.
+    pub workflow_id: Option<WorkflowId>,
+    pub slug: String,
+    pub revision: i32,
+    pub visibility: Visibility,
+    /// Says so if it is only a draft, why, and where a person publishes it.
+    pub draft: Option<String>,
+    pub warnings: Vec<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PushOutcome {
+    Created,
+    Updated,
+    /// It would weaken a gate, or the workflow is protected, so a person has still to publish it.
+    Drafted,
+    Unchanged,
+}
+
+/// The faults stay apart, so that a caller who has the file can give each its line.
+#[derive(Debug)]
+pub enum PushError {
+    Invalid { count: usize, errors: Vec<Fault> },
+    Refused(Problem),
+}
+
+impl From<Problem> for PushError {
+    fn from(problem: Problem) -> Self {
+        Self::Refused(problem)
+    }
+}
+
+impl Library {
+    pub async fn stored(
+        &self,
+        by: &Permit<ReadWorkflows>,
+        reference: &Reference,
+    ) -> Result<StoredWorkflow, Problem> {
+        let (located, source) = self.source(by.actor(), reference).await?;
+        let Located { id: workflow_id, slug, owner_handle, visibility, revision, .. } = located;
+        let mut definition = offload(move || parse(&source)).await??;
+        definition.shift_insert(0, "slug".into(), json!(slug));
+        definition.shift_insert(1, "visibility".into(), json!(visibility));
+        Ok(StoredWorkflow { workflow_id, slug, owner_handle, visibility, revision, definition })
+    }
+
+    /// A `dry_run` says what would happen, and changes nothing.
+    pub async fn push(
+        &self,
+        by: &Permit<Author>,
+        WorkflowFile { definition, source }: WorkflowFile,
+        onto: Onto,
+        dry_run: bool,
+    ) -> Result<Pushed, PushError> {
+        let Checked { definition, validation, .. } = self.check(by.actor(), definition).await?;
+        if !validation.valid {
+            let (count, errors) = (validation.error_count, validation.errors);
+            return Err(PushError::Invalid { count, errors });
+        }
+        let file = WorkflowFile { definition, source };
+        let mut created = Pushed {
+            outcome: PushOutcome::Created,
+            workflow_id: None,
+            slug: slug_of(&file.definition),
+            revision: 1,
+            visibility: claimed_visibility(&file.definition).unwrap_or_default(),
+            draft: None,
+            warnings: Vec::new(),
+        };
+        let pushed = match self.target(by.actor(), &file.definition, &onto).await? {
+            Some(current) => self.update(by, current, file, &onto, dry_run).await?,
+            None if dry_run => created,
+            None => {
+                // Overwriting is what two pushes that create at once must come to.
+                let saved = self.create(by, file, matches!(onto, Onto::Namesake)).await?;
+                created.workflow_id = Some(saved.workflow_id);
+                Pushed { slug: saved.slug, revision: saved.revision, ..created }
+            }
+        };
+        Ok(Pushed { warnings: validation.warnings, ..pushed })
+    }
+
+    async fn target(
+        &self,
+        actor: Actor,
+        definition: &Value,
+        onto: &Onto,
+    ) -> Result<Option<Located>, Problem> {
+        if let Onto::Opened { reference, .. } = onto {
+            return Ok(Some(self.own(actor, reference).await?.1));
+        }
+        if let Onto::Named { reference, expected_revision } = onto {
+            let (_, current) = self.own(actor, reference).await?;
+            return current.check_revision(*expected_revision).map(|()| Some(current));
+        }
+        for name in [claimed_name(definition), slug_of(definition)] {
+            match (self.own(actor, &Reference::parse(&name)?).await, onto) {
+                (Ok((_, own)), Onto::Namesake) => return Ok(Some(own)),
+                (Ok((_, own)), _) => return Err(taken(&own, "Pass `overwrite=true`, or give")),
+                (Err(Problem { code: Code::WorkflowNotFound | Code::Forbidden, .. }), _) => {}
+                (Err(problem), _) => return Err(problem),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn update(
+        &self,
+        by: &Permit<Author>,
+        current: Located,
+        WorkflowFile { definition, source }: WorkflowFile,
+        onto: &Onto,
+        dry_run: bool,
+    ) -> Result<Pushed, Problem> {
+        let (expected, seen) = match onto {
+            Onto::Named { expected_revision, .. } => (*expected_revision, None),
+            Onto::Opened { seen, .. } => (None, Some(*seen)),
+            Onto::Nothing | Onto::Namesake => (None, None),
+        };
+        let edition = seen.map(|seen| seen.edition);
+        let mut tenant = self.store.tenant(by.actor().tenant).await?;
+        check_edition(&mut tenant, current.id, edition).await?;
+        let (_, stored) = tenant.definition(current.version).await?;
+        let is_protected = tenant.is_protected(current.id).await? == Some(true);
+        let edits_a_draft = seen.is_some() && tenant.draft(current.id).await?.is_some();
+        drop(tenant);
+        let (likeness, definition) =
+            offload(move || (Likeness::of(&stored, &definition), definition)).await?;
+        // In an editor, a line that was left as it was asks for no change.
+        let visibility = claimed_visibility(&definition)
+            .filter(|wanted| seen.is_none_or(|seen| seen.visibility != *wanted));
+        let new_visibility = visibility.filter(|wanted| *wanted != current.visibility);
+        let is_new = match (likeness?, onto) {
+            (Likeness::Stranger, Onto::Namesake) => return Err(taken(&current, "Give")),
+            // Saving again is how an owner puts a withdrawn workflow back in use.
+            (likeness, _) => likeness != Likeness::Same || current.is_withdrawn,
+        };
+        let is_new = is_new || edits_a_draft || (is_protected && new_visibility.is_some());
+
+        let reference = Reference::Id(current.id);
+        let (draft, revision) = if dry_run {
+            let next = offload(move || Workflow::compile(&definition))
+                .await?
+                .map_err(Problem::internal)?;
+            let weakenings = self.weakenings_of(by.actor(), &current, next.into()).await?;
+            let is_draft = is_new && (is_protected || !weakenings.is_empty());
+            let notice = is_draft.then(|| self.draft_notice(current.id, &weakenings));
+            (notice, current.revision + i32::from(is_new && !is_draft))
+        } else if is_new {
+            let replace = move |old: &mut Map<_, _>| {
+                *old = definition.as_object().cloned().unwrap_or_default();
+                Ok(())
+            };
+            let (kind, extras) = (AuditKind::WorkflowEdit, Extras { source, visibility, edition });
+            let (saved, ()) =
+                self.revise_with(by, &reference, expected, kind, extras, replace).await?;
+            (saved.draft, saved.revision)
+        } else {
+            if let Some(source) = &source {
+                self.keep_comments(by.actor(), &current, source, edition).await?;
+            }
+            if let Some(visibility) = new_visibility {
+                self.set_visibility(by, &reference, visibility).await?;
+            }
+            (None, current.revision)
+        };
+        let is_draft = draft.is_some();
+        Ok(Pushed {
+            outcome: match is_new || new_visibility.is_some() {
+                true if is_draft => PushOutcome::Drafted,
+                true => PushOutcome::Updated,
+                false => PushOutcome::Unchanged,
+            },
+            workflow_id: Some(current.id),
+            slug: current.slug,
+            revision,
+            visibility: new_visibility.filter(|_| !is_draft).unwrap_or(current.visibility),
+            draft,
+            warnings: Vec::new(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Likeness {
+    Same,
+    Edited,
+    /// Only the slugs made from their names are alike, as those of all Cyrillic names are.
+    Stranger,
+}
+
+impl Likeness {
+    fn of(stored: &[u8], new: &Value) -> Result<Self, Problem> {
+        let old = Value::Object(parse(stored)?);
+        let text = |definition| Value::Object(content_of(definition)).to_string();
+        let names_itself = field(new, "/slug").or(field(new, "/id")).is_some();
+        Ok(if text(&old) == text(new) {
+            Self::Same
+        } else if names_itself || field(&old, "/metadata/name") == field(new, "/metadata/name") {
+            Self::Edited
+        } else {
+            Self::Stranger
+        })
+    }
+}
+
+fn taken(workflow: &Located, advice: &str) -> Problem {
+    let slug = &workflow.slug;
+    let message =
+        format!("You already have a workflow '{slug}'. {advice} this one a `slug` of its own.");
+    Problem::new(Code::AlreadyExists, message)
+}

@@ -1,0 +1,264 @@
+//! Finding the workflow that a caller names.
+
+use clew_identity::{Permit, action::ReadWorkflows};
+use clew_protocol::{
+    Actor, BUILTIN_HANDLE, Code, Problem, Recovery, UserId, VersionId, WorkflowId, excerpt, is_slug,
+};
+use clew_store::{TenantTx, Visibility, WorkflowKey, WorkflowRow};
+
+use crate::{Library, builtin::Builtin};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Reference {
+    Id(WorkflowId),
+    Slug { handle: Option<String>, slug: String },
+}
+
+impl Reference {
+    /// Text that could name no workflow is not found, like any other unknown name.
+    pub fn parse(text: &str) -> Result<Self, Problem> {
+        if let Ok(id) = text.parse() {
+            return Ok(Self::Id(id));
+        }
+        let name = text.trim().to_lowercase();
+        let (handle, slug) = match name.split_once('/') {
+            Some((handle, slug)) => (Some(handle), slug),
+            None => (None, name.as_str()),
+        };
+        if !is_slug(slug) || !handle.is_none_or(is_slug) {
+            return Err(not_found(text));
+        }
+        Ok(Self::Slug { handle: handle.map(Into::into), slug: slug.into() })
+    }
+
+    pub fn key(&self) -> WorkflowKey<'_> {
+        match self {
+            Self::Id(id) => WorkflowKey::Id(*id),
+            Self::Slug { handle, slug } => WorkflowKey::Slug { handle: handle.as_deref(), slug },
+        }
+    }
+
+    pub(crate) fn may_mean(&self, workflow: Published<'_>) -> bool {
+        match self {
+            Self::Id(id) => *id == workflow.id,
+            Self::Slug { slug, .. } => slug == workflow.slug,
+        }
+    }
+
+    fn names(&self, builtin: &Builtin) -> bool {
+        match self {
+            Self::Id(id) => *id == builtin.id,
+            Self::Slug { handle, slug } => {
+                slug == builtin.slug
+                    && handle.as_ref().is_none_or(|handle| handle == BUILTIN_HANDLE)
+            }
+        }
+    }
+
+    fn not_found(&self) -> Problem {
+        match self {
+            Self::Id(id) => not_found(&id.to_string()),
+            Self::Slug { handle: Some(handle), slug } => not_found(&format!("{handle}/{slug}")),
+            Self::Slug { handle: None, slug } => not_found(slug),
+        }
+    }
+}
+
+fn not_found(reference: &str) -> Problem {
+    Problem::new(
+        Code::WorkflowNotFound,
+        format!("Workflow '{}' not found.", excerpt(reference, 130)),
+    )
+}
+
+/// A workflow that the caller may use, at its current version.
+#[derive(Clone, Debug)]
+pub struct Located {
+    pub id: WorkflowId,
+    pub version: VersionId,
+    pub revision: i32,
+    /// `None` for a built-in.
+    pub owner: Option<UserId>,
+    pub owner_handle: String,
+    pub slug: String,
+    pub visibility: Visibility,
+    pub is_withdrawn: bool,
+}
+
+impl Located {
+    /// `None` for a built-in.
+    pub(crate) fn published(&self) -> Option<Published<'_>> {
+        Some(Published { id: self.id, owner: self.owner?, slug: &self.slug, version: self.version })
+    }
+
+    pub(crate) fn check_revision(&self, expected: Option<i32>) -> Result<(), Problem> {
+        match expected {
+            Some(expected) if expected != self.revision => {
+                Err(Problem::stale_revision("workflow", expected, self.revision))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a workflow whose current version may not be run.
+    pub fn runnable(self) -> Result<Self, Problem> {
+        if !self.is_withdrawn {
+            return Ok(self);
+        }
+        let message = format!(
+            "An administrator has withdrawn the current version of '{}/{}'. It can run again once \
+             its owner saves a new one.",
+            self.owner_handle, self.slug,
+        );
+        Err(Problem::new(Code::VersionWithdrawn, message))
+    }
+}
+
+impl From<WorkflowRow> for Located {
+    fn from(row: WorkflowRow) -> Self {
+        Self {
+            id: row.id,
+            version: row.version,
+            revision: row.revision,
+            owner: Some(row.owner),
+            owner_handle: row.owner_handle,
+            slug: row.slug,
+            visibility: row.visibility,
+            is_withdrawn: row.is_withdrawn,
+        }
+    }
+}
+
+impl From<&Builtin> for Located {
+    fn from(builtin: &Builtin) -> Self {
+        Self {
+            id: builtin.id,
+            version: builtin.version,
+            revision: 1,
+            owner: None,
+            owner_handle: BUILTIN_HANDLE.into(),
+            slug: builtin.slug.into(),
+            visibility: Visibility::Public,
+            is_withdrawn: false,
+        }
+    }
+}
+
+impl Library {
+    pub async fn find(
+        &self,
+        by: &Permit<ReadWorkflows>,
+        reference: &Reference,
+    ) -> Result<Located, Problem> {
+        self.locate(&mut self.store.tenant(by.actor().tenant).await?, by.actor(), reference).await
+    }
+
+    /// A bare slug means a built-in, else the oldest of the caller's own workflow and the guarded ones,
+    /// else the public one. So no newer workflow can stand in for a gate, or take a name in use.
+    pub async fn locate(
+        &self,
+        tenant: &mut TenantTx,
+        actor: Actor,
+        reference: &Reference,
+    ) -> Result<Located, Problem> {
+        if let Some(builtin) = self.builtins.iter().find(|builtin| reference.names(builtin)) {
+            return Ok(builtin.into());
+        }
+        let matches = tenant.usable_workflows(actor.user, reference.key()).await?;
+        let mut guarded = Vec::new();
+        for row in matches.iter().filter(|_| matches.len() > 1) {
+            let it =
+                Published { id: row.id, owner: row.owner, slug: &row.slug, version: row.version };
+            if tenant.is_protected(row.id).await? == Some(true)
+                || self.is_guarded(tenant, it).await?
+            {
+                guarded.push(row);
+            }
+        }
+        let own = matches.first().filter(|row| row.owner == actor.user);
+        if let Some(oldest) = guarded.into_iter().chain(own).min_by_key(|row| row.created_at) {
+            return Ok(oldest.clone().into());
+        }
+        match matches.as_slice() {
+            [only] => Ok(only.clone().into()),
+            [first, ..] if first.visibility == Visibility::Public => Ok(first.clone().into()),
+            [first, ..] => Err(Problem::new(
+                Code::WorkflowNotFound,
+                format!(
+                    "Several people have a workflow '{0}'. Name its owner too, as in '{1}/{0}'.",
+                    first.slug, first.owner_handle,
+                ),
+            )),
+            [] => Err(reference.not_found()),
+        }
+    }
+
+    /// The current version of each workflow that a name could mean to this person.
+    pub(crate) async fn versions_meant_by(
+        &self,
+        tenant: &mut TenantTx,
+        user: UserId,
+        name: &str,
+    ) -> Result<Vec<VersionId>, Problem> {
+        let Ok(reference) = Reference::parse(name) else { return Ok(Vec::new()) };
+        if let Some(builtin) = self.builtins.iter().find(|builtin| reference.names(builtin)) {
+            return Ok(vec![builtin.version]);
+        }
+        let matches = tenant.usable_workflows(user, reference.key()).await?;
+        Ok(matches.into_iter().map(|row| row.version).collect())
+    }
+
+    /// Refuses to make a workflow public under a slug that is taken, until the transaction ends.
+    pub(crate) async fn claim_slug(
+        &self,
+        tenant: &mut TenantTx,
+        (id, slug): (WorkflowId, &str),
+        visibility: Option<Visibility>,
+    ) -> Result<(), Problem> {
+        if visibility != Some(Visibility::Public) {
+            return Ok(());
+        }
+        let (is_public, other) = tenant.lock_public_slug(id, slug).await?;
+        let builtin = self.builtins.iter().any(|it| it.slug == slug).then(|| BUILTIN_HANDLE.into());
+        builtin.or(other).filter(|_| !is_public).map_or(Ok(()), |holder| {
+            let message = format!(
+                "A public slug is unique, and '{holder}/{slug}' has this one. Give the workflow \
+                 another `slug`, or keep it private. Nothing was changed."
+            );
+            Err(Problem::new(Code::AlreadyExists, message))
+        })
+    }
+
+    /// A workflow that the caller owns, and the transaction in which it was found. Here a bare slug
+    /// means their own first, since they could change no other.
+    pub(crate) async fn own(
+        &self,
+        actor: Actor,
+        reference: &Reference,
+    ) -> Result<(TenantTx, Located), Problem> {
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        let first = tenant.usable_workflows(actor.user, reference.key()).await?.into_iter().next();
+        let workflow = match first.filter(|row| row.owner == actor.user) {
+            Some(own) => own.into(),
+            None => self.locate(&mut tenant, actor, reference).await?,
+        };
+        if workflow.owner != Some(actor.user) {
+            let message = format!(
+                "Only its owner may edit or share '{}/{}', or read its past. To have your own, \
+                 `copy` it.",
+                workflow.owner_handle, workflow.slug,
+            );
+            return Err(Problem::new(Code::Forbidden, message).recover_by(Recovery::Diagnose));
+        }
+        Ok((tenant, workflow))
+    }
+}
+
+/// A workflow at its current version.
+#[derive(Clone, Copy)]
+pub(crate) struct Published<'a> {
+    pub(crate) id: WorkflowId,
+    pub(crate) owner: UserId,
+    pub(crate) slug: &'a str,
+    pub(crate) version: VersionId,
+}

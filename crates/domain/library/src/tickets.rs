@@ -1,0 +1,134 @@
+//! URLs that work once and need no credential, so that a large file need not pass through a model.
+
+use std::{net::IpAddr, ops::RangeInclusive};
+
+use clew_identity::{
+    Permit,
+    action::{Author, ReadWorkflows, WriteArtifacts},
+};
+use clew_protocol::{Actor, Problem, Timestamp, WorkflowId};
+use clew_runtime::offload_if_large;
+use clew_store::{AuditKind, BundleKey, Initiator, NewTicket, TicketPurpose};
+use clew_workflow::Bundle;
+use serde_json::json;
+
+use crate::{Library, LinkToken, Reference, Saved, Ticket, WorkflowFile, ticket::gone};
+
+const LIFETIME_MINUTES: RangeInclusive<u16> = 1..=1_440;
+const USUAL_MINUTES: u16 = 60;
+
+#[derive(Debug)]
+pub struct Issued {
+    pub token: LinkToken,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug)]
+pub struct Download {
+    pub slug: String,
+    /// The definition, as JSON.
+    pub source: Vec<u8>,
+}
+
+impl Library {
+    pub async fn workflow_upload_ticket(
+        &self,
+        by: &Permit<Author>,
+        minutes: Option<u32>,
+    ) -> Result<Issued, Problem> {
+        self.issue(by.actor(), TicketPurpose::WorkflowUpload, None, minutes).await
+    }
+
+    pub async fn workflow_download_ticket(
+        &self,
+        by: &Permit<ReadWorkflows>,
+        workflow: &Reference,
+        minutes: Option<u32>,
+    ) -> Result<Issued, Problem> {
+        self.issue(by.actor(), TicketPurpose::WorkflowDownload, Some(workflow), minutes).await
+    }
+
+    pub async fn artifact_upload_ticket(
+        &self,
+        by: &Permit<WriteArtifacts>,
+        minutes: Option<u32>,
+    ) -> Result<Issued, Problem> {
+        self.issue(by.actor(), TicketPurpose::ArtifactUpload, None, minutes).await
+    }
+
+    pub async fn ticket(
+        &self,
+        token: &str,
+        purpose: TicketPurpose,
+        address: Option<IpAddr>,
+    ) -> Result<Ticket, Problem> {
+        let token = LinkToken::parse(token).ok_or_else(gone)?;
+        let (tenant, hash) = (token.tenant, token.hash());
+        let row =
+            self.store.tenant(tenant).await?.ticket(&hash, purpose).await?.ok_or_else(gone)?;
+        let actor = Actor { tenant, user: row.user, credential: row.credential, address };
+        Ok(Ticket { actor, hash, workflow: row.workflow })
+    }
+
+    pub async fn upload(
+        &self,
+        ticket: Ticket,
+        file: WorkflowFile,
+        overwrite: bool,
+    ) -> Result<Saved, Problem> {
+        self.create_as(ticket.actor, file, overwrite, Some(ticket)).await
+    }
+
+    /// The workflow's current version, if the ticket's maker may still use it.
+    pub async fn download(&self, ticket: Ticket) -> Result<Download, Problem> {
+        let reference = Reference::Id(ticket.workflow.ok_or_else(gone)?);
+        let (workflow, source) = self.source(ticket.actor, &reference).await?;
+        let mut tenant = self.store.tenant(ticket.actor.tenant).await?;
+        ticket.use_up(&mut tenant).await?;
+        let by = Initiator::Member(ticket.actor);
+        tenant.audit(by, AuditKind::WorkflowDownload, workflow.id.uuid()).await?;
+        tenant.commit().await?;
+        Ok(Download { slug: workflow.slug, source })
+    }
+
+    /// The files of a materialize node. Their URL works until the run moves on, or it expires.
+    pub async fn bundle(&self, token: &LinkToken) -> Result<Bundle, Problem> {
+        let key = BundleKey::SecretHash(token.hash());
+        let json = self.store.tenant(token.tenant).await?.bundle(key).await?.ok_or_else(gone)?;
+        offload_if_large(json.len(), move || serde_json::from_slice(&json))
+            .await?
+            .map_err(Problem::internal)
+    }
+
+    async fn issue(
+        &self,
+        maker: Actor,
+        purpose: TicketPurpose,
+        workflow: Option<&Reference>,
+        minutes: Option<u32>,
+    ) -> Result<Issued, Problem> {
+        let minutes = minutes.map_or(Some(USUAL_MINUTES), |minutes| minutes.try_into().ok());
+        let minutes =
+            minutes.filter(|minutes| LIFETIME_MINUTES.contains(minutes)).ok_or_else(|| {
+                Problem::invalid(format!(
+                    "`ttlMinutes` must be from 1 to {}.",
+                    LIFETIME_MINUTES.end()
+                ))
+            })?;
+        let mut tenant = self.store.tenant(maker.tenant).await?;
+        let workflow = match workflow {
+            Some(reference) => Some(self.locate(&mut tenant, maker, reference).await?.id),
+            None => None,
+        };
+        let token = LinkToken::generate(maker.tenant);
+        let ticket = NewTicket { maker, secret_hash: token.hash(), purpose, workflow, minutes };
+        let expires_at = tenant.create_ticket(&ticket).await?;
+        let subject = workflow.map_or(maker.user.uuid(), WorkflowId::uuid);
+        let detail = json!({"purpose": purpose, "expiresAt": expires_at});
+        tenant
+            .audit_detail(Initiator::Member(maker), AuditKind::TicketCreate, subject, detail)
+            .await?;
+        tenant.commit().await?;
+        Ok(Issued { token, expires_at })
+    }
+}

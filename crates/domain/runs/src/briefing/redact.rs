@@ -1,0 +1,120 @@
+//! Taking secrets out of what a run is sent beside its answers, before it is stored.
+
+use std::mem;
+
+use clew_briefing::Redactor;
+use clew_json::Json;
+use clew_protocol::{
+    Actor, Annotation, Intervention, LockRun, Problem, Question, ReminderChange, Request,
+    RunAccess, Stop, UpdateNote, VersionId, stored,
+};
+use clew_runtime::offload;
+use serde_json::{Map, Value};
+
+use super::random_key;
+use crate::Engine;
+
+/// Something that a command would store in its run.
+enum Said<'a> {
+    Text(&'a mut String),
+    Value(&'a mut Value),
+    /// The name may tell that the value is a secret.
+    Variable(&'a str, &'a mut Value),
+    Variables(&'a mut Map<String, Value>),
+}
+
+impl Engine {
+    /// `None` unless the workflow, or the policy of this generation, has `redactAnswers`.
+    pub(crate) async fn answer_redactor(
+        &self,
+        actor: Actor,
+        version: VersionId,
+        generation: i64,
+    ) -> Result<Option<Redactor>, Problem> {
+        let of_workflow =
+            self.library.program(actor.tenant, version).await?.workflow.redacts_answers();
+        if !of_workflow && generation == 0 {
+            return Ok(None);
+        }
+        let shelf = self.knowledge.shelf(actor.tenant, generation).await?;
+        Ok((of_workflow || shelf.policy().redacts_answers()).then(|| shelf.redactor(&random_key())))
+    }
+
+    /// The request as its run may store it.
+    pub async fn redact(&self, mut command: Request) -> Result<Request, Problem> {
+        let Some((access, _)) = said_in(&mut command) else { return Ok(command) };
+        let (actor, run) = (access.for_owner(), access.run);
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        // The command itself says that there is no such run, or that it is somebody else's.
+        let Some(version) = tenant.run_version(run).await? else { return Ok(command) };
+        let generation = tenant.knowledge_state(actor.user).await?.generation;
+        drop(tenant);
+        let redactor = match command {
+            // Its reason goes out in a notification, and those never hold a secret.
+            Request::LockRun(..) => self.privacy.redactors_of(actor.tenant, vec![run]).await?.pop(),
+            _ => self.answer_redactor(actor, version, generation).await?,
+        };
+        let Some(redactor) = redactor else { return Ok(command) };
+        offload(move || {
+            let said = said_in(&mut command).into_iter().flat_map(|(_, said)| said);
+            said.for_each(|said| said.redact(&redactor));
+            command
+        })
+        .await
+    }
+
+    /// An answer for the row of its attempt's lock. Whether the run will take it is not known by then, and
+    /// a refused one may have to be kept redacted. No node reads this copy.
+    pub(crate) async fn redact_locked(
+        &self,
+        access: RunAccess,
+        json: Vec<u8>,
+    ) -> Result<Vec<u8>, Problem> {
+        let redactor =
+            self.knowledge.current_shelf(access.for_owner()).await?.1.redactor(&random_key());
+        offload(move || {
+            let answer = redactor.json(stored::<Json>(&json)?.node());
+            Ok(if redactor.count() == 0 { json } else { answer.to_bytes() })
+        })
+        .await?
+    }
+}
+
+fn said_in(request: &mut Request) -> Option<(RunAccess, Vec<Said<'_>>)> {
+    Some(match request {
+        Request::UpdateNote(access, UpdateNote(text))
+        | Request::LockRun(access, LockRun { reason: text })
+        | Request::Stop(access, Stop { reason: text, .. })
+        | Request::Annotation(
+            access,
+            Annotation::Title(text, _)
+            | Annotation::Reminder(
+                ReminderChange::Add { text, .. } | ReminderChange::Update { text, .. },
+                _,
+            ),
+        ) => (*access, vec![Said::Text(text)]),
+        Request::Annotation(access, Annotation::Question(Some(Question { question, options }))) => {
+            (*access, options.iter_mut().chain([question]).map(Said::Text).collect())
+        }
+        Request::Recover(access, recover) => (*access, vec![Said::Variables(&mut recover.values)]),
+        Request::SetVariable(access, change) => {
+            let values = [&mut change.value].into_iter().chain(&mut change.decoded);
+            (*access, values.map(|value| Said::Variable(&change.name, value)).collect())
+        }
+        Request::Intervention(access, Intervention::Signal { payload, .. }) => {
+            (*access, vec![Said::Value(payload)])
+        }
+        _ => return None,
+    })
+}
+
+impl Said<'_> {
+    fn redact(self, redactor: &Redactor) {
+        match self {
+            Self::Text(text) => redactor.in_place(text),
+            Self::Value(value) => *value = redactor.value(value.take()),
+            Self::Variable(name, value) => *value = redactor.field(name, value.take()),
+            Self::Variables(values) => *values = redactor.fields(mem::take(values)),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What a person, signed in to the console, decides about a run.
+
+use std::sync::Arc;
+
+use clew_protocol::{
+    Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Problem, RunAccess,
+    RunDecisions, Steering, Stop, Timestamp, to_store,
+};
+use clew_runtime::{Tries, offload};
+use clew_store::{Alongside, RunSummaryRow};
+use clew_workflow::{RunState, Turn};
+use serde_json::json;
+
+use super::{journal_of, keep_journal};
+use crate::{
+    Engine,
+    amend::{amendment, store_state},
+    load::Loaded,
+    refusals::{check_idle, contended},
+    run::Head,
+    turn::Call,
+};
+
+impl Engine {
+    pub async fn decisions(
+        &self,
+        access: RunAccess,
+        _: GetDecisions,
+    ) -> Result<RunDecisions, Problem> {
+        let Loaded { summary: run, state, .. } = self.load(access).await?;
+        let journal = journal_of(&state, access.run)?;
+        let mut decisions = journal.decisions().to_vec();
+        if !access.is_own() && !decisions.is_empty() {
+            let sent = (&[access.run][..], i64::MAX);
+            let redactor =
+                self.privacy.redactor_for(access.tenant(), sent, Default::default()).await?;
+            decisions = offload(move || {
+                decisions.iter_mut().for_each(|decision| redactor.in_place(&mut decision.text));
+                decisions
+            })
+            .await?;
+        }
+        Ok(RunDecisions {
+            revision: run.revision,
+            node_id: run.attempt.and(run.node_id),
+            parked: run.attempt.and(journal.parked().map(Into::into)),
+            decisions,
+        })
+    }
+
+    pub async fn steer(
+        self: &Arc<Self>,
+        access: RunAccess,
+        steering: Steering,
+    ) -> Result<(), Problem> {
+        let mut tries = Tries::default();
+        while tries.allow_another().await {
+            let Loaded { summary: run, head, state } = self.load(access).await?;
+            check_idle(&run)?;
+            let is_stored = match steering.clone() {
+                Steering::Decide {
+                    kind: kind @ (DecisionKind::Note | DecisionKind::Rule),
+                    by,
+                    text,
+                } => {
+                    let (actor, at) = (Decider::Person(by), Timestamp::now());
+                    let decision =
+                        DecisionEntry { kind, actor, text, node: None, artifact: None, at };
+                    self.add_decision(access, &run, state, decision).await?
+                }
+                Steering::Decide { .. } => {
+                    return Err(Problem::invalid("`kind` is `note` or `rule`."));
+                }
+                Steering::Grant { expected_revision } if expected_revision != run.revision => {
+                    return Err(Problem::stale_revision("run", expected_revision, run.revision));
+                }
+                Steering::Grant { .. } => self.grant(access, head, state).await?,
+                Steering::End { expected_revision, reason } => {
+                    self.stop(access, Stop { expected_revision: Some(expected_revision), reason })
+                        .await?;
+                    true
+                }
+            };
+            if is_stored {
+                return Ok(());
+            }
+        }
+        Err(contended())
+    }
+
+    async fn add_decision(
+        &self,
+        access: RunAccess,
+        run: &RunSummaryRow,
+        mut state: RunState,
+        mut decision: DecisionEntry,
+    ) -> Result<bool, Problem> {
+        let mut journal = journal_of(&state, access.run)?;
+        let shelf = self.knowledge.shelf(access.tenant(), journal.generation).await?;
+        shelf.redactor(&journal.key).in_place(&mut decision.text);
+        let input = json!(journal.note(decision)?);
+        let mut write = amendment(access, run, EntryKind::Decision, Some(&input));
+        keep_journal(&mut state, &journal)?;
+        store_state(&mut write, &mut state);
+        self.amend(access, write, &Alongside::default()).await
+    }
+
+    /// Presents the step afresh, under a new attempt.
+    async fn grant(
+        self: &Arc<Self>,
+        access: RunAccess,
+        head: Head,
+        mut state: RunState,
+    ) -> Result<bool, Problem> {
+        let mut journal = journal_of(&state, access.run)?;
+        let Some(limit) = journal.parked().filter(|_| state.is_on_task()) else {
+            return Err(Problem::invalid("This step is not parked, so it needs nothing to go on."));
+        };
+        let input = to_store(&json!({"limit": limit}))?;
+        let write = head.superseded(access, EntryKind::Grant, state.node_id(), input);
+        journal.grant(Timestamp::now());
+        keep_journal(&mut state, &journal)?;
+        let call = Call::new(access, head, write, move |at| Turn::again(state.clone(), at));
+        Ok(self.take_turn(call).await?.is_some())
+    }
+}

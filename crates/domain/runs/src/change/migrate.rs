@@ -1,0 +1,97 @@
+//! Moving a live run to another version of its workflow.
+
+use std::sync::Arc;
+
+use clew_protocol::{
+    AttemptState, EntryKind, Intervened, InterventionOutcome, Migrate, Problem, RunAccess,
+    VersionId, to_store,
+};
+use clew_runtime::offload;
+use clew_store::{HoldChanges, RunSummaryRow};
+use clew_workflow::{Migration, Transplanted};
+
+use super::{EARLIER_PROTECTED, replay::Migrated, unconfirmed};
+use crate::{
+    Engine,
+    holds::{Handover, Onward},
+    load::Found,
+};
+
+impl Engine {
+    /// `None` if the run has to be read again.
+    pub(crate) async fn migrate(
+        self: &Arc<Self>,
+        access: RunAccess,
+        Migrate { version, mapping, dry_run, confirmed }: &Migrate,
+    ) -> Result<Option<Intervened>, Problem> {
+        let verdict =
+            |outcome, reasons| Some(Intervened { reasons, ..Intervened::new(access.run, outcome) });
+        let run = self.find(access).await?;
+        if let Some(why) = obstacle(&run, *version) {
+            return Ok(verdict(InterventionOutcome::Refused, vec![why.into()]));
+        }
+        let program = self.library.program(access.tenant(), *version).await?;
+        let gated_subgraphs =
+            self.gated_subgraphs(access.for_owner(), &run.state, Some(&program)).await?;
+        let migration = Migration {
+            program,
+            nodes: mapping.nodes.clone(),
+            variables: mapping.variables.clone(),
+            gated_subgraphs,
+        };
+        migration.check_names().map_err(|why| Problem::invalid(format!("`mapping`: {why}")))?;
+        let state = run.state.clone();
+        let Transplanted { state, mut objections } =
+            match offload(move || state.migrated(&migration)).await? {
+                Ok(transplanted) => transplanted,
+                Err(reasons) => return Ok(verdict(InterventionOutcome::Refused, reasons)),
+            };
+        let mut tenant = self.store.tenant(access.tenant()).await?;
+        let is_earlier = tenant.is_superseded_and_protected(*version).await?;
+        drop(tenant);
+        objections.extend(is_earlier.then(|| EARLIER_PROTECTED.to_owned()));
+        if let Some(held_back) = unconfirmed(access.run, &objections, confirmed) {
+            return Ok(Some(held_back));
+        }
+        if *dry_run {
+            return Ok(verdict(InterventionOutcome::CanMove, Vec::new()));
+        }
+
+        let migrated = Migrated {
+            from_version_id: run.summary.version,
+            version_id: *version,
+            mapping: mapping.clone(),
+            confirmed: objections,
+        };
+        let mut write = run.head.superseded(
+            access,
+            EntryKind::Migrate,
+            run.state.node_id(),
+            to_store(&migrated)?,
+        );
+        write.pin_to(*version);
+        let (holds, onward) = (HoldChanges::abandon(), Onward::Quietly);
+        let (head, notes) = (run.head, Default::default());
+        self.hand_over(Handover { access, head, write, state, holds, onward, notes }).await
+    }
+}
+
+fn obstacle(run: &Found, target: VersionId) -> Option<&'static str> {
+    Some(match run.summary {
+        RunSummaryRow { attempt: None, .. } => "The run has ended.",
+        RunSummaryRow { version, .. } if version == target => "The run is on this version already.",
+        RunSummaryRow { lock_state: Some(AttemptState::Executing), .. } => {
+            "A call is executing the run's step. Try again in a moment."
+        }
+        RunSummaryRow { lock_state: Some(_), .. } => {
+            "The outcome of the run's last step is unknown. Recover the run first."
+        }
+        _ if run.is_in_withdrawn_subgraph => {
+            "The run is in a subgraph whose version is withdrawn. Recover the run first."
+        }
+        _ if run.summary.is_locked() || run.state.is_on_lock() => {
+            "The run is at a lock. Take it past that first."
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,123 @@
+//! Writes to a run that are not steps. They leave its `revision` alone.
+
+use clew_protocol::{
+    Cancel, Cancelled, EntryKind, NoteUpdated, Problem, RunAccess, Stop, Stopped, TokenUsage,
+    UpdateNote,
+};
+use clew_runtime::Tries;
+use clew_store::{Alongside, AttemptLockChange, HoldChanges};
+use serde_json::json;
+
+use crate::{
+    Engine,
+    amend::amendment,
+    refusals::{check_idle, contended},
+};
+
+pub(crate) const MAX_NOTE_CHARS: usize = 500;
+const MAX_REASON_CHARS: usize = 500;
+const CANCELLED: &str = "Cancelled, since the outcome of an attempt was unknown.";
+
+impl Engine {
+    pub async fn update_note(
+        &self,
+        access: RunAccess,
+        UpdateNote(note): UpdateNote,
+    ) -> Result<NoteUpdated, Problem> {
+        Problem::check_length("note", &note, MAX_NOTE_CHARS)?;
+        let (mut tries, input) = (Tries::default(), json!({"note": note}));
+        while tries.allow_another().await {
+            let run = self.summary(access).await?;
+            let mut write = amendment(access, &run, EntryKind::Note, Some(&input));
+            write.set_note(&note);
+            if self.amend(access, write, &Alongside::default()).await? {
+                return Ok(NoteUpdated {
+                    execution_id: run.id,
+                    note,
+                    message: "Note updated.".into(),
+                });
+            }
+        }
+        Err(contended())
+    }
+
+    /// An ended run takes it too, since the last step's report comes after its answer.
+    pub async fn report_usage(
+        &self,
+        access: RunAccess,
+        usage: TokenUsage,
+    ) -> Result<TokenUsage, Problem> {
+        Problem::check_length("nodeId", &usage.node_id, MAX_NOTE_CHARS)?;
+        Problem::check_length("model", &usage.model, MAX_NOTE_CHARS)?;
+        let mut tries = Tries::default();
+        while tries.allow_another().await {
+            let run = self.summary(access).await?;
+            let write = amendment(access, &run, EntryKind::Usage, Some(&json!(usage)));
+            if self.amend(access, write, &Alongside::default()).await? {
+                return Ok(usage);
+            }
+        }
+        Err(contended())
+    }
+
+    pub async fn stop(&self, access: RunAccess, stop: Stop) -> Result<Stopped, Problem> {
+        if stop.reason.trim().is_empty() {
+            return Err(Problem::invalid("`reason` is blank. Say why the run is being stopped."));
+        }
+        Problem::check_length("reason", &stop.reason, MAX_REASON_CHARS)?;
+        self.end(access, EntryKind::Stop, stop).await
+    }
+
+    pub async fn cancel(&self, access: RunAccess, cancel: Cancel) -> Result<Cancelled, Problem> {
+        let stop =
+            Stop { expected_revision: Some(cancel.expected_revision), reason: CANCELLED.into() };
+        let Stopped { execution_id, revision, .. } =
+            self.end(access, EntryKind::Cancel, stop).await?;
+        Ok(Cancelled { execution_id, cancelled: true, revision })
+    }
+
+    /// A run that is stopped already keeps its reason, so that a repeated call succeeds.
+    async fn end(
+        &self,
+        access: RunAccess,
+        kind: EntryKind,
+        stop: Stop,
+    ) -> Result<Stopped, Problem> {
+        let (mut tries, Stop { expected_revision, reason }) = (Tries::default(), stop);
+        while tries.allow_another().await {
+            let run = self.summary(access).await?;
+            let (execution_id, revision) = (run.id, run.revision);
+            let stopped = |stop_reason, changed| Stopped {
+                execution_id,
+                stopped: true,
+                stop_reason,
+                revision,
+                changed,
+            };
+            if let Some(expected) = expected_revision.filter(|expected| *expected != revision) {
+                return Err(Problem::stale_revision("run", expected, revision));
+            }
+            if let Some(earlier) = run.stop_reason {
+                return Ok(stopped(earlier.into(), false));
+            }
+            check_idle(&run)?;
+            if kind == EntryKind::Cancel && run.lock_state.is_none() {
+                return Err(Problem::invalid(
+                    "`cancel-execution` is for a run whose last attempt has an unknown outcome, and \
+                     this is not one. Use `stop-execution`.",
+                ));
+            }
+
+            let mut write = amendment(access, &run, kind, Some(&json!({"reason": reason})));
+            write.stop(&reason);
+            let attempt_lock = run.lock_state.map(|_| AttemptLockChange::Discard);
+            let alongside =
+                Alongside { attempt_lock, holds: HoldChanges::abandon(), ..Alongside::default() };
+            if self.amend(access, write, &alongside).await? {
+                self.redis.wake_waiters(run.id).await;
+                return Ok(stopped(reason, true));
+            }
+        }
+        Err(contended())
+    }
+}

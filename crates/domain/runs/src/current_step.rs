@@ -1,0 +1,71 @@
+//! Showing the open step again. No node runs.
+
+use clew_protocol::{
+    AttemptState, Code, CurrentStep, Look, Problem, Recovery, RunAccess, Shown, Sight, Wording,
+};
+
+use crate::{Engine, receipt::Receipt, refusals::finished};
+
+impl Engine {
+    /// As it was presented, with what has changed around it since.
+    pub async fn current_step(
+        &self,
+        access: RunAccess,
+        CurrentStep(audience): CurrentStep,
+    ) -> Result<Shown, Problem> {
+        let (run, id, tenant) = (self.summary(access).await?, access.run, access.tenant());
+        let attempt = run.attempt.ok_or_else(|| finished(id))?;
+        match run.lock_state {
+            Some(AttemptState::OutcomeUnknown) => return Ok(Shown::OutcomeUnknown(id)),
+            Some(_) => return Ok(Shown::Processing(id, attempt)),
+            None => {}
+        }
+        let workflow = self.library.program(tenant, run.version).await?.workflow;
+        let has_subgraphs = workflow.subgraph_ids().next().is_some();
+        if run.is_withdrawn || (has_subgraphs && self.find(access).await?.is_in_withdrawn_subgraph)
+        {
+            let message = "An administrator has withdrawn the workflow version that this run is in, \
+                           so its step can no longer be answered.";
+            return Err(Problem::new(Code::CurrentPresentationStale, message)
+                .recover_by(Recovery::DiagnoseAndRecover(id)));
+        }
+        let Receipt { mut presentation, provenance } =
+            self.receipt(access, attempt.sequence()).await?;
+        let content = &mut presentation.content;
+        self.knowledge.prompts().freshen(tenant).await?;
+        content.trailer = self.trailer((access, &audience), &workflow, &content.ask, true).await?;
+        if let Wording::Verbatim { trailer, .. } = &mut content.wording {
+            *trailer = None;
+        }
+        self.refresh(access, attempt, &mut content.sections, provenance).await?;
+        Ok(Shown::Step(presentation))
+    }
+
+    /// One look, for an agent that waits. The waiting itself is done in the gateway.
+    pub async fn look(
+        &self,
+        access: RunAccess,
+        Look { seen, audience }: Look,
+    ) -> Result<Sight, Problem> {
+        let (run, tenant) = (self.summary(access).await?, || self.store.tenant(access.tenant()));
+        let Some(attempt) = run.attempt else {
+            if let Some(reason) = run.stop_reason {
+                return Ok(Sight::Stopped { reason: reason.into() });
+            }
+            let entry = tenant().await?.last_receipt(run.id).await?;
+            let receipt = self.receipt(access, entry.ok_or_else(|| finished(run.id))?).await?;
+            return Ok(Sight::Moved(Shown::Step(receipt.presentation)));
+        };
+        let hold = tenant().await?.hold(run.id, None).await?;
+        let is_held_up = hold.is_some() || run.is_locked() || run.waiting_for_person;
+        let waits = run.lock_state == Some(AttemptState::Executing)
+            || (is_held_up && seen.is_none_or(|seen| seen == attempt));
+        let step = self.current_step(access, CurrentStep(audience));
+        if !waits {
+            return step.await.map(Sight::Moved);
+        }
+        let step = if seen.is_none() { Some(step.await?) } else { None };
+        let remark = hold.and_then(|hold| hold.remark);
+        Ok(Sight::Waiting { attempt, row_version: run.row_version, step, remark })
+    }
+}

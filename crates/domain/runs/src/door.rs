@@ -1,0 +1,160 @@
+//! The one way to a run, for MCP, REST and the console alike.
+
+use clew_engine_rpc::EngineClient;
+use clew_identity::{
+    Action, Operator, Permit, Principal,
+    action::{DriveRuns, Govern, Nobody, OverseeRuns, ReadRuns, ReadWorkflows, Steer},
+};
+use clew_privacy::{Privacy, Screen};
+use clew_protocol::*;
+use clew_store::Store;
+use tower::ServiceExt;
+
+/// A command about one run, with what it takes to send it.
+pub trait UseCase: Command<Access = RunAccess> {
+    type Needs: Action;
+    /// What it takes besides, if the run is somebody else's.
+    type Oversight: Action;
+}
+
+macro_rules! use_cases {
+    ($($needs:ident, $oversight:ident: $($command:ident),+;)+) => {$($(
+        impl UseCase for $command {
+            type Needs = $needs;
+            type Oversight = $oversight;
+        }
+    )+)+};
+}
+
+// Whatever reaches somebody else's run must leave its secrets out of the reply.
+use_cases! {
+    ReadRuns, Nobody: CurrentStep, Look, Inspect, Diagnose, ListHistory, Follow, GetProgress,
+        GetFiles, GetLock, ListLocks, ListReminders, ListVariables;
+    ReadRuns, OverseeRuns: GetStory, GetDecisions;
+    DriveRuns, Nobody: Step, Stop, Cancel, Recover, UpdateNote, TokenUsage, Annotation, SetVariable,
+        LockRun, Unlock, Consultation;
+    Steer, Govern: Steering;
+}
+
+#[derive(Clone)]
+pub struct Runs {
+    store: Store,
+    privacy: Privacy,
+    engine: EngineClient,
+}
+
+impl Runs {
+    pub fn new(store: Store, privacy: Privacy, engine: EngineClient) -> Self {
+        Self { store, privacy, engine }
+    }
+
+    /// A run that the caller may not reach reads as not found.
+    pub async fn ask<C: UseCase>(
+        &self,
+        caller: &Principal,
+        run: ExecutionId,
+        command: C,
+    ) -> Result<C::Reply, Problem> {
+        self.send(self.admit::<C::Needs, C::Oversight>(caller, run).await?, command).await
+    }
+
+    pub async fn prepare(
+        &self,
+        by: Permit<DriveRuns>,
+        start: Prepare,
+    ) -> Result<Prepared, Problem> {
+        self.send(by.actor(), start).await
+    }
+
+    pub async fn execute(&self, by: Permit<DriveRuns>, start: Execute) -> Result<Shown, Problem> {
+        self.send(by.actor(), start).await
+    }
+
+    /// The caller's own.
+    pub async fn list(&self, by: Permit<ReadRuns>, query: ListRuns) -> Result<RunList, Problem> {
+        self.send(by.actor(), query).await
+    }
+
+    /// On the caller's own runs.
+    pub async fn rehearse(
+        &self,
+        by: Permit<ReadRuns>,
+        draft: Rehearse,
+    ) -> Result<Vec<Rehearsal>, Problem> {
+        self.send(by.actor(), draft).await
+    }
+
+    pub async fn preview(
+        &self,
+        caller: &Principal,
+        step: PreviewStep,
+    ) -> Result<Box<Preview>, Problem> {
+        // It shows the caller's notes and memory too.
+        caller.permit::<ReadRuns>()?;
+        self.send(caller.permit::<ReadWorkflows>()?.actor(), step).await
+    }
+
+    /// What the step that a history entry presented was given; without one, the latest.
+    pub async fn inspect_step(
+        &self,
+        caller: &Principal,
+        run: ExecutionId,
+        step: Option<i64>,
+    ) -> Result<Box<StepRecord>, Problem> {
+        let access = self.admit::<ReadRuns, OverseeRuns>(caller, run).await?;
+        self.send(access, InspectStep { step, governs: caller.may::<Govern>() }).await
+    }
+
+    pub async fn force_unlock(
+        &self,
+        operator: &Operator,
+        tenant: TenantId,
+        run: ExecutionId,
+    ) -> Result<LockReport, Problem> {
+        let by = Actor::operator(tenant, operator.address());
+        self.send(anybodys(&self.store, by, run).await?, ForceUnlock).await
+    }
+
+    /// For `clew-gates`, which has demanded the proof that each kind takes. It reaches anybody's run.
+    pub async fn intervene(
+        &self,
+        by: Actor,
+        run: ExecutionId,
+        intervention: Intervention,
+    ) -> Result<Intervened, Problem> {
+        self.send(anybodys(&self.store, by, run).await?, intervention).await
+    }
+
+    /// What hides the secrets of anybody's run, as they were before the history entry `until`.
+    pub async fn screen(&self, by: Actor, run: ExecutionId, until: i64) -> Result<Screen, Problem> {
+        let detail = self.send(anybodys(&self.store, by, run).await?, Inspect).await?;
+        self.privacy.screen(by.tenant, (run, until), detail.context.variables.into()).await
+    }
+
+    async fn admit<Needs: Action, Oversight: Action>(
+        &self,
+        caller: &Principal,
+        run: ExecutionId,
+    ) -> Result<RunAccess, Problem> {
+        let by = caller.permit::<Needs>()?.actor();
+        match caller.may::<Oversight>() {
+            // Boxed, so that a step's future need not have room for a transaction.
+            true => Box::pin(anybodys(&self.store, by, run)).await,
+            false => Ok(RunAccess::own(by, run)),
+        }
+    }
+
+    async fn send<C: Command>(&self, access: C::Access, command: C) -> Result<C::Reply, Problem> {
+        let reply = self.engine.clone().oneshot(command.into_request(access)).await?;
+        C::reply_in(reply).ok_or_else(|| Problem::internal("the engine answered another command"))
+    }
+}
+
+pub(crate) async fn anybodys(
+    store: &Store,
+    by: Actor,
+    run: ExecutionId,
+) -> Result<RunAccess, Problem> {
+    let owner = store.tenant(by.tenant).await?.run_owner(run).await?;
+    Ok(RunAccess { run, owner: owner.ok_or_else(|| Problem::run_not_found(run))?, by })
+}

@@ -1,0 +1,45 @@
+//! Runs: who may do what with one, and doing it.
+//!
+//! Every caller comes in by [`Runs`], which checks their permit, learns whose run it is, and sends
+//! the command to an [`Engine`], in this process or another. Any engine can serve any run: caches
+//! make a step cheap, and the guard on its commit makes it correct.
+
+mod amend;
+mod annotate;
+mod attempt_lock;
+mod briefing;
+mod caches;
+mod change;
+mod control;
+mod current_step;
+mod door;
+mod effects;
+mod engine;
+mod files;
+mod fingerprint;
+mod holds;
+mod inspect;
+mod lease;
+mod load;
+mod note_writers;
+mod pin;
+mod pin_lock;
+mod play;
+mod presentation;
+mod progress;
+mod quota;
+mod receipt;
+mod record;
+mod recovery;
+mod refusals;
+mod reminders;
+mod run;
+mod start;
+mod step;
+mod story;
+mod subgraphs;
+mod turn;
+mod variable;
+
+pub use door::{Runs, UseCase};
+pub use engine::Engine;

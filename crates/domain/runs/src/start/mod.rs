@@ -1,0 +1,30 @@
+//! Starting a run in two calls, so that a retried call never starts a second one.
+//!
+//! Like a step, each call is first tried on what this engine remembers, and its commit checks that.
+//! Only a success is taken from there: any other result is decided again on fresh state.
+
+mod execute;
+mod prepare;
+mod redact;
+
+use clew_protocol::{StartContext, TaskScope};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// What `prepare` was asked for. It is stored, and becomes the input of the first history row.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct StartRequest {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<TaskScope>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    variables: Map<String, Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    skip_notification_check: bool,
+    #[serde(flatten)]
+    context: StartContext,
+}

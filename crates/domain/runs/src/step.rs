@@ -1,0 +1,203 @@
+//! Answering a step, once, however often the call is made.
+
+use std::sync::Arc;
+
+use clew_json::Json;
+use clew_protocol::{EntryKind, ExecutionId, Presentation, Problem, RunAccess, Step, to_store};
+use clew_runtime::{Tries, is_large, offload_if_large};
+use clew_store::{AuditKind, PastAttempt, RunRow, RunWrite};
+use clew_workflow::{GatedSubgraphs, Terms, Turn};
+
+use crate::{
+    Engine,
+    attempt_lock::LockEnd,
+    briefing::has_journal,
+    fingerprint::{fingerprint, is_rounded_fingerprint},
+    pin_lock::Key,
+    receipt::KeptTexts,
+    refusals::{conflict, contended, locked, stale},
+    run::{Head, Run},
+    turn::Call,
+};
+
+/// What the history keeps of the answer to a lock node.
+const REDACTED_PIN: &str = r#"{"pin":"[redacted]"}"#;
+
+/// A step, with what makes it the same call as another.
+struct Submission {
+    step: Step,
+    fingerprint: Vec<u8>,
+}
+
+impl Submission {
+    fn new(step: Step) -> Arc<Self> {
+        Arc::new(Self { fingerprint: fingerprint(&step), step })
+    }
+
+    /// The text that the input was decoded from, if that is what the step takes.
+    fn input(&self, run: &Run) -> Json {
+        let Step { input, input_text, .. } = &self.step;
+        input_text.as_ref().filter(|_| run.state.takes_text(input)).unwrap_or(input).clone()
+    }
+}
+
+impl Engine {
+    pub async fn step(
+        self: &Arc<Self>,
+        access: RunAccess,
+        step: Step,
+    ) -> Result<Box<Presentation>, Problem> {
+        let attempt = Some(step.attempt);
+        let submission = offload_if_large(step.input.footprint(), || Submission::new(step)).await?;
+
+        // Only success is taken from the cache, since the commit's guard has confirmed it. Any
+        // other result is decided again below, on what the database has now.
+        if let Some(run) = self.runs.get(access).filter(|run| run.head.attempt == attempt)
+            && let Ok(Some(answer)) = self.submit(access, run, &submission, None).await
+        {
+            return Ok(answer);
+        }
+        // Boxed, so that a warm step's future need not have room for all of this.
+        Box::pin(self.step_afresh(access, &submission)).await
+    }
+
+    async fn step_afresh(
+        self: &Arc<Self>,
+        access: RunAccess,
+        submission: &Arc<Submission>,
+    ) -> Result<Box<Presentation>, Problem> {
+        let (id, attempt) = (access.run, submission.step.attempt);
+        let mut tries = Tries::default();
+        while tries.allow_another().await {
+            let mut tenant = self.store.tenant(access.tenant()).await?;
+            let row = tenant
+                .run(access.owner, id)
+                .await?
+                .ok_or_else(|| Problem::step_run_not_found(id))?;
+            if row.attempt != Some(attempt) {
+                let past = tenant.past_attempt(id, attempt).await?;
+                drop(tenant);
+                return match answered_in(id, past, submission).await {
+                    Ok(entry) => {
+                        let receipt = self.receipt(access, entry).await?;
+                        self.tally(access, AuditKind::StepAttempt, None);
+                        Ok(receipt.presentation)
+                    }
+                    Err(refusal) => Err(self.with_stale_nudge(access, row.attempt, refusal).await),
+                };
+            }
+            drop(tenant);
+            if row.is_attempt_locked {
+                let fingerprint = Some(&*submission.fingerprint);
+                match self.await_attempt_lock(access, attempt.uuid(), fingerprint).await? {
+                    LockEnd::Settled => continue,
+                    LockEnd::OutcomeUnknown => return Err(Problem::outcome_unknown(id)),
+                }
+            }
+            if row.is_withdrawn {
+                return Err(stale(id, "This run's workflow version has been withdrawn."));
+            }
+            if let Some(answer) = self.submit_to_stored(access, row, submission).await? {
+                return Ok(answer);
+            }
+        }
+        Err(contended())
+    }
+
+    async fn submit_to_stored(
+        self: &Arc<Self>,
+        access: RunAccess,
+        row: RunRow,
+        submission: &Arc<Submission>,
+    ) -> Result<Option<Box<Presentation>>, Problem> {
+        let Step { teleport_to, input, .. } = &submission.step;
+        let shut = if row.is_locked { self.shut_lock(access).await? } else { None };
+        if shut.as_ref().is_some_and(|lock| lock.node_id.is_none() || teleport_to.is_some()) {
+            return Err(locked(access.run));
+        }
+        let (head, state) = (Head::of(&row), self.restore(access.tenant(), row).await?);
+        let key = match state.is_on_lock() {
+            true => Some(self.key(access, shut, input.node()).await?),
+            false => None,
+        };
+        let run = Arc::new(Run { head, state, kept: KeptTexts::default() });
+        self.submit(access, run, submission, key).await
+    }
+
+    /// `None` if the run has to be read again.
+    async fn submit(
+        self: &Arc<Self>,
+        access: RunAccess,
+        run: Arc<Run>,
+        submission: &Arc<Submission>,
+        key: Option<Key>,
+    ) -> Result<Option<Box<Presentation>>, Problem> {
+        let (head, step) = (run.head, &submission.step);
+        if run.state.is_in_subgraph()
+            && Box::pin(self.is_in_withdrawn_subgraph(access.tenant(), &run.state)).await?
+        {
+            let why = "The version of the subgraph that this run is in has been withdrawn.";
+            return Err(stale(access.run, why));
+        }
+        let kind = if step.teleport_to.is_some() { EntryKind::Teleport } else { EntryKind::Step };
+        let mut write = RunWrite::new(access, head.row_version, kind);
+        write.use_up(Some(step.attempt));
+        write.entry.fingerprint = Some(submission.fingerprint.clone());
+        write.entry.node_id = Some(run.state.node_id().into());
+        let mut input = (kind == EntryKind::Step && key.is_none()).then(|| submission.input(&run));
+        let (mut journal, mut terms) = (None, None);
+        if has_journal(&run.state) {
+            let screened = Box::pin(self.screen(access, &run.state, input)).await?;
+            (journal, input, terms) = (Some(screened.journal), screened.input, screened.terms);
+        }
+        write.entry.terms =
+            terms.iter().find(|it| **it != Terms::default()).map(to_store).transpose()?;
+        write.entry.input = match input.clone() {
+            Some(input) => {
+                Some(offload_if_large(input.footprint(), move || input.to_bytes()).await?)
+            }
+            None => (kind == EntryKind::Step).then(|| REDACTED_PIN.into()),
+        };
+
+        let mut gated = GatedSubgraphs::new();
+        if kind == EntryKind::Teleport {
+            gated = Box::pin(self.gated_subgraphs(access.for_owner(), &run.state, None)).await?;
+        }
+        let is_heavy = is_large(step.input.footprint())
+            || run.state.has_costly_schemas()
+            || kind == EntryKind::Teleport;
+        let (verdict, pin_lock) = key.map_or((None, None), |key| (Some(key.verdict), key.change));
+        let (kept, audience, target) =
+            (run.kept.clone(), step.audience.clone(), step.teleport_to.clone());
+        let open = move |at| match (&target, &verdict, run.state.clone()) {
+            (Some(target), _, state) => Turn::teleport(state, target, gated.clone(), at),
+            (None, Some(verdict), state) => Turn::unlock(state, verdict.clone(), at),
+            (None, None, state) => Turn::answer(state, input.clone().unwrap_or_default(), at)
+                .under(terms.clone().unwrap_or_default()),
+        };
+        let call = Call::new(access, head, write, open);
+        self.take_turn(Call { audience, kept, journal, pin_lock, is_heavy, ..call }).await
+    }
+}
+
+/// For a call whose attempt is not the one that the run waits on: the entry that has its receipt.
+async fn answered_in(
+    run: ExecutionId,
+    past: Option<PastAttempt>,
+    submission: &Arc<Submission>,
+) -> Result<i64, Problem> {
+    match past.ok_or_else(|| Problem::step_attempt_invalid(run))? {
+        PastAttempt::Answered { fingerprint, answered_in } => {
+            let again = Arc::clone(submission);
+            let is_same = move || {
+                fingerprint == again.fingerprint
+                    || is_rounded_fingerprint(&fingerprint, &again.step)
+            };
+            let is_same = offload_if_large(submission.step.input.footprint(), is_same).await?;
+            is_same.then_some(answered_in).ok_or_else(|| conflict(run))
+        }
+        PastAttempt::Superseded => {
+            Err(stale(run, "The run has ended or moved on since this step was presented."))
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A turn: the interpreter takes a run from one pause to the next, and the result is committed.
+
+use std::{mem, sync::Arc};
+
+use clew_briefing::Journal;
+use clew_protocol::{Audience, EntryKind, Presentation, Problem, RunAccess};
+use clew_runtime::{Place, Span, offload, offload_if_large};
+use clew_store::{Alongside, Committed, HoldChanges, PinLockChange, RunWrite};
+use clew_workflow::{Environment, Outcome, RunState, Turn};
+
+use crate::{
+    Engine,
+    briefing::{has_journal, journal_of},
+    change::keep_notes_seen,
+    effects::Effects,
+    play::Opener,
+    receipt::KeptTexts,
+    record::Record,
+    run::Head,
+};
+
+/// A turn that is to be taken, with what was asked of it.
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub(crate) access: RunAccess,
+    pub(crate) audience: Audience,
+    pub(crate) head: Head,
+    pub(crate) kept: KeptTexts,
+    /// What was asked. All that the turn decides is added to it.
+    pub(crate) write: Box<RunWrite>,
+    /// The run's journal, if it has been read already.
+    pub(crate) journal: Option<Box<Journal>>,
+    /// What the answer does to the PIN lock that the run waits on.
+    pub(crate) pin_lock: Option<PinLockChange>,
+    /// For a start: what to store as the run while its attempt is locked.
+    pub(crate) unstarted: Option<RunState>,
+    pub(crate) open: Opener,
+    /// Whether it belongs off the async threads from its first node.
+    pub(crate) is_heavy: bool,
+}
+
+impl Call {
+    pub(crate) fn new(
+        access: RunAccess,
+        head: Head,
+        write: Box<RunWrite>,
+        open: impl Fn(Environment) -> Turn + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            access,
+            audience: Audience::default(),
+            head,
+            kept: KeptTexts::default(),
+            write,
+            journal: None,
+            pin_lock: None,
+            unstarted: None,
+            open: Arc::new(open),
+            is_heavy: true,
+        }
+    }
+}
+
+pub(crate) enum Taken {
+    Presented(Box<Presentation>),
+    /// The run, or a note that the turn read, has changed since.
+    Lost,
+    /// The attempt's lock that this was to settle is gone.
+    Fenced,
+}
+
+impl Taken {
+    pub(crate) fn presentation(self) -> Option<Box<Presentation>> {
+        if let Self::Presented(presentation) = self { Some(presentation) } else { None }
+    }
+}
+
+impl Engine {
+    /// `None` if the caller must read the run again to learn what became of its attempt.
+    ///
+    /// The turn is first played with its effects only pretended. If it has none, as most have,
+    /// that was the real thing. If it has, it has at least shown that it keeps within its limits
+    /// before anything is sent.
+    pub(crate) async fn take_turn(
+        self: &Arc<Self>,
+        mut call: Call,
+    ) -> Result<Option<Box<Presentation>>, Problem> {
+        let mut pretended = Effects::pretended(call.access, call.is_heavy);
+        let mut outcome = self.play(&call.open, &mut pretended).await?;
+        let mut writing_notes = None;
+        if !outcome.saved_notes.is_empty() {
+            let (guard, has_waited) = Box::pin(self.note_writers.join(call.access)).await;
+            writing_notes = Some(guard);
+            if has_waited {
+                outcome = Box::pin(self.play(&call.open, &mut pretended)).await?;
+            }
+        }
+        let note_reads = mem::take(&mut pretended.note_reads);
+        call.is_heavy = pretended.is_heavy;
+        if let Some(channels) = pretended.into_needed_channels() {
+            drop(outcome);
+            let turn = Arc::clone(self).take_turn_with_effects(call, channels);
+            // A task of its own: once the attempt is locked, it must finish whether or not its
+            // caller waits.
+            let turn = Place::keep_for(async move {
+                let _writing_notes = writing_notes;
+                turn.await
+            });
+            return self
+                .tasks
+                .spawn(Span::current().cover(turn))
+                .await
+                .map_err(Problem::internal)?;
+        }
+
+        call.write.follows_version = true;
+        let pin_locks = call.pin_lock.take().into_iter().collect();
+        let alongside = Alongside { note_reads, pin_locks, ..Alongside::default() };
+        Ok(self.commit_turn(call, outcome, alongside).await?.presentation())
+    }
+
+    /// Makes one write of the call and of what its turn decided.
+    pub(crate) async fn commit_turn(
+        &self,
+        call: Call,
+        mut outcome: Box<Outcome>,
+        mut alongside: Alongside,
+    ) -> Result<Taken, Problem> {
+        let Call { access, audience, head, kept, mut write, journal, is_heavy, .. } = call;
+        write.entry.model = audience.model().map(Into::into);
+        keep_notes_seen(&mut write, mem::take(&mut outcome.notes_seen))?;
+        if matches!(write.entry.kind, EntryKind::Teleport | EntryKind::Recover) {
+            alongside.holds = HoldChanges::abandon();
+        }
+        alongside.holds.open = self.open_hold(access, head.row_version + 1, &mut outcome)?;
+        let mut briefing = None;
+        if has_journal(&outcome.state) {
+            let journal =
+                journal.map_or_else(|| journal_of(&outcome.state, access.run), |it| Ok(*it));
+            let mut made = Box::new(Box::pin(self.briefing_for(access, journal?, &write)).await?);
+            if made.journal.keeps_as_invalid(&outcome) {
+                (made, outcome, write) = offload(move || {
+                    made.redact_refused(&mut outcome, &mut write).map(|()| (made, outcome, write))
+                })
+                .await??;
+            }
+            briefing = Some(made);
+        }
+        let input = write.entry.input.as_deref().unwrap_or_default();
+        let content = self.content((access, &audience), head, &outcome, input).await?;
+        // A heavy turn may have made far more than it was sent, and so may a briefing.
+        let bytes = if is_heavy || briefing.is_some() { usize::MAX } else { input.len() };
+        let record =
+            move || Record::new((access.run, head, kept), write, *outcome, content, briefing);
+        let Record { write, notes, bundle, presentation, run } =
+            offload_if_large(bytes, record).await??;
+        Ok(match self.store.commit(write, &Alongside { notes, bundle, ..alongside }).await? {
+            Committed::Won => {
+                self.runs.put(access, run);
+                Taken::Presented(presentation)
+            }
+            Committed::Lost => Taken::Lost,
+            Committed::Fenced => Taken::Fenced,
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! A person's channels, and sending through them.
+
+mod content;
+mod email;
+mod setup;
+mod slack;
+mod telegram;
+mod webhook;
+
+use std::sync::Arc;
+
+use clew_protocol::{Problem, TenantId, UserId};
+use clew_runtime::Sensitive;
+pub use clew_store::ChannelKind;
+use clew_store::ChannelRow;
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+pub(crate) use self::email::{Mailer, NO_RELAY};
+pub use self::setup::{EmailSetup, NewChannel, Setup, TelegramSetup, UrlSetup};
+use self::{content::Content, telegram::Bot};
+use crate::{
+    Courier, Message, SendError, Sent, TelegramMessage, error::MISCONFIGURED, outbound::TIME_LIMIT,
+    signed::Endpoint,
+};
+
+/// The enabled channels of one person.
+#[derive(Clone, Debug)]
+pub struct Channels {
+    tenant: TenantId,
+    rows: Arc<[ChannelRow]>,
+}
+
+impl Channels {
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn has_telegram(&self) -> bool {
+        self.telegram().is_some()
+    }
+
+    fn telegram(&self) -> Option<&ChannelRow> {
+        self.rows.iter().find(|row| row.kind == ChannelKind::Telegram)
+    }
+}
+
+impl Courier {
+    pub async fn channels(&self, tenant: TenantId, user: UserId) -> Result<Channels, Problem> {
+        let rows = self.store.tenant(tenant).await?.channels(user).await?;
+        Ok(Channels { tenant, rows: rows.into_iter().filter(|row| row.enabled).collect() })
+    }
+
+    /// Sends to all channels at once, within 15 seconds. Nothing is tried twice, since a request
+    /// that failed may still have arrived.
+    pub async fn notify(&self, channels: &Channels, message: &Message) -> Vec<Sent> {
+        let deadline = Instant::now() + TIME_LIMIT;
+        let content = &Content::prepare(message.clone()).await;
+        let sends = channels.rows.iter().map(|row| async move {
+            let result = match content {
+                Ok(content) => self.send(channels.tenant, row, content, deadline).await,
+                Err(error) => Err(error.clone()),
+            };
+            Sent { channel: row.kind.as_str(), result }
+        });
+        join_all(sends).await
+    }
+
+    /// `None` if there is no enabled Telegram channel.
+    pub async fn telegram(
+        &self,
+        channels: &Channels,
+        message: &TelegramMessage,
+    ) -> Option<Result<(), SendError>> {
+        let row = channels.telegram()?;
+        let deadline = Instant::now() + message.timeout.unwrap_or(TIME_LIMIT);
+        Some(match self.secret_of(channels.tenant, row) {
+            Ok(token) => {
+                let chat = message.chat_id.as_deref().unwrap_or(&row.destination);
+                Bot { courier: self, token, chat, deadline }.send_verbatim(message).await
+            }
+            Err(error) => Err(error),
+        })
+    }
+
+    async fn send(
+        &self,
+        tenant: TenantId,
+        row: &ChannelRow,
+        content: &Arc<Content>,
+        deadline: Instant,
+    ) -> Result<(), SendError> {
+        let (outbound, secret) = (&*self.outbound, || self.secret_of(tenant, row));
+        match row.kind {
+            ChannelKind::Telegram => {
+                let bot = Bot { courier: self, token: secret()?, chat: &row.destination, deadline };
+                bot.send(content).await
+            }
+            ChannelKind::Slack => slack::send(outbound, &secret()?, content, deadline).await,
+            ChannelKind::Email => {
+                let mailer = self.mailer.as_ref();
+                let mailer = mailer.ok_or_else(|| SendError::new(MISCONFIGURED, NO_RELAY))?;
+                mailer.send(outbound, &row.destination, content, deadline).await
+            }
+            ChannelKind::Webhook => {
+                let endpoint = Endpoint::from_stored(&secret()?)?;
+                webhook::send(outbound, endpoint, content, deadline).await
+            }
+        }
+    }
+
+    /// Decrypted at the last moment, so that a secret that is lost fails only its own channel.
+    fn secret_of(&self, tenant: TenantId, row: &ChannelRow) -> Result<Sensitive, SendError> {
+        let missing = || SendError::new(MISCONFIGURED, "The channel must be set up again.");
+        self.keyring.open(tenant, row.secret.as_ref().ok_or_else(missing)?)
+    }
+}

@@ -1,0 +1,6 @@
+//! What a process tells of itself: spans, metrics and its log.
+
+pub(crate) mod export;
+pub(crate) mod log;
+pub(crate) mod metrics;
+pub(crate) mod span;

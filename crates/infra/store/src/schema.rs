@@ -1,0 +1,98 @@
+//! Migrations, and the upkeep that the schema needs afterwards.
+
+use std::sync::Arc;
+
+use sqlx::{
+    AssertSqlSafe, Connection,
+    migrate::{MigrateError, Migrator},
+};
+
+use crate::{
+    Result, StoreError,
+    connection::{self, AS_APP},
+};
+
+/// A lock that is a session's would stay behind on a pooler's connection, so this one is a
+/// transaction's. Its key is "clew" in ASCII.
+const BEGIN_MIGRATING: &str = "begin; set local idle_in_transaction_session_timeout = 0;
+     select pg_advisory_xact_lock(x'636c6577'::bigint)";
+
+fn migrator() -> Migrator {
+    sqlx::migrate!("../../../migrations")
+}
+
+/// Brings the schema up to date, as the role that owns it. Safe to run from two places at once.
+pub async fn migrate(url: &str) -> Result<()> {
+    // Each migration commits by itself, so the lock is held on another connection.
+    let mut holder = connection::single(url).await?;
+    let lock = holder.begin_with(BEGIN_MIGRATING).await?;
+
+    let mut connection = connection::single(url).await?;
+    sqlx::raw_sql("set client_min_messages = warning").execute(&mut connection).await?;
+    let mut migrator = migrator();
+    // A newer release may run beside this one, and its migrations only expand the schema.
+    migrator.set_ignore_missing(true).set_locking(false);
+    migrator.run_direct(None, &mut connection, false).await.map_err(|error| match error {
+        MigrateError::Execute(error) => error.into(),
+        error => StoreError::Migration(Arc::new(error)),
+    })?;
+    let finish = "select revoke_default_grants(), create_history_partitions();
+                  reset client_min_messages";
+    sqlx::raw_sql(finish).execute(&mut connection).await?;
+    connection.close().await?;
+
+    lock.commit().await?;
+    Ok(holder.close().await?)
+}
+
+/// Uses a connection of its own: a pool would retry a wrong password until it timed out, and
+/// report only that.
+pub(crate) async fn check(url: &str) -> Result<()> {
+    let mut connection = connection::single(url).await?;
+    let app = sqlx::query!(
+        r#"select rolsuper or rolbypassrls as "is_privileged!",
+                  pg_has_role(oid, 'usage') as "is_inherited!"
+           from pg_roles
+           where rolname = 'clew_app'
+             and exists (select from pg_proc where proname = 'applied_migrations')"#
+    );
+    let app = app.fetch_optional(&mut connection).await?.ok_or(StoreError::NoSchema)?;
+    if app.is_privileged {
+        return Err(StoreError::PrivilegedRole);
+    }
+    if !app.is_inherited {
+        return Err(StoreError::NotAMember);
+    }
+    let mut as_app = connection.begin_with(AssertSqlSafe(format!("begin; {AS_APP}"))).await?;
+    let applied = sqlx::query_scalar!(r#"select applied_migrations() as "version!""#);
+    let applied = applied.fetch_all(&mut *as_app).await?;
+    as_app.commit().await?;
+    connection.close().await?;
+    // Any that this release does not know have only expanded the schema.
+    match migrator().iter().find(|known| !applied.contains(&known.version)) {
+        Some(missing) => Err(StoreError::OldSchema(missing.version)),
+        None => Ok(()),
+    }
+}
+
+/// Sets up a private cluster, as its superuser: the database `clew`, owned by `clew_owner`, and
+/// `clew_service` for the services to sign in as. Safe to repeat.
+pub async fn provision(superuser_url: &str) -> Result<()> {
+    let mut connection = connection::single(superuser_url).await?;
+    let is_done = sqlx::query_scalar!(
+        r#"select exists (select from pg_database where datname = 'clew') as "done!""#
+    )
+    .fetch_one(&mut connection)
+    .await?;
+    if !is_done {
+        let roles = "do $$ begin
+                         create role clew_app nologin;
+                         create role clew_owner login;
+                         create role clew_service login in role clew_app;
+                     exception when duplicate_object then null;
+                     end $$";
+        sqlx::raw_sql(roles).execute(&mut connection).await?;
+        sqlx::raw_sql("create database clew owner clew_owner").execute(&mut connection).await?;
+    }
+    Ok(connection.close().await?)
+}

@@ -1,0 +1,5 @@
+mod alias;
+
+fn main() -> std::io::Result<()> {
+    alias::become_clew()
+}

@@ -1,0 +1,124 @@
+//! What waits for a person's word: approvals, and migrations and forks past a gate.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_edge::Edge;
+use clew_gates::{Approval, Change, Confirmation, Visit};
+use clew_protocol::{Decision, Intervened, InterventionOutcome, Problem, links};
+
+use crate::{
+    console::{Console, Posted},
+    view::{Notice, Page, Shared, abridged, go, moment, named, render},
+};
+
+const TAB: &str = "/inbox";
+
+#[derive(Template)]
+#[template(path = "approval.html")]
+struct Subject<'a> {
+    console: &'a Console,
+    notice: Notice,
+    approval: Approval,
+    typed_comment: &'a str,
+}
+
+fn visit(Path((run, number)): Path<(String, String)>) -> Result<Visit, Problem> {
+    Ok(Visit { run: named(&run)?, number: named(&number)? })
+}
+
+pub(crate) async fn show(
+    State(edge): Shared,
+    path: Path<(String, String)>,
+    console: Console,
+) -> Page {
+    let (at, gates) = (visit(path)?, &edge.gates);
+    let read = |permit| async move { gates.approval(&permit, at).await };
+    let (console, approval) = console.wherever(read).await?;
+    render(None, &Subject { console: &console, notice: Notice::None, approval, typed_comment: "" })
+}
+
+pub(crate) async fn reveal(
+    State(edge): Shared,
+    path: Path<(String, String)>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let (permit, at) = (console.permit()?, visit(path)?);
+    let (notice, approval) = match edge.gates.reveal(&permit, at).await {
+        Ok(exact) => (Notice::Done("Revealed. The audit history records that.".into()), exact),
+        Err(late) => (Notice::Failed(late), edge.gates.approval(&console.permit()?, at).await?),
+    };
+    let typed_comment = form.get("comment");
+    render(notice.refusal(), &Subject { console: &console, notice, approval, typed_comment })
+}
+
+pub(crate) async fn decide(
+    State(edge): Shared,
+    path: Path<(String, String)>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let (at, permit) = (visit(path)?, console.permit()?);
+    let decided = async {
+        let approves = match form.get("decision") {
+            "approve" => true,
+            "return" => false,
+            _ => return Err(Problem::invalid("`decision` must be approve or return.")),
+        };
+        let (subject_hash, comment) = (form.get("subjectHash").into(), form.get("comment").into());
+        let decision = Decision { visit: at.number, subject_hash, approves, comment };
+        edge.gates.decide(&permit, at.run, decision).await
+    };
+    let Err(problem) = decided.await else { return go(&links::approval(at.run, at.number)) };
+    let approval = edge.gates.approval(&console.permit()?, at).await?;
+    let (notice, typed_comment) = (Notice::Failed(problem), form.get("comment"));
+    render(notice.refusal(), &Subject { console: &console, notice, approval, typed_comment })
+}
+
+#[derive(Template)]
+#[template(path = "confirmation.html")]
+struct Request<'a> {
+    console: &'a Console,
+    notice: Notice,
+    confirmation: Confirmation,
+    /// What became of each run, once it is confirmed.
+    done: Option<Vec<Intervened>>,
+}
+
+fn word(outcome: &InterventionOutcome) -> &'static str {
+    match outcome {
+        InterventionOutcome::Moved => "moved",
+        InterventionOutcome::Forked => "new run",
+        _ => "not changed",
+    }
+}
+
+pub(crate) async fn show_request(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    console: Console,
+) -> Page {
+    let (id, gates) = (named(&id)?, &edge.gates);
+    let read = |permit| async move { gates.confirmation(&permit, id).await };
+    let (console, confirmation) = console.wherever(read).await?;
+    render(None, &Request { console: &console, notice: Notice::None, confirmation, done: None })
+}
+
+pub(crate) async fn confirm(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    Posted { console, .. }: Posted,
+) -> Page {
+    let (permit, id, Edge { gates, .. }) = (console.permit()?, named(&id)?, &*edge);
+    let confirmation = gates.confirmation(&permit, id).await?;
+    let (done, notice) =
+        (Some(gates.confirm(&permit, id).await?), Notice::Done("Confirmed.".into()));
+    render(None, &Request { console: &console, notice, confirmation, done })
+}
+
+pub(crate) async fn decline(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    Posted { console, .. }: Posted,
+) -> Page {
+    edge.gates.decline(&console.permit()?, named(&id)?).await?;
+    go(TAB)
+}

@@ -1,0 +1,107 @@
+//! What acts in a person's name: connected applications, and API tokens.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_accounts::{GrantSummaryRow, TokenRow};
+use clew_edge::{Edge, json};
+use clew_identity::{Holder, IssuedToken, Permit, TokenRequest, action::KeepAccount};
+use clew_oauth::Resource;
+use clew_protocol::{Problem, Scope, UserId};
+
+use crate::{
+    console::{Console, Posted},
+    fields::Fields,
+    view::{Notice, Page, Shared, go, meaning, render},
+};
+
+const TAB: &str = "/connections";
+/// More than a member may have of tokens, and more grants than anybody reads.
+const SHOWN: u32 = 200;
+
+/// The part that this page shares with a member's.
+pub(crate) struct Credentials {
+    /// Where its forms are posted.
+    pub(crate) path: String,
+    pub(crate) grants: Vec<GrantSummaryRow>,
+    pub(crate) tokens: Vec<TokenRow>,
+    pub(crate) may_revoke: bool,
+    pub(crate) may_issue: bool,
+}
+
+impl Credentials {
+    pub(crate) async fn of<A: Holder>(
+        edge: &Edge,
+        by: &Permit<A>,
+        holder: UserId,
+        path: String,
+    ) -> Result<Self, Problem> {
+        Ok(Self {
+            path,
+            grants: edge.accounts.grants(by, Some(holder), None, SHOWN).await?,
+            tokens: edge.accounts.tokens(by, Some(holder), None, SHOWN).await?,
+            may_revoke: true,
+            may_issue: true,
+        })
+    }
+}
+
+#[derive(Template)]
+#[template(path = "connections.html")]
+struct Connections<'a> {
+    console: &'a Console,
+    notice: Notice,
+    typed: &'a Fields,
+    mcp_url: &'a str,
+    credentials: Credentials,
+}
+
+async fn page(edge: &Edge, console: &Console, notice: Notice, typed: &Fields) -> Page {
+    let permit = console.permit::<KeepAccount>()?;
+    let credentials = Credentials::of(edge, &permit, permit.actor().user, TAB.into()).await?;
+    let mcp_url = edge.oauth.url_of(Resource::Mcp);
+    render(notice.refusal(), &Connections { console, notice, typed, mcp_url, credentials })
+}
+
+pub(crate) async fn show(State(edge): Shared, console: Console) -> Page {
+    page(&edge, &console, Notice::None, &Fields::default()).await
+}
+
+pub(crate) async fn create_token(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+    let permit = console.permit::<KeepAccount>()?;
+    let issued = async { edge.identity.issue_token(&permit, token_request(&form)?).await };
+    match issued.await {
+        Ok(token) => page(&edge, &console, reveal(&token), &Fields::default()).await,
+        Err(problem) => page(&edge, &console, Notice::Failed(problem), &form).await,
+    }
+}
+
+pub(crate) async fn revoke_token(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    Posted { console, .. }: Posted,
+) -> Page {
+    edge.identity.revoke_token(&console.permit::<KeepAccount>()?, &id).await?;
+    go(TAB)
+}
+
+pub(crate) async fn revoke_grant(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    Posted { console, .. }: Posted,
+) -> Page {
+    edge.accounts.revoke_grant(&console.permit::<KeepAccount>()?, &id).await?;
+    go(TAB)
+}
+
+pub(crate) fn token_request(form: &Fields) -> Result<TokenRequest, Problem> {
+    Ok(TokenRequest {
+        name: form.get("name").into(),
+        scopes: Some(json::typed("scopes", serde_json::Value::from_iter(form.all("scope")))?),
+        expires_in: Some(form.choice("expiresIn")?),
+        agent: None,
+    })
+}
+
+pub(crate) fn reveal(token: &IssuedToken) -> Notice {
+    Notice::secret("Copy the token now. It is not shown again.", token.secret.expose())
+}

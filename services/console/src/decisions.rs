@@ -1,0 +1,93 @@
+//! A person's say in a run: binding notes and rules, and what becomes of a parked step.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_edge::Edge;
+use clew_identity::action::Steer;
+use clew_protocol::{
+    Decider, DecisionKind, ExecutionId, GetDecisions, Problem, RunDecisions, Steering,
+};
+
+use crate::{
+    console::{Console, Posted},
+    fields::Fields,
+    view::{Notice, Page, Shared, go, render},
+};
+
+const TAB: &str = "/runs";
+const ENDED: &str = "Ended by a person, at a step that had reached a limit.";
+
+#[derive(Template)]
+#[template(path = "steering.html")]
+struct Decisions<'a> {
+    console: &'a Console,
+    notice: Notice,
+    typed: &'a Fields,
+    run: ExecutionId,
+    decided: RunDecisions,
+    may_steer: bool,
+}
+
+fn label(kind: &DecisionKind) -> &'static str {
+    match kind {
+        DecisionKind::Returned => "Returned",
+        DecisionKind::LoopReason => "Sent back",
+        DecisionKind::Rule => "Rule",
+        DecisionKind::ApprovalComment => "Approved",
+        DecisionKind::Note => "Note",
+    }
+}
+
+fn run_id(text: &str) -> Result<ExecutionId, Problem> {
+    text.parse().map_err(|_| Problem::run_not_found(text))
+}
+
+async fn page(
+    edge: &Edge,
+    console: &Console,
+    run: ExecutionId,
+    notice: Notice,
+    typed: &Fields,
+) -> Page {
+    let decided = edge.runs.ask(console.caller(), run, GetDecisions).await?;
+    let may_steer = console.may::<Steer>() && decided.node_id.is_some();
+    render(notice.refusal(), &Decisions { console, notice, typed, run, decided, may_steer })
+}
+
+pub(crate) async fn show(State(edge): Shared, Path(run): Path<String>, console: Console) -> Page {
+    page(&edge, &console, run_id(&run)?, Notice::None, &Fields::default()).await
+}
+
+pub(crate) async fn decide(
+    State(edge): Shared,
+    Path(run): Path<String>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let run = run_id(&run)?;
+    console.permit::<Steer>()?;
+    let steered = async {
+        for steering in steerings(&console, &form)? {
+            edge.runs.ask(console.caller(), run, steering).await?;
+        }
+        Ok(())
+    };
+    match steered.await {
+        Ok(()) => go(&format!("/runs/{run}/decisions")),
+        Err(problem) => page(&edge, &console, run, Notice::Failed(problem), &form).await,
+    }
+}
+
+/// Advice that was typed comes first, so that the step which goes on has it.
+fn steerings(console: &Console, form: &Fields) -> Result<Vec<Steering>, Problem> {
+    let revision =
+        || form.get("revision").parse().map_err(|_| Problem::invalid("Reload the page."));
+    let (by, text) = (&console.current.name, form.get("text"));
+    let decide = |kind| Steering::Decide { kind, by: by.clone(), text: text.into() };
+    let verdict = match form.get("action") {
+        "grant" => Steering::Grant { expected_revision: revision()? },
+        "end" => Steering::End { expected_revision: revision()?, reason: ENDED.into() },
+        _ => return Ok(vec![decide(form.choice("kind")?)]),
+    };
+    let advice = (!text.trim().is_empty()).then(|| decide(DecisionKind::Note));
+    Ok(advice.into_iter().chain([verdict]).collect())
+}

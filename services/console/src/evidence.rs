@@ -1,0 +1,90 @@
+//! Registering the endpoints and the issuers that evidence may come from.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_edge::Edge;
+use clew_gates::{CiProvider, Credential, EndpointRow, IssuerRow, Sources};
+use clew_protocol::{Problem, links};
+
+use crate::{
+    console::{Console, Posted},
+    view::{Notice, Page, Shared, go, render},
+};
+
+pub(crate) const TAB: &str = links::EVIDENCE;
+
+/// What was typed into a form that was refused.
+#[derive(Default)]
+struct Typed {
+    endpoint: EndpointRow,
+    issuer: IssuerRow,
+}
+
+#[derive(Template)]
+#[template(path = "evidence.html")]
+struct Settings<'a> {
+    console: &'a Console,
+    notice: Notice,
+    sources: Sources,
+    typed: Typed,
+}
+
+async fn page(edge: &Edge, console: &Console, notice: Notice, typed: Typed) -> Page {
+    let sources = edge.gates.sources(&console.permit()?).await?;
+    render(notice.refusal(), &Settings { console, notice, sources, typed })
+}
+
+async fn after(edge: &Edge, console: &Console, saved: Result<(), Problem>, typed: Typed) -> Page {
+    match saved {
+        Ok(()) => go(TAB),
+        Err(problem) => page(edge, console, Notice::Failed(problem), typed).await,
+    }
+}
+
+pub(crate) async fn show(State(edge): Shared, console: Console) -> Page {
+    page(&edge, &console, Notice::None, Typed::default()).await
+}
+
+pub(crate) async fn set_endpoint(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+    let text = |name| form.get(name).trim().to_owned();
+    let header = form.filled("header").map(|_| text("header"));
+    let endpoint = EndpointRow { name: text("name"), url: text("url"), header };
+    let credential = match text("credential") {
+        typed if !typed.is_empty() => Credential::New(typed.into()),
+        _ if form.filled("anonymous").is_some() => Credential::None,
+        _ => Credential::Kept,
+    };
+    let saved = edge.gates.set_endpoint(&console.permit()?, endpoint.clone(), credential).await;
+    after(&edge, &console, saved, Typed { endpoint, ..Typed::default() }).await
+}
+
+pub(crate) async fn trust_issuer(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+    let (permit, text) = (console.permit()?, |name| form.get(name).trim().to_owned());
+    let issuer = IssuerRow {
+        name: text("name"),
+        provider: form.choice("provider")?,
+        url: text("url"),
+        repository: text("repository"),
+        definition: text("definition"),
+    };
+    let saved = edge.gates.trust_issuer(&permit, issuer.clone()).await;
+    after(&edge, &console, saved, Typed { issuer, ..Typed::default() }).await
+}
+
+pub(crate) async fn delete_endpoint(
+    State(edge): Shared,
+    Path(name): Path<String>,
+    Posted { console, .. }: Posted,
+) -> Page {
+    edge.gates.delete_endpoint(&console.permit()?, &name).await?;
+    go(TAB)
+}
+
+pub(crate) async fn delete_issuer(
+    State(edge): Shared,
+    Path(name): Path<String>,
+    Posted { console, .. }: Posted,
+) -> Page {
+    edge.gates.delete_issuer(&console.permit()?, &name).await?;
+    go(TAB)
+}

@@ -1,0 +1,205 @@
+//! The console: pages for people, rendered here, with one small script and nothing from other hosts.
+
+mod account;
+mod answer_form;
+mod approvals;
+mod assembly;
+mod audit;
+mod connections;
+mod consent;
+mod console;
+mod cookies;
+mod decisions;
+mod editor;
+mod evidence;
+mod fields;
+mod form;
+mod inbox;
+mod insights;
+mod knowledge;
+mod links;
+mod manual;
+mod members;
+mod migration;
+mod operator;
+mod prompts;
+mod proposals;
+mod protection;
+mod provider;
+mod run;
+mod runs;
+mod sharing;
+mod show;
+mod sign_in;
+mod unsent;
+mod usage;
+mod versions;
+mod view;
+mod webhooks;
+mod workflows;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{HeaderValue, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Redirect, Response},
+};
+use clew_edge::{Edge, Routes, refusals};
+use serde_json::Value;
+
+use self::{cookies::Visitor, view::Failure};
+use crate::view::{HOME, Shared};
+
+/// It has no `form-action`: Chrome applies that to the redirects after a form, and signing in and
+/// consenting both end at other hosts.
+const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; \
+                      img-src 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+/// `api` makes the OpenAPI document, for the manual.
+pub fn router<S>(edge: Arc<Edge>, api: fn() -> Value) -> Router<S> {
+    let frame = middleware::from_fn_with_state(Arc::clone(&edge), frame);
+    routes(api).router.route_layer(frame).with_state(edge)
+}
+
+pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
+    let asset = |kind, text: &'static str| {
+        ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=300")], text)
+    };
+    Routes::default()
+        .get("/", async || Redirect::to(HOME))
+        .get("/assets/console.css", asset("text/css", include_str!("../assets/console.css")))
+        .get("/assets/console.js", asset("text/javascript", include_str!("../assets/console.js")))
+        .get("/assets/mark.svg", asset("image/svg+xml", include_str!("../assets/mark.svg")))
+        .get("/login", sign_in::show)
+        .post("/login", sign_in::with_password)
+        .post("/logout", sign_in::sign_out)
+        .get("/sso", sign_in::depart)
+        .get("/sso/{tenant}/callback", sign_in::arrive)
+        .get("/forgot", links::forgot)
+        .post("/forgot", links::ask_for_reset)
+        .get("/invite/{secret}", links::show)
+        .post("/invite/{secret}", links::set_password)
+        .get("/reset/{secret}", links::show)
+        .post("/reset/{secret}", links::set_password)
+        .get(clew_oauth::path::AUTHORIZE, consent::ask)
+        .post("/oauth/consent", consent::answer)
+        .post("/switch", console::switch)
+        .get(HOME, runs::list)
+        .get("/runs/{run}", run::show)
+        .post("/runs/{run}/stop", run::stop)
+        .post("/runs/{run}/recover", run::recover)
+        .post("/runs/{run}/label", run::label)
+        .post("/runs/{run}/fork", run::fork)
+        .get("/runs/{run}/steps/{step}", assembly::given)
+        .get("/inbox", inbox::list)
+        .get("/inbox/{run}", inbox::show)
+        .post("/inbox/{run}/answer", inbox::answer)
+        .post("/inbox/{run}/unlock", inbox::unlock)
+        .get("/workflows", workflows::list)
+        .get("/workflows/new", editor::blank)
+        .post("/workflows/new", editor::create)
+        .get("/workflows/{workflow}", workflows::show)
+        .post("/workflows/{workflow}/copy", workflows::copy)
+        .get("/workflows/{workflow}/source", editor::show)
+        .post("/workflows/{workflow}/source", editor::save)
+        .get("/workflows/{workflow}/versions", versions::list)
+        .post("/workflows/{workflow}/versions", versions::restore)
+        .get("/workflows/{workflow}/sharing", sharing::show)
+        .post("/workflows/{workflow}/sharing", sharing::change)
+        .get("/workflows/{workflow}/insights", insights::show)
+        .get("/workflows/{workflow}/preview", assembly::preview)
+        .get("/workflows/{workflow}/migration", migration::show)
+        .post("/workflows/{workflow}/migration", migration::migrate)
+        .get("/knowledge", knowledge::list)
+        .get("/knowledge/item", knowledge::show)
+        .post("/knowledge/item", knowledge::save)
+        .get("/prompts", prompts::list)
+        .get("/prompts/{block}", prompts::show)
+        .post("/prompts/{block}", prompts::save)
+        .get("/webhooks", webhooks::list)
+        .post("/webhooks", webhooks::create)
+        .post("/webhooks/{id}/delete", webhooks::delete)
+        .post("/webhooks/{id}/redeliver", webhooks::redeliver)
+        .get("/audit", audit::list)
+        .get("/audit/export", audit::export)
+        .get("/usage", usage::show)
+        .get("/operator", operator::list)
+        .post("/operator", operator::sign_in)
+        .post("/operator/tenants", operator::create)
+        .get("/operator/tenants/{tenant}", operator::show)
+        .post("/operator/tenants/{tenant}", operator::change)
+        .get("/docs", async || Redirect::to("/docs/introduction"))
+        .get("/docs/{page}", move |page| manual::show(api, page))
+        .get("/connections", connections::show)
+        .post("/connections/tokens", connections::create_token)
+        .post("/connections/tokens/{id}/revoke", connections::revoke_token)
+        .post("/connections/grants/{id}/revoke", connections::revoke_grant)
+        .get("/account", account::show)
+        .post("/account/password", account::change_password)
+        .post("/account/channels/{kind}", account::set_channel)
+        .post("/account/channels/{kind}/delete", account::delete_channel)
+        .get("/runs/{run}/decisions", decisions::show)
+        .post("/runs/{run}/decisions", decisions::decide)
+        .get("/proposals", proposals::list)
+        .post("/proposals/{id}", proposals::decide)
+        .get("/members", members::list)
+        .post("/members/invitations", members::invite)
+        .post("/members/service-accounts", members::create_service_account)
+        .get("/members/{member}", members::show)
+        .post("/members/{member}/role", members::set_role)
+        .post("/members/{member}/block", members::block)
+        .post("/members/{member}/unblock", members::unblock)
+        .post("/members/{member}/remove", members::remove)
+        .post("/members/{member}/reset-link", members::reset_link)
+        .post("/members/{member}/tokens", members::create_token)
+        .post("/members/{member}/tokens/{id}/revoke", members::revoke_token)
+        .post("/members/{member}/grants/{id}/revoke", members::revoke_grant)
+        .get(clew_protocol::links::APPROVAL, approvals::show)
+        .post(clew_protocol::links::APPROVAL, approvals::decide)
+        .post("/approvals/{run}/{visit}/reveal", approvals::reveal)
+        .get(clew_protocol::links::CONFIRMATION, approvals::show_request)
+        .post(clew_protocol::links::CONFIRMATION, approvals::confirm)
+        .post("/confirmations/{id}/decline", approvals::decline)
+        .get(protection::TAB, protection::list)
+        .get(clew_protocol::links::DRAFT, protection::show)
+        .post(clew_protocol::links::DRAFT, protection::change)
+        .get(evidence::TAB, evidence::show)
+        .post("/settings/evidence/endpoints", evidence::set_endpoint)
+        .post("/settings/evidence/endpoints/{name}/delete", evidence::delete_endpoint)
+        .post("/settings/evidence/issuers", evidence::trust_issuer)
+        .post("/settings/evidence/issuers/{name}/delete", evidence::delete_issuer)
+        .get("/settings/sso", provider::show)
+        .post("/settings/sso", provider::save)
+        .post("/settings/sso/delete", provider::delete)
+}
+
+/// What every page gets: a visitor with a cookie, a place among strangers, and guarding headers.
+async fn frame(State(edge): Shared, request: Request, route: Next) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let visitor = Visitor::of(&edge, &parts);
+    parts.extensions.insert(visitor.clone());
+    let (request, by) = (Request::from_parts(parts, body), || visitor.actor.get().copied());
+    let mut page = match edge.place_for_stranger() {
+        Ok(place) => place.run(refusals::recording(&edge, by, request, route)).await,
+        Err(problem) => Failure::from(problem).into_response(),
+    };
+
+    let headers = page.headers_mut();
+    if !headers.contains_key(header::CACHE_CONTROL) {
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        visitor.greet(headers);
+    }
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_FRAME_OPTIONS, "DENY"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        // The paths of links are secrets.
+        (header::REFERRER_POLICY, "same-origin"),
+    ] {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    page
+}

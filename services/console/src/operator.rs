@@ -1,0 +1,160 @@
+//! The operator's pages: the tenants of the installation.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_accounts::{Period, Tenant, TenantQuotas, TenantState, invitation_url};
+use clew_edge::{Edge, json};
+use clew_identity::{NewTenant, Operator, Owner};
+use clew_protocol::{Code, Problem};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    cookies::Visitor,
+    fields::Fields,
+    form::{Received, Submitted},
+    unsent::Sender,
+    usage::{Chart, charts},
+    view::{Failure, Notice, Page, Shared, go, render},
+};
+
+const HOME: &str = "/operator";
+const PER_PAGE: u32 = 100;
+
+#[derive(Template)]
+#[template(path = "operator_login.html")]
+struct Login<'a> {
+    visitor: &'a Visitor,
+    notice: Notice,
+}
+
+#[derive(Template)]
+#[template(path = "tenants.html")]
+struct Tenants<'a> {
+    visitor: &'a Visitor,
+    notice: Notice,
+    typed: &'a Fields,
+    tenants: Vec<Tenant>,
+    more: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "tenant.html")]
+struct OneTenant<'a> {
+    visitor: &'a Visitor,
+    notice: Notice,
+    tenant: Tenant,
+    /// Each with its value, and whether that is the tenant's own.
+    quotas: Vec<(String, Value, bool)>,
+    charts: [Chart; 3],
+}
+
+fn operator(edge: &Edge, visitor: &Visitor) -> Result<Operator, Problem> {
+    let Visitor { operator_pass, session, address, .. } = visitor;
+    let known =
+        operator_pass.as_ref().and_then(|it| edge.identity.operator_by_pass(it, session, *address));
+    known.ok_or_else(|| Problem::new(Code::Forbidden, "Sign in as the operator, at /operator."))
+}
+
+/// The operator and their form, which they get back if their hour is over.
+fn admit(edge: &Edge, received: Received) -> Result<(Operator, Visitor, Fields), Failure> {
+    match operator(edge, &received.visitor) {
+        Ok(by) if received.is_current => Ok((by, received.visitor, received.form)),
+        Ok(_) => Err(received.unsent(Sender::SignedIn("the operator".into()))),
+        Err(_) => Err(received.unsent(Sender::SignedOut(HOME))),
+    }
+}
+
+pub(crate) async fn sign_in(State(edge): Shared, Submitted { visitor, form }: Submitted) -> Page {
+    let known =
+        edge.identity.authenticate_operator(form.get("token").trim(), visitor.address).await;
+    match known.ok().and_then(|by| edge.identity.operator_pass(&by, &visitor.session)) {
+        Some(pass) => Ok(visitor.go_as_operator(HOME, pass)),
+        None => {
+            let notice =
+                Notice::Failed(Problem::new(Code::Forbidden, "That is not the operator's token."));
+            render(notice.refusal(), &Login { visitor: &visitor, notice })
+        }
+    }
+}
+
+async fn list_page(edge: &Edge, visitor: &Visitor, notice: Notice, typed: &Fields) -> Page {
+    let Ok(by) = operator(edge, visitor) else {
+        return render(None, &Login { visitor, notice });
+    };
+    let mut tenants = edge.tenancy.list(&by, typed.get("after"), PER_PAGE + 1).await?;
+    let has_more = tenants.len() > PER_PAGE as usize && tenants.pop().is_some();
+    let more = tenants.last().filter(|_| has_more).map(|last| last.slug.clone());
+    render(notice.refusal(), &Tenants { visitor, notice, typed, tenants, more })
+}
+
+pub(crate) async fn list(State(edge): Shared, visitor: Visitor, query: Fields) -> Page {
+    list_page(&edge, &visitor, Notice::None, &query).await
+}
+
+pub(crate) async fn create(State(edge): Shared, received: Received) -> Page {
+    let (by, visitor, form) = admit(&edge, received)?;
+    let owner = Owner { email: form.get("email").into(), password: None };
+    match edge.identity.create_tenant(&by, NewTenant { slug: form.get("slug").into(), owner }).await
+    {
+        Ok(tenant) => {
+            let link = tenant.invitation.map(|secret| invitation_url(&edge.public_url, &secret));
+            let lead = "Pass this link on to its owner. It works once, for 7 days.";
+            let notice = link.map_or(Notice::None, |link| Notice::secret(lead, link));
+            list_page(&edge, &visitor, notice, &Fields::default()).await
+        }
+        Err(problem) => list_page(&edge, &visitor, Notice::Failed(problem), &form).await,
+    }
+}
+
+async fn tenant_page(edge: &Edge, visitor: &Visitor, name: &str, notice: Notice) -> Page {
+    let (by, tenancy) = (operator(edge, visitor)?, &edge.tenancy);
+    let TenantQuotas { quotas, changed } = tenancy.quotas(&by, name).await?;
+    let quotas: Map<_, _> = json::typed("quotas", json!(quotas))?;
+    let quotas =
+        quotas.into_iter().map(|(name, value)| (name.clone(), value, changed.contains(&name)));
+    let page = OneTenant {
+        tenant: tenancy.show(&by, name).await?,
+        quotas: quotas.collect(),
+        charts: charts(&tenancy.usage(&by, name, &Period::default()).await?),
+        visitor,
+        notice,
+    };
+    render(page.notice.refusal(), &page)
+}
+
+pub(crate) async fn show(State(edge): Shared, Path(name): Path<String>, visitor: Visitor) -> Page {
+    tenant_page(&edge, &visitor, &name, Notice::None).await
+}
+
+pub(crate) async fn change(
+    State(edge): Shared,
+    Path(name): Path<String>,
+    received: Received,
+) -> Page {
+    let ((by, visitor, form), tenancy) = (admit(&edge, received)?, &edge.tenancy);
+    let tenant = tenancy.show(&by, &name).await?;
+    let changed = async {
+        match form.get("do") {
+            "suspend" => tenancy.set_suspended(&by, &name, true).await.map(drop),
+            "resume" => tenancy.set_suspended(&by, &name, false).await.map(drop),
+            "erase" if form.get("slug") == tenant.slug => tenancy.erase(&by, &name).await.map(drop),
+            "erase" => {
+                Err(Problem::invalid("That is not this tenant's slug, so it was not erased."))
+            }
+            _ => {
+                let quota = |name: &str| Ok((name.into(), json!(form.parsed::<u64>(name)?)));
+                let quotas =
+                    form.all("quota").map(quota).collect::<Result<Map<_, _>, Problem>>()?;
+                tenancy
+                    .change_quotas(&by, &name, json::typed("quotas", Value::Object(quotas))?)
+                    .await
+                    .map(drop)
+            }
+        }
+    };
+    match changed.await {
+        Ok(()) if form.get("do") == "erase" => go(HOME),
+        Ok(()) => go(&format!("{HOME}/tenants/{}", tenant.id)),
+        Err(problem) => tenant_page(&edge, &visitor, &name, Notice::Failed(problem)).await,
+    }
+}

@@ -1,0 +1,52 @@
+//! The skills that agents have proposed, for a person to promote or dismiss.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_edge::Edge;
+use clew_identity::action::Promote;
+use clew_knowledge::Proposal;
+use clew_protocol::{Code, Problem};
+
+use crate::{
+    console::{Console, Posted},
+    view::{Notice, Page, Shared, go, render},
+};
+
+const TAB: &str = "/proposals";
+
+#[derive(Template)]
+#[template(path = "proposals.html")]
+struct Proposals<'a> {
+    console: &'a Console,
+    notice: Notice,
+    proposals: Vec<Proposal>,
+    may_decide: bool,
+}
+
+async fn page(edge: &Edge, console: &Console, notice: Notice) -> Page {
+    let proposals = edge.knowledge.proposals(&console.permit()?).await?;
+    let may_decide = console.may::<Promote>();
+    render(notice.refusal(), &Proposals { console, notice, proposals, may_decide })
+}
+
+pub(crate) async fn list(State(edge): Shared, console: Console) -> Page {
+    page(&edge, &console, Notice::None).await
+}
+
+pub(crate) async fn decide(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let permit = console.permit()?;
+    let id = id.parse().map_err(|_| Problem::new(Code::NotFound, "There is no such proposal."))?;
+    let decided = match form.get("action") {
+        "promote" => edge.knowledge.promote_skill(&permit, id, form.parsed("over")?).await,
+        "dismiss" => edge.knowledge.dismiss_skill(&permit, id).await,
+        _ => Err(Problem::invalid("Choose Promote or Dismiss.")),
+    };
+    match decided {
+        Ok(()) => go(TAB),
+        Err(problem) => page(&edge, &console, Notice::Failed(problem)).await,
+    }
+}

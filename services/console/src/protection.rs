@@ -1,0 +1,68 @@
+//! Protecting workflows, and deciding on their drafts and deletions.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_edge::Edge;
+use clew_library::{Protection, ProtectionRow, Visibility};
+use clew_protocol::{Problem, WorkflowId, links};
+
+use crate::{
+    console::{Console, Posted},
+    view::{Notice, Page, Shared, abridged, go, moment, named, render},
+};
+
+pub(crate) const TAB: &str = links::PROTECTION;
+
+#[derive(Template)]
+#[template(path = "protections.html")]
+struct List<'a> {
+    console: &'a Console,
+    notice: Notice,
+    workflows: Vec<ProtectionRow>,
+}
+
+pub(crate) async fn list(State(edge): Shared, console: Console) -> Page {
+    let workflows = edge.library.protections(&console.permit()?).await?;
+    render(None, &List { console: &console, notice: Notice::None, workflows })
+}
+
+#[derive(Template)]
+#[template(path = "protection.html")]
+struct One<'a> {
+    console: &'a Console,
+    notice: Notice,
+    it: Protection,
+}
+
+pub(crate) async fn show(State(edge): Shared, Path(id): Path<String>, console: Console) -> Page {
+    let (id, library) = (named(&id)?, &edge.library);
+    let read = |permit| async move { library.protection(&permit, id).await };
+    let (console, it) = console.wherever(read).await?;
+    render(None, &One { console: &console, notice: Notice::None, it })
+}
+
+pub(crate) async fn change(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let (permit, id, Edge { library, .. }): (_, WorkflowId, _) =
+        (console.permit()?, named(&id)?, &*edge);
+    let changed = match form.get("action") {
+        "protect" => library.protect(&permit, id, true).await,
+        "unprotect" => library.protect(&permit, id, false).await,
+        "publish" => library.publish(&permit, id, named(form.get("draft"))?).await.map(drop),
+        "discard" => library.discard(&permit, id, named(form.get("draft"))?).await,
+        "keep" => library.decide_on_deletion(&permit, id, false).await,
+        "delete" => match library.decide_on_deletion(&permit, id, true).await {
+            Ok(()) => return go(TAB),
+            refused => refused,
+        },
+        _ => Err(Problem::invalid(
+            "`action` must be protect, unprotect, publish, discard, delete or keep.",
+        )),
+    };
+    let Err(problem) = changed else { return go(&links::draft(id)) };
+    let (it, notice) = (library.protection(&permit, id).await?, Notice::Failed(problem));
+    render(notice.refusal(), &One { console: &console, notice, it })
+}

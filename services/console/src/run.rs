@@ -1,0 +1,148 @@
+//! One run: where it stands, what has happened, and what its owner can do about it.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::{
+    extract::{Path, State},
+    http::StatusCode,
+    response::IntoResponse,
+};
+use clew_edge::Edge;
+use clew_gates::ForkReport;
+use clew_identity::action::DriveRuns;
+use clew_insight::{Diagram, LineFilter, Seen, Trail};
+use clew_protocol::{
+    Audience, Basis, Diagnosis, DisplayStatus, EntryKind, EntryOutcome, GetStory,
+    InterventionOutcome, PresentedStep, Problem, Recover, RunDetail, Stop, Story, StoryEntry,
+    UpdateNote, excerpt,
+};
+use clew_runs::UseCase;
+
+use crate::{
+    console::{Console, Posted},
+    fields::Fields,
+    show,
+    view::{HOME, Notice, Page, Shared, go, named, render},
+};
+
+const TAB: &str = HOME;
+const ENTRIES: u32 = 40;
+const CHILDREN: u32 = 50;
+const MAX_VALUE_CHARS: usize = 4_000;
+
+#[derive(Template)]
+#[template(path = "run.html")]
+struct Run<'a> {
+    console: &'a Console,
+    notice: Notice,
+    typed: &'a Fields,
+    run: &'a Seen,
+    detail: &'a RunDetail,
+    step: Option<PresentedStep>,
+    /// If it cannot go on.
+    trouble: Option<Diagnosis>,
+    diagram: Arc<Diagram>,
+    trail: Trail,
+    current: Option<&'a str>,
+    entries: Vec<StoryEntry>,
+    older: Option<i64>,
+    children: Vec<Seen>,
+    may_change: bool,
+}
+
+impl Run<'_> {
+    fn variables(&self) -> impl Iterator<Item = (&str, String)> {
+        self.detail.context.variables.iter().map(|(name, value)| {
+            let text = value.as_str().map_or_else(|| format!("{value:#}"), Into::into);
+            (name.as_str(), excerpt(&text, MAX_VALUE_CHARS).into())
+        })
+    }
+}
+
+async fn page(edge: &Edge, console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> Page {
+    let (insight, id) = (&edge.insight, run.line.id);
+    let before = typed.parsed("before")?.unwrap_or(i64::MAX);
+    let story = edge.runs.ask(console.caller(), id, GetStory { before, limit: ENTRIES + 1 });
+    let Story { detail, step, trouble, mut entries } = *story.await?;
+    let has_more = entries.len() > ENTRIES as usize && entries.pop().is_some();
+    let children = LineFilter { parent: Some(id), ..LineFilter::default() };
+    let page = Run {
+        detail: &detail,
+        diagram: insight.diagram(console.tenant(), run.line.version).await?,
+        trail: insight.trail(run).await?,
+        current: run.line.node_id.as_deref().filter(|_| run.is_live()),
+        older: entries.last().filter(|_| has_more).map(|last| last.sequence),
+        children: insight.runs(console.viewer()?, children, CHILDREN).await?,
+        may_change: run.is_own() && console.may::<DriveRuns>(),
+        trouble,
+        console,
+        notice,
+        typed,
+        run,
+        step,
+        entries,
+    };
+    render(page.notice.refusal(), &page)
+}
+
+pub(crate) async fn show(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    console: Console,
+    query: Fields,
+) -> Page {
+    let run = edge.insight.run(console.viewer()?, &id).await?;
+    // The page's script asks whether it is out of date.
+    if query.parsed("seen")? == Some(run.line.row_version) {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    page(&edge, &console, &run, Notice::None, &query).await
+}
+
+/// Sends what a form asks for, and shows the run with what came of it.
+async fn change<C: UseCase>(
+    edge: &Edge,
+    id: &str,
+    Posted { console, form }: &Posted,
+    command: Result<C, Problem>,
+) -> Page {
+    console.permit::<C::Needs>()?;
+    let run = edge.insight.run(console.viewer()?, id).await?;
+    match async { edge.runs.ask(console.caller(), run.line.id, command?).await.map(drop) }.await {
+        Ok(()) => go(&format!("{TAB}/{}", run.line.id)),
+        Err(problem) => page(edge, console, &run, Notice::Failed(problem), form).await,
+    }
+}
+
+pub(crate) async fn stop(State(edge): Shared, Path(id): Path<String>, posted: Posted) -> Page {
+    let stop = Stop { expected_revision: None, reason: posted.form.get("reason").into() };
+    change(&edge, &id, &posted, Ok(stop)).await
+}
+
+pub(crate) async fn label(State(edge): Shared, Path(id): Path<String>, posted: Posted) -> Page {
+    change(&edge, &id, &posted, Ok(UpdateNote(posted.form.text("label")))).await
+}
+
+pub(crate) async fn recover(State(edge): Shared, Path(id): Path<String>, posted: Posted) -> Page {
+    let (node_id, audience) = (posted.form.get("node").into(), Audience::default());
+    let recover = posted.form.json("values").map(|values| Recover { node_id, values, audience });
+    change(&edge, &id, &posted, recover).await
+}
+
+pub(crate) async fn fork(State(edge): Shared, Path(id): Path<String>, posted: Posted) -> Page {
+    let permit = posted.console.permit()?;
+    let run = edge.insight.run(posted.console.viewer()?, &id).await?;
+    let problem = match edge.gates.fork(&permit, run.line.id, named(posted.form.get("step"))?).await
+    {
+        Ok(ForkReport { confirmation_url: Some(url), .. }) => return go(&url),
+        Ok(ForkReport { fork, .. }) if fork.outcome == InterventionOutcome::Forked => {
+            return go(&format!("{TAB}/{}", fork.execution_id));
+        }
+        Ok(ForkReport { fork, .. }) => {
+            Problem::invalid("It cannot be forked there.").with_details(fork.reasons)
+        }
+        Err(problem) => problem,
+    };
+    page(&edge, &posted.console, &run, Notice::Failed(problem), &posted.form).await
+}

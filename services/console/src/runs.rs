@@ -1,0 +1,89 @@
+//! The list of runs, which is also where a newcomer connects their first client.
+
+use askama::Template;
+use axum::extract::State;
+use clew_edge::Edge;
+use clew_insight::{LineFilter, Seen};
+use clew_oauth::Resource;
+use clew_protocol::{Problem, StatusFilter};
+
+use crate::{
+    console::Console,
+    fields::Fields,
+    show,
+    view::{HOME, Notice, Page, Shared, render},
+    workflows,
+};
+
+const TAB: &str = HOME;
+const PER_PAGE: u32 = 50;
+const FILTERS: [&str; 5] = ["status", "workflow", "person", "search", "before"];
+const STATUSES: [(&str, &str); 5] = [
+    ("running", "running"),
+    ("waiting-user", "waiting for a person"),
+    ("locked", "locked"),
+    ("completed", "ended in any way"),
+    ("stopped", "stopped"),
+];
+const MAX_CHOICES: u32 = 200;
+
+#[derive(Template)]
+#[template(path = "runs.html")]
+struct Runs<'a> {
+    console: &'a Console,
+    notice: Notice,
+    query: &'a Fields,
+    is_filtered: bool,
+    runs: Vec<Seen>,
+    older: Option<String>,
+    /// Each choice's value and name.
+    workflows: Vec<(String, String)>,
+    people: Vec<(String, String)>,
+    mcp_url: &'a str,
+}
+
+pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -> Page {
+    let workflow = match query.parsed("workflow") {
+        Ok(id) => id,
+        Err(_) => Some(workflows::find(&edge, &console, query.get("workflow")).await?.id),
+    };
+    let filter = LineFilter {
+        workflow,
+        owner: query.parsed("person")?,
+        statuses: query
+            .filled("status")
+            .map(|_| query.choice("status").map(StatusFilter::statuses))
+            .transpose()?,
+        search: query.filled("search").map(str::trim),
+        before: query.parsed("before")?,
+        ..LineFilter::default()
+    };
+    let mut runs = edge.insight.runs(console.viewer()?, filter, PER_PAGE + 1).await?;
+    let has_more = runs.len() > PER_PAGE as usize && runs.pop().is_some();
+    let older = runs.last().filter(|_| has_more).map(|last| query.with("before", last.line.id));
+
+    let usable = workflows::usable(&edge, &console, None, 0).await?.workflows;
+    let mut workflows: Vec<_> = usable.into_iter().map(|it| (it.id.clone(), it.id)).collect();
+    let chosen = query.filled("workflow").filter(|id| workflows.iter().all(|it| it.0 != *id));
+    let slug = runs.first().map(|run| run.line.workflow_slug.clone());
+    workflows.extend(chosen.map(|id| (id.into(), slug.unwrap_or_else(|| id.into()))));
+    let page = Runs {
+        console: &console,
+        notice: Notice::None,
+        query: &query,
+        is_filtered: FILTERS.iter().any(|name| query.filled(name).is_some()),
+        people: people(&edge, &console).await?,
+        mcp_url: edge.oauth.url_of(Resource::Mcp),
+        runs,
+        older,
+        workflows,
+    };
+    render(None, &page)
+}
+
+/// None for somebody who sees only their own runs.
+async fn people(edge: &Edge, console: &Console) -> Result<Vec<(String, String)>, Problem> {
+    let Ok(permit) = console.permit() else { return Ok(Vec::new()) };
+    let members = edge.accounts.members(&permit, "", MAX_CHOICES).await?;
+    Ok(members.into_iter().map(|member| (member.id.to_string(), member.name)).collect())
+}

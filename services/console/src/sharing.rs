@@ -1,0 +1,76 @@
+//! Who else may run a workflow.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_edge::Edge;
+use clew_identity::action::Author;
+use clew_library::{AccessList, InviteList, Visibility, routes};
+use clew_protocol::Problem;
+
+use crate::{
+    console::{Console, Posted},
+    show,
+    view::{Notice, Page, Shared, go, render},
+    workflows::{Subject, TAB},
+};
+
+const PART: &str = "/sharing";
+const SHOWN: clew_protocol::Page = clew_protocol::Page { limit: 100, offset: 0 };
+
+#[derive(Template)]
+#[template(path = "workflow_sharing.html")]
+struct Sharing<'a> {
+    console: &'a Console,
+    notice: Notice,
+    workflow: Subject,
+    access: AccessList,
+    invites: InviteList,
+}
+
+async fn page(edge: &Edge, console: &Console, name: &str, notice: Notice) -> Page {
+    let (permit, workflow) = (console.permit()?, Subject::find(edge, console, name).await?);
+    let access = edge.library.access(&permit, &workflow.reference(), SHOWN).await?;
+    let invites = edge.library.invites(&permit, &workflow.reference(), true, SHOWN).await?;
+    render(notice.refusal(), &Sharing { console, notice, workflow, access, invites })
+}
+
+pub(crate) async fn show(State(edge): Shared, Path(name): Path<String>, console: Console) -> Page {
+    page(&edge, &console, &name, Notice::None).await
+}
+
+pub(crate) async fn change(
+    State(edge): Shared,
+    Path(name): Path<String>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let permit = &console.permit::<Author>()?;
+    let workflow = Subject::find(&edge, &console, &name).await?;
+    let (library, reference) = (&edge.library, &workflow.reference());
+    match form.get("do") {
+        "invite" => {
+            let invite = library.create_invite(permit, reference, None).await?;
+            let lead = "Pass this link on. One colleague can accept it, within 7 days.";
+            let notice = Notice::secret(lead, invite.token.url(&edge.public_url, routes::INVITE));
+            return page(&edge, &console, &name, notice).await;
+        }
+        "delete" if form.get("slug") == workflow.located.slug => {
+            let deletion = library.delete(permit, reference, None).await?;
+            // The one who has just typed its slug is the person that a deletion would wait for.
+            if !deletion.deleted {
+                library.decide_on_deletion(&console.permit()?, deletion.workflow_id, true).await?;
+            }
+            return go(TAB);
+        }
+        "delete" => {
+            let problem =
+                Problem::invalid("That is not this workflow's slug, so it was not deleted.");
+            return page(&edge, &console, &name, Notice::Failed(problem)).await;
+        }
+        "revoke-invite" => library.revoke_invite(permit, form.get("id")).await?,
+        "revoke-access" => library.revoke_access(permit, reference, form.get("id")).await?,
+        _ => {
+            library.set_visibility(permit, reference, form.choice("visibility")?).await?.workflow_id
+        }
+    };
+    go(&format!("{}{PART}", workflow.path))
+}

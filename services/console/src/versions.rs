@@ -1,0 +1,66 @@
+//! A workflow's revisions, and what each changed.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_library::{Part, Reference, RevisionList};
+use clew_protocol::{Code, Problem, links};
+
+use crate::{
+    console::{Console, Posted},
+    fields::Fields,
+    show,
+    view::{Notice, Page, Shared, abridged, go, render},
+    workflows::{Subject, TAB},
+};
+
+const PART: &str = "/versions";
+const PER_PAGE: u32 = 30;
+
+#[derive(Template)]
+#[template(path = "workflow_versions.html")]
+struct Versions<'a> {
+    console: &'a Console,
+    notice: Notice,
+    workflow: Subject,
+    list: RevisionList,
+    from: i32,
+    to: i32,
+    parts: Vec<Part>,
+}
+
+pub(crate) async fn list(
+    State(edge): Shared,
+    Path(name): Path<String>,
+    console: Console,
+    query: Fields,
+) -> Page {
+    let (workflow, permit) = (Subject::find(&edge, &console, &name).await?, console.permit()?);
+    let (library, reference) = (&edge.library, workflow.reference());
+    let page = clew_protocol::Page { limit: PER_PAGE, offset: 0 };
+    let list = library.revisions(&permit, &reference, query.parsed("before")?, page).await?;
+    let to: i32 = query.parsed("to")?.unwrap_or(workflow.located.revision);
+    let from = query.parsed("from")?.unwrap_or(to.saturating_sub(1).max(1));
+    let parts = abridged(&library.compare_revisions(&permit, &reference, from, to).await?.parts);
+    let (console, notice) = (&console, Notice::None);
+    render(None, &Versions { console, notice, workflow, list, from, to, parts })
+}
+
+pub(crate) async fn restore(
+    State(edge): Shared,
+    Path(name): Path<String>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let (permit, reference) = (console.permit()?, Reference::parse(&name)?);
+    let revision =
+        form.parsed("revision")?.ok_or_else(|| Problem::invalid("Choose a revision."))?;
+    if edge.library.open_for_editing(&console.permit()?, &reference, None).await?.is_draft {
+        let message = "This workflow has a draft, which restoring would replace. Publish or discard \
+                       the draft first.";
+        return Err(Problem::new(Code::RevisionConflict, message).into());
+    }
+    let saved = edge.library.rollback(&permit, &reference, revision, form.parsed("over")?).await?;
+    match saved.draft {
+        Some(_) => go(&links::draft(saved.workflow_id)),
+        None => go(&format!("{TAB}/{}{PART}", saved.workflow_id)),
+    }
+}

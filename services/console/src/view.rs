@@ -1,0 +1,154 @@
+//! Rendering, and how a page tells of what has just happened.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::{
+    Extension,
+    extract::State,
+    http::StatusCode,
+    response::{AppendHeaders, Html, IntoResponse, Redirect, Response},
+};
+use clew_edge::Edge;
+use clew_library::Part;
+use clew_protocol::{Code, Problem, Scope, Timestamp};
+
+/// The unchanged lines that are shown on each side of a change.
+const CONTEXT: usize = 3;
+
+/// The line at the top of a page.
+#[derive(Default)]
+pub(crate) enum Notice {
+    #[default]
+    None,
+    Done(String),
+    /// Something that is shown this once.
+    Secret {
+        lead: String,
+        value: String,
+    },
+    Failed(Problem),
+}
+
+impl Notice {
+    pub(crate) fn secret(lead: &str, value: impl Into<String>) -> Self {
+        Self::Secret { lead: lead.into(), value: value.into() }
+    }
+
+    pub(crate) fn refusal(&self) -> Option<Code> {
+        match self {
+            Self::Failed(problem) => Some(problem.code),
+            _ => None,
+        }
+    }
+}
+
+impl From<Result<Notice, Problem>> for Notice {
+    fn from(outcome: Result<Notice, Problem>) -> Self {
+        outcome.unwrap_or_else(Self::Failed)
+    }
+}
+
+pub(crate) fn render(refusal: Option<Code>, page: &impl Template) -> Page {
+    let page = Html(page.render().map_err(Problem::internal)?);
+    Ok((refusal.map_or(StatusCode::OK, status_of), refusal.map(Extension), page).into_response())
+}
+
+/// After a change, so that reloading the page does not repeat it.
+pub(crate) fn go(to: &str) -> Page {
+    Ok(Redirect::to(to).into_response())
+}
+
+pub(crate) fn meaning(scope: &Scope) -> &'static str {
+    match scope {
+        Scope::Runs => "Start and advance runs, and keep notes and artifacts",
+        Scope::Workflows => "Create and edit workflows",
+        Scope::Admin => "Manage the organization's tokens, members and settings",
+    }
+}
+
+/// An id in a path or a form. One that could name nothing is not found, like any unknown one.
+pub(crate) fn named<T: std::str::FromStr>(text: &str) -> Result<T, Problem> {
+    text.parse().map_err(|_| Problem::new(Code::NotFound, "This link is not whole. Copy it again."))
+}
+
+pub(crate) fn moment(at: &Timestamp) -> String {
+    format!("{} UTC", at.to_string().get(..16).unwrap_or_default().replace('T', " "))
+}
+
+/// Empty if nothing has changed.
+pub(crate) fn abridged(parts: &[Part]) -> Vec<Part> {
+    let mut parts = parts.to_vec();
+    let is_change = |part: &Part| part.added || part.removed;
+    if !parts.iter().any(is_change) {
+        return Vec::new();
+    }
+    for part in parts.iter_mut().filter(|part| !is_change(part)) {
+        let mut lines: Vec<_> = part.value.split_inclusive('\n').collect();
+        if lines.len() > 2 * CONTEXT + 1 {
+            lines.splice(CONTEXT..lines.len() - CONTEXT, ["⋯\n"]);
+            part.value = lines.concat();
+        }
+    }
+    parts
+}
+
+/// Why a page is not shown.
+pub(crate) enum Failure {
+    Problem(Problem),
+    SignedOut {
+        next: String,
+    },
+    /// A form that was not accepted, shown again with what was typed.
+    Unsent(Box<Response>),
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::Problem(problem)
+    }
+}
+
+#[derive(Template)]
+#[template(path = "failure.html")]
+struct FailurePage<'a> {
+    title: &'a str,
+    problem: &'a Problem,
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let problem = match self {
+            Self::Problem(problem) => problem,
+            Self::Unsent(page) => return *page,
+            Self::SignedOut { next } => {
+                let next: String = url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
+                return Redirect::to(&format!("/login?next={next}")).into_response();
+            }
+        };
+        let status = status_of(problem.code);
+        let title = match status {
+            StatusCode::NOT_FOUND => "Nothing here",
+            StatusCode::FORBIDDEN => "Not allowed",
+            status if status.is_server_error() => "Something went wrong",
+            _ => "That did not work",
+        };
+        let page = FailurePage { title, problem: &problem }.render().unwrap_or_default();
+        let headers = AppendHeaders(clew_edge::retry_after(problem.code));
+        (status, headers, Extension(problem.code), Html(page)).into_response()
+    }
+}
+
+/// 401 would need a challenge, which a form is not.
+fn status_of(code: Code) -> StatusCode {
+    match code {
+        Code::Unauthenticated => StatusCode::FORBIDDEN,
+        code => clew_edge::status_of(code),
+    }
+}
+
+pub(crate) const HOME: &str = "/runs";
+
+pub(crate) type Shared = State<Arc<Edge>>;
+
+pub(crate) type Page = Result<Response, Failure>;

@@ -1,0 +1,73 @@
+//! The organization's webhooks, and the events that could not be delivered to them.
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_edge::{Edge, json};
+use clew_store::{DeadLetter, WebhookRow};
+use serde_json::json;
+
+use crate::{
+    console::{Console, Posted},
+    fields::Fields,
+    show,
+    view::{Notice, Page, Shared, go, render},
+};
+
+const TAB: &str = "/webhooks";
+const EVENTS: [&str; 4] = ["run.started", "run.waiting", "run.completed", "run.stopped"];
+const DEAD_LETTERS_SHOWN: u32 = 10;
+
+#[derive(Template)]
+#[template(path = "webhooks.html")]
+struct Webhooks<'a> {
+    console: &'a Console,
+    notice: Notice,
+    typed: &'a Fields,
+    webhooks: Vec<(WebhookRow, Vec<DeadLetter>)>,
+}
+
+async fn page(edge: &Edge, console: &Console, notice: Notice, typed: &Fields) -> Page {
+    let (permit, mut webhooks) = (console.permit()?, Vec::new());
+    for webhook in edge.accounts.list_webhooks(&permit).await? {
+        let id = webhook.id.to_string();
+        let dead = edge.accounts.dead_letters(&permit, &id, None, DEAD_LETTERS_SHOWN).await?;
+        webhooks.push((webhook, dead));
+    }
+    render(notice.refusal(), &Webhooks { console, notice, typed, webhooks })
+}
+
+pub(crate) async fn list(State(edge): Shared, console: Console) -> Page {
+    page(&edge, &console, Notice::None, &Fields::default()).await
+}
+
+pub(crate) async fn create(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+    let permit = console.permit()?;
+    let new = json!({"url": form.get("url").trim(), "events": Vec::from_iter(form.all("event"))});
+    let created = async { edge.accounts.create_webhook(&permit, json::typed("", &new)?).await };
+    match created.await {
+        Ok((_, secret)) => {
+            let lead = "Events are signed with this secret. Copy it now: it is not shown again.";
+            page(&edge, &console, Notice::secret(lead, secret.expose()), &Fields::default()).await
+        }
+        Err(problem) => page(&edge, &console, Notice::Failed(problem), &form).await,
+    }
+}
+
+pub(crate) async fn delete(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    Posted { console, .. }: Posted,
+) -> Page {
+    edge.accounts.delete_webhook(&console.permit()?, &id).await?;
+    go(TAB)
+}
+
+pub(crate) async fn redeliver(
+    State(edge): Shared,
+    Path(id): Path<String>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let queued = edge.accounts.redeliver(&console.permit()?, &id, Default::default()).await?;
+    page(&edge, &console, Notice::Done(format!("{queued} event(s) will be sent again.")), &form)
+        .await
+}

@@ -1,0 +1,145 @@
+//! The workflows that a person may use, and the graph of one.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Path, State};
+use clew_edge::Edge;
+use clew_identity::action::{Author, DriveRuns};
+use clew_insight::{Diagram, Trail};
+use clew_library::{ListWorkflows, Located, Reference, WorkflowList, WorkflowSort};
+use clew_protocol::{Problem, SortOrder};
+use serde_json::Value;
+
+use crate::{
+    console::{Console, Posted},
+    fields::Fields,
+    view::{Notice, Page, Shared, go, render},
+};
+
+pub(crate) const TAB: &str = "/workflows";
+const PER_PAGE: u32 = 100;
+
+/// The workflow that a page is about.
+pub(crate) struct Subject {
+    pub(crate) located: Located,
+    pub(crate) path: String,
+    pub(crate) is_own: bool,
+    pub(crate) may_edit: bool,
+    may_run: bool,
+}
+
+impl Subject {
+    pub(crate) async fn find(edge: &Edge, console: &Console, name: &str) -> Result<Self, Problem> {
+        let located = find(edge, console, name).await?;
+        let is_own = located.owner == Some(console.current.principal.actor().user);
+        let may_edit = is_own && console.may::<Author>();
+        Ok(Self {
+            path: format!("{TAB}/{}", located.id),
+            located,
+            is_own,
+            may_edit,
+            may_run: console.may::<DriveRuns>(),
+        })
+    }
+
+    pub(crate) fn reference(&self) -> Reference {
+        Reference::Id(self.located.id)
+    }
+
+    /// Each with what it adds to the path.
+    pub(crate) fn pages(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let pages = [
+            (true, "", "Graph"),
+            (true, "/source", "Source"),
+            (true, "/preview", "Preview"),
+            (true, "/insights", "Insights"),
+            (self.is_own, "/versions", "Versions"),
+            (self.may_run, "/migration", "Migration"),
+            (self.may_edit, "/sharing", "Sharing"),
+        ];
+        pages.into_iter().filter_map(|(is_shown, path, name)| is_shown.then_some((path, name)))
+    }
+}
+
+pub(crate) async fn find(edge: &Edge, console: &Console, name: &str) -> Result<Located, Problem> {
+    edge.library.located(&console.permit()?, &Reference::parse(name)?).await
+}
+
+pub(crate) async fn usable(
+    edge: &Edge,
+    console: &Console,
+    search: Option<&str>,
+    offset: u32,
+) -> Result<WorkflowList, Problem> {
+    let query = ListWorkflows {
+        search: search.map(Into::into),
+        visibility: None,
+        sort: WorkflowSort::Name,
+        order: SortOrder::Asc,
+        after_id: None,
+        page: clew_protocol::Page { limit: PER_PAGE, offset },
+    };
+    edge.library.list(&console.permit()?, query).await
+}
+
+#[derive(Template)]
+#[template(path = "workflows.html")]
+struct Workflows<'a> {
+    console: &'a Console,
+    notice: Notice,
+    query: &'a Fields,
+    list: WorkflowList,
+    more: Option<String>,
+    may_write: bool,
+}
+
+pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -> Page {
+    let offset = query.parsed("offset")?.unwrap_or(0);
+    let list = usable(&edge, &console, query.filled("search"), offset).await?;
+    let more =
+        list.page.has_more.then(|| query.with("offset", offset as usize + list.workflows.len()));
+    let (console, query, may_write) = (&console, &query, console.may::<Author>());
+    render(None, &Workflows { console, notice: Notice::None, query, list, more, may_write })
+}
+
+#[derive(Template)]
+#[template(path = "workflow_graph.html")]
+struct Graph<'a> {
+    console: &'a Console,
+    notice: Notice,
+    workflow: Subject,
+    description: &'a str,
+    diagram: Arc<Diagram>,
+    trail: Trail,
+    current: Option<&'a str>,
+    may_copy: bool,
+}
+
+const PART: &str = "";
+
+pub(crate) async fn show(State(edge): Shared, Path(name): Path<String>, console: Console) -> Page {
+    let workflow = Subject::find(&edge, &console, &name).await?;
+    let stored = edge.library.stored(&console.permit()?, &workflow.reference()).await?;
+    let description = stored.definition.get("metadata").and_then(|it| it.get("description"));
+    let page = Graph {
+        console: &console,
+        notice: Notice::None,
+        description: description.and_then(Value::as_str).unwrap_or_default(),
+        diagram: edge.insight.diagram(console.tenant(), workflow.located.version).await?,
+        trail: Trail::default(),
+        current: None,
+        may_copy: console.may::<Author>(),
+        workflow,
+    };
+    render(None, &page)
+}
+
+pub(crate) async fn copy(
+    State(edge): Shared,
+    Path(name): Path<String>,
+    Posted { console, .. }: Posted,
+) -> Page {
+    let copy = edge.library.copy(&console.permit()?, &Reference::parse(&name)?, None).await?;
+    go(&format!("{TAB}/{}/source", copy.workflow_id))
+}
