@@ -71,29 +71,30 @@ impl Account<'_> {
     }
 }
 
-async fn page(edge: &Edge, console: &Console, notice: Notice, typed: &Fields) -> Page {
+async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
     let permit = console.permit::<KeepAccount>()?;
-    let has_password = edge.accounts.has_password(&permit).await?;
-    let saved = edge.accounts.list_channels(&permit, &permit.actor().user.to_string()).await?;
+    let has_password = console.edge.accounts.has_password(&permit).await?;
+    let saved =
+        console.edge.accounts.list_channels(&permit, &permit.actor().user.to_string()).await?;
     render(notice.refusal(), &Account { console, notice, typed, has_password, saved })
 }
 
-pub(crate) async fn show(State(edge): Shared, console: Console, query: Fields) -> Page {
+pub(crate) async fn show(console: Console, query: Fields) -> Page {
     let done = "Your password is changed, and your other browsers are signed out.";
     let notice = query.filled("changed").map_or(Notice::None, |_| Notice::Done(done.into()));
-    page(&edge, &console, notice, &Fields::default()).await
+    page(&console, notice, &Fields::default()).await
 }
 
-pub(crate) async fn change_password(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn change_password(Posted { console, form }: Posted) -> Page {
     let permit = console.permit()?;
-    match edge.accounts.change_password(&permit, form.get("current"), form.get("new")).await {
-        Ok(session) => welcome(&edge, &console.visitor, &session, "/account?changed=1").await,
-        Err(problem) => page(&edge, &console, Notice::Failed(problem), &form).await,
+    match console.edge.accounts.change_password(&permit, form.get("current"), form.get("new")).await
+    {
+        Ok(session) => welcome(&console.visitor, &session, "/account?changed=1").await,
+        Err(problem) => page(&console, Notice::Failed(problem), &form).await,
     }
 }
 
 pub(crate) async fn set_channel(
-    State(edge): Shared,
     Path(kind): Path<String>,
     Posted { console, form }: Posted,
 ) -> Page {
@@ -103,24 +104,23 @@ pub(crate) async fn set_channel(
         fields.map(|field| (field.name.into(), form.get(field.name).trim().into())).collect();
     let saved = async {
         let setup: Setup = channels::setup(kind, &Value::Object(given))?;
-        edge.accounts.set_channel(&permit, &permit.actor().user.to_string(), setup).await
+        console.edge.accounts.set_channel(&permit, &permit.actor().user.to_string(), setup).await
     };
     match saved.await {
         Ok((_, None)) => go(TAB),
         Ok((_, Some(secret))) => {
             let lead = "Messages are signed with this secret. Copy it now: it is not shown again.";
-            page(&edge, &console, Notice::secret(lead, secret.expose()), &Fields::default()).await
+            page(&console, Notice::secret(lead, secret.expose()), &Fields::default()).await
         }
-        Err(problem) => page(&edge, &console, Notice::Failed(problem), &form).await,
+        Err(problem) => page(&console, Notice::Failed(problem), &form).await,
     }
 }
 
 pub(crate) async fn delete_channel(
-    State(edge): Shared,
     Path(kind): Path<String>,
     Posted { console, .. }: Posted,
 ) -> Page {
     let (permit, kind) = (console.permit::<KeepAccount>()?, channels::kind_named(&kind)?);
-    edge.accounts.delete_channel(&permit, &permit.actor().user.to_string(), kind).await?;
+    console.edge.accounts.delete_channel(&permit, &permit.actor().user.to_string(), kind).await?;
     go(TAB)
 }

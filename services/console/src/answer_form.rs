@@ -1,7 +1,7 @@
 //! A form made from a step's schema, and the answer that it stands for. The step checks it.
 
 use clew_edge::json;
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use serde_json::{Map, Number, Value};
 
 use crate::fields::Fields;
@@ -49,7 +49,7 @@ impl AnswerForm {
         Self { fields: fields.collect(), is_bare: false }
     }
 
-    pub(crate) fn read(&self, form: &Fields) -> Result<Value, Problem> {
+    pub(crate) fn read(&self, form: &Fields) -> Result<Value> {
         let mut answer = Map::new();
         for field in self.fields.iter().filter(|field| form.filled(&field.key).is_some()) {
             let value = field.read(form.text(&field.key))?;
@@ -80,7 +80,7 @@ impl Field {
         Self { key: format!("field{index}"), name: name.into(), description, is_required, control }
     }
 
-    fn read(&self, text: String) -> Result<Value, Problem> {
+    fn read(&self, text: String) -> Result<Value> {
         let refuse = |what: &str| Problem::invalid(format!("`{}` must be {what}.", self.name));
         match &self.control {
             Control::Text => Ok(text.into()),

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::{Path, State};
 use clew_edge::Edge;
 use clew_gates::{Approval, Change, Confirmation, Visit};
-use clew_protocol::{Decision, Intervened, InterventionOutcome, Problem, links};
+use clew_protocol::{Decision, Intervened, InterventionOutcome, Problem, Result, links};
 
 use crate::{
     console::{Console, Posted},
@@ -22,7 +22,7 @@ struct Subject<'a> {
     typed_comment: &'a str,
 }
 
-fn visit(Path((run, number)): Path<(String, String)>) -> Result<Visit, Problem> {
+fn visit(Path((run, number)): Path<(String, String)>) -> Result<Visit> {
     Ok(Visit { run: named(&run)?, number: named(&number)? })
 }
 
@@ -37,25 +37,19 @@ pub(crate) async fn show(
     render(None, &Subject { console: &console, notice: Notice::None, approval, typed_comment: "" })
 }
 
-pub(crate) async fn reveal(
-    State(edge): Shared,
-    path: Path<(String, String)>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn reveal(path: Path<(String, String)>, Posted { console, form }: Posted) -> Page {
     let (permit, at) = (console.permit()?, visit(path)?);
-    let (notice, approval) = match edge.gates.reveal(&permit, at).await {
+    let (notice, approval) = match console.edge.gates.reveal(&permit, at).await {
         Ok(exact) => (Notice::Done("Revealed. The audit history records that.".into()), exact),
-        Err(late) => (Notice::Failed(late), edge.gates.approval(&console.permit()?, at).await?),
+        Err(late) => {
+            (Notice::Failed(late), console.edge.gates.approval(&console.permit()?, at).await?)
+        }
     };
     let typed_comment = form.get("comment");
     render(notice.refusal(), &Subject { console: &console, notice, approval, typed_comment })
 }
 
-pub(crate) async fn decide(
-    State(edge): Shared,
-    path: Path<(String, String)>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn decide(path: Path<(String, String)>, Posted { console, form }: Posted) -> Page {
     let (at, permit) = (visit(path)?, console.permit()?);
     let decided = async {
         let approves = match form.get("decision") {
@@ -65,10 +59,10 @@ pub(crate) async fn decide(
         };
         let (subject_hash, comment) = (form.get("subjectHash").into(), form.get("comment").into());
         let decision = Decision { visit: at.number, subject_hash, approves, comment };
-        edge.gates.decide(&permit, at.run, decision).await
+        console.edge.gates.decide(&permit, at.run, decision).await
     };
     let Err(problem) = decided.await else { return go(&links::approval(at.run, at.number)) };
-    let approval = edge.gates.approval(&console.permit()?, at).await?;
+    let approval = console.edge.gates.approval(&console.permit()?, at).await?;
     let (notice, typed_comment) = (Notice::Failed(problem), form.get("comment"));
     render(notice.refusal(), &Subject { console: &console, notice, approval, typed_comment })
 }
@@ -102,23 +96,15 @@ pub(crate) async fn show_request(
     render(None, &Request { console: &console, notice: Notice::None, confirmation, done: None })
 }
 
-pub(crate) async fn confirm(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    let (permit, id, Edge { gates, .. }) = (console.permit()?, named(&id)?, &*edge);
+pub(crate) async fn confirm(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
+    let (permit, id, Edge { gates, .. }) = (console.permit()?, named(&id)?, &*&console.edge);
     let confirmation = gates.confirmation(&permit, id).await?;
     let (done, notice) =
         (Some(gates.confirm(&permit, id).await?), Notice::Done("Confirmed.".into()));
     render(None, &Request { console: &console, notice, confirmation, done })
 }
 
-pub(crate) async fn decline(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    edge.gates.decline(&console.permit()?, named(&id)?).await?;
+pub(crate) async fn decline(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
+    console.edge.gates.decline(&console.permit()?, named(&id)?).await?;
     go(TAB)
 }

@@ -41,14 +41,9 @@ fn share(part: &usize, whole: &usize) -> i64 {
     show::percent(*part as i64, *whole as i64)
 }
 
-pub(crate) async fn preview(
-    State(edge): Shared,
-    Path(name): Path<String>,
-    console: Console,
-    query: Fields,
-) -> Page {
-    let workflow = Subject::find(&edge, &console, &name).await?;
-    let diagram = edge.insight.diagram(console.tenant(), workflow.located.version).await?;
+pub(crate) async fn preview(Path(name): Path<String>, console: Console, query: Fields) -> Page {
+    let workflow = Subject::find(&console, &name).await?;
+    let diagram = console.edge.insight.diagram(console.tenant(), workflow.located.version).await?;
     let tasks = diagram.graph.nodes.iter().filter(|node| node.kind == "agent-directive");
     let tasks: Vec<_> = tasks.map(|node| node.id.as_str()).collect();
     let previewed = async {
@@ -65,7 +60,7 @@ pub(crate) async fn preview(
             context: StartContext { project: query.parsed("project")?, ..StartContext::default() },
         };
         let step = PreviewStep(Box::new(request), Audience::default());
-        edge.runs.preview(console.caller(), step).await.map(|preview| Some(*preview))
+        console.edge.runs.preview(console.caller(), step).await.map(|preview| Some(*preview))
     };
     let (preview, notice) = match previewed.await {
         Ok(preview) => (preview, Notice::None),
@@ -77,12 +72,9 @@ pub(crate) async fn preview(
     )
 }
 
-pub(crate) async fn given(
-    State(edge): Shared,
-    Path((run, step)): Path<(String, String)>,
-    console: Console,
-) -> Page {
+pub(crate) async fn given(Path((run, step)): Path<(String, String)>, console: Console) -> Page {
     let run = named(&run)?;
-    let record = *edge.runs.inspect_step(console.caller(), run, Some(named(&step)?)).await?;
+    let record =
+        *console.edge.runs.inspect_step(console.caller(), run, Some(named(&step)?)).await?;
     render(None, &Given { console: &console, notice: Notice::None, run, record })
 }

@@ -5,7 +5,7 @@ use axum::extract::State;
 use clew_audit::{Filter, Format, Listed, Reader, Record};
 use clew_chain::Checkpoint;
 use clew_edge::download::{JSON_LINES, download};
-use clew_protocol::{Problem, SortOrder};
+use clew_protocol::{Problem, Result, SortOrder};
 
 use crate::{
     console::Console,
@@ -23,12 +23,12 @@ struct History<'a> {
     console: &'a Console,
     notice: Notice,
     query: &'a Fields,
-    chain: Result<Checkpoint, Problem>,
+    chain: Result<Checkpoint>,
     records: Vec<Record>,
     older: Option<String>,
 }
 
-fn filter(query: &Fields) -> Result<Filter, Problem> {
+fn filter(query: &Fields) -> Result<Filter> {
     Ok(Filter {
         kind: query.parsed("kind")?,
         outcome: query.parsed("outcome")?,
@@ -40,26 +40,30 @@ fn filter(query: &Fields) -> Result<Filter, Problem> {
     })
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -> Page {
+pub(crate) async fn list(console: Console, query: Fields) -> Page {
     let reader = Reader::member(&console.permit()?);
     let after = query.filled("after").and_then(|key| serde_json::from_str(key).ok());
-    let listed =
-        async { edge.audit.list(reader, &filter(&query)?, SortOrder::Desc, after, PER_PAGE).await };
+    let listed = async {
+        console.edge.audit.list(reader, &filter(&query)?, SortOrder::Desc, after, PER_PAGE).await
+    };
     let (Listed { records, next }, notice) = match listed.await {
         Ok(listed) => (listed, Notice::None),
         Err(problem) => (Listed { records: Vec::new(), next: None }, Notice::Failed(problem)),
     };
     let older = next.map(|key| query.with("after", serde_json::json!(key)));
-    let (console, query, chain) = (&console, &query, edge.audit.checkpoint(reader).await);
+    let (console, query, chain) = (&console, &query, console.edge.audit.checkpoint(reader).await);
     render(notice.refusal(), &History { console, notice, query, chain, records, older })
 }
 
-pub(crate) async fn export(State(edge): Shared, console: Console, query: Fields) -> Page {
+pub(crate) async fn export(console: Console, query: Fields) -> Page {
     let (format, name, content_type) = match query.get("format") {
         "csv" => (Format::Csv, "audit.csv", "text/csv; charset=utf-8"),
         _ => (Format::Jsonl, "audit.jsonl", JSON_LINES),
     };
-    let file =
-        edge.audit.export(Reader::member(&console.permit()?), &filter(&query)?, format).await?;
+    let file = console
+        .edge
+        .audit
+        .export(Reader::member(&console.permit()?), &filter(&query)?, format)
+        .await?;
     Ok(download(name, content_type, file))
 }

@@ -6,7 +6,7 @@ use clew_accounts::{GrantSummaryRow, TokenRow};
 use clew_edge::{Edge, json};
 use clew_identity::{Holder, IssuedToken, Permit, TokenRequest, action::KeepAccount};
 use clew_oauth::Resource;
-use clew_protocol::{Problem, Scope, UserId};
+use clew_protocol::{Problem, Result, Scope, UserId};
 
 use crate::{
     console::{Console, Posted},
@@ -34,7 +34,7 @@ impl Credentials {
         by: &Permit<A>,
         holder: UserId,
         path: String,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self> {
         Ok(Self {
             path,
             grants: edge.accounts.grants(by, Some(holder), None, SHOWN).await?,
@@ -55,45 +55,38 @@ struct Connections<'a> {
     credentials: Credentials,
 }
 
-async fn page(edge: &Edge, console: &Console, notice: Notice, typed: &Fields) -> Page {
+async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
     let permit = console.permit::<KeepAccount>()?;
-    let credentials = Credentials::of(edge, &permit, permit.actor().user, TAB.into()).await?;
-    let mcp_url = edge.oauth.url_of(Resource::Mcp);
+    let credentials =
+        Credentials::of(&console.edge, &permit, permit.actor().user, TAB.into()).await?;
+    let mcp_url = console.edge.oauth.url_of(Resource::Mcp);
     render(notice.refusal(), &Connections { console, notice, typed, mcp_url, credentials })
 }
 
-pub(crate) async fn show(State(edge): Shared, console: Console) -> Page {
-    page(&edge, &console, Notice::None, &Fields::default()).await
+pub(crate) async fn show(console: Console) -> Page {
+    page(&console, Notice::None, &Fields::default()).await
 }
 
-pub(crate) async fn create_token(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn create_token(Posted { console, form }: Posted) -> Page {
     let permit = console.permit::<KeepAccount>()?;
-    let issued = async { edge.identity.issue_token(&permit, token_request(&form)?).await };
+    let issued = async { console.edge.identity.issue_token(&permit, token_request(&form)?).await };
     match issued.await {
-        Ok(token) => page(&edge, &console, reveal(&token), &Fields::default()).await,
-        Err(problem) => page(&edge, &console, Notice::Failed(problem), &form).await,
+        Ok(token) => page(&console, reveal(&token), &Fields::default()).await,
+        Err(problem) => page(&console, Notice::Failed(problem), &form).await,
     }
 }
 
-pub(crate) async fn revoke_token(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    edge.identity.revoke_token(&console.permit::<KeepAccount>()?, &id).await?;
+pub(crate) async fn revoke_token(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
+    console.edge.identity.revoke_token(&console.permit::<KeepAccount>()?, &id).await?;
     go(TAB)
 }
 
-pub(crate) async fn revoke_grant(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    edge.accounts.revoke_grant(&console.permit::<KeepAccount>()?, &id).await?;
+pub(crate) async fn revoke_grant(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
+    console.edge.accounts.revoke_grant(&console.permit::<KeepAccount>()?, &id).await?;
     go(TAB)
 }
 
-pub(crate) fn token_request(form: &Fields) -> Result<TokenRequest, Problem> {
+pub(crate) fn token_request(form: &Fields) -> Result<TokenRequest> {
     Ok(TokenRequest {
         name: form.get("name").into(),
         scopes: Some(json::typed("scopes", serde_json::Value::from_iter(form.all("scope")))?),

@@ -9,7 +9,7 @@ use axum::{
 use clew_edge::Edge;
 use clew_identity::{Action, Membership, Permit, Principal};
 use clew_insight::Viewer;
-use clew_protocol::{Code, Problem, TenantId, links};
+use clew_protocol::{Code, Problem, Result, TenantId, links};
 
 use crate::{
     cookies::Visitor,
@@ -24,6 +24,7 @@ const MAX_LONG_FORM_BYTES: usize = 10_000_000;
 const MAX_UNSENT_BYTES: usize = 1 << 20;
 
 pub(crate) struct Console {
+    pub(crate) edge: Arc<Edge>,
     pub(crate) visitor: Visitor,
     pub(crate) memberships: Vec<Membership>,
     pub(crate) current: Membership,
@@ -33,7 +34,7 @@ impl Console {
     /// In `tenant` if that is given, and else in the one that they chose last. `here` is where
     /// they come back to if they must sign in first.
     pub(crate) async fn enter(
-        edge: &Edge,
+        edge: &Arc<Edge>,
         visitor: Visitor,
         tenant: Option<&str>,
         here: &str,
@@ -51,7 +52,7 @@ impl Console {
         admitted.map_err(|limited| limited.problem)?;
         edge.room.move_to(current.principal.actor().tenant)?;
         visitor.actor.get_or_init(|| current.principal.actor());
-        Ok(Self { current: current.clone(), visitor, memberships })
+        Ok(Self { edge: Arc::clone(edge), current: current.clone(), visitor, memberships })
     }
 
     pub(crate) fn caller(&self) -> &Principal {
@@ -62,7 +63,7 @@ impl Console {
         self.current.principal.actor().tenant
     }
 
-    pub(crate) fn permit<A: Action>(&self) -> Result<Permit<A>, Problem> {
+    pub(crate) fn permit<A: Action>(&self) -> Result<Permit<A>> {
         self.current.principal.permit()
     }
 
@@ -71,10 +72,10 @@ impl Console {
     }
 
     /// Follows a link into whichever of their tenants has what it names, the current one first.
-    pub(crate) async fn wherever<A: Action, T, F: Future<Output = Result<T, Problem>>>(
+    pub(crate) async fn wherever<A: Action, T, F: Future<Output = Result<T>>>(
         self,
         read: impl Fn(Permit<A>) -> F,
-    ) -> Result<(Self, T), Problem> {
+    ) -> Result<(Self, T)> {
         let refusal = match async { read(self.permit()?).await }.await {
             Ok(found) => return Ok((self, found)),
             Err(problem) => problem,
@@ -89,7 +90,7 @@ impl Console {
         Err(refusal)
     }
 
-    pub(crate) fn viewer(&self) -> Result<Viewer, Problem> {
+    pub(crate) fn viewer(&self) -> Result<Viewer> {
         Viewer::of(&self.current.principal)
     }
 

@@ -5,7 +5,7 @@ use axum::extract::{Path, State};
 use clew_edge::Edge;
 use clew_identity::action::Steer;
 use clew_protocol::{
-    Decider, DecisionKind, ExecutionId, GetDecisions, Problem, RunDecisions, Steering,
+    Decider, DecisionKind, ExecutionId, GetDecisions, Problem, Result, RunDecisions, Steering,
 };
 
 use crate::{
@@ -38,47 +38,37 @@ fn label(kind: &DecisionKind) -> &'static str {
     }
 }
 
-fn run_id(text: &str) -> Result<ExecutionId, Problem> {
+fn run_id(text: &str) -> Result<ExecutionId> {
     text.parse().map_err(|_| Problem::run_not_found(text))
 }
 
-async fn page(
-    edge: &Edge,
-    console: &Console,
-    run: ExecutionId,
-    notice: Notice,
-    typed: &Fields,
-) -> Page {
-    let decided = edge.runs.ask(console.caller(), run, GetDecisions).await?;
+async fn page(console: &Console, run: ExecutionId, notice: Notice, typed: &Fields) -> Page {
+    let decided = console.edge.runs.ask(console.caller(), run, GetDecisions).await?;
     let may_steer = console.may::<Steer>() && decided.node_id.is_some();
     render(notice.refusal(), &Decisions { console, notice, typed, run, decided, may_steer })
 }
 
-pub(crate) async fn show(State(edge): Shared, Path(run): Path<String>, console: Console) -> Page {
-    page(&edge, &console, run_id(&run)?, Notice::None, &Fields::default()).await
+pub(crate) async fn show(Path(run): Path<String>, console: Console) -> Page {
+    page(&console, run_id(&run)?, Notice::None, &Fields::default()).await
 }
 
-pub(crate) async fn decide(
-    State(edge): Shared,
-    Path(run): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn decide(Path(run): Path<String>, Posted { console, form }: Posted) -> Page {
     let run = run_id(&run)?;
     console.permit::<Steer>()?;
     let steered = async {
         for steering in steerings(&console, &form)? {
-            edge.runs.ask(console.caller(), run, steering).await?;
+            console.edge.runs.ask(console.caller(), run, steering).await?;
         }
         Ok(())
     };
     match steered.await {
         Ok(()) => go(&format!("/runs/{run}/decisions")),
-        Err(problem) => page(&edge, &console, run, Notice::Failed(problem), &form).await,
+        Err(problem) => page(&console, run, Notice::Failed(problem), &form).await,
     }
 }
 
 /// Advice that was typed comes first, so that the step which goes on has it.
-fn steerings(console: &Console, form: &Fields) -> Result<Vec<Steering>, Problem> {
+fn steerings(console: &Console, form: &Fields) -> Result<Vec<Steering>> {
     let revision =
         || form.get("revision").parse().map_err(|_| Problem::invalid("Reload the page."));
     let (by, text) = (&console.current.name, form.get("text"));

@@ -8,7 +8,7 @@ use clew_identity::action::Author;
 use clew_library::{
     Onto, Part, PushError, PushOutcome, Pushed, Seen, Visibility, WorkflowFile, compare_lines,
 };
-use clew_protocol::{Code, Problem, links};
+use clew_protocol::{Code, Problem, Result, links};
 use clew_runtime::offload;
 use clew_workflow::Fault;
 
@@ -59,7 +59,7 @@ struct New<'a> {
 }
 
 impl Draft {
-    fn of(form: &Fields) -> Result<Self, Problem> {
+    fn of(form: &Fields) -> Result<Self> {
         let seen =
             |edition| form.choice("visibility").map(|visibility| Seen { edition, visibility });
         let seen = form.parsed("edition")?.map(seen).transpose()?;
@@ -73,7 +73,7 @@ impl Draft {
         console: &Console,
         onto: Onto,
         dry_run: bool,
-    ) -> Result<Pushed, Problem> {
+    ) -> Result<Pushed> {
         let invalid = |count| {
             Problem::new(
                 Code::InvalidWorkflow,
@@ -112,24 +112,19 @@ impl Draft {
     }
 }
 
-fn checked(outcome: Result<Pushed, Problem>) -> Notice {
+fn checked(outcome: Result<Pushed>) -> Notice {
     outcome.map(|_| Notice::Done("It is valid. It is not saved yet.".into())).into()
 }
 
-pub(crate) async fn show(
-    State(edge): Shared,
-    Path(name): Path<String>,
-    console: Console,
-    query: Fields,
-) -> Page {
-    let workflow = Subject::find(&edge, &console, &name).await?;
+pub(crate) async fn show(Path(name): Path<String>, console: Console, query: Fields) -> Page {
+    let workflow = Subject::find(&console, &name).await?;
     let syntax = match query.get("as") {
         "json" => Some(Syntax::Json),
         "yaml" => Some(Syntax::Yaml),
         _ => None,
     };
     let (permit, reference) = (console.permit()?, workflow.reference());
-    let opened = edge.library.open_for_editing(&permit, &reference, syntax).await?;
+    let opened = console.edge.library.open_for_editing(&permit, &reference, syntax).await?;
     let saved = |_| Notice::Done(format!("Saved. This is revision {}.", workflow.located.revision));
     let notice = query.filled("saved").map_or(Notice::None, saved);
     let draft = Draft { source: opened.text, seen: Some(opened.seen), remarks: Vec::new() };
@@ -138,13 +133,12 @@ pub(crate) async fn show(
 }
 
 pub(crate) async fn save(
-    State(edge): Shared,
     Path(name): Path<String>,
     LongPosted(Posted { console, form }): LongPosted,
 ) -> Page {
     console.permit::<Author>()?;
     let mut draft = Draft::of(&form)?;
-    let workflow = match Subject::find(&edge, &console, &name).await {
+    let workflow = match Subject::find(&console, &name).await {
         Ok(workflow) => workflow,
         // It may have been deleted meanwhile. The text can still be saved as a new workflow.
         Err(problem) => {
@@ -157,7 +151,7 @@ pub(crate) async fn save(
         None => Onto::Named { reference: workflow.reference(), expected_revision: None },
     };
     let dry_run = form.filled("check").is_some();
-    let notice = match draft.push(&edge, &console, onto, dry_run).await {
+    let notice = match draft.push(&console, onto, dry_run).await {
         Ok(Pushed { outcome: PushOutcome::Drafted, .. }) if !dry_run => {
             return go(&links::draft(workflow.located.id));
         }
@@ -169,7 +163,8 @@ pub(crate) async fn save(
         (notice.refusal(), &mut draft.seen, dry_run)
     {
         let (permit, syntax) = (console.permit()?, Some(Syntax::of_text(&draft.source)));
-        let theirs = edge.library.open_for_editing(&permit, &workflow.reference(), syntax).await?;
+        let theirs =
+            console.edge.library.open_for_editing(&permit, &workflow.reference(), syntax).await?;
         // Now that they are shown what they would replace, their next save may do so.
         (seen.edition, is_pending) = (theirs.seen.edition, theirs.is_draft);
         let ours = draft.source.clone();
@@ -184,12 +179,9 @@ pub(crate) async fn blank(console: Console) -> Page {
     render(None, &New { console: &console, notice: Notice::None, draft: Draft::default() })
 }
 
-pub(crate) async fn create(
-    State(edge): Shared,
-    LongPosted(Posted { console, form }): LongPosted,
-) -> Page {
+pub(crate) async fn create(LongPosted(Posted { console, form }): LongPosted) -> Page {
     let (mut draft, dry_run) = (Draft::of(&form)?, form.filled("check").is_some());
-    let notice = match draft.push(&edge, &console, Onto::Nothing, dry_run).await {
+    let notice = match draft.push(&console, Onto::Nothing, dry_run).await {
         Ok(Pushed { workflow_id: Some(id), .. }) if !dry_run => return go(&format!("{TAB}/{id}")),
         outcome => checked(outcome),
     };

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::{Path, State};
 use clew_edge::Edge;
 use clew_gates::{CiProvider, Credential, EndpointRow, IssuerRow, Sources};
-use clew_protocol::{Problem, links};
+use clew_protocol::{Problem, Result, links};
 
 use crate::{
     console::{Console, Posted},
@@ -29,23 +29,23 @@ struct Settings<'a> {
     typed: Typed,
 }
 
-async fn page(edge: &Edge, console: &Console, notice: Notice, typed: Typed) -> Page {
-    let sources = edge.gates.sources(&console.permit()?).await?;
+async fn page(console: &Console, notice: Notice, typed: Typed) -> Page {
+    let sources = console.edge.gates.sources(&console.permit()?).await?;
     render(notice.refusal(), &Settings { console, notice, sources, typed })
 }
 
-async fn after(edge: &Edge, console: &Console, saved: Result<(), Problem>, typed: Typed) -> Page {
+async fn after(console: &Console, saved: Result<()>, typed: Typed) -> Page {
     match saved {
         Ok(()) => go(TAB),
-        Err(problem) => page(edge, console, Notice::Failed(problem), typed).await,
+        Err(problem) => page(console, Notice::Failed(problem), typed).await,
     }
 }
 
-pub(crate) async fn show(State(edge): Shared, console: Console) -> Page {
-    page(&edge, &console, Notice::None, Typed::default()).await
+pub(crate) async fn show(console: Console) -> Page {
+    page(&console, Notice::None, Typed::default()).await
 }
 
-pub(crate) async fn set_endpoint(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn set_endpoint(Posted { console, form }: Posted) -> Page {
     let text = |name| form.get(name).trim().to_owned();
     let header = form.filled("header").map(|_| text("header"));
     let endpoint = EndpointRow { name: text("name"), url: text("url"), header };
@@ -54,11 +54,12 @@ pub(crate) async fn set_endpoint(State(edge): Shared, Posted { console, form }: 
         _ if form.filled("anonymous").is_some() => Credential::None,
         _ => Credential::Kept,
     };
-    let saved = edge.gates.set_endpoint(&console.permit()?, endpoint.clone(), credential).await;
-    after(&edge, &console, saved, Typed { endpoint, ..Typed::default() }).await
+    let saved =
+        console.edge.gates.set_endpoint(&console.permit()?, endpoint.clone(), credential).await;
+    after(&console, saved, Typed { endpoint, ..Typed::default() }).await
 }
 
-pub(crate) async fn trust_issuer(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn trust_issuer(Posted { console, form }: Posted) -> Page {
     let (permit, text) = (console.permit()?, |name| form.get(name).trim().to_owned());
     let issuer = IssuerRow {
         name: text("name"),
@@ -67,24 +68,22 @@ pub(crate) async fn trust_issuer(State(edge): Shared, Posted { console, form }: 
         repository: text("repository"),
         definition: text("definition"),
     };
-    let saved = edge.gates.trust_issuer(&permit, issuer.clone()).await;
-    after(&edge, &console, saved, Typed { issuer, ..Typed::default() }).await
+    let saved = console.edge.gates.trust_issuer(&permit, issuer.clone()).await;
+    after(&console, saved, Typed { issuer, ..Typed::default() }).await
 }
 
 pub(crate) async fn delete_endpoint(
-    State(edge): Shared,
     Path(name): Path<String>,
     Posted { console, .. }: Posted,
 ) -> Page {
-    edge.gates.delete_endpoint(&console.permit()?, &name).await?;
+    console.edge.gates.delete_endpoint(&console.permit()?, &name).await?;
     go(TAB)
 }
 
 pub(crate) async fn delete_issuer(
-    State(edge): Shared,
     Path(name): Path<String>,
     Posted { console, .. }: Posted,
 ) -> Page {
-    edge.gates.delete_issuer(&console.permit()?, &name).await?;
+    console.edge.gates.delete_issuer(&console.permit()?, &name).await?;
     go(TAB)
 }

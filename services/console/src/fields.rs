@@ -4,7 +4,7 @@ use std::{convert::Infallible, str::FromStr};
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use clew_edge::json;
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use serde::de::DeserializeOwned;
 
 use crate::view::HOME;
@@ -21,7 +21,7 @@ impl Fields {
         Self(url::form_urlencoded::parse(encoded.as_bytes()).into_owned().collect())
     }
 
-    pub(crate) fn of_form(encoded: &str) -> Result<Self, Problem> {
+    pub(crate) fn of_form(encoded: &str) -> Result<Self> {
         if encoded.split('&').nth(MAX_FIELDS).is_some() {
             let message = format!("The form has more than the limit of {MAX_FIELDS} fields.");
             return Err(Problem::new(Code::LimitExceeded, message));
@@ -47,12 +47,12 @@ impl Fields {
     }
 
     /// One of an enum's names.
-    pub(crate) fn choice<T: DeserializeOwned>(&self, name: &str) -> Result<T, Problem> {
+    pub(crate) fn choice<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         json::typed(name, self.get(name))
     }
 
     /// `None` if it is empty.
-    pub(crate) fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>, Problem> {
+    pub(crate) fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
         let invalid =
             |_| Problem::invalid(format!("`{name}` is not valid. Choose it on the page."));
         self.filled(name).map(|text| text.trim().parse().map_err(invalid)).transpose()
@@ -64,7 +64,7 @@ impl Fields {
     }
 
     /// What a field holds as JSON, or the default if it is empty.
-    pub(crate) fn json<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T, Problem> {
+    pub(crate) fn json<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
         let read = |text| json::typed(name, json::parse(text, json::MAX_DEPTH + 1)?);
         self.filled(name).map_or_else(|| Ok(T::default()), read)
     }

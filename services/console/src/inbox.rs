@@ -9,7 +9,7 @@ use clew_insight::{LineFilter, Seen};
 use clew_library::ProtectionRow;
 use clew_protocol::{
     Audience, Code, CurrentStep, DisplayStatus, EntryOutcome, GetDecisions, Inspect, PresentedStep,
-    Problem, RunDetail, Shown, Step, Unlock, links,
+    Problem, Result, RunDetail, Shown, Step, Unlock, links,
 };
 
 use crate::{
@@ -49,25 +49,25 @@ struct Waiting<'a> {
     gate: Option<(PresentedStep, AnswerForm)>,
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console) -> Page {
+pub(crate) async fn list(console: Console) -> Page {
     let viewer = console.viewer()?;
     let statuses = Some(&[DisplayStatus::WaitingUser, DisplayStatus::Locked][..]);
     let filter = LineFilter { owner: Some(viewer.user()), statuses, ..LineFilter::default() };
-    let mut runs = edge.insight.runs(viewer, filter, SHOWN).await?;
+    let mut runs = console.edge.insight.runs(viewer, filter, SHOWN).await?;
     // An approval is listed for those who may give it, whoever's run it is.
     runs.retain(|run| !run.line.awaits_approval);
-    let approvals = edge.gates.pending_approvals(&console.permit()?).await?;
+    let approvals = console.edge.gates.pending_approvals(&console.permit()?).await?;
     let confirmations = match console.permit() {
-        Ok(permit) => edge.gates.pending_confirmations(&permit).await?,
+        Ok(permit) => console.edge.gates.pending_confirmations(&permit).await?,
         Err(_) => Vec::new(),
     };
     let mut workflows = match console.permit() {
-        Ok(permit) => edge.library.protections(&permit).await?,
+        Ok(permit) => console.edge.library.protections(&permit).await?,
         Err(_) => Vec::new(),
     };
     workflows.retain(|it| it.drafted_at.is_some() || it.deletion_asked_at.is_some());
     let proposed_skills = match console.may::<Promote>() {
-        true => edge.knowledge.proposals(&console.permit()?).await?.len(),
+        true => console.edge.knowledge.proposals(&console.permit()?).await?.len(),
         false => 0,
     };
     let (console, notice) = (&console, Notice::None);
@@ -77,37 +77,47 @@ pub(crate) async fn list(State(edge): Shared, console: Console) -> Page {
     )
 }
 
-async fn own_run(edge: &Edge, console: &Console, id: &str) -> Result<Seen, Problem> {
-    let run = edge.insight.run(console.viewer()?, id).await?;
+async fn own_run(console: &Console, id: &str) -> Result<Seen> {
+    let run = console.edge.insight.run(console.viewer()?, id).await?;
     if run.is_own() { Ok(run) } else { Err(Problem::run_not_found(id)) }
 }
 
 /// The step of a run that waits at a `humanGate`.
-async fn gate(edge: &Edge, console: &Console, run: &Seen) -> Option<(PresentedStep, AnswerForm)> {
+async fn gate(console: &Console, run: &Seen) -> Option<(PresentedStep, AnswerForm)> {
     if !run.line.is_at_gate || run.line.status != DisplayStatus::WaitingUser {
         return None;
     }
-    let shown =
-        edge.runs.ask(console.caller(), run.line.id, CurrentStep(Audience::default())).await;
+    let shown = console
+        .edge
+        .runs
+        .ask(console.caller(), run.line.id, CurrentStep(Audience::default()))
+        .await;
     let step = shown.and_then(Shown::into_fields).ok()?.step.filter(|step| step.takes_answer)?;
     let form = AnswerForm::of(step.input_schema.as_ref());
     Some((step, form))
 }
 
-async fn page(edge: &Edge, console: &Console, id: &str, notice: Notice, typed: &Fields) -> Page {
-    let run = own_run(edge, console, id).await?;
+async fn page(console: &Console, id: &str, notice: Notice, typed: &Fields) -> Page {
+    let run = own_run(console, id).await?;
     let mut unsent: Vec<_> = AnswerForm::typed_in(typed).collect();
     // Another page would not have what was typed.
     if unsent.is_empty() {
-        if let Some(at) = edge.gates.open_approval(&console.permit()?, run.line.id).await? {
+        if let Some(at) = console.edge.gates.open_approval(&console.permit()?, run.line.id).await? {
             return go(&links::approval(at.run, at.number));
         }
-        if edge.runs.ask(console.caller(), run.line.id, GetDecisions).await?.parked.is_some() {
+        if console
+            .edge
+            .runs
+            .ask(console.caller(), run.line.id, GetDecisions)
+            .await?
+            .parked
+            .is_some()
+        {
             return go(&format!("/runs/{}/decisions", run.line.id));
         }
     }
-    let detail = edge.runs.ask(console.caller(), run.line.id, Inspect).await?;
-    let gate = gate(edge, console, &run).await;
+    let detail = console.edge.runs.ask(console.caller(), run.line.id, Inspect).await?;
+    let gate = gate(console, &run).await;
     let has_moved = matches!(notice.refusal(), Some(Code::AttemptStale | Code::AttemptConflict));
     // The answer to one step must not fill the form of the next.
     let typed = if has_moved { &Fields::default() } else { typed };
@@ -117,20 +127,16 @@ async fn page(edge: &Edge, console: &Console, id: &str, notice: Notice, typed: &
     render(notice.refusal(), &Waiting { console, notice, typed, unsent, run, detail, gate })
 }
 
-pub(crate) async fn show(State(edge): Shared, Path(id): Path<String>, console: Console) -> Page {
-    page(&edge, &console, &id, Notice::None, &Fields::default()).await
+pub(crate) async fn show(Path(id): Path<String>, console: Console) -> Page {
+    page(&console, &id, Notice::None, &Fields::default()).await
 }
 
 /// It uses up the attempt that the agent was shown, so the agent is sent on to the next step.
-pub(crate) async fn answer(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn answer(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
     console.permit::<DriveRuns>()?;
-    let run = own_run(&edge, &console, &id).await?;
+    let run = own_run(&console, &id).await?;
     let answered = async {
-        let shown = gate(&edge, &console, &run).await;
+        let shown = gate(&console, &run).await;
         let shown = shown.filter(|(step, _)| step.attempt_id.to_string() == form.get("attempt"));
         let moved_on = "The run has moved on since this page was opened, so nothing was sent.";
         let (step, fields) = shown.ok_or_else(|| Problem::new(Code::AttemptStale, moved_on))?;
@@ -138,7 +144,7 @@ pub(crate) async fn answer(
         let attempt = step.attempt_id;
         let (input_text, teleport_to, audience) = (None, None, Audience::default());
         let step = Step { attempt, input, input_text, teleport_to, is_persons: true, audience };
-        match edge.runs.ask(console.caller(), run.line.id, step).await?.open {
+        match console.edge.runs.ask(console.caller(), run.line.id, step).await?.open {
             Some(next) if next.outcome == EntryOutcome::Refused => {
                 Err(Problem::invalid("The step refused this answer.").with_details(next.errors))
             }
@@ -147,20 +153,16 @@ pub(crate) async fn answer(
     };
     match answered.await {
         Ok(()) => go(&format!("/runs/{}", run.line.id)),
-        Err(problem) => page(&edge, &console, &id, Notice::Failed(problem), &form).await,
+        Err(problem) => page(&console, &id, Notice::Failed(problem), &form).await,
     }
 }
 
-pub(crate) async fn unlock(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn unlock(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
     console.permit::<DriveRuns>()?;
-    let run = own_run(&edge, &console, &id).await?;
+    let run = own_run(&console, &id).await?;
     let unlock = Unlock { pin: form.get("pin").trim().into() };
-    match edge.runs.ask(console.caller(), run.line.id, unlock).await {
+    match console.edge.runs.ask(console.caller(), run.line.id, unlock).await {
         Ok(_) => go(&format!("/runs/{}", run.line.id)),
-        Err(problem) => page(&edge, &console, &id, Notice::Failed(problem), &form).await,
+        Err(problem) => page(&console, &id, Notice::Failed(problem), &form).await,
     }
 }

@@ -52,16 +52,11 @@ impl Insights<'_> {
     }
 }
 
-pub(crate) async fn show(
-    State(edge): Shared,
-    Path(name): Path<String>,
-    console: Console,
-    query: Fields,
-) -> Page {
-    let workflow = Subject::find(&edge, &console, &name).await?;
+pub(crate) async fn show(Path(name): Path<String>, console: Console, query: Fields) -> Page {
+    let workflow = Subject::find(&console, &name).await?;
     let slice = Slice { version: query.parsed("version")?, model: query.filled("model") };
     let ids = (workflow.located.id, workflow.located.version);
-    let report = &edge.insight.report(console.viewer()?, ids, slice).await?;
+    let report = &console.edge.insight.report(console.viewer()?, ids, slice).await?;
     let nodes = || report.figures.nodes.iter().map(|(_, figures)| figures);
     let page = Insights {
         console: &console,

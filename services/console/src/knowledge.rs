@@ -7,7 +7,7 @@ use clew_edge::Edge;
 use clew_identity::action::{WriteKnowledge, WriteNotes};
 use clew_knowledge::{KnowledgeItem, ListKnowledge, OpenedItem, Shelving};
 use clew_library::{Part, compare_lines};
-use clew_protocol::{Code, Problem, TextFile};
+use clew_protocol::{Code, Problem, Result, TextFile};
 use clew_runtime::offload;
 
 use crate::{
@@ -52,17 +52,17 @@ struct Shelf<'a> {
     more: Option<String>,
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -> Page {
+pub(crate) async fn list(console: Console, query: Fields) -> Page {
     let permit = console.permit()?;
     let after = query.get("after").split_once(':').map(|(kind, name)| (kind.into(), name.into()));
     let wanted = ListKnowledge { kind: None, after, limit: PER_PAGE, with_files: false };
     let (items, has_more) =
-        edge.knowledge.list_knowledge(&permit, &shelving(&query), wanted).await?;
+        console.edge.knowledge.list_knowledge(&permit, &shelving(&query), wanted).await?;
     let more = items
         .last()
         .filter(|_| has_more)
         .map(|it| query.with("after", format!("{}:{}", it.kind, it.name)));
-    let projects = edge.knowledge.projects(&permit).await?;
+    let projects = console.edge.knowledge.projects(&permit).await?;
     render(
         None,
         &Shelf { console: &console, notice: Notice::None, query: &query, projects, items, more },
@@ -86,14 +86,13 @@ struct Item<'a> {
 }
 
 async fn named(
-    edge: &Edge,
     console: &Console,
     fields: &Fields,
     version: Option<i32>,
-) -> Result<Option<KnowledgeItem>, Problem> {
+) -> Result<Option<KnowledgeItem>> {
     let Some(name) = fields.filled("name") else { return Ok(None) };
     let (permit, item) = (console.permit()?, (fields.choice("kind")?, name));
-    edge.knowledge.knowledge_item(&permit, &shelving(fields), item, version).await.map(Some)
+    console.edge.knowledge.knowledge_item(&permit, &shelving(fields), item, version).await.map(Some)
 }
 
 fn main_file(item: Option<&KnowledgeItem>) -> TextFile {
@@ -101,22 +100,23 @@ fn main_file(item: Option<&KnowledgeItem>) -> TextFile {
     item.and_then(|item| item.files.first().cloned()).unwrap_or_else(blank)
 }
 
-async fn page(edge: &Edge, console: &Console, notice: Notice, typed: &Fields) -> Page {
-    let item = match named(edge, console, typed, None).await {
+async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
+    let item = match named(console, typed, None).await {
         // It has been removed meanwhile, and the text can be saved as a new one.
         Err(problem) if problem.code == Code::NotFound && notice.refusal().is_some() => None,
         item => item?,
     };
     let (mut file, mut versions, mut changes) = (main_file(item.as_ref()), Vec::new(), None);
     if let Some(KnowledgeItem { kind, name, .. }) = &item {
-        versions = edge
+        versions = console
+            .edge
             .knowledge
             .knowledge_versions(&console.permit()?, &shelving(typed), (*kind, name))
             .await?;
     }
     if let Some(version) = typed.parsed("since")? {
         let (old, new) =
-            (main_file(named(edge, console, typed, Some(version)).await?.as_ref()), file.clone());
+            (main_file(named(console, typed, Some(version)).await?.as_ref()), file.clone());
         changes = Some(offload(move || compare_lines(&old.text, &new.text)).await?);
     }
     let mut conflict = None;
@@ -134,10 +134,9 @@ async fn page(edge: &Edge, console: &Console, notice: Notice, typed: &Fields) ->
     )
 }
 
-pub(crate) async fn show(State(edge): Shared, console: Console, query: Fields) -> Page {
+pub(crate) async fn show(console: Console, query: Fields) -> Page {
     let saved = "Saved. Runs that start from now on get it.";
     page(
-        &edge,
         &console,
         query.filled("saved").map_or(Notice::None, |_| Notice::Done(saved.into())),
         &query,
@@ -145,30 +144,27 @@ pub(crate) async fn show(State(edge): Shared, console: Console, query: Fields) -
     .await
 }
 
-pub(crate) async fn save(
-    State(edge): Shared,
-    LongPosted(Posted { console, form }): LongPosted,
-) -> Page {
+pub(crate) async fn save(LongPosted(Posted { console, form }): LongPosted) -> Page {
     let (caller, shelving, shelf) =
         (&console.current.principal, shelving(&form), form.get("shelf"));
     let saved = async {
-        let item = named(&edge, &console, &form, None).await?;
+        let item = named(&console, &form, None).await?;
         let opened = item.as_ref().zip(form.parsed("version")?);
         let opened =
             opened.map(|(item, version)| OpenedItem { kind: item.kind, name: &item.name, version });
         if form.filled("remove").is_some() {
-            edge.knowledge.edit_knowledge(caller, &shelving, opened, Vec::new()).await?;
+            console.edge.knowledge.edit_knowledge(caller, &shelving, opened, Vec::new()).await?;
             return Ok(format!("{TAB}{}", Fields::default().with("shelf", shelf)));
         }
         // A skill's other files stay as they are.
         let others = item.iter().flat_map(|item| &item.files).skip(1).cloned();
         let file = TextFile { path: form.get("path").trim().into(), text: form.text("text") };
         let files = [file].into_iter().chain(others).collect();
-        let saved = edge.knowledge.edit_knowledge(caller, &shelving, opened, files).await?;
+        let saved = console.edge.knowledge.edit_knowledge(caller, &shelving, opened, files).await?;
         Ok(saved.map_or(TAB.into(), |item| path_of(shelf, item.kind, &item.name) + "&saved=1"))
     };
     match saved.await {
         Ok(next) => go(&next),
-        Err(problem) => page(&edge, &console, Notice::Failed(problem), &form).await,
+        Err(problem) => page(&console, Notice::Failed(problem), &form).await,
     }
 }

@@ -47,29 +47,23 @@ fn roles_under(console: &Console) -> Vec<Role> {
     Role::ALL.iter().copied().filter(may_give).collect()
 }
 
-async fn list_page(edge: &Edge, console: &Console, notice: Notice, typed: &Fields) -> Page {
+async fn list_page(console: &Console, notice: Notice, typed: &Fields) -> Page {
     let mut members =
-        edge.accounts.members(&console.permit()?, typed.get("after"), PER_PAGE + 1).await?;
+        console.edge.accounts.members(&console.permit()?, typed.get("after"), PER_PAGE + 1).await?;
     let has_more = members.len() > PER_PAGE as usize && members.pop().is_some();
     let more = members.last().filter(|_| has_more).map(|last| last.handle.clone());
     let roles = roles_under(console);
     render(notice.refusal(), &Members { console, notice, typed, members, more, roles })
 }
 
-async fn member_page(
-    edge: &Edge,
-    console: &Console,
-    member: &str,
-    notice: Notice,
-    typed: &Fields,
-) -> Page {
+async fn member_page(console: &Console, member: &str, notice: Notice, typed: &Fields) -> Page {
     let permit = console.permit::<ReadMembers>()?;
-    let member = edge.accounts.member(&permit, member).await?;
+    let member = console.edge.accounts.member(&permit, member).await?;
     let may_revoke = console.may::<Administer>();
     let credentials = Credentials {
         may_revoke,
         may_issue: may_revoke && member.email.is_none(),
-        ..Credentials::of(edge, &permit, member.id, path_of(&member)).await?
+        ..Credentials::of(&console.edge, &permit, member.id, path_of(&member)).await?
     };
     let roles = roles_under(console);
     render(notice.refusal(), &Member { console, notice, typed, member, credentials, roles })
@@ -79,131 +73,105 @@ fn path_of(member: &MemberRow) -> String {
     format!("{TAB}/{}", member.id)
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -> Page {
-    list_page(&edge, &console, Notice::None, &query).await
+pub(crate) async fn list(console: Console, query: Fields) -> Page {
+    list_page(&console, Notice::None, &query).await
 }
 
-pub(crate) async fn show(
-    State(edge): Shared,
-    Path(member): Path<String>,
-    console: Console,
-) -> Page {
-    member_page(&edge, &console, &member, Notice::None, &Fields::default()).await
+pub(crate) async fn show(Path(member): Path<String>, console: Console) -> Page {
+    member_page(&console, &member, Notice::None, &Fields::default()).await
 }
 
-pub(crate) async fn invite(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn invite(Posted { console, form }: Posted) -> Page {
     let (permit, role) = (console.permit()?, form.choice("role")?);
-    match edge.accounts.invite(&permit, form.get("email"), role).await {
+    match console.edge.accounts.invite(&permit, form.get("email"), role).await {
         Ok(invitation) => {
             let lead = match invitation.is_mailed {
                 true => "The invitation is in the mail. Its link works once, for 7 days.",
                 false => "No mail was sent, so pass this link on. It works once, for 7 days.",
             };
             let notice = Notice::secret(lead, invitation.url);
-            list_page(&edge, &console, notice, &Fields::default()).await
+            list_page(&console, notice, &Fields::default()).await
         }
-        Err(problem) => list_page(&edge, &console, Notice::Failed(problem), &form).await,
+        Err(problem) => list_page(&console, Notice::Failed(problem), &form).await,
     }
 }
 
-pub(crate) async fn create_service_account(
-    State(edge): Shared,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn create_service_account(Posted { console, form }: Posted) -> Page {
     let (permit, role) = (console.permit()?, form.choice("role")?);
-    match edge.accounts.create_service_account(&permit, form.get("name"), role).await {
+    match console.edge.accounts.create_service_account(&permit, form.get("name"), role).await {
         Ok(account) => go(&path_of(&account)),
-        Err(problem) => list_page(&edge, &console, Notice::Failed(problem), &form).await,
+        Err(problem) => list_page(&console, Notice::Failed(problem), &form).await,
     }
 }
 
-async fn change(edge: &Edge, console: &Console, member: &str, change: Change<'_>) -> Page {
-    match edge.accounts.change_member(member, change).await {
+async fn change(console: &Console, member: &str, change: Change<'_>) -> Page {
+    match console.edge.accounts.change_member(member, change).await {
         // They may just have given up the right to see these pages.
         Ok(changed) if changed.id == console.current.principal.actor().user => go("/account"),
         Ok(changed) if changed.status == MemberStatus::Removed => go(TAB),
         Ok(changed) => go(&path_of(&changed)),
         Err(problem) => {
-            member_page(edge, console, member, Notice::Failed(problem), &Fields::default()).await
+            member_page(console, member, Notice::Failed(problem), &Fields::default()).await
         }
     }
 }
 
-pub(crate) async fn set_role(
-    State(edge): Shared,
-    Path(member): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
-    change(&edge, &console, &member, Change::Role(&console.permit()?, form.choice("role")?)).await
+pub(crate) async fn set_role(Path(member): Path<String>, Posted { console, form }: Posted) -> Page {
+    change(&console, &member, Change::Role(&console.permit()?, form.choice("role")?)).await
 }
 
-pub(crate) async fn block(
-    State(edge): Shared,
-    Path(member): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    change(&edge, &console, &member, Change::Block(&console.permit()?)).await
+pub(crate) async fn block(Path(member): Path<String>, Posted { console, .. }: Posted) -> Page {
+    change(&console, &member, Change::Block(&console.permit()?)).await
 }
 
-pub(crate) async fn unblock(
-    State(edge): Shared,
-    Path(member): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    change(&edge, &console, &member, Change::Unblock(&console.permit()?)).await
+pub(crate) async fn unblock(Path(member): Path<String>, Posted { console, .. }: Posted) -> Page {
+    change(&console, &member, Change::Unblock(&console.permit()?)).await
 }
 
-pub(crate) async fn remove(
-    State(edge): Shared,
-    Path(member): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    change(&edge, &console, &member, Change::Remove(&console.permit()?)).await
+pub(crate) async fn remove(Path(member): Path<String>, Posted { console, .. }: Posted) -> Page {
+    change(&console, &member, Change::Remove(&console.permit()?)).await
 }
 
 pub(crate) async fn reset_link(
-    State(edge): Shared,
     Path(member): Path<String>,
     Posted { console, form }: Posted,
 ) -> Page {
-    let link = edge.accounts.reset_link(&console.permit()?, &member).await;
+    let link = console.edge.accounts.reset_link(&console.permit()?, &member).await;
     let lead =
         "Pass this link on. It sets their password for this organization, once, within a day.";
     let notice = link.map(|url| Notice::secret(lead, url)).into();
-    member_page(&edge, &console, &member, notice, &form).await
+    member_page(&console, &member, notice, &form).await
 }
 
 pub(crate) async fn create_token(
-    State(edge): Shared,
     Path(member): Path<String>,
     Posted { console, form }: Posted,
 ) -> Page {
     let permit = console.permit::<ManageMembers>()?;
     let issued = async {
-        let token = edge.identity.issue_service_token(&permit, &member, token_request(&form)?);
+        let token =
+            console.edge.identity.issue_service_token(&permit, &member, token_request(&form)?);
         Ok::<_, Problem>(reveal(&token.await?))
     };
-    member_page(&edge, &console, &member, issued.await.into(), &form).await
+    member_page(&console, &member, issued.await.into(), &form).await
 }
 
 pub(crate) async fn revoke_token(
-    State(edge): Shared,
     Path((member, id)): Path<(String, String)>,
     Posted { console, .. }: Posted,
 ) -> Page {
     let permit = console.permit::<Administer>()?;
-    let member = edge.accounts.member(&console.permit()?, &member).await?;
-    edge.identity.revoke_token(&permit, &id).await?;
+    let member = console.edge.accounts.member(&console.permit()?, &member).await?;
+    console.edge.identity.revoke_token(&permit, &id).await?;
     go(&path_of(&member))
 }
 
 pub(crate) async fn revoke_grant(
-    State(edge): Shared,
     Path((member, id)): Path<(String, String)>,
     Posted { console, .. }: Posted,
 ) -> Page {
     let permit = console.permit::<Administer>()?;
-    let member = edge.accounts.member(&console.permit()?, &member).await?;
-    edge.accounts.revoke_grant(&permit, &id).await?;
+    let member = console.edge.accounts.member(&console.permit()?, &member).await?;
+    console.edge.accounts.revoke_grant(&permit, &id).await?;
     go(&path_of(&member))
 }

@@ -7,7 +7,7 @@ use axum::extract::{Path, State};
 use clew_edge::Edge;
 use clew_gates::{MigrationReport, MigrationRequest};
 use clew_identity::action::SteerRuns;
-use clew_protocol::{InterventionOutcome, Mapping, Problem};
+use clew_protocol::{InterventionOutcome, Mapping, Problem, Result};
 
 use crate::{
     console::{Console, Posted},
@@ -40,15 +40,15 @@ fn worded(outcome: &InterventionOutcome) -> (&'static str, &'static str) {
     }
 }
 
-fn renamings(text: &str) -> Result<BTreeMap<String, String>, Problem> {
+fn renamings(text: &str) -> Result<BTreeMap<String, String>> {
     let pair =
         |pair: &str| pair.split_once('=').map(|(old, new)| (old.trim().into(), new.trim().into()));
     let pairs: Option<_> = text.split(',').filter(|it| !it.trim().is_empty()).map(pair).collect();
     pairs.ok_or_else(|| Problem::invalid("Write each renaming as `old=new`, with commas between."))
 }
 
-async fn page(edge: &Edge, console: &Console, name: &str, typed: &Fields) -> Page {
-    let (permit, workflow) = (console.permit()?, Subject::find(edge, console, name).await?);
+async fn page(console: &Console, name: &str, typed: &Fields) -> Page {
+    let (permit, workflow) = (console.permit()?, Subject::find(console, name).await?);
     let migrated = async {
         let everybody = typed.filled("everybody").is_some();
         let request = MigrationRequest {
@@ -64,7 +64,11 @@ async fn page(edge: &Edge, console: &Console, name: &str, typed: &Fields) -> Pag
             everybody,
         };
         let oversight = everybody.then(|| console.permit()).transpose()?;
-        edge.gates.migrate(&permit, oversight.as_ref(), &workflow.reference(), request).await
+        console
+            .edge
+            .gates
+            .migrate(&permit, oversight.as_ref(), &workflow.reference(), request)
+            .await
     };
     let (report, notice) = match migrated.await {
         Ok(report) => (Some(report), Notice::None),
@@ -75,14 +79,10 @@ async fn page(edge: &Edge, console: &Console, name: &str, typed: &Fields) -> Pag
 }
 
 /// A dry run of the person's own runs, with nothing renamed.
-pub(crate) async fn show(State(edge): Shared, Path(name): Path<String>, console: Console) -> Page {
-    page(&edge, &console, &name, &Fields::default()).await
+pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
+    page(&console, &name, &Fields::default()).await
 }
 
-pub(crate) async fn migrate(
-    State(edge): Shared,
-    Path(name): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
-    page(&edge, &console, &name, &form).await
+pub(crate) async fn migrate(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
+    page(&console, &name, &form).await
 }

@@ -5,7 +5,7 @@ use axum::extract::{Path, State};
 use clew_accounts::{Period, Tenant, TenantQuotas, TenantState, invitation_url};
 use clew_edge::{Edge, json};
 use clew_identity::{NewTenant, Operator, Owner};
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -48,7 +48,7 @@ struct OneTenant<'a> {
     charts: [Chart; 3],
 }
 
-fn operator(edge: &Edge, visitor: &Visitor) -> Result<Operator, Problem> {
+fn operator(edge: &Edge, visitor: &Visitor) -> Result<Operator> {
     let Visitor { operator_pass, session, address, .. } = visitor;
     let known =
         operator_pass.as_ref().and_then(|it| edge.identity.operator_by_pass(it, session, *address));
@@ -143,8 +143,7 @@ pub(crate) async fn change(
             }
             _ => {
                 let quota = |name: &str| Ok((name.into(), json!(form.parsed::<u64>(name)?)));
-                let quotas =
-                    form.all("quota").map(quota).collect::<Result<Map<_, _>, Problem>>()?;
+                let quotas = form.all("quota").map(quota).collect::<Result<Map<_, _>>>()?;
                 tenancy
                     .change_quotas(&by, &name, json::typed("quotas", Value::Object(quotas))?)
                     .await

@@ -69,24 +69,27 @@ impl<'a> Slot<'a> {
     }
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -> Page {
-    let blocks = edge.knowledge.prompt_blocks(&console.permit()?, query.filled("project")).await?;
+pub(crate) async fn list(console: Console, query: Fields) -> Page {
+    let blocks =
+        console.edge.knowledge.prompt_blocks(&console.permit()?, query.filled("project")).await?;
     render(
         None,
         &Blocks { console: &console, notice: Notice::None, project: query.get("project"), blocks },
     )
 }
 
-async fn page(edge: &Edge, console: &Console, id: &str, notice: Notice, typed: &Fields) -> Page {
+async fn page(console: &Console, id: &str, notice: Notice, typed: &Fields) -> Page {
     let (permit, slot) = (console.permit()?, Slot::of(id, typed));
-    let block = edge
+    let block = console
+        .edge
         .knowledge
         .prompt_blocks(&permit, typed.filled("project"))
         .await?
         .into_iter()
         .find(|it| it.id == id);
     let block = block.ok_or_else(|| Problem::new(Code::NotFound, "There is no such block."))?;
-    let item = match edge
+    let item = match console
+        .edge
         .knowledge
         .knowledge_item(&permit, &slot.shelving, (slot.kind, slot.name), None)
         .await
@@ -119,17 +122,11 @@ async fn page(edge: &Edge, console: &Console, id: &str, notice: Notice, typed: &
     render(page.notice.refusal(), &page)
 }
 
-pub(crate) async fn show(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    console: Console,
-    query: Fields,
-) -> Page {
-    page(&edge, &console, &id, Notice::None, &query).await
+pub(crate) async fn show(Path(id): Path<String>, console: Console, query: Fields) -> Page {
+    page(&console, &id, Notice::None, &query).await
 }
 
 pub(crate) async fn save(
-    State(edge): Shared,
     Path(id): Path<String>,
     LongPosted(Posted { console, form }): LongPosted,
 ) -> Page {
@@ -138,12 +135,15 @@ pub(crate) async fn save(
         (&console.current.principal, Slot::of(&id, &form));
     let opened = form.parsed("version")?.map(|version| OpenedItem { kind, name, version });
     let file = form.filled("reset").is_none().then(|| TextFile { path, text: form.text("text") });
-    let saved =
-        edge.knowledge.edit_knowledge(caller, &shelving, opened, Vec::from_iter(file)).await;
+    let saved = console
+        .edge
+        .knowledge
+        .edit_knowledge(caller, &shelving, opened, Vec::from_iter(file))
+        .await;
     match saved {
         Ok(_) => {
             go(&format!("{TAB}/{id}{}", Fields::default().with("project", form.get("project"))))
         }
-        Err(problem) => page(&edge, &console, &id, Notice::Failed(problem), &form).await,
+        Err(problem) => page(&console, &id, Notice::Failed(problem), &form).await,
     }
 }

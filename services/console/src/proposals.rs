@@ -23,30 +23,26 @@ struct Proposals<'a> {
     may_decide: bool,
 }
 
-async fn page(edge: &Edge, console: &Console, notice: Notice) -> Page {
-    let proposals = edge.knowledge.proposals(&console.permit()?).await?;
+async fn page(console: &Console, notice: Notice) -> Page {
+    let proposals = console.edge.knowledge.proposals(&console.permit()?).await?;
     let may_decide = console.may::<Promote>();
     render(notice.refusal(), &Proposals { console, notice, proposals, may_decide })
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console) -> Page {
-    page(&edge, &console, Notice::None).await
+pub(crate) async fn list(console: Console) -> Page {
+    page(&console, Notice::None).await
 }
 
-pub(crate) async fn decide(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn decide(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
     let permit = console.permit()?;
     let id = id.parse().map_err(|_| Problem::new(Code::NotFound, "There is no such proposal."))?;
     let decided = match form.get("action") {
-        "promote" => edge.knowledge.promote_skill(&permit, id, form.parsed("over")?).await,
-        "dismiss" => edge.knowledge.dismiss_skill(&permit, id).await,
+        "promote" => console.edge.knowledge.promote_skill(&permit, id, form.parsed("over")?).await,
+        "dismiss" => console.edge.knowledge.dismiss_skill(&permit, id).await,
         _ => Err(Problem::invalid("Choose Promote or Dismiss.")),
     };
     match decided {
         Ok(()) => go(TAB),
-        Err(problem) => page(&edge, &console, Notice::Failed(problem)).await,
+        Err(problem) => page(&console, Notice::Failed(problem)).await,
     }
 }

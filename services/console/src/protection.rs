@@ -21,8 +21,8 @@ struct List<'a> {
     workflows: Vec<ProtectionRow>,
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console) -> Page {
-    let workflows = edge.library.protections(&console.permit()?).await?;
+pub(crate) async fn list(console: Console) -> Page {
+    let workflows = console.edge.library.protections(&console.permit()?).await?;
     render(None, &List { console: &console, notice: Notice::None, workflows })
 }
 
@@ -41,13 +41,9 @@ pub(crate) async fn show(State(edge): Shared, Path(id): Path<String>, console: C
     render(None, &One { console: &console, notice: Notice::None, it })
 }
 
-pub(crate) async fn change(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn change(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
     let (permit, id, Edge { library, .. }): (_, WorkflowId, _) =
-        (console.permit()?, named(&id)?, &*edge);
+        (console.permit()?, named(&id)?, &*&console.edge);
     let changed = match form.get("action") {
         "protect" => library.protect(&permit, id, true).await,
         "unprotect" => library.protect(&permit, id, false).await,

@@ -25,26 +25,27 @@ struct Settings<'a> {
     sign_in_url: String,
 }
 
-async fn page(edge: &Edge, console: &Console, notice: Notice, typed: Option<ProviderRow>) -> Page {
-    let (stored, slug) = (edge.accounts.sso(&console.permit()?).await?, &console.current.slug);
+async fn page(console: &Console, notice: Notice, typed: Option<ProviderRow>) -> Page {
+    let (stored, slug) =
+        (console.edge.accounts.sso(&console.permit()?).await?, &console.current.slug);
     let settings = Settings {
         is_on: stored.is_some(),
         shown: typed.or(stored).unwrap_or_default(),
-        redirect_url: edge.accounts.sso_redirect_url(slug),
-        sign_in_url: format!("{}/sso?organization={slug}", edge.public_url),
+        redirect_url: console.edge.accounts.sso_redirect_url(slug),
+        sign_in_url: format!("{}/sso?organization={slug}", console.edge.public_url),
         console,
         notice,
     };
     render(settings.notice.refusal(), &settings)
 }
 
-pub(crate) async fn show(State(edge): Shared, console: Console, query: Fields) -> Page {
+pub(crate) async fn show(console: Console, query: Fields) -> Page {
     let done = "Saved. The provider answered.";
     let notice = query.filled("saved").map_or(Notice::None, |_| Notice::Done(done.into()));
-    page(&edge, &console, notice, None).await
+    page(&console, notice, None).await
 }
 
-pub(crate) async fn save(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn save(Posted { console, form }: Posted) -> Page {
     let permit = console.permit()?;
     let domains = form.get("domains").split([',', ' ']).filter(|domain| !domain.is_empty());
     let provider = ProviderRow {
@@ -55,13 +56,13 @@ pub(crate) async fn save(State(edge): Shared, Posted { console, form }: Posted) 
     };
     let client_secret = form.filled("clientSecret").map(|secret| secret.trim().to_owned().into());
     let setup = ProviderSetup { provider: provider.clone(), client_secret };
-    match edge.accounts.set_sso(&permit, setup).await {
+    match console.edge.accounts.set_sso(&permit, setup).await {
         Ok(_) => go("/settings/sso?saved=1"),
-        Err(problem) => page(&edge, &console, Notice::Failed(problem), Some(provider)).await,
+        Err(problem) => page(&console, Notice::Failed(problem), Some(provider)).await,
     }
 }
 
-pub(crate) async fn delete(State(edge): Shared, Posted { console, .. }: Posted) -> Page {
-    edge.accounts.delete_sso(&console.permit()?).await?;
+pub(crate) async fn delete(Posted { console, .. }: Posted) -> Page {
+    console.edge.accounts.delete_sso(&console.permit()?).await?;
     go(TAB)
 }

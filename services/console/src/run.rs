@@ -14,8 +14,8 @@ use clew_identity::action::DriveRuns;
 use clew_insight::{Diagram, LineFilter, Seen, Trail};
 use clew_protocol::{
     Audience, Basis, Diagnosis, DisplayStatus, EntryKind, EntryOutcome, GetStory,
-    InterventionOutcome, PresentedStep, Problem, Recover, RunDetail, Stop, Story, StoryEntry,
-    UpdateNote, excerpt,
+    InterventionOutcome, PresentedStep, Problem, Recover, Result, RunDetail, Stop, Story,
+    StoryEntry, UpdateNote, excerpt,
 };
 use clew_runs::UseCase;
 
@@ -60,10 +60,11 @@ impl Run<'_> {
     }
 }
 
-async fn page(edge: &Edge, console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> Page {
-    let (insight, id) = (&edge.insight, run.line.id);
+async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> Page {
+    let (insight, id) = (&console.edge.insight, run.line.id);
     let before = typed.parsed("before")?.unwrap_or(i64::MAX);
-    let story = edge.runs.ask(console.caller(), id, GetStory { before, limit: ENTRIES + 1 });
+    let story =
+        console.edge.runs.ask(console.caller(), id, GetStory { before, limit: ENTRIES + 1 });
     let Story { detail, step, trouble, mut entries } = *story.await?;
     let has_more = entries.len() > ENTRIES as usize && entries.pop().is_some();
     let children = LineFilter { parent: Some(id), ..LineFilter::default() };
@@ -86,54 +87,55 @@ async fn page(edge: &Edge, console: &Console, run: &Seen, notice: Notice, typed:
     render(page.notice.refusal(), &page)
 }
 
-pub(crate) async fn show(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    console: Console,
-    query: Fields,
-) -> Page {
-    let run = edge.insight.run(console.viewer()?, &id).await?;
+pub(crate) async fn show(Path(id): Path<String>, console: Console, query: Fields) -> Page {
+    let run = console.edge.insight.run(console.viewer()?, &id).await?;
     // The page's script asks whether it is out of date.
     if query.parsed("seen")? == Some(run.line.row_version) {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
-    page(&edge, &console, &run, Notice::None, &query).await
+    page(&console, &run, Notice::None, &query).await
 }
 
 /// Sends what a form asks for, and shows the run with what came of it.
 async fn change<C: UseCase>(
-    edge: &Edge,
     id: &str,
     Posted { console, form }: &Posted,
-    command: Result<C, Problem>,
+    command: Result<C>,
 ) -> Page {
     console.permit::<C::Needs>()?;
-    let run = edge.insight.run(console.viewer()?, id).await?;
-    match async { edge.runs.ask(console.caller(), run.line.id, command?).await.map(drop) }.await {
+    let run = console.edge.insight.run(console.viewer()?, id).await?;
+    match async { console.edge.runs.ask(console.caller(), run.line.id, command?).await.map(drop) }
+        .await
+    {
         Ok(()) => go(&format!("{TAB}/{}", run.line.id)),
-        Err(problem) => page(edge, console, &run, Notice::Failed(problem), form).await,
+        Err(problem) => page(console, &run, Notice::Failed(problem), form).await,
     }
 }
 
-pub(crate) async fn stop(State(edge): Shared, Path(id): Path<String>, posted: Posted) -> Page {
+pub(crate) async fn stop(Path(id): Path<String>, posted: Posted) -> Page {
     let stop = Stop { expected_revision: None, reason: posted.form.get("reason").into() };
-    change(&edge, &id, &posted, Ok(stop)).await
+    change(&id, &posted, Ok(stop)).await
 }
 
-pub(crate) async fn label(State(edge): Shared, Path(id): Path<String>, posted: Posted) -> Page {
-    change(&edge, &id, &posted, Ok(UpdateNote(posted.form.text("label")))).await
+pub(crate) async fn label(Path(id): Path<String>, posted: Posted) -> Page {
+    change(&id, &posted, Ok(UpdateNote(posted.form.text("label")))).await
 }
 
-pub(crate) async fn recover(State(edge): Shared, Path(id): Path<String>, posted: Posted) -> Page {
+pub(crate) async fn recover(Path(id): Path<String>, posted: Posted) -> Page {
     let (node_id, audience) = (posted.form.get("node").into(), Audience::default());
     let recover = posted.form.json("values").map(|values| Recover { node_id, values, audience });
-    change(&edge, &id, &posted, recover).await
+    change(&id, &posted, recover).await
 }
 
-pub(crate) async fn fork(State(edge): Shared, Path(id): Path<String>, posted: Posted) -> Page {
+pub(crate) async fn fork(Path(id): Path<String>, posted: Posted) -> Page {
     let permit = posted.console.permit()?;
-    let run = edge.insight.run(posted.console.viewer()?, &id).await?;
-    let problem = match edge.gates.fork(&permit, run.line.id, named(posted.form.get("step"))?).await
+    let run = posted.console.edge.insight.run(posted.console.viewer()?, &id).await?;
+    let problem = match posted
+        .console
+        .edge
+        .gates
+        .fork(&permit, run.line.id, named(posted.form.get("step"))?)
+        .await
     {
         Ok(ForkReport { confirmation_url: Some(url), .. }) => return go(&url),
         Ok(ForkReport { fork, .. }) if fork.outcome == InterventionOutcome::Forked => {
@@ -144,5 +146,5 @@ pub(crate) async fn fork(State(edge): Shared, Path(id): Path<String>, posted: Po
         }
         Err(problem) => problem,
     };
-    page(&edge, &posted.console, &run, Notice::Failed(problem), &posted.form).await
+    page(&posted.console, &run, Notice::Failed(problem), &posted.form).await
 }

@@ -5,7 +5,7 @@ use axum::extract::State;
 use clew_edge::Edge;
 use clew_insight::{LineFilter, Seen};
 use clew_oauth::Resource;
-use clew_protocol::{Problem, StatusFilter};
+use clew_protocol::{Problem, Result, StatusFilter};
 
 use crate::{
     console::Console,
@@ -42,10 +42,10 @@ struct Runs<'a> {
     mcp_url: &'a str,
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -> Page {
+pub(crate) async fn list(console: Console, query: Fields) -> Page {
     let workflow = match query.parsed("workflow") {
         Ok(id) => id,
-        Err(_) => Some(workflows::find(&edge, &console, query.get("workflow")).await?.id),
+        Err(_) => Some(workflows::find(&console, query.get("workflow")).await?.id),
     };
     let filter = LineFilter {
         workflow,
@@ -58,11 +58,11 @@ pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -
         before: query.parsed("before")?,
         ..LineFilter::default()
     };
-    let mut runs = edge.insight.runs(console.viewer()?, filter, PER_PAGE + 1).await?;
+    let mut runs = console.edge.insight.runs(console.viewer()?, filter, PER_PAGE + 1).await?;
     let has_more = runs.len() > PER_PAGE as usize && runs.pop().is_some();
     let older = runs.last().filter(|_| has_more).map(|last| query.with("before", last.line.id));
 
-    let usable = workflows::usable(&edge, &console, None, 0).await?.workflows;
+    let usable = workflows::usable(&console, None, 0).await?.workflows;
     let mut workflows: Vec<_> = usable.into_iter().map(|it| (it.id.clone(), it.id)).collect();
     let chosen = query.filled("workflow").filter(|id| workflows.iter().all(|it| it.0 != *id));
     let slug = runs.first().map(|run| run.line.workflow_slug.clone());
@@ -72,8 +72,8 @@ pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -
         notice: Notice::None,
         query: &query,
         is_filtered: FILTERS.iter().any(|name| query.filled(name).is_some()),
-        people: people(&edge, &console).await?,
-        mcp_url: edge.oauth.url_of(Resource::Mcp),
+        people: people(&console).await?,
+        mcp_url: console.edge.oauth.url_of(Resource::Mcp),
         runs,
         older,
         workflows,
@@ -82,8 +82,8 @@ pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -
 }
 
 /// None for somebody who sees only their own runs.
-async fn people(edge: &Edge, console: &Console) -> Result<Vec<(String, String)>, Problem> {
+async fn people(console: &Console) -> Result<Vec<(String, String)>> {
     let Ok(permit) = console.permit() else { return Ok(Vec::new()) };
-    let members = edge.accounts.members(&permit, "", MAX_CHOICES).await?;
+    let members = console.edge.accounts.members(&permit, "", MAX_CHOICES).await?;
     Ok(members.into_iter().map(|member| (member.id.to_string(), member.name)).collect())
 }

@@ -27,31 +27,28 @@ struct Sharing<'a> {
     invites: InviteList,
 }
 
-async fn page(edge: &Edge, console: &Console, name: &str, notice: Notice) -> Page {
-    let (permit, workflow) = (console.permit()?, Subject::find(edge, console, name).await?);
-    let access = edge.library.access(&permit, &workflow.reference(), SHOWN).await?;
-    let invites = edge.library.invites(&permit, &workflow.reference(), true, SHOWN).await?;
+async fn page(console: &Console, name: &str, notice: Notice) -> Page {
+    let (permit, workflow) = (console.permit()?, Subject::find(console, name).await?);
+    let access = console.edge.library.access(&permit, &workflow.reference(), SHOWN).await?;
+    let invites = console.edge.library.invites(&permit, &workflow.reference(), true, SHOWN).await?;
     render(notice.refusal(), &Sharing { console, notice, workflow, access, invites })
 }
 
-pub(crate) async fn show(State(edge): Shared, Path(name): Path<String>, console: Console) -> Page {
-    page(&edge, &console, &name, Notice::None).await
+pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
+    page(&console, &name, Notice::None).await
 }
 
-pub(crate) async fn change(
-    State(edge): Shared,
-    Path(name): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
     let permit = &console.permit::<Author>()?;
-    let workflow = Subject::find(&edge, &console, &name).await?;
-    let (library, reference) = (&edge.library, &workflow.reference());
+    let workflow = Subject::find(&console, &name).await?;
+    let (library, reference) = (&console.edge.library, &workflow.reference());
     match form.get("do") {
         "invite" => {
             let invite = library.create_invite(permit, reference, None).await?;
             let lead = "Pass this link on. One colleague can accept it, within 7 days.";
-            let notice = Notice::secret(lead, invite.token.url(&edge.public_url, routes::INVITE));
-            return page(&edge, &console, &name, notice).await;
+            let notice =
+                Notice::secret(lead, invite.token.url(&console.edge.public_url, routes::INVITE));
+            return page(&console, &name, notice).await;
         }
         "delete" if form.get("slug") == workflow.located.slug => {
             let deletion = library.delete(permit, reference, None).await?;
@@ -64,7 +61,7 @@ pub(crate) async fn change(
         "delete" => {
             let problem =
                 Problem::invalid("That is not this workflow's slug, so it was not deleted.");
-            return page(&edge, &console, &name, Notice::Failed(problem)).await;
+            return page(&console, &name, Notice::Failed(problem)).await;
         }
         "revoke-invite" => library.revoke_invite(permit, form.get("id")).await?,
         "revoke-access" => library.revoke_access(permit, reference, form.get("id")).await?,

@@ -50,7 +50,7 @@ struct Used<'a> {
     charts: [Chart; 3],
 }
 
-pub(crate) async fn show(State(edge): Shared, console: Console) -> Page {
-    let usage = edge.tenancy.own_usage(&console.permit()?, &Period::default()).await?;
+pub(crate) async fn show(console: Console) -> Page {
+    let usage = console.edge.tenancy.own_usage(&console.permit()?, &Period::default()).await?;
     render(None, &Used { console: &console, notice: Notice::None, charts: charts(&usage) })
 }

@@ -28,14 +28,9 @@ struct Versions<'a> {
     parts: Vec<Part>,
 }
 
-pub(crate) async fn list(
-    State(edge): Shared,
-    Path(name): Path<String>,
-    console: Console,
-    query: Fields,
-) -> Page {
-    let (workflow, permit) = (Subject::find(&edge, &console, &name).await?, console.permit()?);
-    let (library, reference) = (&edge.library, workflow.reference());
+pub(crate) async fn list(Path(name): Path<String>, console: Console, query: Fields) -> Page {
+    let (workflow, permit) = (Subject::find(&console, &name).await?, console.permit()?);
+    let (library, reference) = (&console.edge.library, workflow.reference());
     let page = clew_protocol::Page { limit: PER_PAGE, offset: 0 };
     let list = library.revisions(&permit, &reference, query.parsed("before")?, page).await?;
     let to: i32 = query.parsed("to")?.unwrap_or(workflow.located.revision);
@@ -45,20 +40,17 @@ pub(crate) async fn list(
     render(None, &Versions { console, notice, workflow, list, from, to, parts })
 }
 
-pub(crate) async fn restore(
-    State(edge): Shared,
-    Path(name): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
+pub(crate) async fn restore(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
     let (permit, reference) = (console.permit()?, Reference::parse(&name)?);
     let revision =
         form.parsed("revision")?.ok_or_else(|| Problem::invalid("Choose a revision."))?;
-    if edge.library.open_for_editing(&console.permit()?, &reference, None).await?.is_draft {
+    if console.edge.library.open_for_editing(&console.permit()?, &reference, None).await?.is_draft {
         let message = "This workflow has a draft, which restoring would replace. Publish or discard \
                        the draft first.";
         return Err(Problem::new(Code::RevisionConflict, message).into());
     }
-    let saved = edge.library.rollback(&permit, &reference, revision, form.parsed("over")?).await?;
+    let saved =
+        console.edge.library.rollback(&permit, &reference, revision, form.parsed("over")?).await?;
     match saved.draft {
         Some(_) => go(&links::draft(saved.workflow_id)),
         None => go(&format!("{TAB}/{}{PART}", saved.workflow_id)),

@@ -11,7 +11,7 @@ use axum::{
 };
 use clew_edge::Edge;
 use clew_library::Part;
-use clew_protocol::{Code, Problem, Scope, Timestamp};
+use clew_protocol::{Code, Problem, Result, Scope, Timestamp};
 
 /// The unchanged lines that are shown on each side of a change.
 const CONTEXT: usize = 3;
@@ -43,8 +43,8 @@ impl Notice {
     }
 }
 
-impl From<Result<Notice, Problem>> for Notice {
-    fn from(outcome: Result<Notice, Problem>) -> Self {
+impl From<Result<Notice>> for Notice {
+    fn from(outcome: Result<Notice>) -> Self {
         outcome.unwrap_or_else(Self::Failed)
     }
 }
@@ -68,7 +68,7 @@ pub(crate) fn meaning(scope: &Scope) -> &'static str {
 }
 
 /// An id in a path or a form. One that could name nothing is not found, like any unknown one.
-pub(crate) fn named<T: std::str::FromStr>(text: &str) -> Result<T, Problem> {
+pub(crate) fn named<T: std::str::FromStr>(text: &str) -> Result<T> {
     text.parse().map_err(|_| Problem::new(Code::NotFound, "This link is not whole. Copy it again."))
 }
 

@@ -26,48 +26,42 @@ struct Webhooks<'a> {
     webhooks: Vec<(WebhookRow, Vec<DeadLetter>)>,
 }
 
-async fn page(edge: &Edge, console: &Console, notice: Notice, typed: &Fields) -> Page {
+async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
     let (permit, mut webhooks) = (console.permit()?, Vec::new());
-    for webhook in edge.accounts.list_webhooks(&permit).await? {
+    for webhook in console.edge.accounts.list_webhooks(&permit).await? {
         let id = webhook.id.to_string();
-        let dead = edge.accounts.dead_letters(&permit, &id, None, DEAD_LETTERS_SHOWN).await?;
+        let dead =
+            console.edge.accounts.dead_letters(&permit, &id, None, DEAD_LETTERS_SHOWN).await?;
         webhooks.push((webhook, dead));
     }
     render(notice.refusal(), &Webhooks { console, notice, typed, webhooks })
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console) -> Page {
-    page(&edge, &console, Notice::None, &Fields::default()).await
+pub(crate) async fn list(console: Console) -> Page {
+    page(&console, Notice::None, &Fields::default()).await
 }
 
-pub(crate) async fn create(State(edge): Shared, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn create(Posted { console, form }: Posted) -> Page {
     let permit = console.permit()?;
     let new = json!({"url": form.get("url").trim(), "events": Vec::from_iter(form.all("event"))});
-    let created = async { edge.accounts.create_webhook(&permit, json::typed("", &new)?).await };
+    let created =
+        async { console.edge.accounts.create_webhook(&permit, json::typed("", &new)?).await };
     match created.await {
         Ok((_, secret)) => {
             let lead = "Events are signed with this secret. Copy it now: it is not shown again.";
-            page(&edge, &console, Notice::secret(lead, secret.expose()), &Fields::default()).await
+            page(&console, Notice::secret(lead, secret.expose()), &Fields::default()).await
         }
-        Err(problem) => page(&edge, &console, Notice::Failed(problem), &form).await,
+        Err(problem) => page(&console, Notice::Failed(problem), &form).await,
     }
 }
 
-pub(crate) async fn delete(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    edge.accounts.delete_webhook(&console.permit()?, &id).await?;
+pub(crate) async fn delete(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
+    console.edge.accounts.delete_webhook(&console.permit()?, &id).await?;
     go(TAB)
 }
 
-pub(crate) async fn redeliver(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    Posted { console, form }: Posted,
-) -> Page {
-    let queued = edge.accounts.redeliver(&console.permit()?, &id, Default::default()).await?;
-    page(&edge, &console, Notice::Done(format!("{queued} event(s) will be sent again.")), &form)
-        .await
+pub(crate) async fn redeliver(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
+    let queued =
+        console.edge.accounts.redeliver(&console.permit()?, &id, Default::default()).await?;
+    page(&console, Notice::Done(format!("{queued} event(s) will be sent again.")), &form).await
 }

@@ -8,7 +8,7 @@ use clew_edge::Edge;
 use clew_identity::action::{Author, DriveRuns};
 use clew_insight::{Diagram, Trail};
 use clew_library::{ListWorkflows, Located, Reference, WorkflowList, WorkflowSort};
-use clew_protocol::{Problem, SortOrder};
+use clew_protocol::{Problem, Result, SortOrder};
 use serde_json::Value;
 
 use crate::{
@@ -30,8 +30,8 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub(crate) async fn find(edge: &Edge, console: &Console, name: &str) -> Result<Self, Problem> {
-        let located = find(edge, console, name).await?;
+    pub(crate) async fn find(console: &Console, name: &str) -> Result<Self> {
+        let located = find(console, name).await?;
         let is_own = located.owner == Some(console.current.principal.actor().user);
         let may_edit = is_own && console.may::<Author>();
         Ok(Self {
@@ -62,16 +62,15 @@ impl Subject {
     }
 }
 
-pub(crate) async fn find(edge: &Edge, console: &Console, name: &str) -> Result<Located, Problem> {
-    edge.library.located(&console.permit()?, &Reference::parse(name)?).await
+pub(crate) async fn find(console: &Console, name: &str) -> Result<Located> {
+    console.edge.library.located(&console.permit()?, &Reference::parse(name)?).await
 }
 
 pub(crate) async fn usable(
-    edge: &Edge,
     console: &Console,
     search: Option<&str>,
     offset: u32,
-) -> Result<WorkflowList, Problem> {
+) -> Result<WorkflowList> {
     let query = ListWorkflows {
         search: search.map(Into::into),
         visibility: None,
@@ -80,7 +79,7 @@ pub(crate) async fn usable(
         after_id: None,
         page: clew_protocol::Page { limit: PER_PAGE, offset },
     };
-    edge.library.list(&console.permit()?, query).await
+    console.edge.library.list(&console.permit()?, query).await
 }
 
 #[derive(Template)]
@@ -94,9 +93,9 @@ struct Workflows<'a> {
     may_write: bool,
 }
 
-pub(crate) async fn list(State(edge): Shared, console: Console, query: Fields) -> Page {
+pub(crate) async fn list(console: Console, query: Fields) -> Page {
     let offset = query.parsed("offset")?.unwrap_or(0);
-    let list = usable(&edge, &console, query.filled("search"), offset).await?;
+    let list = usable(&console, query.filled("search"), offset).await?;
     let more =
         list.page.has_more.then(|| query.with("offset", offset as usize + list.workflows.len()));
     let (console, query, may_write) = (&console, &query, console.may::<Author>());
@@ -118,15 +117,15 @@ struct Graph<'a> {
 
 const PART: &str = "";
 
-pub(crate) async fn show(State(edge): Shared, Path(name): Path<String>, console: Console) -> Page {
-    let workflow = Subject::find(&edge, &console, &name).await?;
-    let stored = edge.library.stored(&console.permit()?, &workflow.reference()).await?;
+pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
+    let workflow = Subject::find(&console, &name).await?;
+    let stored = console.edge.library.stored(&console.permit()?, &workflow.reference()).await?;
     let description = stored.definition.get("metadata").and_then(|it| it.get("description"));
     let page = Graph {
         console: &console,
         notice: Notice::None,
         description: description.and_then(Value::as_str).unwrap_or_default(),
-        diagram: edge.insight.diagram(console.tenant(), workflow.located.version).await?,
+        diagram: console.edge.insight.diagram(console.tenant(), workflow.located.version).await?,
         trail: Trail::default(),
         current: None,
         may_copy: console.may::<Author>(),
@@ -135,11 +134,8 @@ pub(crate) async fn show(State(edge): Shared, Path(name): Path<String>, console:
     render(None, &page)
 }
 
-pub(crate) async fn copy(
-    State(edge): Shared,
-    Path(name): Path<String>,
-    Posted { console, .. }: Posted,
-) -> Page {
-    let copy = edge.library.copy(&console.permit()?, &Reference::parse(&name)?, None).await?;
+pub(crate) async fn copy(Path(name): Path<String>, Posted { console, .. }: Posted) -> Page {
+    let copy =
+        console.edge.library.copy(&console.permit()?, &Reference::parse(&name)?, None).await?;
     go(&format!("{TAB}/{}/source", copy.workflow_id))
 }

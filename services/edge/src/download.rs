@@ -5,7 +5,7 @@ use axum::{
     http::header::{CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
     response::{IntoResponse, Response},
 };
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use futures_util::Stream;
 
 pub const JSON_LINES: &str = "application/x-ndjson";
@@ -14,7 +14,7 @@ pub const JSON_LINES: &str = "application/x-ndjson";
 pub fn download<B: Into<Bytes>>(
     name: &'static str,
     content_type: &'static str,
-    pieces: impl Stream<Item = Result<B, Problem>> + Send + 'static,
+    pieces: impl Stream<Item = Result<B>> + Send + 'static,
 ) -> Response {
     let headers = [
         (CONTENT_TYPE, content_type.into()),

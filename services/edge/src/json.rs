@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clew_json::{Bounds, Json, Node, ReadError};
-use clew_protocol::{Code, Problem, excerpt};
+use clew_protocol::{Code, Problem, Result, excerpt};
 use clew_runtime::MAX_JSON_VALUES;
 use serde::de::{DeserializeOwned, Deserializer, IgnoredAny};
 use serde_json::Value;
@@ -11,7 +11,7 @@ use serde_json::Value;
 pub const MAX_DEPTH: usize = 64;
 
 /// Parses strict JSON that nests at most `depth` deep, and whose numbers can be kept.
-pub fn parse(text: &str, depth: usize) -> Result<Json, Problem> {
+pub fn parse(text: &str, depth: usize) -> Result<Json> {
     check_numbers(text)?;
     let mut parser = serde_json::Deserializer::from_str(text);
     let value = read(&mut parser, text, depth)?.and_then(|value| parser.end().map(|()| value));
@@ -20,7 +20,7 @@ pub fn parse(text: &str, depth: usize) -> Result<Json, Problem> {
 
 /// The value that a model meant when it sent `text` in place of one: JSON, JSON encoded twice, or
 /// JSON with single quotes or bare keys. `None` if it is just text.
-pub fn decode(text: &str) -> Result<Option<Json>, Problem> {
+pub fn decode(text: &str) -> Result<Option<Json>> {
     let once = decode_once(text)?;
     let twice = once.as_ref().and_then(|it| it.node().as_str()).map(decode_once).transpose()?;
     Ok(twice.flatten().or(once))
@@ -31,7 +31,7 @@ pub fn decoded(value: &Value) -> Option<Value> {
     Some(decode(value.as_str()?).ok()??.node().to_value())
 }
 
-fn decode_once(text: &str) -> Result<Option<Json>, Problem> {
+fn decode_once(text: &str) -> Result<Option<Json>> {
     match parse(text, MAX_DEPTH) {
         Ok(value) => return Ok(Some(value)),
         Err(problem) if problem.code == Code::LimitExceeded => return Err(problem),
@@ -50,7 +50,7 @@ fn read<'de, D: Deserializer<'de>>(
     source: D,
     text: &str,
     depth: usize,
-) -> Result<Result<Json, D::Error>, Problem> {
+) -> Result<Result<Json, D::Error>> {
     match Json::read(source, text.len(), Bounds { depth, values: MAX_JSON_VALUES }) {
         Ok(value) => Ok(Ok(value)),
         Err(ReadError::Malformed(error)) => Ok(Err(error)),
@@ -60,12 +60,12 @@ fn read<'de, D: Deserializer<'de>>(
 }
 
 /// Gives a value its type, or says which field of it is wrong. `name` is what the caller calls it.
-pub fn typed<T: DeserializeOwned>(name: &str, value: impl Into<Json>) -> Result<T, Problem> {
+pub fn typed<T: DeserializeOwned>(name: &str, value: impl Into<Json>) -> Result<T> {
     serde_path_to_error::deserialize(value.into().node()).map_err(|error| misfit(name, &error))
 }
 
 /// A whole body. serde would also take an array, as the values of a struct's fields in order.
-pub fn object<T: DeserializeOwned>(body: Json) -> Result<T, Problem> {
+pub fn object<T: DeserializeOwned>(body: Json) -> Result<T> {
     match body.node() {
         Node::Object(_) => typed("", body),
         _ => Err(Problem::invalid("The request must be a JSON object.")),
@@ -83,7 +83,7 @@ pub fn misfit(name: &str, error: &serde_path_to_error::Error<impl fmt::Display>)
     Problem::invalid(format!("{} is not valid: {}.", excerpt(&field, 200), excerpt(&reason, 400)))
 }
 
-fn check_numbers(text: &str) -> Result<(), Problem> {
+fn check_numbers(text: &str) -> Result<()> {
     clew_document::check_numbers(text).map_err(|number| Problem::invalid(number.to_string()))
 }
 

@@ -21,7 +21,7 @@ use clew_knowledge::Knowledge;
 use clew_library::Library;
 use clew_oauth::AuthorizationServer;
 use clew_privacy::Privacy;
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use clew_redis::Redis;
 use clew_runs::Runs;
 use clew_runtime::{Place, PublicUrl, Room, Sensitive, Settings};
@@ -97,7 +97,7 @@ impl Edge {
     }
 
     /// Callers who have no bearer token share the room of one tenant.
-    pub fn place_for_stranger(&self) -> Result<Place, Problem> {
+    pub fn place_for_stranger(&self) -> Result<Place> {
         self.room.enter(Uuid::nil().into())
     }
 }

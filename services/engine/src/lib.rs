@@ -6,7 +6,7 @@ use clew_delivery::Courier;
 use clew_engine_rpc::EngineClient;
 use clew_knowledge::Knowledge;
 use clew_library::Library;
-use clew_protocol::{Problem, Reply, Request};
+use clew_protocol::{Problem, Reply, Request, Result};
 use clew_runs::Engine;
 use clew_runtime::{Args, Process, Program};
 use clew_store::Store;
@@ -55,7 +55,7 @@ pub fn service(engine: Arc<Engine>) -> EngineClient {
     }))
 }
 
-type Answer = BoxFuture<'static, Result<Reply, Problem>>;
+type Answer = BoxFuture<'static, Result<Reply>>;
 
 /// Each command gets a future of its own, far smaller than one with room for all of them.
 fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {

@@ -3,11 +3,11 @@
 use axum::http::{HeaderMap, HeaderValue, header::AUTHORIZATION, request::Parts};
 use clew_identity::Principal;
 use clew_oauth::Resource;
-use clew_protocol::{Code, Problem, Recovery, Scope};
+use clew_protocol::{Code, Problem, Recovery, Result, Scope};
 
 use crate::{Gateway, oauth};
 
-pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
+pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str> {
     let credentials =
         headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     match credentials {
@@ -24,7 +24,7 @@ impl Gateway {
         &self,
         request: &Parts,
         resource: Resource,
-    ) -> Result<Principal, Problem> {
+    ) -> Result<Principal> {
         let token = bearer(&request.headers)?;
         let principal = self.identity.authenticate(token, self.source_of(request)).await?;
         principal.check_audience(self.oauth.url_of(resource))?;

@@ -2,7 +2,7 @@
 //! `dryRun` on a deletion, and would believe that it had been heeded.
 
 use clew_json::{AsNode, Node};
-use clew_protocol::{Problem, excerpt};
+use clew_protocol::{Problem, Result, excerpt};
 
 const MAX_NAMED: usize = 10;
 
@@ -11,7 +11,7 @@ const MAX_NAMED: usize = 10;
 pub(crate) fn refuse<'a>(
     unread: impl IntoIterator<Item = (&'a str, impl AsNode)>,
     taken: impl IntoIterator<Item = &'a str>,
-) -> Result<(), Problem> {
+) -> Result<()> {
     let meant = unread.into_iter().filter(|(_, value)| !is_blank(value.node()));
     let ignored = listed(meant.map(|(name, _)| name).take(MAX_NAMED));
     if ignored.is_empty() {
@@ -26,10 +26,7 @@ pub(crate) fn refuse<'a>(
 
 /// The `teleportTo` of a step, of which a blank one is none. A teleport leaves its step unanswered,
 /// so an answer that came with it would be lost.
-pub(crate) fn teleport_target(
-    given: Option<String>,
-    input: Node<'_>,
-) -> Result<Option<String>, Problem> {
+pub(crate) fn teleport_target(given: Option<String>, input: Node<'_>) -> Result<Option<String>> {
     let target = given.filter(|target| !target.trim().is_empty());
     Problem::check_length("teleportTo", target.as_deref().unwrap_or_default(), 1_000)?;
     if target.is_none() || is_blank(input) {

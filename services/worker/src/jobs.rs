@@ -2,7 +2,7 @@
 
 use clew_delivery::{Format, Message, Purpose, Undelivered};
 use clew_privacy::Redactor;
-use clew_protocol::{Problem, excerpt};
+use clew_protocol::{Problem, Result, excerpt};
 use clew_runtime::{METRICS, Span};
 use clew_store::{EventJob, Job, JobOutcome, NoticeJob, Text, WaitingRun, Work};
 
@@ -52,7 +52,7 @@ impl Worker {
         }
     }
 
-    async fn send_notice(&self, job: &Job, notice: &NoticeJob) -> Result<JobOutcome, Problem> {
+    async fn send_notice(&self, job: &Job, notice: &NoticeJob) -> Result<JobOutcome> {
         let channels = self.courier.channels(job.lease.tenant, job.receiver.into()).await?;
         if channels.is_empty() {
             return Ok(JobOutcome::Done);

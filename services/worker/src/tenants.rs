@@ -3,7 +3,7 @@
 
 use std::{mem, time::Duration};
 
-use clew_protocol::{Code, Problem, TenantId};
+use clew_protocol::{Code, Problem, Result, TenantId};
 use clew_store::{Store, StoreError};
 use tokio::time::{Instant, sleep_until};
 
@@ -50,7 +50,7 @@ async fn in_turns<D, W>(
     work: impl Fn(TenantId) -> W,
 ) where
     D: Future<Output = Result<Vec<TenantId>, StoreError>>,
-    W: Future<Output = Result<bool, Problem>>,
+    W: Future<Output = Result<bool>>,
 {
     let (mut unfinished, mut next_look) = (Vec::new(), Instant::now());
     loop {
@@ -78,19 +78,19 @@ async fn in_turns<D, W>(
     }
 }
 
-async fn measure(store: &Store, id: TenantId) -> Result<bool, Problem> {
+async fn measure(store: &Store, id: TenantId) -> Result<bool> {
     let mut tenant = store.tenant(id).await?;
     tenant.measure_stored_bytes().await?;
     tenant.commit().await?;
     Ok(false)
 }
 
-async fn purge(store: &Store, id: TenantId) -> Result<bool, Problem> {
+async fn purge(store: &Store, id: TenantId) -> Result<bool> {
     store.purge_deleted(id).await?;
     Ok(false)
 }
 
-async fn erase_some(store: &Store, id: TenantId) -> Result<bool, Problem> {
+async fn erase_some(store: &Store, id: TenantId) -> Result<bool> {
     let mut tenant = store.tenant(id).await?;
     let has_more = tenant.erase_some_rows(ERASED_PER_TABLE).await?;
     tenant.commit().await?;

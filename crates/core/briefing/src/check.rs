@@ -4,12 +4,7 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
-use crate::{
-    diff::{self, ChangedFile},
-    glob::Glob,
-    redact::user_regex,
-    text::one_line,
-};
+use crate::{diff::ChangedFile, glob::Glob, redact::user_regex, text::one_line};
 
 /// Images, fonts, media and archives have no lines that a pattern could be meant for.
 const NEVER_TEXT: &str =

@@ -1,6 +1,6 @@
 //! Why a step came back, and what people have said.
 
-use clew_protocol::{Code, Decider, DecisionEntry, DecisionKind, Problem};
+use clew_protocol::{Code, Decider, DecisionEntry, DecisionKind, Problem, Result};
 
 use crate::{Journal, text::one_line};
 
@@ -71,7 +71,7 @@ impl Journal {
     }
 
     /// Adds a note or a rule, which stands for the rest of the run. Its text has been redacted.
-    pub fn note(&mut self, mut decision: DecisionEntry) -> Result<DecisionEntry, Problem> {
+    pub fn note(&mut self, mut decision: DecisionEntry) -> Result<DecisionEntry> {
         decision.text = decision.text.trim().replace("\r\n", "\n");
         if decision.text.is_empty() {
             return Err(Problem::invalid("`text` is blank. Say what was decided."));

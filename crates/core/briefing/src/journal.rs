@@ -7,7 +7,9 @@ use std::{
     time::Duration,
 };
 
-use clew_protocol::{Code, Decider, DecisionEntry, ExecutionId, Problem, TaskScope, Timestamp};
+use clew_protocol::{
+    Code, Decider, DecisionEntry, ExecutionId, Problem, Result, TaskScope, Timestamp,
+};
 use clew_workflow::guidance::OnLimit;
 use serde::{Deserialize, Serialize};
 
@@ -207,7 +209,7 @@ impl Journal {
         is_read: bool,
         allowance: &Allowance,
         now: Timestamp,
-    ) -> Result<Option<Nudge>, Problem> {
+    ) -> Result<Option<Nudge>> {
         if let Some(obstacle) = self.obstacle() {
             return Err(obstacle);
         }

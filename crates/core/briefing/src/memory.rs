@@ -1,6 +1,6 @@
 //! What an agent keeps between runs: a thread's notes, and the person's profile.
 
-use clew_protocol::{Code, MemoryOperation, MemoryTarget, MemoryVerb, Problem};
+use clew_protocol::{Code, MemoryOperation, MemoryTarget, MemoryVerb, Problem, Result};
 
 use crate::{Redactor, injection::suspicion, text::one_line};
 
@@ -45,7 +45,7 @@ pub fn revise(
     before: &[String],
     operations: &[MemoryOperation],
     redactor: &Redactor,
-) -> Result<Vec<String>, Problem> {
+) -> Result<Vec<String>> {
     let refuse = |code, why: String| {
         let now = if before.is_empty() { "It is empty." } else { "It holds these entries:" };
         Problem::new(code, format!("{why} Nothing was changed. {now}"))

@@ -1,7 +1,7 @@
 //! What an agent can ask for beyond its step: a ref's text, and a search.
 
 use clew_json::{Json, Node};
-use clew_protocol::{Code, Consulted, ExecutionId, Problem, Recovery, Timestamp, excerpt};
+use clew_protocol::{Code, Consulted, ExecutionId, Problem, Recovery, Result, Timestamp, excerpt};
 
 use crate::{
     Entry, Kind, Redactor, View,
@@ -35,7 +35,7 @@ pub enum Reference<'a> {
 }
 
 impl<'a> Reference<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Problem> {
+    pub fn parse(text: &'a str) -> Result<Self> {
         Self::read(text.trim().trim_matches('`')).ok_or_else(|| {
             Problem::invalid(format!(
                 "`ref`: '{}' is no ref. Copy one from the step, such as doc:setup@2 or index:step.",
@@ -83,7 +83,7 @@ pub fn page(
     whole: &Json,
     offset: usize,
     redactor: &Redactor,
-) -> Result<Consulted, Problem> {
+) -> Result<Consulted> {
     let whole = printed(redactor.json(whole.node()).node());
     if offset > whole.len() {
         return Err(Problem::invalid(format!("`offset` is past the end, at {}.", whole.len())));

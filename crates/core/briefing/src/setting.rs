@@ -1,7 +1,7 @@
 //! Where a run works, and for whom.
 
 use clew_protocol::{
-    AgentProfile, Audience, Code, Problem, StartContext, TaskScope, check_slug, excerpt,
+    AgentProfile, Audience, Code, Problem, Result, StartContext, TaskScope, check_slug, excerpt,
 };
 use serde::{Deserialize, Serialize};
 
@@ -31,16 +31,12 @@ pub struct Setting {
     pub has_uploads: bool,
 }
 
-pub fn check_project(name: &str) -> Result<(), Problem> {
+pub fn check_project(name: &str) -> Result<()> {
     check_slug("project", name, 1..=64)
 }
 
 /// Checks what a start says, and takes the secrets out before any of it is stored.
-pub fn admit(
-    context: &mut StartContext,
-    shelf: &Shelf,
-    redactor: &Redactor,
-) -> Result<(), Problem> {
+pub fn admit(context: &mut StartContext, shelf: &Shelf, redactor: &Redactor) -> Result<()> {
     let StartContext { project, thread_key, language, agent, system_message, context_files } =
         context;
     for text in [&mut *project, thread_key, language, system_message] {

@@ -2,7 +2,7 @@
 
 use clew_document::{UnkeepableNumber, check_numbers};
 use clew_json::{Json, Node};
-use clew_protocol::{Decider, DecisionEntry, DecisionKind, Problem, TaskScope, Timestamp};
+use clew_protocol::{Decider, DecisionEntry, DecisionKind, Problem, Result, TaskScope, Timestamp};
 use clew_workflow::{
     Environment, Outcome, RunState, Terms, Verdict,
     guidance::{Guidance, OnLimit},
@@ -26,7 +26,7 @@ impl Journal {
         view: View<'_>,
         answer: &mut Json,
         now: Timestamp,
-    ) -> Result<Terms, Problem> {
+    ) -> Result<Terms> {
         let (guidance, workflow) = (state.guidance(), state.current_workflow());
         let allowance = Allowance::of(guidance, &self.setting);
         let redactor = view.shelf.redactor(&self.key);

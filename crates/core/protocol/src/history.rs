@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{DisplayStatus, ExecutionId, PageInfo, Problem, Timestamp, stored};
+use crate::{DisplayStatus, ExecutionId, PageInfo, Problem, Result, Timestamp, stored};
 
 /// A refused answer or a failed node. History rows store these, so a field is never renamed.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -207,7 +207,7 @@ impl From<String> for EntryOutcome {
 
 impl LoggedError {
     /// Each line of the messages in a history row's `errors`.
-    pub fn lines(json: Option<&[u8]>) -> Result<Vec<String>, Problem> {
+    pub fn lines(json: Option<&[u8]>) -> Result<Vec<String>> {
         let errors: Vec<Self> = json.map(stored).transpose()?.unwrap_or_default();
         Ok(errors.iter().flat_map(|error| error.message.lines()).map(Into::into).collect())
     }

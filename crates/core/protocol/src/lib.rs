@@ -61,7 +61,7 @@ pub use presentation::{
     StartRefusal, Trailer, Wording,
 };
 pub use presented::{Presented, PresentedStep, Recovered};
-pub use problem::{Code, Problem, Recovery, excerpt, stored, to_store};
+pub use problem::{Code, Problem, Recovery, Result, excerpt, stored, to_store};
 pub use quotas::Quotas;
 pub use request::{
     Cancel, CurrentStep, Diagnose, Execute, Follow, ForceUnlock, GetFiles, GetLock, GetProgress,

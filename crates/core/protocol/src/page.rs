@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Problem;
+use crate::{Problem, Result};
 
 /// Where a page of large items ends early. Clients refuse results over about 25,000 tokens.
 pub const ANSWER_BUDGET_BYTES: usize = 48_000;
@@ -18,7 +18,7 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn new(limit: Option<u32>, offset: Option<u32>) -> Result<Self, Problem> {
+    pub fn new(limit: Option<u32>, offset: Option<u32>) -> Result<Self> {
         let limit = limit.unwrap_or(DEFAULT_LIMIT);
         if !(1..=MAX_LIMIT).contains(&limit) {
             return Err(Problem::invalid(format!(

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Advice, Ask, AttemptId, Code, EntryOutcome, ExecutionId, OpenAttempt, Presentation, Problem,
-    Resumed, Section, Shown, stored, wording::STILL_PROCESSING,
+    Result, Resumed, Section, Shown, stored, wording::STILL_PROCESSING,
 };
 
 /// Where a call has left a run.
@@ -53,7 +53,7 @@ pub struct Recovered {
 }
 
 impl Presentation {
-    pub fn into_fields(self) -> Result<Presented, Problem> {
+    pub fn into_fields(self) -> Result<Presented> {
         let (text, Self { run, open, content }) = (self.to_string(), self);
         let takes_answer = !matches!(content.ask, Ask::Wait { .. });
         let (task, schema) = match content.ask {
@@ -82,7 +82,7 @@ impl Presentation {
 }
 
 impl Shown {
-    pub fn into_fields(self) -> Result<Presented, Problem> {
+    pub fn into_fields(self) -> Result<Presented> {
         Err(match self {
             Self::Step(presentation) => return presentation.into_fields(),
             Self::StartRefused(it) => Problem::new(Code::StartPreconditionChanged, it.reason),

@@ -7,6 +7,8 @@ use utoipa::ToSchema;
 
 use crate::{ExecutionId, Scope};
 
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
 /// Programs branch on these, so a code is never renamed. `docs/errors.md` lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -226,11 +228,11 @@ impl Problem {
 }
 
 /// Reads JSON that Clew itself has stored, so a failure is its own fault.
-pub fn stored<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> Result<T, Problem> {
+pub fn stored<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> Result<T> {
     serde_json::from_slice(json.as_ref()).map_err(Problem::internal)
 }
 
-pub fn to_store(value: &impl Serialize) -> Result<Vec<u8>, Problem> {
+pub fn to_store(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(Problem::internal)
 }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use crate::{Problem, excerpt};
+use crate::{Problem, Result, excerpt};
 
 const KIB: u64 = 1024;
 const MIB: u64 = 1024 * KIB;
@@ -29,7 +29,7 @@ macro_rules! quotas {
             const NAMES: &[&str] = &[$($name),+];
 
             /// Changes the quota that has this name in the API.
-            pub fn set(&mut self, name: &str, value: u64) -> Result<(), Problem> {
+            pub fn set(&mut self, name: &str, value: u64) -> Result<()> {
                 match name {
                     $($name => self.$field = within(name, value, $range)?,)+
                     _ => return Err(unknown(name)),
@@ -68,16 +68,12 @@ quotas! {
 }
 
 impl Quotas {
-    pub fn check_name(name: &str) -> Result<(), Problem> {
+    pub fn check_name(name: &str) -> Result<()> {
         if Self::NAMES.contains(&name) { Ok(()) } else { Err(unknown(name)) }
     }
 }
 
-fn within<T: TryFrom<u64>>(
-    name: &str,
-    value: u64,
-    range: RangeInclusive<u64>,
-) -> Result<T, Problem> {
+fn within<T: TryFrom<u64>>(name: &str, value: u64, range: RangeInclusive<u64>) -> Result<T> {
     T::try_from(value).ok().filter(|_| range.contains(&value)).ok_or_else(|| {
         let (least, most) = range.into_inner();
         Problem::invalid(format!("`{name}` must be from {least} to {most}, not {value}."))

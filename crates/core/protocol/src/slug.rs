@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Problem, excerpt};
+use crate::{Problem, Result, excerpt};
 
 /// The handle under which built-in workflows appear. No person can have it.
 pub const BUILTIN_HANDLE: &str = "clew";
@@ -12,7 +12,7 @@ pub fn is_slug(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(allowed) && !text.starts_with('-') && !text.ends_with('-')
 }
 
-pub fn check_slug(field: &str, text: &str, length: RangeInclusive<usize>) -> Result<(), Problem> {
+pub fn check_slug(field: &str, text: &str, length: RangeInclusive<usize>) -> Result<()> {
     if is_slug(text) && length.contains(&text.len()) {
         return Ok(());
     }

@@ -29,9 +29,7 @@ impl Path {
             _ => json::as_index(value),
         }
     }
-}
 
-impl Path {
     pub(crate) fn descend<'a>(
         &self,
         value: Node<'a>,

@@ -2,7 +2,7 @@
 
 use clew_delivery::{NewChannel, Setup, SigningSecret};
 use clew_identity::{Permit, action::KeepAccount};
-use clew_protocol::{Code, Problem, Timestamp, UserId};
+use clew_protocol::{Code, Problem, Result, Timestamp, UserId};
 use clew_store::{AuditKind, ChannelKind, Initiator, TenantTx};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -26,7 +26,7 @@ impl Accounts {
         by: &Permit<KeepAccount>,
         member: &str,
         setup: Setup,
-    ) -> Result<(ChannelSummary, Option<SigningSecret>), Problem> {
+    ) -> Result<(ChannelSummary, Option<SigningSecret>)> {
         let (NewChannel { kind, enabled, destination, secret }, signing) =
             self.courier.check_channel(setup)?;
         let (mut tenant, user) = self.channel_owner(by, member).await?;
@@ -45,7 +45,7 @@ impl Accounts {
         by: &Permit<KeepAccount>,
         member: &str,
         kind: ChannelKind,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let (mut tenant, user) = self.channel_owner(by, member).await?;
         if !tenant.delete_channel(user, kind).await? {
             let message = format!("This person has no {} channel.", kind.as_str());
@@ -59,7 +59,7 @@ impl Accounts {
         &self,
         by: &Permit<KeepAccount>,
         member: &str,
-    ) -> Result<Vec<ChannelSummary>, Problem> {
+    ) -> Result<Vec<ChannelSummary>> {
         let (mut tenant, user) = self.channel_owner(by, member).await?;
         let summaries = tenant.channels(user).await?.into_iter().map(|row| ChannelSummary {
             kind: row.kind,
@@ -75,7 +75,7 @@ impl Accounts {
         &self,
         by: &Permit<KeepAccount>,
         member: &str,
-    ) -> Result<(TenantTx, UserId), Problem> {
+    ) -> Result<(TenantTx, UserId)> {
         let actor = by.actor();
         let mut tenant = self.store.tenant(actor.tenant).await?;
         match tenant.find_member(member).await? {

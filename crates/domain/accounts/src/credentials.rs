@@ -1,7 +1,7 @@
 //! Seeing what can act in a member's name, and disconnecting an application.
 
 use clew_identity::{Holder, Keeper, Permit};
-use clew_protocol::{Code, Problem, TokenId, UserId};
+use clew_protocol::{Code, Problem, Result, TokenId, UserId};
 use clew_store::{AuditKind, GrantSummaryRow, Initiator, TokenRow};
 use serde_json::json;
 
@@ -15,7 +15,7 @@ impl Accounts {
         holder: Option<UserId>,
         before: Option<TokenId>,
         limit: u32,
-    ) -> Result<Vec<TokenRow>, Problem> {
+    ) -> Result<Vec<TokenRow>> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         Ok(tenant.tokens(A::holder(by.actor()).or(holder), before, limit.into()).await?)
     }
@@ -27,12 +27,12 @@ impl Accounts {
         holder: Option<UserId>,
         before: Option<TokenId>,
         limit: u32,
-    ) -> Result<Vec<GrantSummaryRow>, Problem> {
+    ) -> Result<Vec<GrantSummaryRow>> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         Ok(tenant.grants(A::holder(by.actor()).or(holder), before, limit.into()).await?)
     }
 
-    pub async fn revoke_grant<A: Keeper>(&self, by: &Permit<A>, id: &str) -> Result<(), Problem> {
+    pub async fn revoke_grant<A: Keeper>(&self, by: &Permit<A>, id: &str) -> Result<()> {
         let not_found = || Problem::new(Code::NotFound, "No unrevoked grant has this id.");
         let (actor, id) = (by.actor(), id.parse::<TokenId>().map_err(|_| not_found())?);
         let mut tenant = self.store.tenant(actor.tenant).await?;

@@ -16,7 +16,7 @@ mod webhooks;
 
 use clew_delivery::{Courier, KeyUse};
 use clew_identity::{Identity, Operator, Throttle};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use clew_runtime::{PublicUrl, Settings};
 use clew_store::Store;
 
@@ -51,7 +51,7 @@ impl Accounts {
         Ok(Self { store, identity, courier, throttle, public_url: settings.public_url()? })
     }
 
-    pub async fn key_use(&self, _: &Operator) -> Result<Vec<KeyUse>, Problem> {
+    pub async fn key_use(&self, _: &Operator) -> Result<Vec<KeyUse>> {
         self.courier.key_use().await
     }
 }

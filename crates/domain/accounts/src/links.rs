@@ -6,7 +6,7 @@ use clew_identity::{
     Email, Limit, Password, Permit, Salt, Throttle, Ticket, action::Vouch, check_name, enroll,
     make_link,
 };
-use clew_protocol::{Actor, Code, Problem, Role, UserId};
+use clew_protocol::{Actor, Code, Problem, Result, Role, UserId};
 use clew_runtime::PublicUrl;
 use clew_store::{AuditKind, Initiator, LinkKind, LinkRow, MemberRow, MemberStatus};
 use serde_json::json;
@@ -41,12 +41,7 @@ pub struct Link {
 impl Accounts {
     /// Inviting somebody again replaces their link. Nothing here depends on whether the address
     /// is known in another tenant.
-    pub async fn invite(
-        &self,
-        by: &Permit<Vouch>,
-        email: &str,
-        role: Role,
-    ) -> Result<Invitation, Problem> {
+    pub async fn invite(&self, by: &Permit<Vouch>, email: &str, role: Role) -> Result<Invitation> {
         let (actor, email) = (by.actor(), Email::parse(email)?);
         let mut tenant = self.store.tenant(actor.tenant).await?;
         tenant.lock_members().await?;
@@ -83,7 +78,7 @@ impl Accounts {
     }
 
     /// A link that sets a member's password in this tenant alone.
-    pub async fn reset_link(&self, by: &Permit<Vouch>, member: &str) -> Result<String, Problem> {
+    pub async fn reset_link(&self, by: &Permit<Vouch>, member: &str) -> Result<String> {
         let actor = by.actor();
         let mut tenant = self.store.tenant(actor.tenant).await?;
         tenant.lock_members().await?;
@@ -103,7 +98,7 @@ impl Accounts {
 
     /// Mails a link that sets the password for all of a person's tenants. Neither the answer nor
     /// its time tells whether the address is known.
-    pub async fn ask_for_reset(&self, email: &str, address: Option<IpAddr>) -> Result<(), Problem> {
+    pub async fn ask_for_reset(&self, email: &str, address: Option<IpAddr>) -> Result<()> {
         let email = Email::parse(email)?;
         if !self.can_mail() {
             let message = "This server sends no email. Ask an administrator for a reset link.";
@@ -116,7 +111,7 @@ impl Accounts {
         Ok(())
     }
 
-    async fn send_reset(&self, email: &Email, address: Option<IpAddr>) -> Result<(), Problem> {
+    async fn send_reset(&self, email: &Email, address: Option<IpAddr>) -> Result<()> {
         let mut memberships = self.store.find_memberships(email.as_str(), None).await?;
         // A password would let them in after their provider has stopped doing so.
         memberships.retain(|membership| !membership.is_sso_only && !membership.is_suspended);
@@ -135,7 +130,7 @@ impl Accounts {
     }
 
     /// Looking uses nothing up, since mail scanners open links too.
-    pub async fn link(&self, secret: &str) -> Result<Link, Problem> {
+    pub async fn link(&self, secret: &str) -> Result<Link> {
         let (_, rows) = self.find_link(secret).await?;
         let slugs = rows.iter().map(|row| row.slug.clone()).collect();
         let LinkRow { kind, email, name, .. } = rows.into_iter().next().ok_or_else(dead_link)?;
@@ -149,7 +144,7 @@ impl Accounts {
         password: &str,
         name: Option<&str>,
         address: Option<IpAddr>,
-    ) -> Result<Ticket, Problem> {
+    ) -> Result<Ticket> {
         let (secret, rows) = self.find_link(secret).await?;
         let first = rows.first().ok_or_else(dead_link)?;
         let name = name.map(check_name).transpose()?;
@@ -184,7 +179,7 @@ impl Accounts {
         Ok(cookie)
     }
 
-    async fn find_link(&self, secret: &str) -> Result<(Ticket, Vec<LinkRow>), Problem> {
+    async fn find_link(&self, secret: &str) -> Result<(Ticket, Vec<LinkRow>)> {
         let secret = Ticket::parse(secret).ok_or_else(dead_link)?;
         let rows = self.store.find_password_link(&secret.hash()).await?;
         Ok((secret, rows))

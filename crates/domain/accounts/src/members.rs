@@ -5,7 +5,7 @@ use clew_identity::{
     action::{ManageMembers, ReadMembers, Vouch},
     check_name, enroll,
 };
-use clew_protocol::{Actor, Code, Problem, Role};
+use clew_protocol::{Actor, Code, Problem, Result, Role};
 use clew_store::{AuditKind, Initiator, MemberRow, MemberStatus, TenantTx};
 use serde_json::json;
 
@@ -30,7 +30,7 @@ impl Change<'_> {
         }
     }
 
-    fn apply_to(self, member: &MemberRow) -> Result<(Role, MemberStatus), Problem> {
+    fn apply_to(self, member: &MemberRow) -> Result<(Role, MemberStatus)> {
         match (self, member.status) {
             (Self::Role(_, role), status) => {
                 if member.email.is_none() {
@@ -55,25 +55,17 @@ impl Accounts {
         by: &Permit<ReadMembers>,
         after_handle: &str,
         limit: u32,
-    ) -> Result<Vec<MemberRow>, Problem> {
+    ) -> Result<Vec<MemberRow>> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         Ok(tenant.members(after_handle, limit.into()).await?)
     }
 
     /// `member` is an id or a handle.
-    pub async fn member(
-        &self,
-        by: &Permit<ReadMembers>,
-        member: &str,
-    ) -> Result<MemberRow, Problem> {
+    pub async fn member(&self, by: &Permit<ReadMembers>, member: &str) -> Result<MemberRow> {
         find(&mut self.store.tenant(by.actor().tenant).await?, member).await
     }
 
-    pub async fn change_member(
-        &self,
-        member: &str,
-        change: Change<'_>,
-    ) -> Result<MemberRow, Problem> {
+    pub async fn change_member(&self, member: &str, change: Change<'_>) -> Result<MemberRow> {
         let actor = change.actor();
         let mut tenant = self.store.tenant(actor.tenant).await?;
         tenant.lock_members().await?;
@@ -118,7 +110,7 @@ impl Accounts {
         by: &Permit<ManageMembers>,
         name: &str,
         role: Role,
-    ) -> Result<MemberRow, Problem> {
+    ) -> Result<MemberRow> {
         let (actor, name) = (by.actor(), check_name(name)?);
         check_service_role(role)?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -133,18 +125,14 @@ impl Accounts {
     }
 }
 
-pub(crate) async fn find(tenant: &mut TenantTx, member: &str) -> Result<MemberRow, Problem> {
+pub(crate) async fn find(tenant: &mut TenantTx, member: &str) -> Result<MemberRow> {
     let id = tenant.find_member(member).await?.ok_or_else(|| Problem::member_not_found(member))?;
     Ok(tenant.member(id).await?)
 }
 
 /// Whether `actor` may act on, or make, a member with this role. It reads their standing afresh,
 /// under the caller's lock, since another administrator may just have changed it.
-pub(crate) async fn check_rank(
-    tenant: &mut TenantTx,
-    actor: Actor,
-    role: Role,
-) -> Result<(), Problem> {
+pub(crate) async fn check_rank(tenant: &mut TenantTx, actor: Actor, role: Role) -> Result<()> {
     if actor.is_operator() {
         return Ok(());
     }
@@ -158,7 +146,7 @@ pub(crate) async fn check_rank(
     Err(Problem::new(Code::Forbidden, message))
 }
 
-fn check_service_role(role: Role) -> Result<(), Problem> {
+fn check_service_role(role: Role) -> Result<()> {
     match role {
         Role::Owner => Err(Problem::invalid("An owner must be a person. Choose another `role`.")),
         Role::Admin | Role::Member | Role::Auditor => Ok(()),

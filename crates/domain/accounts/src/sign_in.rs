@@ -5,7 +5,7 @@ use std::{net::IpAddr, time::Duration};
 use clew_identity::{
     Email, Limit, Membership, Password, Permit, Salt, Throttle, Ticket, action::KeepAccount,
 };
-use clew_protocol::{Actor, Code, Problem, TokenId, UserId};
+use clew_protocol::{Actor, Code, Problem, Result, TokenId, UserId};
 use clew_store::{AuditKind, Initiator, MembershipRow, TenantTx};
 use serde_json::json;
 
@@ -26,7 +26,7 @@ impl Accounts {
         email: &str,
         password: &str,
         address: Option<IpAddr>,
-    ) -> Result<Ticket, Problem> {
+    ) -> Result<Ticket> {
         let email = Email::parse(email)?;
         let mut opened = self.try_password(&email, password, address).await?;
         opened.retain(|membership| !membership.is_suspended);
@@ -42,7 +42,7 @@ impl Accounts {
         Ok(cookie)
     }
 
-    pub async fn sign_out(&self, memberships: &[Membership]) -> Result<(), Problem> {
+    pub async fn sign_out(&self, memberships: &[Membership]) -> Result<()> {
         let Some(first) = memberships.first() else { return Ok(()) };
         let mut tenant = self.store.tenant(first.principal.actor().tenant).await?;
         for actor in memberships.iter().map(|membership| membership.principal.actor()) {
@@ -60,7 +60,7 @@ impl Accounts {
         by: &Permit<KeepAccount>,
         current: &str,
         new: &str,
-    ) -> Result<Ticket, Problem> {
+    ) -> Result<Ticket> {
         let (actor, new) = (by.actor(), Password::chosen(new)?);
         let member = self.store.tenant(actor.tenant).await?.member(actor.user).await?;
         let email = Email::parse(&member.email.unwrap_or_default())?;
@@ -84,7 +84,7 @@ impl Accounts {
         Ok(cookie)
     }
 
-    pub async fn has_password(&self, by: &Permit<KeepAccount>) -> Result<bool, Problem> {
+    pub async fn has_password(&self, by: &Permit<KeepAccount>) -> Result<bool> {
         let actor = by.actor();
         Ok(self.store.tenant(actor.tenant).await?.has_password(actor.user).await?)
     }
@@ -95,7 +95,7 @@ impl Accounts {
         email: &Email,
         password: &str,
         address: Option<IpAddr>,
-    ) -> Result<Vec<MembershipRow>, Problem> {
+    ) -> Result<Vec<MembershipRow>> {
         let network = Throttle::network_of(address);
         let limits = [
             (FOR_ACCOUNT_AT_ADDRESS, format!("{email} {network}")),
@@ -123,7 +123,7 @@ impl Accounts {
     }
 
     /// An unknown address gets one too, so that it costs the same work.
-    async fn salt_of(&self, email: &Email) -> Result<Salt, Problem> {
+    async fn salt_of(&self, email: &Email) -> Result<Salt> {
         Ok(self.store.find_password_salt(email.as_str()).await?.map_or_else(Salt::generate, Salt))
     }
 
@@ -131,7 +131,7 @@ impl Accounts {
         &self,
         memberships: &[MembershipRow],
         address: Option<IpAddr>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let (by, code) = (Initiator::Stranger(address), Code::Unauthenticated);
         for membership in memberships {
             let mut tenant = self.store.tenant(membership.tenant).await?;
@@ -149,7 +149,7 @@ pub(crate) async fn admit(
     cookie: &Ticket,
     address: Option<IpAddr>,
     method: &str,
-) -> Result<Initiator, Problem> {
+) -> Result<Initiator> {
     let credential = TokenId::generate();
     tenant.insert_sign_in(credential, user, &cookie.hash(), SIGN_IN_LIFETIME).await?;
     let by = Initiator::Member(Actor { tenant: tenant.id(), user, credential, address });

@@ -2,7 +2,7 @@
 
 use clew_delivery::SigningSecret;
 use clew_identity::{Permit, action::ManageWebhooks};
-use clew_protocol::{Code, JobId, Problem, RunEvent, Timestamp, WebhookId};
+use clew_protocol::{Code, JobId, Problem, Result, RunEvent, Timestamp, WebhookId};
 use clew_store::{AuditKind, DeadLetter, Initiator, TenantTx, WebhookRow};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -35,7 +35,7 @@ impl Accounts {
         &self,
         by: &Permit<ManageWebhooks>,
         new: NewWebhook,
-    ) -> Result<(WebhookId, SigningSecret), Problem> {
+    ) -> Result<(WebhookId, SigningSecret)> {
         let (origin, stored, secret) = self.courier.new_receiver(&new.url)?;
         let is_wanted = |event: &_| new.events.as_ref().is_none_or(|named| named.contains(event));
         let events: Vec<_> = EVENTS.into_iter().filter(is_wanted).collect();
@@ -57,18 +57,11 @@ impl Accounts {
         Ok((id, secret))
     }
 
-    pub async fn list_webhooks(
-        &self,
-        by: &Permit<ManageWebhooks>,
-    ) -> Result<Vec<WebhookRow>, Problem> {
+    pub async fn list_webhooks(&self, by: &Permit<ManageWebhooks>) -> Result<Vec<WebhookRow>> {
         Ok(self.store.tenant(by.actor().tenant).await?.webhooks().await?)
     }
 
-    pub async fn delete_webhook(
-        &self,
-        by: &Permit<ManageWebhooks>,
-        id: &str,
-    ) -> Result<(), Problem> {
+    pub async fn delete_webhook(&self, by: &Permit<ManageWebhooks>, id: &str) -> Result<()> {
         let id = id.parse().map_err(|_| not_found())?;
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         if !tenant.delete_webhook(id).await? {
@@ -83,7 +76,7 @@ impl Accounts {
         webhook: &str,
         after: Option<(Timestamp, JobId)>,
         limit: u32,
-    ) -> Result<Vec<DeadLetter>, Problem> {
+    ) -> Result<Vec<DeadLetter>> {
         let (mut tenant, id) = self.find_webhook(by, webhook).await?;
         Ok(tenant.dead_letters(id, after, limit).await?)
     }
@@ -94,7 +87,7 @@ impl Accounts {
         by: &Permit<ManageWebhooks>,
         webhook: &str,
         Redelivery { ids }: Redelivery,
-    ) -> Result<u64, Problem> {
+    ) -> Result<u64> {
         let (mut tenant, id) = self.find_webhook(by, webhook).await?;
         let queued = tenant.revive_dead_letters(id, ids.as_deref(), REDELIVERIES_PER_CALL).await?;
         if queued > 0 {
@@ -107,7 +100,7 @@ impl Accounts {
         &self,
         by: &Permit<ManageWebhooks>,
         id: &str,
-    ) -> Result<(TenantTx, WebhookId), Problem> {
+    ) -> Result<(TenantTx, WebhookId)> {
         let id = id.parse().map_err(|_| not_found())?;
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let exists = tenant.webhooks().await?.iter().any(|webhook| webhook.id == id);
@@ -121,7 +114,7 @@ async fn record(
     by: &Permit<ManageWebhooks>,
     kind: AuditKind,
     id: WebhookId,
-) -> Result<(), Problem> {
+) -> Result<()> {
     tenant.audit(Initiator::Member(by.actor()), kind, id.uuid()).await?;
     Ok(tenant.commit().await?)
 }

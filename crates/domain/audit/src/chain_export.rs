@@ -3,7 +3,7 @@
 use std::{mem, sync::Arc};
 
 use clew_chain::{ChainKey, Hash, Line, Removal, Seal};
-use clew_protocol::{Problem, TenantId, Timestamp};
+use clew_protocol::{Problem, Result, TenantId, Timestamp};
 use clew_runtime::offload;
 use clew_store::{AuditQuery, AuditRow, AuditSnapshot, Position, SealRow, Span, Store};
 
@@ -30,7 +30,7 @@ pub(crate) struct ChainExport {
 }
 
 impl ChainExport {
-    pub(crate) async fn begin(store: &Store, id: TenantId, key: ChainKey) -> Result<Self, Problem> {
+    pub(crate) async fn begin(store: &Store, id: TenantId, key: ChainKey) -> Result<Self> {
         let mut snapshot = store.audit_snapshot(id).await?;
         let mut lead = Vec::new();
         write_line(&mut lead, &Line::Chain(key.header()))?;
@@ -46,7 +46,7 @@ impl ChainExport {
         })
     }
 
-    pub(crate) async fn next_piece(&mut self, store: &Store) -> Result<Option<Vec<u8>>, Problem> {
+    pub(crate) async fn next_piece(&mut self, store: &Store) -> Result<Option<Vec<u8>>> {
         let Some(unsealed) = self.progress.query(self.rest) else { return Ok(None) };
         let mut snapshot = store.audit_snapshot(self.tenant).await?;
         let seals =
@@ -69,7 +69,7 @@ impl ChainExport {
         mut snapshot: AuditSnapshot,
         seals: Vec<SealRow>,
         last: SealRow,
-    ) -> Result<Vec<u8>, Problem> {
+    ) -> Result<Vec<u8>> {
         let span = Span { before: last.ends_before, ..self.rest };
         let rows = snapshot.records(&AuditQuery::whole(span)).await?;
         let removals = snapshot.removals(self.written_batch(), last.seal.batch).await?;
@@ -83,7 +83,7 @@ impl ChainExport {
         &mut self,
         mut snapshot: AuditSnapshot,
         query: AuditQuery<'_>,
-    ) -> Result<Vec<u8>, Problem> {
+    ) -> Result<Vec<u8>> {
         let (rows, next) = read_page(&mut snapshot, query).await?;
         self.progress = Progress::at(next);
         let mut piece = Vec::new();
@@ -115,7 +115,7 @@ fn interleave(
     rows: Vec<AuditRow>,
     removals: Vec<Removal>,
     key: &ChainKey,
-) -> Result<Vec<u8>, Problem> {
+) -> Result<Vec<u8>> {
     let (mut rows, mut removals) = (rows.into_iter().peekable(), removals.into_iter().peekable());
     let mut piece = Vec::new();
     for SealRow { seal, ends_before } in seals {

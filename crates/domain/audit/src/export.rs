@@ -1,7 +1,7 @@
 //! The history as a file, oldest first.
 
 use clew_chain::ChainKey;
-use clew_protocol::{Problem, TenantId};
+use clew_protocol::{Problem, Result, TenantId};
 use clew_store::{AuditFilter, AuditKind, AuditQuery, Span};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ impl Audit {
         Reader { tenant: id, by }: Reader,
         asked: &Filter,
         format: Format,
-    ) -> Result<Download, Problem> {
+    ) -> Result<Download> {
         let place = self.exports.enter(id)?;
         let filter = asked.resolve(&self.store, id).await?;
         let key = if self.can_seal() { Some(self.key(id).await?) } else { None };
@@ -68,7 +68,7 @@ impl Audit {
         Ok(pieces.boxed())
     }
 
-    async fn next_piece(&self, export: &mut Export) -> Result<Option<Vec<u8>>, Problem> {
+    async fn next_piece(&self, export: &mut Export) -> Result<Option<Vec<u8>>> {
         let _turn = self.export_connections.acquire().await.map_err(Problem::internal)?;
         match export {
             Export::Chain(chain) => chain.next_piece(&self.store).await,
@@ -88,7 +88,7 @@ struct Selection {
 }
 
 impl Selection {
-    async fn next_piece(&mut self, audit: &Audit) -> Result<Option<Vec<u8>>, Problem> {
+    async fn next_piece(&mut self, audit: &Audit) -> Result<Option<Vec<u8>>> {
         let Some(query) = self.progress.query(self.span) else { return Ok(None) };
         let query = AuditQuery { filter: &self.filter, ..query };
         let Listed { records, next } = audit.page(self.tenant, query, self.key.as_ref()).await?;

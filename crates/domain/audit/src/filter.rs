@@ -1,7 +1,7 @@
 //! Which records a reader asks for.
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
-use clew_protocol::{Code, Problem, TenantId, Timestamp, excerpt, is_slug};
+use clew_protocol::{Code, Problem, Result, TenantId, Timestamp, excerpt, is_slug};
 use clew_store::{AuditFilter, Store};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
@@ -36,11 +36,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub(crate) async fn resolve(
-        &self,
-        store: &Store,
-        id: TenantId,
-    ) -> Result<AuditFilter, Problem> {
+    pub(crate) async fn resolve(&self, store: &Store, id: TenantId) -> Result<AuditFilter> {
         let user = match self.user.as_deref().map(|user| (user.parse(), user.to_lowercase())) {
             None => None,
             // Records outlive a membership.
@@ -67,7 +63,7 @@ fn no_such_user() -> Problem {
     Problem::new(Code::NotFound, "`user` is no member's handle. Give a handle or a user id.")
 }
 
-fn name(field: &str, text: &str) -> Result<String, Problem> {
+fn name(field: &str, text: &str) -> Result<String> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':');
     if (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(is_allowed) {
         return Ok(text.to_ascii_lowercase());
@@ -78,7 +74,7 @@ fn name(field: &str, text: &str) -> Result<String, Problem> {
     )))
 }
 
-fn time(field: &str, text: &str) -> Result<Timestamp, Problem> {
+fn time(field: &str, text: &str) -> Result<Timestamp> {
     // In a query string, the plus of an offset that was not escaped arrives as a space.
     let moment = DateTime::parse_from_rfc3339(text)
         .or_else(|_| DateTime::parse_from_rfc3339(&text.replace(' ', "+")))

@@ -3,7 +3,7 @@
 
 use clew_chain::{Bytes, ChainKey};
 use clew_delivery::generate_key;
-use clew_protocol::{Code, Problem, TenantId};
+use clew_protocol::{Code, Problem, Result, TenantId};
 use clew_store::Sealed;
 
 use crate::Audit;
@@ -17,7 +17,7 @@ impl Audit {
     }
 
     /// Made at first use.
-    pub(crate) async fn key(&self, id: TenantId) -> Result<ChainKey, Problem> {
+    pub(crate) async fn key(&self, id: TenantId) -> Result<ChainKey> {
         let mut tenant = self.store.tenant(id).await?;
         // Before the secret is read: whoever sealed a batch had stored the key by then.
         let has_seals = tenant.last_batch().await? > 0;
@@ -33,7 +33,7 @@ impl Audit {
         self.open_key(id, &first.ok_or_else(|| Problem::internal("a chain key was not stored"))?)
     }
 
-    fn open_key(&self, tenant: TenantId, sealed: &Sealed) -> Result<ChainKey, Problem> {
+    fn open_key(&self, tenant: TenantId, sealed: &Sealed) -> Result<ChainKey> {
         let secret = self.keyring.open(tenant, sealed).ok();
         let secret = secret.and_then(|digits| digits.expose().parse::<Bytes<32>>().ok());
         secret.and_then(|secret| ChainKey::derive(tenant, &secret.0)).ok_or_else(|| {

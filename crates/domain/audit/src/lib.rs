@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use clew_delivery::Keyring;
 use clew_identity::{Operator, Permit, action::ReadAudit};
-use clew_protocol::{Actor, Code, Problem, TenantId};
+use clew_protocol::{Actor, Code, Problem, Result, TenantId};
 use clew_runtime::{Room, Settings};
 use clew_store::{Initiator, Occurrence, Store};
 use futures_util::stream::BoxStream;
@@ -32,7 +32,7 @@ const MAX_EXPORTS: u32 = 16;
 const EXPORT_CONNECTIONS: usize = 2;
 
 /// A file, in the pieces in which it is made. None is read before the one before it was taken.
-pub type Download = BoxStream<'static, Result<Vec<u8>, Problem>>;
+pub type Download = BoxStream<'static, Result<Vec<u8>>>;
 
 #[derive(Clone)]
 pub struct Audit {

@@ -1,7 +1,7 @@
 //! One page of the history.
 
 use clew_chain::ChainKey;
-use clew_protocol::{Problem, SortOrder, TenantId};
+use clew_protocol::{Problem, Result, SortOrder, TenantId};
 use clew_store::{AuditFilter, AuditKey, AuditQuery, AuditRow, AuditSnapshot, Position, Span};
 use uuid::Uuid;
 
@@ -25,7 +25,7 @@ impl Audit {
         order: SortOrder,
         after: Option<AuditKey>,
         limit: u32,
-    ) -> Result<Listed, Problem> {
+    ) -> Result<Listed> {
         let filter = &filter.resolve(&self.store, reader.tenant).await?;
         self.store.flush_tallies().await?;
         let span = self.span_of(reader.tenant, filter).await?;
@@ -35,11 +35,7 @@ impl Audit {
     }
 
     /// Where the records lie that exist now, and that the filter may match.
-    pub(crate) async fn span_of(
-        &self,
-        id: TenantId,
-        filter: &AuditFilter,
-    ) -> Result<Span, Problem> {
+    pub(crate) async fn span_of(&self, id: TenantId, filter: &AuditFilter) -> Result<Span> {
         let mut snapshot = self.store.audit_snapshot(id).await?;
         let all = Span { from: Position::MIN, before: snapshot.horizon().await?.present };
         Ok(snapshot.span_of_times(filter, all).await?)
@@ -50,7 +46,7 @@ impl Audit {
         tenant: TenantId,
         query: AuditQuery<'_>,
         key: Option<&ChainKey>,
-    ) -> Result<Listed, Problem> {
+    ) -> Result<Listed> {
         let mut snapshot = self.store.audit_snapshot(tenant).await?;
         let (rows, next) = read_page(&mut snapshot, query).await?;
         let mut users: Vec<_> = rows.iter().filter_map(|row| row.user).collect();
@@ -68,7 +64,7 @@ impl Audit {
 pub(crate) async fn read_page(
     snapshot: &mut AuditSnapshot,
     mut query: AuditQuery<'_>,
-) -> Result<(Vec<AuditRow>, Option<AuditKey>), Problem> {
+) -> Result<(Vec<AuditRow>, Option<AuditKey>)> {
     let Span { from, before } = query.span;
     match (query.after, query.order) {
         (Some(AuditKey(at, ..)), SortOrder::Asc) => query.span.from = from.max(at),

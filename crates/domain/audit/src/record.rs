@@ -4,7 +4,7 @@
 //! must never change: a new field may appear only on rows that are new too.
 
 use clew_chain::{ChainKey, Hash, Line};
-use clew_protocol::{Problem, Timestamp};
+use clew_protocol::{Problem, Result, Timestamp};
 use clew_store::AuditRow;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -94,7 +94,7 @@ impl Record {
     }
 
     /// Appends its line to `file`, and returns the hash by which the chain knows it.
-    pub(crate) fn write(&self, file: &mut Vec<u8>) -> Result<Hash, Problem> {
+    pub(crate) fn write(&self, file: &mut Vec<u8>) -> Result<Hash> {
         let start = file.len();
         write_line(file, &Line::Record(self))?;
         Ok(Hash::of(file.get(start..).unwrap_or_default().trim_ascii_end()))
@@ -107,13 +107,13 @@ fn as_json(text: String) -> Option<Box<RawValue>> {
     json.or_else(|| to_raw_value(&text).ok())
 }
 
-pub(crate) fn write_line(file: &mut Vec<u8>, line: &Line<&Record>) -> Result<(), Problem> {
+pub(crate) fn write_line(file: &mut Vec<u8>, line: &Line<&Record>) -> Result<()> {
     serde_json::to_writer(&mut *file, line).map_err(Problem::internal)?;
     file.push(b'\n');
     Ok(())
 }
 
-pub(crate) fn hashes(rows: Vec<AuditRow>, key: &ChainKey) -> Result<Vec<Hash>, Problem> {
+pub(crate) fn hashes(rows: Vec<AuditRow>, key: &ChainKey) -> Result<Vec<Hash>> {
     let mut scratch = Vec::new();
     let hash = |row| {
         scratch.clear();

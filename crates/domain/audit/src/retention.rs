@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clew_chain::{ChainKey, Removal};
-use clew_protocol::{Problem, TenantId, Timestamp};
+use clew_protocol::{Problem, Result, TenantId, Timestamp};
 use clew_runtime::offload;
 use clew_store::{AuditKind, AuditRow, ExpiredRuns, Initiator, UsageChange};
 
@@ -16,7 +16,7 @@ const YOUNGEST_MILLIS: i64 = (7 * 24 - 1) * 60 * 60 * 1000;
 
 impl Audit {
     /// Returns whether there may be more.
-    pub async fn remove_expired_runs(&self, id: TenantId) -> Result<bool, Problem> {
+    pub async fn remove_expired_runs(&self, id: TenantId) -> Result<bool> {
         let (key, now) = (self.key(id).await?, Timestamp::now());
         let mut tenant = self.store.tenant(id).await?;
         let ExpiredRuns { removed, records } =
@@ -56,7 +56,7 @@ fn removals(
     batches: Vec<i64>,
     key: &ChainKey,
     now: Timestamp,
-) -> Result<Vec<Removal>, Problem> {
+) -> Result<Vec<Removal>> {
     let mut by_batch = BTreeMap::<_, Vec<_>>::new();
     for (batch, hash) in batches.into_iter().zip(record::hashes(records, key)?) {
         by_batch.entry(batch).or_default().push(hash);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 use clew_chain::Checkpoint;
-use clew_protocol::{Code, Problem, TenantId, Timestamp};
+use clew_protocol::{Code, Problem, Result, TenantId, Timestamp};
 use clew_runtime::offload;
 use clew_store::{AuditQuery, AuditRow, Position, SealRow, Span, UsageChange};
 
@@ -16,7 +16,7 @@ const RECORDS_PER_BATCH: i64 = 5_000;
 
 impl Audit {
     /// Seals one batch, if there is anything to seal. Returns whether more is waiting.
-    pub async fn seal_some(&self, id: TenantId) -> Result<bool, Problem> {
+    pub async fn seal_some(&self, id: TenantId) -> Result<bool> {
         let key = self.key(id).await?;
         let mut snapshot = self.store.audit_snapshot(id).await?;
         let last = snapshot.last_seal().await?;
@@ -45,12 +45,12 @@ impl Audit {
     }
 
     /// Whoever is about to keep a proof wants the last few seconds in it too.
-    pub(crate) async fn seal_for_reader(&self, id: TenantId) -> Result<(), Problem> {
+    pub(crate) async fn seal_for_reader(&self, id: TenantId) -> Result<()> {
         let _turn = self.export_connections.acquire().await.map_err(Problem::internal)?;
         self.seal_some(id).await.map(drop)
     }
 
-    pub async fn checkpoint(&self, Reader { tenant, .. }: Reader) -> Result<Checkpoint, Problem> {
+    pub async fn checkpoint(&self, Reader { tenant, .. }: Reader) -> Result<Checkpoint> {
         let _place = self.exports.enter(tenant)?;
         self.store.flush_tallies().await?;
         self.seal_for_reader(tenant).await?;

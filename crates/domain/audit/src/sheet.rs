@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 
 use crate::Record;
 
 pub(crate) const HEADER: &str = "id,at,kind,outcome,actor,userId,userHandle,credentialId,address,\
                                  subjectId,detail,payloadDigest\r\n";
 
-pub(crate) fn rows(records: &[Record]) -> Result<Vec<u8>, Problem> {
+pub(crate) fn rows(records: &[Record]) -> Result<Vec<u8>> {
     let mut sheet = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(vec![]);
     for record in records {
         let cells = [

@@ -7,8 +7,8 @@ use clew_identity::{
 use clew_library::{Part, compare_lines};
 use clew_privacy::Screen;
 use clew_protocol::{
-    Actor, Code, Decision, ExecutionId, Intervened, Intervention, Problem, Role, Timestamp, UserId,
-    stored, subject_hash,
+    Actor, Code, Decision, ExecutionId, Intervened, Intervention, Problem, Result, Role, Timestamp,
+    UserId, stored, subject_hash,
 };
 use clew_runtime::offload;
 use clew_store::{
@@ -90,10 +90,7 @@ pub struct EarlierVersion {
 
 impl Gates {
     /// What waits for this person, the oldest first.
-    pub async fn pending_approvals(
-        &self,
-        by: &Permit<Review>,
-    ) -> Result<Vec<PendingApproval>, Problem> {
+    pub async fn pending_approvals(&self, by: &Permit<Review>) -> Result<Vec<PendingApproval>> {
         let actor = by.actor();
         let mut pending =
             self.store.tenant(actor.tenant).await?.approvals_for(actor.user, LISTED).await?;
@@ -112,7 +109,7 @@ impl Gates {
         &self,
         by: &Permit<Review>,
         run: ExecutionId,
-    ) -> Result<Option<Visit>, Problem> {
+    ) -> Result<Option<Visit>> {
         let hold = self.store.tenant(by.actor().tenant).await?.hold(run, None).await?;
         let Some(hold) = hold.filter(|hold| hold.owner == by.actor().user) else { return Ok(None) };
         let is_approval = matches!(stored(&hold.awaited)?, Awaited::Approval { .. });
@@ -121,7 +118,7 @@ impl Gates {
 
     /// Its approvers and the run's starter may see it, as may administrators and auditors. Only the
     /// starter sees its secrets.
-    pub async fn approval(&self, by: &Permit<Review>, visit: Visit) -> Result<Approval, Problem> {
+    pub async fn approval(&self, by: &Permit<Review>, visit: Visit) -> Result<Approval> {
         let mut exact = self.exact_approval(by.actor(), visit).await?;
         let mut screen = None;
         if exact.owner != by.actor().user {
@@ -138,7 +135,7 @@ impl Gates {
 
     /// The approval with its secrets, for somebody who has yet to decide it. It is given only once
     /// the audit history says so.
-    pub async fn reveal(&self, by: &Permit<Decide>, visit: Visit) -> Result<Approval, Problem> {
+    pub async fn reveal(&self, by: &Permit<Decide>, visit: Visit) -> Result<Approval> {
         let exact = self.exact_approval(by.actor(), visit).await?;
         if !exact.approval.is_theirs {
             let message = "Only somebody who can decide this now may reveal it.";
@@ -152,7 +149,7 @@ impl Gates {
         offload(move || exact.compared()).await
     }
 
-    async fn exact_approval(&self, viewer: Actor, visit: Visit) -> Result<Exact, Problem> {
+    async fn exact_approval(&self, viewer: Actor, visit: Visit) -> Result<Exact> {
         let me = viewer.user;
         let mut tenant = self.store.tenant(viewer.tenant).await?;
         let (hold, subject, quorum) = approval_at(&mut tenant, visit).await?;
@@ -192,7 +189,7 @@ impl Gates {
         by: &Permit<Decide>,
         run: ExecutionId,
         mut decision: Decision,
-    ) -> Result<Intervened, Problem> {
+    ) -> Result<Intervened> {
         decision.comment = decision.comment.trim().replace("\r\n", "\n");
         Problem::check_length("comment", &decision.comment, MAX_COMMENT_CHARS)?;
         if !decision.approves && decision.comment.is_empty() {
@@ -208,7 +205,7 @@ fn not_found() -> Problem {
     Problem::new(Code::NotFound, "There is no such approval, or it is not for you.")
 }
 
-async fn approval_at(tenant: &mut TenantTx, at: Visit) -> Result<(HoldRow, String, u32), Problem> {
+async fn approval_at(tenant: &mut TenantTx, at: Visit) -> Result<(HoldRow, String, u32)> {
     let hold = tenant.hold(at.run, Some(at.number)).await?.ok_or_else(not_found)?;
     match stored(&hold.awaited)? {
         Awaited::Approval { subject, quorum, .. } => Ok((hold, subject, quorum)),
@@ -221,7 +218,7 @@ async fn earlier_version(
     mut tenant: TenantTx,
     at: Visit,
     node_id: &str,
-) -> Result<Option<(EarlierVersion, String)>, Problem> {
+) -> Result<Option<(EarlierVersion, String)>> {
     let Some(number) = tenant.last_return(at, node_id).await? else { return Ok(None) };
     let (_, returned, _) = approval_at(&mut tenant, Visit { number, ..at }).await?;
     let decisions = tenant.decisions_on(Visit { number, ..at }).await?;

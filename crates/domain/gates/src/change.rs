@@ -7,7 +7,7 @@ use clew_identity::{
 use clew_library::Reference;
 use clew_protocol::{
     Actor, Code, ExecutionId, Intervened, Intervention, InterventionOutcome, Mapping, Migrate,
-    Problem, Rehearsal, Rehearse,
+    Problem, Rehearsal, Rehearse, Result,
 };
 use clew_store::RunsToMigrate;
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,7 @@ impl Gates {
         run: ExecutionId,
         name: String,
         payload: Value,
-    ) -> Result<Intervened, Problem> {
+    ) -> Result<Intervened> {
         if oversight.is_none() {
             self.check_own(by.actor(), run).await?;
         }
@@ -75,7 +75,7 @@ impl Gates {
         oversight: Option<&Permit<SteerRuns>>,
         reference: &Reference,
         request: MigrationRequest,
-    ) -> Result<MigrationReport, Problem> {
+    ) -> Result<MigrationReport> {
         let (actor, MigrationRequest { revision, mapping, runs: only, dry_run, after, .. }) =
             (by.actor(), request);
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -130,7 +130,7 @@ impl Gates {
         by: Actor,
         run: ExecutionId,
         migrate: Migrate,
-    ) -> Result<Intervened, Problem> {
+    ) -> Result<Intervened> {
         match self.runs.intervene(by, run, Intervention::Migrate(migrate)).await {
             Err(Problem {
                 code: Code::Unavailable | Code::LimitExceeded | Code::ExecutionNotFound,
@@ -149,7 +149,7 @@ impl Gates {
         by: &Permit<DriveRuns>,
         run: ExecutionId,
         step: i64,
-    ) -> Result<ForkReport, Problem> {
+    ) -> Result<ForkReport> {
         self.check_own(by.actor(), run).await?;
         let fork = self
             .runs
@@ -171,7 +171,7 @@ impl Gates {
         reference: &Reference,
         definition: Value,
         runs: u32,
-    ) -> Result<Vec<Rehearsal>, Problem> {
+    ) -> Result<Vec<Rehearsal>> {
         if !(1..=MAX_REHEARSED_RUNS).contains(&runs) {
             return Err(Problem::invalid(format!(
                 "`runs` must be from 1 to {MAX_REHEARSED_RUNS}."
@@ -189,7 +189,7 @@ impl Gates {
         self.runs.rehearse(*by, Rehearse { workflow, definition, runs }).await
     }
 
-    async fn check_own(&self, actor: Actor, run: ExecutionId) -> Result<(), Problem> {
+    async fn check_own(&self, actor: Actor, run: ExecutionId) -> Result<()> {
         let found = self.store.tenant(actor.tenant).await?.is_live(actor.user, run).await?;
         found.map(drop).ok_or_else(|| Problem::run_not_found(run))
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use clew_identity::{Permit, action::Confirm};
 use clew_protocol::{
-    Actor, Code, ConfirmationId, Intervened, Intervention, Mapping, Migrate, Problem, Timestamp,
-    VersionId, links, stored,
+    Actor, Code, ConfirmationId, Intervened, Intervention, Mapping, Migrate, Problem, Result,
+    Timestamp, VersionId, links, stored,
 };
 use clew_store::{AuditKind, ConfirmationRow, Initiator, TenantTx};
 use serde::{Deserialize, Serialize};
@@ -62,18 +62,14 @@ impl Change {
 impl Confirmation {
     fn of(
         ConfirmationRow { id, requester_handle, request, created_at }: ConfirmationRow,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self> {
         Ok(Self { id, requester_handle, created_at, change: stored(&request)? })
     }
 }
 
 impl Gates {
     /// Returns the URL of its page.
-    pub(crate) async fn ask_for_confirmation(
-        &self,
-        by: Actor,
-        change: &Change,
-    ) -> Result<String, Problem> {
+    pub(crate) async fn ask_for_confirmation(&self, by: Actor, change: &Change) -> Result<String> {
         let request = serde_json::to_vec(change).map_err(Problem::internal)?;
         let mut tenant = self.store.tenant(by.tenant).await?;
         let id =
@@ -84,10 +80,7 @@ impl Gates {
     }
 
     /// The oldest first.
-    pub async fn pending_confirmations(
-        &self,
-        by: &Permit<Confirm>,
-    ) -> Result<Vec<Confirmation>, Problem> {
+    pub async fn pending_confirmations(&self, by: &Permit<Confirm>) -> Result<Vec<Confirmation>> {
         let rows = self.store.tenant(by.actor().tenant).await?.confirmations(None).await?;
         rows.into_iter().map(Confirmation::of).collect()
     }
@@ -96,7 +89,7 @@ impl Gates {
         &self,
         by: &Permit<Confirm>,
         id: ConfirmationId,
-    ) -> Result<Confirmation, Problem> {
+    ) -> Result<Confirmation> {
         let mut rows = self.store.tenant(by.actor().tenant).await?.confirmations(Some(id)).await?;
         Confirmation::of(rows.pop().ok_or_else(not_found)?)
     }
@@ -106,7 +99,7 @@ impl Gates {
         &self,
         by: &Permit<Confirm>,
         id: ConfirmationId,
-    ) -> Result<Vec<Intervened>, Problem> {
+    ) -> Result<Vec<Intervened>> {
         let (mut tenant, change) = self.answer(by, id, true).await?;
         if let Change::Migration { version, .. } = change {
             check_in_use(&mut tenant, version).await?;
@@ -136,7 +129,7 @@ impl Gates {
         Ok(done)
     }
 
-    pub async fn decline(&self, by: &Permit<Confirm>, id: ConfirmationId) -> Result<(), Problem> {
+    pub async fn decline(&self, by: &Permit<Confirm>, id: ConfirmationId) -> Result<()> {
         Ok(self.answer(by, id, false).await?.0.commit().await?)
     }
 
@@ -145,7 +138,7 @@ impl Gates {
         by: &Permit<Confirm>,
         id: ConfirmationId,
         confirms: bool,
-    ) -> Result<(TenantTx, Change), Problem> {
+    ) -> Result<(TenantTx, Change)> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let change: Change = stored(&tenant.take_confirmation(id).await?.ok_or_else(not_found)?)?;
         let runs: Vec<_> = change.runs().iter().map(|run| run.execution_id).collect();
@@ -160,7 +153,7 @@ fn not_found() -> Problem {
     Problem::new(Code::NotFound, "This request has been answered, or has expired.")
 }
 
-pub(crate) async fn check_in_use(tenant: &mut TenantTx, version: VersionId) -> Result<(), Problem> {
+pub(crate) async fn check_in_use(tenant: &mut TenantTx, version: VersionId) -> Result<()> {
     match tenant.is_withdrawn(version).await? {
         true => Err(Problem::new(
             Code::VersionWithdrawn,

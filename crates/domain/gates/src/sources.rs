@@ -2,7 +2,7 @@
 
 use clew_delivery::Courier;
 use clew_identity::{Permit, action::TrustEvidence};
-use clew_protocol::{Code, Problem, is_slug};
+use clew_protocol::{Code, Problem, Result, is_slug};
 use clew_runtime::Sensitive;
 use clew_store::{AuditKind, EndpointRow, Initiator, IssuerRow, TenantTx};
 use http::{HeaderName, HeaderValue, header};
@@ -38,7 +38,7 @@ pub enum Credential {
 }
 
 impl Gates {
-    pub async fn sources(&self, by: &Permit<TrustEvidence>) -> Result<Sources, Problem> {
+    pub async fn sources(&self, by: &Permit<TrustEvidence>) -> Result<Sources> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         Ok(Sources { endpoints: tenant.endpoints().await?, issuers: tenant.issuers().await? })
     }
@@ -49,7 +49,7 @@ impl Gates {
         by: &Permit<TrustEvidence>,
         mut endpoint: EndpointRow,
         credential: Credential,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         check_name(&endpoint.name)?;
         check_text("url", &endpoint.url, usize::MAX)?;
         self.courier.check_endpoint_url(&endpoint.url)?;
@@ -92,11 +92,7 @@ impl Gates {
         record(tenant, by, AuditKind::EvidenceSourceSet, detail).await
     }
 
-    pub async fn delete_endpoint(
-        &self,
-        by: &Permit<TrustEvidence>,
-        name: &str,
-    ) -> Result<(), Problem> {
+    pub async fn delete_endpoint(&self, by: &Permit<TrustEvidence>, name: &str) -> Result<()> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         if !is_slug(name) || !tenant.delete_endpoint(name).await? {
             return Err(Problem::new(Code::NotFound, "No endpoint has this name."));
@@ -109,7 +105,7 @@ impl Gates {
         &self,
         by: &Permit<TrustEvidence>,
         mut issuer: IssuerRow,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         issuer.url = issuer.url.trim_end_matches('/').into();
         let IssuerRow { name, url, repository, definition, .. } = &issuer;
         check_name(name)?;
@@ -138,11 +134,7 @@ impl Gates {
         record(tenant, by, AuditKind::EvidenceSourceSet, detail).await
     }
 
-    pub async fn delete_issuer(
-        &self,
-        by: &Permit<TrustEvidence>,
-        name: &str,
-    ) -> Result<(), Problem> {
+    pub async fn delete_issuer(&self, by: &Permit<TrustEvidence>, name: &str) -> Result<()> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         if !is_slug(name) || !tenant.delete_issuer(name).await? {
             return Err(Problem::new(Code::NotFound, "No issuer has this name."));
@@ -151,28 +143,28 @@ impl Gates {
     }
 }
 
-fn checked_header(header: Option<String>) -> Result<String, Problem> {
+fn checked_header(header: Option<String>) -> Result<String> {
     let header = header.unwrap_or(header::AUTHORIZATION.to_string());
     let name = HeaderName::try_from(&header).ok().filter(|name| !OWN_HEADERS.contains(name));
     let invalid = || Problem::invalid("`header` must name a header, such as Authorization.");
     name.map(|_| header).ok_or_else(invalid)
 }
 
-fn check_name(name: &str) -> Result<(), Problem> {
+fn check_name(name: &str) -> Result<()> {
     if is_slug(name) && name.len() <= MAX_NAME_CHARS {
         return Ok(());
     }
     Err(Problem::invalid(format!("`name` must be 1 to {MAX_NAME_CHARS} of a-z, 0-9 and -.")))
 }
 
-fn check_text(field: &str, text: &str, limit: usize) -> Result<(), Problem> {
+fn check_text(field: &str, text: &str, limit: usize) -> Result<()> {
     if text.is_empty() || text.contains(char::is_control) {
         return Err(Problem::invalid(format!("`{field}` must be one line of text.")));
     }
     Problem::check_length(field, text, limit)
 }
 
-fn check_room(others: usize) -> Result<(), Problem> {
+fn check_room(others: usize) -> Result<()> {
     if others < OF_EACH_KIND {
         return Ok(());
     }
@@ -185,7 +177,7 @@ async fn record(
     by: &Permit<TrustEvidence>,
     kind: AuditKind,
     detail: Value,
-) -> Result<(), Problem> {
+) -> Result<()> {
     tenant.audit_detail(Initiator::Member(by.actor()), kind, tenant.id().uuid(), detail).await?;
     Ok(tenant.commit().await?)
 }

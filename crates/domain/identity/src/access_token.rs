@@ -1,6 +1,6 @@
 //! OAuth access tokens: JWTs as RFC 9068 has them.
 
-use clew_protocol::{Code, Problem, is_slug};
+use clew_protocol::{Code, Problem, Result, is_slug};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation, errors::ErrorKind};
 
 use crate::{AccessClaims, Identity, proof::LEEWAY_SECONDS};
@@ -11,7 +11,7 @@ pub const ACCESS_TOKEN_TYPE: &str = "at+jwt";
 impl Identity {
     /// The claims of an unexpired token that one of our keys signed, and that key's id.
     /// [`Principal::check_audience`](crate::Principal::check_audience) does the rest.
-    pub async fn verify_access_token(&self, jwt: &str) -> Result<(AccessClaims, String), Problem> {
+    pub async fn verify_access_token(&self, jwt: &str) -> Result<(AccessClaims, String)> {
         let header = jsonwebtoken::decode_header(jwt).map_err(|_| not_ours())?;
         let is_access_token = header.typ.as_deref() == Some(ACCESS_TOKEN_TYPE);
         let key_id = header.kid.filter(|id| is_access_token && is_slug(id)).ok_or_else(not_ours)?;
@@ -27,7 +27,7 @@ impl Identity {
         }
     }
 
-    async fn public_key(&self, id: &str) -> Result<DecodingKey, Problem> {
+    async fn public_key(&self, id: &str) -> Result<DecodingKey> {
         if let Some(key) = self.public_keys.get(id) {
             return Ok(key);
         }

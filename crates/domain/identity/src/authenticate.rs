@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc, time::Instant};
 
-use clew_protocol::{Actor, Audience, Code, Problem, Scope, TenantId};
+use clew_protocol::{Actor, Audience, Code, Problem, Result, Scope, TenantId};
 
 use crate::{
     CREDENTIAL_TTL, Identity, Operator, Principal, access_token,
@@ -12,11 +12,7 @@ use crate::{
 
 impl Identity {
     /// Takes an API token or an OAuth access token.
-    pub async fn authenticate(
-        &self,
-        token: &str,
-        address: Option<IpAddr>,
-    ) -> Result<Principal, Problem> {
+    pub async fn authenticate(&self, token: &str, address: Option<IpAddr>) -> Result<Principal> {
         let hash = SecretHash::of(token);
         let mut principal = match self.cached(hash) {
             Some(principal) => principal,
@@ -27,7 +23,7 @@ impl Identity {
     }
 
     /// The same credential as the database has it now, for deciding a refusal.
-    pub async fn refresh(&self, principal: &Principal) -> Result<Principal, Problem> {
+    pub async fn refresh(&self, principal: &Principal) -> Result<Principal> {
         let Proof::Bearer(bearer) = &principal.proof else { return Ok(principal.clone()) };
         let _place = self.look_ups.try_acquire().map_err(|_| Problem::overloaded())?;
         Ok(Principal { actor: principal.actor, ..self.look_up(bearer.clone()).await? })
@@ -37,7 +33,7 @@ impl Identity {
         &self,
         token: &str,
         address: Option<IpAddr>,
-    ) -> Result<Operator, Problem> {
+    ) -> Result<Operator> {
         if self.operator == Some(SecretHash::of(token)) {
             return Ok(Operator { address });
         }
@@ -54,11 +50,7 @@ impl Identity {
     }
 
     /// Records that a client on this credential has fetched the tool catalog at `revision`.
-    pub async fn accept_catalog(
-        &self,
-        principal: &Principal,
-        revision: i32,
-    ) -> Result<(), Problem> {
+    pub async fn accept_catalog(&self, principal: &Principal, revision: i32) -> Result<()> {
         if principal.accepted_catalog >= Some(revision) {
             return Ok(());
         }
@@ -80,7 +72,7 @@ impl Identity {
         is_current.then_some(principal)
     }
 
-    async fn identify(&self, token: &str, hash: SecretHash) -> Result<Principal, Problem> {
+    async fn identify(&self, token: &str, hash: SecretHash) -> Result<Principal> {
         if self.operator == Some(hash) {
             let message =
                 "The operator's token belongs to no tenant. Use a tenant's API token here.";
@@ -95,7 +87,7 @@ impl Identity {
         self.look_up(Bearer { hash, signed }).await
     }
 
-    async fn look_up(&self, bearer: Bearer) -> Result<Principal, Problem> {
+    async fn look_up(&self, bearer: Bearer) -> Result<Principal> {
         let asked = Instant::now();
         let row = match bearer.signed.as_deref() {
             None => self.store.find_credential(&bearer.hash.0).await?,

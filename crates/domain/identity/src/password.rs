@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use argon2::{Algorithm, Argon2, Params, Version};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use clew_runtime::offload;
 use unicode_normalization::UnicodeNormalization;
 
@@ -30,7 +30,7 @@ impl Salt {
 }
 
 impl Password {
-    pub fn chosen(text: &str) -> Result<Self, Problem> {
+    pub fn chosen(text: &str) -> Result<Self> {
         if CHARS.contains(&text.chars().count()) {
             return Ok(Self::tried(text));
         }
@@ -43,7 +43,7 @@ impl Password {
         Self(text.nfkc().collect())
     }
 
-    pub async fn hash(self, salt: Salt) -> Result<PasswordHash, Problem> {
+    pub async fn hash(self, salt: Salt) -> Result<PasswordHash> {
         offload(move || self.hash_now(&salt)).await?.map_err(Problem::internal)
     }
 

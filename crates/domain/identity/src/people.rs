@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use clew_protocol::{BUILTIN_HANDLE, Problem, Role, UserId, slugify};
+use clew_protocol::{BUILTIN_HANDLE, Problem, Result, Role, UserId, slugify};
 use clew_store::{LinkKind, MemberStatus, NewLink, NewMember, TenantTx};
 
 use crate::{Salt, Ticket};
@@ -15,7 +15,7 @@ const MAX_NAME_CHARS: usize = 100;
 pub struct Email(String);
 
 impl Email {
-    pub fn parse(text: &str) -> Result<Self, Problem> {
+    pub fn parse(text: &str) -> Result<Self> {
         let email = text.trim().to_lowercase();
         let has_both_parts = email.split_once('@').is_some_and(|(local, domain)| {
             !local.is_empty() && !domain.is_empty() && !domain.contains('@')
@@ -48,7 +48,7 @@ impl fmt::Display for Email {
 }
 
 /// The name of a person, a service account or a token, trimmed.
-pub fn check_name(name: &str) -> Result<&str, Problem> {
+pub fn check_name(name: &str) -> Result<&str> {
     let name = name.trim();
     Problem::check_length("name", name, MAX_NAME_CHARS)?;
     if name.is_empty() || name.contains(char::is_control) {
@@ -64,7 +64,7 @@ pub async fn enroll(
     name: &str,
     (role, status): (Role, MemberStatus),
     salt: &Salt,
-) -> Result<UserId, Problem> {
+) -> Result<UserId> {
     let member = NewMember {
         id: UserId::generate(),
         email: email.map(Email::as_str),
@@ -84,7 +84,7 @@ pub async fn make_link(
     kind: LinkKind,
     issued_by: Option<UserId>,
     secret: &Ticket,
-) -> Result<(), Problem> {
+) -> Result<()> {
     let lifetime = match kind {
         LinkKind::Invitation => 7 * 24 * HOUR,
         LinkKind::Reset => 24 * HOUR,

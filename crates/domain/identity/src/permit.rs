@@ -2,7 +2,7 @@
 
 use std::{marker::PhantomData, net::IpAddr, sync::Arc};
 
-use clew_protocol::{Actor, Code, Problem, Recovery, Role, Scope};
+use clew_protocol::{Actor, Code, Problem, Recovery, Result, Role, Scope};
 use clew_store::Initiator;
 
 use crate::proof::Proof;
@@ -98,7 +98,7 @@ impl Principal {
     }
 
     /// An access token is for the resources that it names. An API token is for all.
-    pub fn check_audience(&self, resource: &str) -> Result<(), Problem> {
+    pub fn check_audience(&self, resource: &str) -> Result<()> {
         let Proof::Bearer(bearer) = &self.proof else { return Ok(()) };
         if bearer.claims().is_none_or(|claims| claims.aud.iter().any(|aud| aud == resource)) {
             return Ok(());
@@ -121,7 +121,7 @@ impl Principal {
         A::ROLES.contains(&self.role) && self.permit::<A>().is_ok()
     }
 
-    pub fn permit<A: Action>(&self) -> Result<Permit<A>, Problem> {
+    pub fn permit<A: Action>(&self) -> Result<Permit<A>> {
         // The role comes first: no new token would mend it.
         if !A::ROLES.contains(&self.role) {
             let message = format!("Your role in this organization may not {}.", A::WHAT);

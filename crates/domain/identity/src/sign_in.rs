@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use clew_protocol::{Actor, Problem, Scope};
+use clew_protocol::{Actor, Problem, Result, Scope};
 
 use crate::{Identity, Principal, Ticket, proof::Proof};
 
@@ -21,7 +21,7 @@ impl Identity {
         &self,
         cookie: &Ticket,
         address: Option<IpAddr>,
-    ) -> Result<Vec<Membership>, Problem> {
+    ) -> Result<Vec<Membership>> {
         let rows = self.store.find_sign_in(&cookie.hash()).await?;
         let memberships = rows.into_iter().map(|row| Membership {
             principal: Principal {

@@ -1,6 +1,8 @@
 //! Creating tenants, and the operator's way into one.
 
-use clew_protocol::{Actor, Code, Problem, Role, Scope, TenantId, UserId, check_slug, is_slug};
+use clew_protocol::{
+    Actor, Code, Problem, Result, Role, Scope, TenantId, UserId, check_slug, is_slug,
+};
 use clew_store::{AuditKind, Initiator, LinkKind, MemberStatus, TenantTx};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -53,11 +55,7 @@ pub struct Profile {
 }
 
 impl Identity {
-    pub async fn create_tenant(
-        &self,
-        by: &Operator,
-        new: NewTenant,
-    ) -> Result<CreatedTenant, Problem> {
+    pub async fn create_tenant(&self, by: &Operator, new: NewTenant) -> Result<CreatedTenant> {
         check_slug("slug", &new.slug, 1..=63)?;
         let email = Email::parse(&new.owner.email)?;
         let password = new.owner.password.as_deref().map(Password::chosen).transpose()?;
@@ -87,7 +85,7 @@ impl Identity {
         &self,
         email: &Email,
         password: Option<Password>,
-    ) -> Result<(Salt, Option<PasswordHash>), Problem> {
+    ) -> Result<(Salt, Option<PasswordHash>)> {
         let known = self.store.find_password_salt(email.as_str()).await?.map(Salt);
         let is_new = known.is_none();
         let salt = known.unwrap_or_else(Salt::generate);
@@ -100,7 +98,7 @@ impl Identity {
 
     /// Makes `secret` an agent's token for the owner of the first tenant, which is created if need
     /// be. This is for a process that holds the database's own credentials, not for a request.
-    pub async fn enroll_local_agent(&self, secret: Secret) -> Result<(), Problem> {
+    pub async fn enroll_local_agent(&self, secret: Secret) -> Result<()> {
         let existing = self.store.find_tenant(LOCAL_SLUG).await?;
         let mut tenant = self.store.tenant(existing.unwrap_or_else(TenantId::generate)).await?;
         let owner = match tenant.owners().await?.first() {
@@ -116,7 +114,7 @@ impl Identity {
     }
 
     /// Likewise not for a request. Each link replaces the one before.
-    pub async fn invite_local_owner(&self) -> Result<Option<FirstOwner>, Problem> {
+    pub async fn invite_local_owner(&self) -> Result<Option<FirstOwner>> {
         let Some(id) = self.store.find_tenant(LOCAL_SLUG).await? else { return Ok(None) };
         let mut tenant = self.store.tenant(id).await?;
         let Some(owner) = tenant.find_member_by_email(LOCAL_OWNER).await? else { return Ok(None) };
@@ -131,7 +129,7 @@ impl Identity {
     }
 
     /// By id or slug. An id is taken on trust: nothing is found in a tenant that does not exist.
-    pub async fn tenant_named(&self, _: &Operator, name: &str) -> Result<TenantId, Problem> {
+    pub async fn tenant_named(&self, _: &Operator, name: &str) -> Result<TenantId> {
         let found = match name.parse() {
             Ok(id) => Some(id),
             Err(_) if is_slug(name) => self.store.find_tenant(name).await?,
@@ -141,17 +139,13 @@ impl Identity {
     }
 
     /// The operator may do anything in any tenant, and is audited there.
-    pub async fn permit_operator<A>(
-        &self,
-        by: &Operator,
-        name: &str,
-    ) -> Result<Permit<A>, Problem> {
+    pub async fn permit_operator<A>(&self, by: &Operator, name: &str) -> Result<Permit<A>> {
         let id = self.tenant_named(by, name).await?;
         self.store.tenant(id).await?.slug().await?.ok_or_else(no_such_tenant)?;
         Ok(Permit::new(Actor::operator(id, by.address)))
     }
 
-    pub async fn profile(&self, principal: &Principal) -> Result<Profile, Problem> {
+    pub async fn profile(&self, principal: &Principal) -> Result<Profile> {
         let actor = principal.actor();
         let member = self.store.tenant(actor.tenant).await?.member(actor.user).await?;
         Ok(Profile { email: member.email, name: member.name, handle: member.handle })
@@ -165,7 +159,7 @@ async fn found(
     slug: &str,
     email: &Email,
     salt: &Salt,
-) -> Result<UserId, Problem> {
+) -> Result<UserId> {
     if !tenant.create_tenant(slug).await? {
         let message = format!("A tenant named '{slug}' exists already. Choose another `slug`.");
         return Err(Problem::new(Code::AlreadyExists, message));

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use clew_runtime::Settings;
 use clew_store::Store;
 use sha2::{Digest, Sha256};
@@ -31,13 +31,13 @@ impl Throttle {
     }
 
     /// A rate limit, which the operator can turn off with all the others.
-    pub async fn pace(&self, limit: Limit, key: impl Display) -> Result<(), Problem> {
+    pub async fn pace(&self, limit: Limit, key: impl Display) -> Result<()> {
         if self.has_rate_limits { self.guard(limit, key).await } else { Ok(()) }
     }
 
     /// A limit on guesses, which nothing turns off. It counts before the guess is judged, so
     /// guessing in parallel gains nothing.
-    pub async fn guard(&self, limit: Limit, key: impl Display) -> Result<(), Problem> {
+    pub async fn guard(&self, limit: Limit, key: impl Display) -> Result<()> {
         let window = Duration::from_secs(60 * limit.minutes);
         let count = self.store.count_try(&key_hash(limit, key), window).await?;
         if count.tries <= limit.tries {
@@ -53,7 +53,7 @@ impl Throttle {
 
     /// Takes back one try that proved right. The others stand, or one password that an
     /// administrator has set would buy guesses at another.
-    pub async fn forgive(&self, limit: Limit, key: impl Display) -> Result<(), Problem> {
+    pub async fn forgive(&self, limit: Limit, key: impl Display) -> Result<()> {
         Ok(self.store.uncount_try(&key_hash(limit, key)).await?)
     }
 

@@ -1,6 +1,6 @@
 //! Issuing and revoking API tokens.
 
-use clew_protocol::{Actor, Code, Problem, Scope, Timestamp, TokenId, UserId, check_slug};
+use clew_protocol::{Actor, Code, Problem, Result, Scope, Timestamp, TokenId, UserId, check_slug};
 use clew_store::{AuditKind, Initiator, NewToken, TenantTx};
 use serde::Deserialize;
 use serde_json::json;
@@ -90,7 +90,7 @@ impl Identity {
         &self,
         by: &Permit<A>,
         request: TokenRequest,
-    ) -> Result<IssuedToken, Problem> {
+    ) -> Result<IssuedToken> {
         let actor = by.actor();
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let issued =
@@ -106,7 +106,7 @@ impl Identity {
         by: &Permit<ManageMembers>,
         account: &str,
         request: TokenRequest,
-    ) -> Result<IssuedToken, Problem> {
+    ) -> Result<IssuedToken> {
         let not_found =
             || Problem::new(Code::NotFound, "No service account has this id or handle.");
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
@@ -120,7 +120,7 @@ impl Identity {
         Ok(issued)
     }
 
-    pub async fn revoke_token<A: Keeper>(&self, by: &Permit<A>, id: &str) -> Result<(), Problem> {
+    pub async fn revoke_token<A: Keeper>(&self, by: &Permit<A>, id: &str) -> Result<()> {
         let not_found = || Problem::new(Code::NotFound, "No unrevoked token has this id.");
         let (actor, id) = (by.actor(), id.parse::<TokenId>().map_err(|_| not_found())?);
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -140,7 +140,7 @@ pub(crate) async fn issue(
     holder: UserId,
     request: TokenRequest,
     secret: Secret,
-) -> Result<IssuedToken, Problem> {
+) -> Result<IssuedToken> {
     let name = check_name(&request.name)?;
     let agent = request.agent.map(|agent| agent.to_lowercase());
     if let Some(agent) = &agent {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use clew_protocol::{Problem, VersionId, WorkflowId};
+use clew_protocol::{Problem, Result, VersionId, WorkflowId};
 use clew_store::{TransitionRow, VersionRow};
 
 use crate::{Insight, Viewer};
@@ -121,7 +121,7 @@ impl Insight {
         by: Viewer,
         (workflow, current): (WorkflowId, VersionId),
         slice: Slice<'_>,
-    ) -> Result<Report, Problem> {
+    ) -> Result<Report> {
         let diagram = self.diagram(by.actor.tenant, current).await?;
         let mut tenant = self.store.tenant(by.actor.tenant).await?;
         let moves = tenant.moves(workflow, MAX_MOVES).await?;

@@ -11,11 +11,14 @@ use clew_identity::{
     action::{OverseeRuns, ReadRuns},
 };
 use clew_privacy::{Privacy, Redactor};
-use clew_protocol::{Actor, ExecutionId, Problem, TaskIdentity, TenantId, UserId, VersionId};
+use clew_protocol::{
+    Actor, ExecutionId, Problem, Result, TaskIdentity, TenantId, UserId, VersionId,
+};
 use clew_runtime::offload;
-pub use clew_store::{LineFilter, RunLine};
 use clew_store::{Store, Text, fold};
 use moka::sync::Cache;
+
+pub use clew_store::{LineFilter, RunLine};
 
 pub use self::{
     figures::{Figures, NodeFigures, Report, Slice},
@@ -45,7 +48,7 @@ pub struct Viewer {
 }
 
 impl Viewer {
-    pub fn of(principal: &Principal) -> Result<Self, Problem> {
+    pub fn of(principal: &Principal) -> Result<Self> {
         let actor = principal.permit::<ReadRuns>()?.actor();
         Ok(Self { actor, sees_all: principal.permit::<OverseeRuns>().is_ok() })
     }
@@ -111,7 +114,7 @@ impl Insight {
         by: Viewer,
         mut filter: LineFilter<'_>,
         limit: u32,
-    ) -> Result<Vec<Seen>, Problem> {
+    ) -> Result<Vec<Seen>> {
         if !by.sees_all {
             filter.owner = Some(by.user());
         }
@@ -130,12 +133,7 @@ impl Insight {
         }
     }
 
-    async fn page(
-        &self,
-        viewer: Actor,
-        filter: LineFilter<'_>,
-        limit: u32,
-    ) -> Result<Vec<Seen>, Problem> {
+    async fn page(&self, viewer: Actor, filter: LineFilter<'_>, limit: u32) -> Result<Vec<Seen>> {
         let lines = self.store.tenant(viewer.tenant).await?.run_lines(filter, limit).await?;
         let mut runs: Vec<_> = lines.into_iter().map(|line| Seen::new(viewer, line)).collect();
         let is_screened = |run: &Seen| !run.is_own() && run.title.is_some();
@@ -153,23 +151,19 @@ impl Insight {
         .await
     }
 
-    pub async fn run(&self, by: Viewer, id: &str) -> Result<Seen, Problem> {
+    pub async fn run(&self, by: Viewer, id: &str) -> Result<Seen> {
         let parsed: ExecutionId = id.parse().map_err(|_| Problem::run_not_found(id))?;
         let filter = LineFilter { id: Some(parsed), ..LineFilter::default() };
         self.runs(by, filter, 1).await?.pop().ok_or_else(|| Problem::run_not_found(id))
     }
 
-    pub async fn diagram(
-        &self,
-        tenant: TenantId,
-        version: VersionId,
-    ) -> Result<Arc<Diagram>, Problem> {
+    pub async fn diagram(&self, tenant: TenantId, version: VersionId) -> Result<Arc<Diagram>> {
         if let Some(diagram) = self.diagrams.get(&version) {
             return Ok(diagram);
         }
         let (_, source) = self.store.tenant(tenant).await?.definition(version).await?;
         let draw = move || {
-            let graph: Graph = serde_json::from_slice(&source).map_err(Problem::internal)?;
+            let graph: Graph = stored(&source)?;
             Ok::<_, Problem>(Arc::new(Diagram { layout: graph.layout(), graph }))
         };
         let diagram = offload(draw).await??;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 
 use crate::{Insight, Seen};
 
@@ -21,7 +21,7 @@ impl Trail {
 }
 
 impl Insight {
-    pub async fn trail(&self, run: &Seen) -> Result<Trail, Problem> {
+    pub async fn trail(&self, run: &Seen) -> Result<Trail> {
         let mut trail = Trail::default();
         for nodes in self.store.tenant(run.viewer.tenant).await?.stretches(run.line.id).await? {
             for (index, node) in nodes.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use clew_briefing::Kind;
 use clew_identity::Principal;
-use clew_protocol::{Code, Problem, TextFile};
+use clew_protocol::{Code, Problem, Result, TextFile};
 use clew_runtime::offload;
 
 use crate::{
@@ -27,7 +27,7 @@ impl Knowledge {
         shelving: &Shelving,
         opened: Option<OpenedItem<'_>>,
         files: Vec<TextFile>,
-    ) -> Result<Option<ItemChange>, Problem> {
+    ) -> Result<Option<ItemChange>> {
         let actor = writer(caller, shelving)?;
         let (place, removes) = (shelving.place(actor)?, files.is_empty());
         let ((_, shelf), at) = (self.current_shelf(actor).await?, shelving.clone());

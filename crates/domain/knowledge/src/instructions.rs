@@ -3,17 +3,13 @@
 use std::sync::Arc;
 
 use clew_briefing::Texts;
-use clew_protocol::{Actor, Audience, Problem};
+use clew_protocol::{Actor, Audience, Problem, Result};
 
 use crate::{Knowledge, Prompt, prompts::read};
 
 impl Knowledge {
     /// The system prompt. One that has been set as a whole stands; else it is made of its blocks.
-    pub async fn instructions(
-        &self,
-        reader: Actor,
-        audience: &Audience,
-    ) -> Result<Arc<str>, Problem> {
+    pub async fn instructions(&self, reader: Actor, audience: &Audience) -> Result<Arc<str>> {
         let (prompts, mut tenant) = (&self.prompts, self.store.tenant(reader.tenant).await?);
         let own = read(&mut tenant, Prompt::System).await?;
         if let Some(whole) = prompts.set(&own, Prompt::System, audience) {

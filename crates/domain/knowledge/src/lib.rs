@@ -11,7 +11,7 @@ mod read;
 mod shelves;
 mod sync;
 
-use clew_protocol::{Actor, Problem};
+use clew_protocol::{Actor, Problem, Result};
 use clew_runtime::Settings;
 use clew_store::{KnowledgePlace, Store};
 use serde::Deserialize;
@@ -59,7 +59,7 @@ pub struct Shelving {
 }
 
 impl Shelving {
-    fn place(&self, caller: Actor) -> Result<KnowledgePlace<'_>, Problem> {
+    fn place(&self, caller: Actor) -> Result<KnowledgePlace<'_>> {
         let project = self.project.as_deref();
         project.map(clew_briefing::check_project).transpose()?;
         if self.personal && project.is_some() {

@@ -10,7 +10,9 @@ use clew_identity::{
     Permit,
     action::{ReadNotes, WriteNotes},
 };
-use clew_protocol::{Actor, Code, MemoryOperation, MemoryTarget, Problem, Timestamp, UserId};
+use clew_protocol::{
+    Actor, Code, MemoryOperation, MemoryTarget, Problem, Result, Timestamp, UserId,
+};
 use clew_store::{AuditKind, Initiator, MemoryRow, Queue, TenantTx};
 use serde::Serialize;
 use serde_json::json;
@@ -41,7 +43,7 @@ impl Knowledge {
         owner: Actor,
         thread: &str,
         seen: (i64, i64),
-    ) -> Result<Arc<Memory>, Problem> {
+    ) -> Result<Arc<Memory>> {
         let key = (owner.tenant, owner.user, thread.to_owned());
         let is_new_enough =
             |it: &Memory| it.notes_revision >= seen.0 && it.profile_revision >= seen.1;
@@ -57,7 +59,7 @@ impl Knowledge {
         }
     }
 
-    pub async fn fresh_memory(&self, owner: Actor, thread: &str) -> Result<Arc<Memory>, Problem> {
+    pub async fn fresh_memory(&self, owner: Actor, thread: &str) -> Result<Arc<Memory>> {
         let mut tenant = self.store.tenant(owner.tenant).await?;
         let memory = Arc::new(read(&mut tenant, owner.user, thread).await?);
         let key = (owner.tenant, owner.user, thread.to_owned());
@@ -72,7 +74,7 @@ impl Knowledge {
         (target, thread): (MemoryTarget, &str),
         operations: &[MemoryOperation],
         redactor: &Redactor,
-    ) -> Result<Arc<Memory>, Problem> {
+    ) -> Result<Arc<Memory>> {
         let mut tenant = self.store.tenant(owner.tenant).await?;
         tenant.join_queue(owner.user, Queue::Memory).await?;
         let Memory { notes, profile, .. } = read(&mut tenant, owner.user, thread).await?;
@@ -83,7 +85,7 @@ impl Knowledge {
     }
 
     /// All of the caller's own that has entries.
-    pub async fn memories(&self, by: &Permit<ReadNotes>) -> Result<Vec<MemoryPage>, Problem> {
+    pub async fn memories(&self, by: &Permit<ReadNotes>) -> Result<Vec<MemoryPage>> {
         let rows =
             self.store.tenant(by.actor().tenant).await?.memories(by.actor().user, None).await?;
         let page = |row: MemoryRow| {
@@ -96,7 +98,7 @@ impl Knowledge {
                 updated_at: row.updated_at,
             })
         };
-        let pages: Vec<_> = rows.into_iter().map(page).collect::<Result<_, Problem>>()?;
+        let pages: Vec<_> = rows.into_iter().map(page).collect::<Result<_>>()?;
         Ok(pages.into_iter().filter(|page| !page.entries.is_empty()).collect())
     }
 
@@ -105,7 +107,7 @@ impl Knowledge {
         by: &Permit<WriteNotes>,
         target: MemoryTarget,
         thread: &str,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let (owner, mut tenant) = (by.actor(), self.store.tenant(by.actor().tenant).await?);
         tenant.join_queue(owner.user, Queue::Memory).await?;
         let Memory { notes, profile, .. } = read(&mut tenant, owner.user, thread).await?;
@@ -121,7 +123,7 @@ impl Knowledge {
         owner: Actor,
         (target, thread): (MemoryTarget, &str),
         entries: &[String],
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let (json, of_thread) =
             (json!(entries).to_string(), (target == MemoryTarget::Memory).then_some(thread));
         let others = tenant.put_memory(owner.user, of_thread, json.as_bytes()).await?;
@@ -144,7 +146,7 @@ impl Knowledge {
     }
 }
 
-async fn read(tenant: &mut TenantTx, user: UserId, thread: &str) -> Result<Memory, Problem> {
+async fn read(tenant: &mut TenantTx, user: UserId, thread: &str) -> Result<Memory> {
     let mut memory = Memory::default();
     for row in tenant.memories(user, Some(thread)).await? {
         match row.is_profile {
@@ -155,6 +157,6 @@ async fn read(tenant: &mut TenantTx, user: UserId, thread: &str) -> Result<Memor
     Ok(memory)
 }
 
-fn entries(row: &MemoryRow) -> Result<Vec<String>, Problem> {
-    serde_json::from_slice(&row.entries).map_err(Problem::internal)
+fn entries(row: &MemoryRow) -> Result<Vec<String>> {
+    stored(&row.entries)
 }

@@ -5,7 +5,7 @@ use clew_identity::{
     Permit,
     action::{Promote, ReadKnowledge, WriteNotes},
 };
-use clew_protocol::{Code, Problem, TextFile, Timestamp};
+use clew_protocol::{Code, Problem, Result, TextFile, Timestamp};
 use clew_store::{AuditKind, Initiator, KnowledgeFilter, ProposalRow, TenantTx};
 use serde::Serialize;
 use serde_json::json;
@@ -46,7 +46,7 @@ impl Knowledge {
         by: &Permit<WriteNotes>,
         project: Option<String>,
         text: &str,
-    ) -> Result<Uuid, Problem> {
+    ) -> Result<Uuid> {
         if text.len() > MAX_BYTES {
             let message = "`text` is larger than its limit of 24 KiB. Shorten the skill.";
             return Err(Problem::new(Code::LimitExceeded, message));
@@ -72,7 +72,7 @@ impl Knowledge {
     }
 
     /// The hundred that have waited longest.
-    pub async fn proposals(&self, by: &Permit<ReadKnowledge>) -> Result<Vec<Proposal>, Problem> {
+    pub async fn proposals(&self, by: &Permit<ReadKnowledge>) -> Result<Vec<Proposal>> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let mut proposals = Vec::new();
         for row in tenant.proposals(MAX_LISTED).await? {
@@ -103,7 +103,7 @@ impl Knowledge {
         by: &Permit<Promote>,
         id: Uuid,
         over: Option<i32>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let actor = by.actor();
         let (_, shelf) = self.current_shelf(actor).await?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -134,7 +134,7 @@ impl Knowledge {
         Ok(tenant.commit().await?)
     }
 
-    pub async fn dismiss_skill(&self, by: &Permit<Promote>, id: Uuid) -> Result<(), Problem> {
+    pub async fn dismiss_skill(&self, by: &Permit<Promote>, id: Uuid) -> Result<()> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         tenant.take_proposal(id).await?.ok_or_else(gone)?;
         tenant.audit(Initiator::Member(by.actor()), AuditKind::SkillDismiss, id).await?;
@@ -155,7 +155,7 @@ async fn skill(
     tenant: &mut TenantTx,
     project: Option<&str>,
     name: &str,
-) -> Result<Option<KnowledgeItem>, Problem> {
+) -> Result<Option<KnowledgeItem>> {
     let (kind, place) =
         (Kind::Skill.to_string(), clew_store::KnowledgePlace { owner: None, project });
     let filter = KnowledgeFilter {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clew_briefing::{Kind, Texts, built_in, built_in_ids};
 use clew_identity::{Permit, action::ReadKnowledge};
-use clew_protocol::{Problem, TextFile, Timestamp, UserId};
+use clew_protocol::{Problem, Result, TextFile, Timestamp, UserId};
 use clew_store::{KnowledgeFilter, KnowledgeRow};
 use clew_workflow::guidance::BLOCKS;
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,7 @@ impl Knowledge {
         by: &Permit<ReadKnowledge>,
         shelving: &Shelving,
         ListKnowledge { kind, after, limit, with_files }: ListKnowledge,
-    ) -> Result<(Vec<KnowledgeItem>, bool), Problem> {
+    ) -> Result<(Vec<KnowledgeItem>, bool)> {
         let kind = kind.map(|kind| kind.to_string());
         let after =
             after.as_ref().filter(|(kind, name)| !kind.contains('\0') && !name.contains('\0'));
@@ -83,7 +83,7 @@ impl Knowledge {
         shelving: &Shelving,
         (kind, name): (Kind, &str),
         version: Option<i32>,
-    ) -> Result<KnowledgeItem, Problem> {
+    ) -> Result<KnowledgeItem> {
         let filter = KnowledgeFilter { version, with_files: true, ..Default::default() };
         let found = self.versions(by, shelving, (kind, name), filter, 1).await?.pop();
         found.filter(|item| item.current || version.is_some()).ok_or_else(|| not_found(kind, name))
@@ -95,11 +95,11 @@ impl Knowledge {
         by: &Permit<ReadKnowledge>,
         shelving: &Shelving,
         item: (Kind, &str),
-    ) -> Result<Vec<KnowledgeItem>, Problem> {
+    ) -> Result<Vec<KnowledgeItem>> {
         self.versions(by, shelving, item, KnowledgeFilter::default(), MAX_VERSIONS).await
     }
 
-    pub async fn projects(&self, by: &Permit<ReadKnowledge>) -> Result<Vec<String>, Problem> {
+    pub async fn projects(&self, by: &Permit<ReadKnowledge>) -> Result<Vec<String>> {
         Ok(self.store.tenant(by.actor().tenant).await?.projects().await?)
     }
 
@@ -107,7 +107,7 @@ impl Knowledge {
         &self,
         by: &Permit<ReadKnowledge>,
         project: Option<&str>,
-    ) -> Result<Vec<PromptBlock>, Problem> {
+    ) -> Result<Vec<PromptBlock>> {
         let (_, shelf) = self.current_shelf(by.actor()).await?;
         let view = Some(shelf.view(by.actor().user, project));
         let texts = Texts { node: None, workflow: None, view, operator: self.prompts.operator() };
@@ -130,7 +130,7 @@ impl Knowledge {
         (kind, name): (Kind, &str),
         filter: KnowledgeFilter<'_>,
         limit: u32,
-    ) -> Result<Vec<KnowledgeItem>, Problem> {
+    ) -> Result<Vec<KnowledgeItem>> {
         let kind_name = kind.to_string();
         let filter = KnowledgeFilter { kind: Some(&kind_name), name: Some(name), ..filter };
         let items = match clew_briefing::is_safe_path(name) {
@@ -146,14 +146,14 @@ impl Knowledge {
         shelving: &Shelving,
         filter: KnowledgeFilter<'_>,
         limit: u32,
-    ) -> Result<Vec<KnowledgeItem>, Problem> {
+    ) -> Result<Vec<KnowledgeItem>> {
         let (place, mut tenant) =
             (shelving.place(by.actor())?, self.store.tenant(by.actor().tenant).await?);
         tenant.knowledge(place, filter, limit, PAGE_BYTES).await?.into_iter().map(item).collect()
     }
 }
 
-pub(crate) fn item(row: KnowledgeRow) -> Result<KnowledgeItem, Problem> {
+pub(crate) fn item(row: KnowledgeRow) -> Result<KnowledgeItem> {
     let others = row.files.as_deref().map(serde_json::from_slice::<BTreeMap<String, String>>);
     let others = others.transpose().map_err(Problem::internal)?.into_iter().flatten();
     let others =

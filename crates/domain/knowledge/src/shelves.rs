@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use clew_briefing::{Entry, Home, Item, Kind, Shelf, Source};
-use clew_protocol::{Problem, TenantId};
+use clew_protocol::{Problem, Result, TenantId};
 use clew_runtime::offload_if_large;
 use clew_store::ShelvedRow;
 
@@ -14,7 +14,7 @@ use crate::{
 
 impl Knowledge {
     /// Generation 0 is every tenant's empty one.
-    pub async fn shelf(&self, tenant: TenantId, generation: i64) -> Result<Arc<Shelf>, Problem> {
+    pub async fn shelf(&self, tenant: TenantId, generation: i64) -> Result<Arc<Shelf>> {
         let (cache, key) = (&self.shelves.shelves, (tenant, generation));
         let slot = cache.get_with(key, Slot::default);
         if let Some(shelf) = slot.get() {
@@ -27,10 +27,7 @@ impl Knowledge {
     }
 
     /// The current one, with its generation.
-    pub async fn current_shelf(
-        &self,
-        reader: clew_protocol::Actor,
-    ) -> Result<(i64, Arc<Shelf>), Problem> {
+    pub async fn current_shelf(&self, reader: clew_protocol::Actor) -> Result<(i64, Arc<Shelf>)> {
         let generation =
             self.store.tenant(reader.tenant).await?.knowledge_state(reader.user).await?.generation;
         Ok((generation, self.shelf(reader.tenant, generation).await?))
@@ -42,7 +39,7 @@ impl Knowledge {
         tenant: TenantId,
         skill: &Entry,
         path: &str,
-    ) -> Result<Option<String>, Problem> {
+    ) -> Result<Option<String>> {
         if !skill.files.iter().any(|file| file == path) {
             return Ok(None);
         }
@@ -52,7 +49,7 @@ impl Knowledge {
         Ok(clew_runtime::offload(parse).await?.map_err(Problem::internal)?.remove(path))
     }
 
-    async fn load_shelf(&self, id: TenantId, generation: i64) -> Result<Arc<Shelf>, Problem> {
+    async fn load_shelf(&self, id: TenantId, generation: i64) -> Result<Arc<Shelf>> {
         let Shelves { entries: cache, secrets, .. } = self.shelves.clone();
         let mut tenant = self.store.tenant(id).await?;
         let (slug, mut versions) = tenant.shelf(generation).await?;

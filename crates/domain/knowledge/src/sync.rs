@@ -7,7 +7,7 @@ use clew_identity::{
     Principal,
     action::{Govern, WriteKnowledge, WriteNotes},
 };
-use clew_protocol::{Actor, Code, Problem, TextFile, excerpt};
+use clew_protocol::{Actor, Code, Problem, Result, TextFile, excerpt};
 use clew_runtime::offload;
 use clew_store::{AuditKind, Initiator, KnowledgeHead, KnowledgePlace, NewKnowledge, TenantTx};
 use serde::{Deserialize, Serialize};
@@ -80,7 +80,7 @@ impl Knowledge {
         caller: &Principal,
         shelving: &Shelving,
         SyncKnowledge { files, prune, dry_run }: SyncKnowledge,
-    ) -> Result<Synced, Problem> {
+    ) -> Result<Synced> {
         let actor = writer(caller, shelving)?;
         let place = shelving.place(actor)?;
         let ((_, shelf), at) = (self.current_shelf(actor).await?, shelving.clone());
@@ -110,7 +110,7 @@ impl Knowledge {
         shelving: &Shelving,
         kind: Kind,
         name: &str,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let actor = writer(caller, shelving)?;
         let (place, mut tenant) = (shelving.place(actor)?, self.store.tenant(actor.tenant).await?);
         let generation = tenant.next_generation().await?;
@@ -129,7 +129,7 @@ pub(crate) fn not_found(kind: Kind, name: &str) -> Problem {
     Problem::new(Code::NotFound, format!("There is no such {kind} '{}' here.", excerpt(name, 100)))
 }
 
-pub(crate) fn writer(caller: &Principal, shelving: &Shelving) -> Result<Actor, Problem> {
+pub(crate) fn writer(caller: &Principal, shelving: &Shelving) -> Result<Actor> {
     Ok(match shelving.personal {
         true => caller.permit::<WriteNotes>()?.actor(),
         false => caller.permit::<WriteKnowledge>()?.actor(),
@@ -141,7 +141,7 @@ pub(crate) fn read_files(
     files: Vec<TextFile>,
     shelving: &Shelving,
     shelf: &Shelf,
-) -> Result<(Items, Vec<String>), Problem> {
+) -> Result<(Items, Vec<String>)> {
     let denied = files.iter().filter(|file| shelf.policy().denies(&file.path));
     let mut faults: Vec<_> = denied
         .map(|file| {
@@ -186,10 +186,10 @@ fn misfit(source: &Source, item: &Item, shelving: &Shelving) -> Option<String> {
 }
 
 /// Its version is set once the last one is known.
-fn row(source: Source, item: Item) -> Result<NewKnowledge, Problem> {
+fn row(source: Source, item: Item) -> Result<NewKnowledge> {
     let Source { kind, name, path, text, files } = source;
     let file_names = json!(files.keys().collect::<Vec<_>>()).to_string().into_bytes();
-    let files = serde_json::to_vec(&files).map_err(Problem::internal)?;
+    let files = to_store(&files)?;
     let digest = Sha256::new().chain_update(json!([path, text]).to_string()).chain_update(&files);
     Ok(NewKnowledge {
         kind: kind.to_string(),
@@ -251,18 +251,14 @@ impl Plan {
         self.items.push(ItemChange { kind, name, version, change });
     }
 
-    pub(crate) fn authorize(&self, caller: &Principal, shelving: &Shelving) -> Result<(), Problem> {
+    pub(crate) fn authorize(&self, caller: &Principal, shelving: &Shelving) -> Result<()> {
         match self.governed.clone().filter(|_| !shelving.personal) {
             Some(why) => caller.permit::<Govern>().map(drop).map_err(|it| it.with_details([why])),
             None => Ok(()),
         }
     }
 
-    async fn check_limits(
-        &self,
-        tenant: &mut TenantTx,
-        place: KnowledgePlace<'_>,
-    ) -> Result<(), Problem> {
+    async fn check_limits(&self, tenant: &mut TenantTx, place: KnowledgePlace<'_>) -> Result<()> {
         if self.added.is_empty() {
             return Ok(());
         }
@@ -288,7 +284,7 @@ impl Plan {
         by: Actor,
         place: KnowledgePlace<'_>,
         generation: i64,
-    ) -> Result<bool, Problem> {
+    ) -> Result<bool> {
         if self.retired.is_empty() && self.added.is_empty() {
             return Ok(false);
         }

@@ -5,7 +5,8 @@ use clew_identity::{
     action::{ReadArtifacts, WriteArtifacts},
 };
 use clew_protocol::{
-    Actor, ArtifactId, Code, ExecutionId, Page, PageInfo, Problem, Quotas, TenantId, Timestamp,
+    Actor, ArtifactId, Code, ExecutionId, Page, PageInfo, Problem, Quotas, Result, TenantId,
+    Timestamp,
 };
 use clew_store::{ArtifactRow, ArtifactUsage, AuditKind, Initiator, NewArtifact, Queue, TenantTx};
 use serde::Serialize;
@@ -66,7 +67,7 @@ impl Library {
         by: &Permit<WriteArtifacts>,
         upload: UploadArtifact,
         public_url: &str,
-    ) -> Result<Artifact, Problem> {
+    ) -> Result<Artifact> {
         let tenant = self.store.tenant(by.actor().tenant).await?;
         publish(tenant, by.actor(), upload, public_url).await
     }
@@ -76,7 +77,7 @@ impl Library {
         ticket: Ticket,
         upload: UploadArtifact,
         public_url: &str,
-    ) -> Result<Artifact, Problem> {
+    ) -> Result<Artifact> {
         let mut tenant = self.store.tenant(ticket.actor().tenant).await?;
         ticket.use_up(&mut tenant).await?;
         publish(tenant, ticket.actor(), upload, public_url).await
@@ -89,7 +90,7 @@ impl Library {
         id: ArtifactId,
         content: &str,
         name: Option<&str>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let actor = by.actor();
         name.map_or(Ok(()), check_name)?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -103,11 +104,7 @@ impl Library {
         Ok(tenant.commit().await?)
     }
 
-    pub async fn delete_artifact(
-        &self,
-        by: &Permit<WriteArtifacts>,
-        id: ArtifactId,
-    ) -> Result<(), Problem> {
+    pub async fn delete_artifact(&self, by: &Permit<WriteArtifacts>, id: ArtifactId) -> Result<()> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         if !tenant.delete_artifact(by.actor().user, id).await? {
             return Err(artifact_not_found());
@@ -121,7 +118,7 @@ impl Library {
         by: &Permit<ReadArtifacts>,
         page: Page,
         public_url: &str,
-    ) -> Result<ArtifactList, Problem> {
+    ) -> Result<ArtifactList> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let rows = tenant.artifacts(by.actor().user, page).await?;
         let page = page.info(rows.len(), tenant.artifact_usage(by.actor().user).await?.count);
@@ -129,10 +126,7 @@ impl Library {
         Ok(ArtifactList { artifacts: artifacts.collect::<Result<_, _>>()?, page })
     }
 
-    pub async fn artifact_stats(
-        &self,
-        by: &Permit<ReadArtifacts>,
-    ) -> Result<ArtifactStats, Problem> {
+    pub async fn artifact_stats(&self, by: &Permit<ReadArtifacts>) -> Result<ArtifactStats> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let (usage, quotas) =
             (tenant.artifact_usage(by.actor().user).await?, tenant.quotas().await?);
@@ -144,14 +138,14 @@ impl Library {
         })
     }
 
-    pub async fn find_artifact(&self, token: &LinkToken) -> Result<Option<Published>, Problem> {
+    pub async fn find_artifact(&self, token: &LinkToken) -> Result<Option<Published>> {
         let mut tenant = self.store.tenant(token.tenant).await?;
         let Some(id) = tenant.find_artifact(&token.random).await? else { return Ok(None) };
         let is_public = tenant.setting(PUBLIC_LINKS).await?.is_none_or(|value| value == "true");
         Ok(Some(Published { tenant: token.tenant, id, is_public }))
     }
 
-    pub async fn artifact_content(&self, page: &Published) -> Result<Option<Vec<u8>>, Problem> {
+    pub async fn artifact_content(&self, page: &Published) -> Result<Option<Vec<u8>>> {
         Ok(self.store.tenant(page.tenant).await?.artifact_content(page.id).await?)
     }
 }
@@ -161,7 +155,7 @@ async fn publish(
     actor: Actor,
     UploadArtifact { name, content, run }: UploadArtifact,
     public_url: &str,
-) -> Result<Artifact, Problem> {
+) -> Result<Artifact> {
     check_name(&name)?;
     if let Some(run) = run {
         tenant.is_live(actor.user, run).await?.ok_or_else(|| Problem::run_not_found(run))?;
@@ -188,7 +182,7 @@ struct Room {
 }
 
 impl Room {
-    async fn take(tenant: &mut TenantTx, actor: Actor, content: &str) -> Result<Self, Problem> {
+    async fn take(tenant: &mut TenantTx, actor: Actor, content: &str) -> Result<Self> {
         let quotas = tenant.quotas().await?;
         if content.trim().is_empty() {
             return Err(Problem::invalid("`content` is blank. Send the page's HTML."));
@@ -204,7 +198,7 @@ impl Room {
     }
 
     /// Someone who is over a lowered limit may still shorten a page.
-    fn check(&self, after: ArtifactUsage) -> Result<(), Problem> {
+    fn check(&self, after: ArtifactUsage) -> Result<()> {
         let (count, bytes) = (self.quotas.artifacts_per_user, self.quotas.artifact_bytes_per_user);
         let limit = if after.count > self.before.count.max(count.into()) {
             format!("{count} artifacts")
@@ -218,14 +212,14 @@ impl Room {
     }
 }
 
-fn check_name(name: &str) -> Result<(), Problem> {
+fn check_name(name: &str) -> Result<()> {
     if name.trim().is_empty() {
         return Err(Problem::invalid("`name` is blank. Name the page, as in report.html."));
     }
     Problem::check_length("name", name, MAX_NAME_CHARS)
 }
 
-fn describe(tenant: TenantId, row: ArtifactRow, public_url: &str) -> Result<Artifact, Problem> {
+fn describe(tenant: TenantId, row: ArtifactRow, public_url: &str) -> Result<Artifact> {
     let random = row.secret.as_slice().try_into().map_err(Problem::internal)?;
     Ok(Artifact {
         uuid: row.id,

@@ -1,6 +1,6 @@
 //! The workflows that ship with Clew, and that every tenant sees.
 
-use clew_protocol::{Problem, VersionId, WorkflowId};
+use clew_protocol::{Problem, Result, VersionId, WorkflowId};
 use clew_store::{BuiltinVersion, Store};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -22,7 +22,7 @@ pub(crate) struct Builtin {
     pub(crate) version: VersionId,
 }
 
-pub(crate) async fn install(store: &Store) -> Result<Vec<Builtin>, Problem> {
+pub(crate) async fn install(store: &Store) -> Result<Vec<Builtin>> {
     let mut builtins = Vec::new();
     for (slug, source) in SOURCES {
         // Derived, so that every replica and every installation agrees on them without asking.

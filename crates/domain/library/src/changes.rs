@@ -1,6 +1,6 @@
 //! A partial edit of a definition.
 
-use clew_protocol::{Problem, excerpt};
+use clew_protocol::{Problem, Result, excerpt};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
@@ -64,7 +64,7 @@ fn keeping_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Val
 }
 
 impl Changes {
-    pub(crate) fn apply(self, definition: &mut Object) -> Result<ChangeCounts, Problem> {
+    pub(crate) fn apply(self, definition: &mut Object) -> Result<ChangeCounts> {
         let replacements = [
             ("systemReminder", self.system_reminder),
             ("variableRegistry", self.variable_registry),
@@ -131,7 +131,7 @@ fn update_node(node: &mut Object, mut changes: Object) {
     merge(node, changes);
 }
 
-fn disconnect(node: &mut Object, connection: &Connection) -> Result<(), Problem> {
+fn disconnect(node: &mut Object, connection: &Connection) -> Result<()> {
     let mut remove_from = |field: &str| {
         node.get_mut(field)?.as_object_mut()?.shift_remove(&connection.connection_key)
     };
@@ -149,7 +149,7 @@ fn has_id(node: &Value, id: &str) -> bool {
     node.get("id").is_some_and(|found| found == id)
 }
 
-fn node<'a>(nodes: &'a mut [Value], change: &str, id: &str) -> Result<&'a mut Object, Problem> {
+fn node<'a>(nodes: &'a mut [Value], change: &str, id: &str) -> Result<&'a mut Object> {
     nodes.iter_mut().find(|node| has_id(node, id)).and_then(Value::as_object_mut).ok_or_else(|| {
         Problem::invalid(format!(
             "`changes.{change}`: the workflow has no node '{}'. Read its nodes with `get`.",

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use clew_protocol::{Actor, Problem, check_slug, excerpt};
+use clew_protocol::{Actor, Problem, Result, check_slug, excerpt};
 use clew_runtime::offload;
 use clew_workflow::{Fault, Focus, Report, Workflow, validate};
 use serde::Serialize;
@@ -34,7 +34,7 @@ pub(crate) struct Checked {
 
 impl Library {
     /// Which playbooks are readable depends on who asks.
-    pub(crate) async fn check(&self, actor: Actor, definition: Value) -> Result<Checked, Problem> {
+    pub(crate) async fn check(&self, actor: Actor, definition: Value) -> Result<Checked> {
         let read = move || (validate(&definition), Workflow::compile(&definition).ok(), definition);
         let (Report { mut errors, mut warnings }, workflow, definition) = offload(read).await?;
         if let Some(workflow) = &workflow {

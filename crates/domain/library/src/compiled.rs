@@ -1,6 +1,6 @@
 //! Compiled workflow versions.
 
-use clew_protocol::{Problem, VersionId, excerpt};
+use clew_protocol::{Problem, Result, VersionId, excerpt};
 use clew_store::{Listing, fold};
 use clew_workflow::{Program, Workflow};
 use moka::sync::Cache;
@@ -23,8 +23,8 @@ impl Programs {
 }
 
 /// Compiles a definition that was valid when it was stored.
-pub(crate) fn compile(source: &[u8]) -> Result<Workflow, Problem> {
-    let definition = serde_json::from_slice(source).map_err(Problem::internal)?;
+pub(crate) fn compile(source: &[u8]) -> Result<Workflow> {
+    let definition = stored(source)?;
     Workflow::compile(&definition).map_err(|report| {
         Problem::internal(format_args!("a stored workflow does not compile: {:?}", report.errors))
     })
@@ -45,7 +45,7 @@ pub struct Summary {
     parameters: Map<String, Value>,
 }
 
-pub(crate) fn listing_of(slug: &str, workflow: &Workflow) -> Result<Listing, Problem> {
+pub(crate) fn listing_of(slug: &str, workflow: &Workflow) -> Result<Listing> {
     let metadata = workflow.metadata();
     let summary = Summary {
         name: excerpt(&metadata.name, MAX_LISTED_CHARS).into(),
@@ -59,6 +59,6 @@ pub(crate) fn listing_of(slug: &str, workflow: &Workflow) -> Result<Listing, Pro
     Ok(Listing {
         folded_name: fold(&summary.name),
         folded_text: fold(&format!("{slug}\n{}\n{}", summary.name, summary.description)),
-        summary: serde_json::to_vec(&summary).map_err(Problem::internal)?,
+        summary: to_store(&summary)?,
     })
 }

@@ -1,6 +1,6 @@
 //! Finding one's way around a definition as it was written.
 
-use clew_protocol::{Code, Problem, Recovery, excerpt};
+use clew_protocol::{Code, Problem, Recovery, Result, excerpt};
 use serde_json::{Map, Value};
 
 pub(crate) type Object = Map<String, Value>;
@@ -9,7 +9,7 @@ pub(crate) fn nodes(definition: &Object) -> &[Value] {
     definition.get("nodes").and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-pub(crate) fn nodes_mut(definition: &mut Object) -> Result<&mut Vec<Value>, Problem> {
+pub(crate) fn nodes_mut(definition: &mut Object) -> Result<&mut Vec<Value>> {
     let nodes = definition.get_mut("nodes").and_then(Value::as_array_mut);
     nodes.ok_or_else(|| Problem::internal("a stored workflow has no nodes"))
 }
@@ -20,7 +20,7 @@ pub(crate) fn text<'a>(value: &'a Value, field: &str) -> &'a str {
 }
 
 /// The node with this id, and its position.
-pub(crate) fn find_node<'a>(nodes: &'a [Value], id: &str) -> Result<(usize, &'a Value), Problem> {
+pub(crate) fn find_node<'a>(nodes: &'a [Value], id: &str) -> Result<(usize, &'a Value)> {
     nodes.iter().enumerate().find(|(_, node)| text(node, "id") == id).ok_or_else(|| {
         missing(format!("The workflow has no node '{}'. See `list-nodes`.", excerpt(id, 100)))
     })

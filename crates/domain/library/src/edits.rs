@@ -1,7 +1,7 @@
 //! Edits of one variable or one node. Each makes a revision, like any other.
 
 use clew_identity::{Permit, action::Author};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use clew_store::AuditKind;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -64,7 +64,7 @@ impl Library {
         reference: &Reference,
         edit: Edit,
         expected_revision: Option<i32>,
-    ) -> Result<Edited, Problem> {
+    ) -> Result<Edited> {
         let change = move |definition: &mut _| edit.apply(definition);
         let (saved, effect) =
             self.revise(by, reference, expected_revision, AuditKind::WorkflowEdit, change).await?;
@@ -73,7 +73,7 @@ impl Library {
 }
 
 impl Edit {
-    fn apply(&self, definition: &mut Object) -> Result<Effect, Problem> {
+    fn apply(&self, definition: &mut Object) -> Result<Effect> {
         match self {
             Self::SetVariable { name, value, decoded } => {
                 Ok(set_variable(definition, name, value, decoded.as_ref()))
@@ -125,7 +125,7 @@ fn put(definition: &mut Object, name: &str, value: Value) {
     }
 }
 
-fn delete_variable(definition: &mut Object, name: &str) -> Result<Effect, Problem> {
+fn delete_variable(definition: &mut Object, name: &str) -> Result<Effect> {
     let deleted_value =
         starting_value(definition, name).ok_or_else(|| no_such_variable(name))?.cloned();
     if let Some(initial) = initial_data_mut(definition) {
@@ -138,7 +138,7 @@ fn delete_variable(definition: &mut Object, name: &str) -> Result<Effect, Proble
 }
 
 /// The copy comes right after the original. Nothing leads to it yet.
-fn clone_node(nodes: &mut Vec<Value>, id: &str, new_id: Option<String>) -> Result<Effect, Problem> {
+fn clone_node(nodes: &mut Vec<Value>, id: &str, new_id: Option<String>) -> Result<Effect> {
     let (index, node) = find_node(nodes, id)?;
     let mut copy = node.clone();
     let numbered = (2..).map(|number| format!("{id}-copy-{number}"));
@@ -152,7 +152,7 @@ fn clone_node(nodes: &mut Vec<Value>, id: &str, new_id: Option<String>) -> Resul
     Ok(Effect::NodeCloned { cloned_node_id })
 }
 
-fn move_node(nodes: &mut Vec<Value>, id: &str, to: &Position) -> Result<Effect, Problem> {
+fn move_node(nodes: &mut Vec<Value>, id: &str, to: &Position) -> Result<Effect> {
     let (from_index, _) = find_node(nodes, id)?;
     let to_index = match to {
         Position::Index(index) if *index < nodes.len() => *index,

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use clew_protocol::{Actor, Problem, UserId, VersionId, WorkflowId};
+use clew_protocol::{Actor, Problem, Result, UserId, VersionId, WorkflowId};
 use clew_runtime::offload;
 use clew_store::TenantTx;
 use clew_workflow::{GatedSubgraphs, Outputs, Pins, Workflow};
@@ -24,7 +24,7 @@ impl Library {
         user: UserId,
         workflows: &[&Workflow],
         pins: &Pins,
-    ) -> Result<GatedSubgraphs, Problem> {
+    ) -> Result<GatedSubgraphs> {
         let mut pending: Vec<String> =
             workflows.iter().flat_map(|it| it.subgraph_ids()).map(Into::into).collect();
         let (mut gated, mut callees) = (GatedSubgraphs::new(), HashMap::<_, Vec<String>>::new());
@@ -66,7 +66,7 @@ impl Library {
         &self,
         tenant: &mut TenantTx,
         workflow: Published<'_>,
-    ) -> Result<bool, Problem> {
+    ) -> Result<bool> {
         Ok(self.has_gates(tenant, workflow.owner, workflow.version).await?
             || !self.guarded_outputs(tenant, workflow, &mut HashSet::new()).await?.is_empty())
     }
@@ -76,7 +76,7 @@ impl Library {
         tenant: &mut TenantTx,
         owner: UserId,
         version: VersionId,
-    ) -> Result<bool, Problem> {
+    ) -> Result<bool> {
         let workflow = self.program_in(tenant, version).await?.workflow;
         Ok(workflow.has_gates()
             || !self
@@ -91,7 +91,7 @@ impl Library {
         owner: Actor,
         version: VersionId,
         next: Arc<Workflow>,
-    ) -> Result<Vec<String>, Problem> {
+    ) -> Result<Vec<String>> {
         let mut tenant = self.store.tenant(owner.tenant).await?;
         let old = self.program_in(&mut tenant, version).await?;
         let gated = self
@@ -110,7 +110,7 @@ impl Library {
         by: Actor,
         published: Published<'_>,
         next: Arc<Workflow>,
-    ) -> Result<Vec<String>, Problem> {
+    ) -> Result<Vec<String>> {
         let owner = Actor { user: published.owner, ..by };
         let mut found =
             self.weakenings_between(owner, published.version, Arc::clone(&next)).await?;
@@ -130,7 +130,7 @@ impl Library {
         tenant: &mut TenantTx,
         callee: Published<'_>,
         seen: &mut HashSet<WorkflowId>,
-    ) -> Result<Outputs, Problem> {
+    ) -> Result<Outputs> {
         let mut outputs = Outputs::new();
         if seen.len() >= MAX_LOOKED_INTO || !seen.insert(callee.id) {
             return Ok(outputs);

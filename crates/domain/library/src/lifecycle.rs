@@ -1,7 +1,7 @@
 //! Copying, publishing and deleting a workflow.
 
 use clew_identity::{Permit, action::Author};
-use clew_protocol::{Actor, Code, Problem, WorkflowId, links};
+use clew_protocol::{Actor, Code, Problem, Result, WorkflowId, links};
 use clew_runtime::offload;
 use clew_store::{AuditKind, Initiator, TenantTx, Visibility};
 use serde::Serialize;
@@ -37,7 +37,7 @@ impl Library {
         by: &Permit<Author>,
         reference: &Reference,
         new_name: Option<String>,
-    ) -> Result<Saved, Problem> {
+    ) -> Result<Saved> {
         let (original, source) = self.source(by.actor(), reference).await?;
         let mut definition = offload(move || parse(&source)).await??;
         definition.retain(|key, _| !PLACEMENT.contains(&key.as_str()));
@@ -55,7 +55,7 @@ impl Library {
         by: &Permit<Author>,
         reference: &Reference,
         visibility: Visibility,
-    ) -> Result<VisibilityChange, Problem> {
+    ) -> Result<VisibilityChange> {
         let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
         if workflow.visibility != visibility {
             tenant.lock_protection(workflow.id).await?;
@@ -79,7 +79,7 @@ impl Library {
         by: &Permit<Author>,
         reference: &Reference,
         expected_revision: Option<i32>,
-    ) -> Result<Deletion, Problem> {
+    ) -> Result<Deletion> {
         let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
         workflow.check_revision(expected_revision)?;
         if tenant.lock_protection(workflow.id).await? {
@@ -115,7 +115,7 @@ pub(crate) async fn delete_now(
     by: Actor,
     id: WorkflowId,
     revision: i32,
-) -> Result<(), Problem> {
+) -> Result<()> {
     if !tenant.delete_workflow(id, revision).await? {
         let message = "The workflow has just been changed, so it was not deleted.";
         return Err(Problem::new(Code::RevisionConflict, message));

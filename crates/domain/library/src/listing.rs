@@ -1,7 +1,9 @@
 //! Listing the workflows that a caller may use.
 
 use clew_identity::{Permit, action::ReadWorkflows};
-use clew_protocol::{BUILTIN_HANDLE, Page, PageInfo, Problem, SortOrder, Timestamp, within_budget};
+use clew_protocol::{
+    BUILTIN_HANDLE, Page, PageInfo, Problem, Result, SortOrder, Timestamp, within_budget,
+};
 use clew_store::{Visibility, WorkflowFilter, WorkflowListRow};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -54,7 +56,7 @@ impl Library {
         &self,
         by: &Permit<ReadWorkflows>,
         query: ListWorkflows,
-    ) -> Result<WorkflowList, Problem> {
+    ) -> Result<WorkflowList> {
         let builtins: Vec<_> = self.builtins.iter().map(|builtin| builtin.version).collect();
         let filter = WorkflowFilter {
             user: by.actor().user,
@@ -75,13 +77,13 @@ impl Library {
     }
 }
 
-fn item(row: WorkflowListRow) -> Result<WorkflowSummary, Problem> {
+fn item(row: WorkflowListRow) -> Result<WorkflowSummary> {
     let owner_handle = row.owner_handle.unwrap_or_else(|| BUILTIN_HANDLE.into());
     Ok(WorkflowSummary {
         id: format!("{owner_handle}/{}", row.slug),
         slug: row.slug,
         owner_handle,
-        summary: serde_json::from_slice(&row.summary).map_err(Problem::internal)?,
+        summary: stored(&row.summary)?,
         visibility: row.visibility,
         created_at: row.created_at,
     })

@@ -4,7 +4,7 @@ use clew_identity::{
     Permit,
     action::{ReadNotes, WriteNotes},
 };
-use clew_protocol::{Code, Page, PageInfo, Problem, Timestamp, excerpt, within_budget};
+use clew_protocol::{Code, Page, PageInfo, Problem, Result, Timestamp, excerpt, within_budget};
 use clew_store::{AuditKind, Initiator, NoteFilter, NoteListRow, NoteWrite, Queue, Text};
 use clew_workflow::check_note;
 use serde::Serialize;
@@ -93,11 +93,7 @@ pub struct NoteStats {
 }
 
 impl Library {
-    pub async fn list_notes(
-        &self,
-        by: &Permit<ReadNotes>,
-        query: ListNotes,
-    ) -> Result<NoteList, Problem> {
+    pub async fn list_notes(&self, by: &Permit<ReadNotes>, query: ListNotes) -> Result<NoteList> {
         let filter = NoteFilter {
             tag: query.tag.as_deref(),
             key_contains: query.key_search.as_deref().map(str::trim),
@@ -123,7 +119,7 @@ impl Library {
         by: &Permit<ReadNotes>,
         key: &str,
         version: Option<i32>,
-    ) -> Result<Note, Problem> {
+    ) -> Result<Note> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let row = tenant.note(by.actor().user, key).await?.ok_or_else(|| not_found(key))?;
         let version = version.unwrap_or(row.version);
@@ -150,11 +146,7 @@ impl Library {
         Ok(Note { summary, value })
     }
 
-    pub async fn save_note(
-        &self,
-        by: &Permit<WriteNotes>,
-        note: SaveNote,
-    ) -> Result<NoteSaved, Problem> {
+    pub async fn save_note(&self, by: &Permit<WriteNotes>, note: SaveNote) -> Result<NoteSaved> {
         let (actor, SaveNote { key, value, tags, expected_version }) = (by.actor(), note);
         check_note(&key, &value, tags.as_deref().unwrap_or_default()).map_err(Problem::invalid)?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -193,7 +185,7 @@ impl Library {
         by: &Permit<WriteNotes>,
         key: &str,
         expected_version: Option<i32>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let actor = by.actor();
         let mut tenant = self.store.tenant(actor.tenant).await?;
         tenant.join_queue(actor.user, Queue::Notes).await?;
@@ -209,7 +201,7 @@ impl Library {
         &self,
         by: &Permit<ReadNotes>,
         key: &str,
-    ) -> Result<Vec<NoteVersion>, Problem> {
+    ) -> Result<Vec<NoteVersion>> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let rows = tenant.note_versions(by.actor().user, key).await?;
         if rows.is_empty() {
@@ -224,7 +216,7 @@ impl Library {
         Ok(versions.collect())
     }
 
-    pub async fn note_stats(&self, by: &Permit<ReadNotes>) -> Result<NoteStats, Problem> {
+    pub async fn note_stats(&self, by: &Permit<ReadNotes>) -> Result<NoteStats> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let totals = tenant.note_totals(by.actor().user).await?;
         let total_size = totals.bytes.unsigned_abs();
@@ -259,7 +251,7 @@ fn strings(texts: Vec<Text>) -> Vec<String> {
     texts.into_iter().map(Into::into).collect()
 }
 
-fn check_version(expected: Option<i32>, current: i32) -> Result<(), Problem> {
+fn check_version(expected: Option<i32>, current: i32) -> Result<()> {
     match expected {
         Some(expected) if expected != current => Err(Problem::new(
             Code::RevisionConflict,

@@ -4,7 +4,7 @@ use clew_identity::{
     Permit,
     action::{Author, ReadWorkflows},
 };
-use clew_protocol::{Actor, Code, Page, PageInfo, Problem, Timestamp, check_slug, excerpt};
+use clew_protocol::{Actor, Code, Page, PageInfo, Problem, Result, Timestamp, check_slug, excerpt};
 use clew_store::{AuditKind, Initiator, PlaybookRow, StoreError, TenantTx, Visibility};
 use clew_workflow::Workflow;
 use serde::Serialize;
@@ -76,21 +76,13 @@ pub async fn find_playbook(
 }
 
 impl Library {
-    pub async fn playbook(
-        &self,
-        by: &Permit<ReadWorkflows>,
-        reference: &str,
-    ) -> Result<Playbook, Problem> {
+    pub async fn playbook(&self, by: &Permit<ReadWorkflows>, reference: &str) -> Result<Playbook> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let row = find_playbook(&mut tenant, by.actor(), reference).await?;
         row.map(Into::into).ok_or_else(|| not_found(reference))
     }
 
-    pub async fn playbooks(
-        &self,
-        by: &Permit<ReadWorkflows>,
-        page: Page,
-    ) -> Result<PlaybookList, Problem> {
+    pub async fn playbooks(&self, by: &Permit<ReadWorkflows>, page: Page) -> Result<PlaybookList> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let (rows, total) = tenant.playbooks(by.actor().user, page).await?;
         let page = page.info(rows.len(), total);
@@ -102,7 +94,7 @@ impl Library {
         &self,
         by: &Permit<Author>,
         playbook: SavePlaybook,
-    ) -> Result<Playbook, Problem> {
+    ) -> Result<Playbook> {
         let (actor, SavePlaybook { name, content, visibility }) = (by.actor(), playbook);
         check_slug("name", &name, 1..=MAX_NAME_CHARS)?;
         if content.len() > MAX_BYTES {
@@ -126,7 +118,7 @@ impl Library {
         Ok(Playbook { content: None, ..row.into() })
     }
 
-    pub async fn delete_playbook(&self, by: &Permit<Author>, name: &str) -> Result<(), Problem> {
+    pub async fn delete_playbook(&self, by: &Permit<Author>, name: &str) -> Result<()> {
         let actor = by.actor();
         check_slug("name", name, 1..=MAX_NAME_CHARS)?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -141,7 +133,7 @@ impl Library {
         &self,
         reader: Actor,
         workflow: &'w Workflow,
-    ) -> Result<Vec<&'w str>, Problem> {
+    ) -> Result<Vec<&'w str>> {
         let mut unreadable = Vec::new();
         if workflow.playbook_references().is_empty() {
             return Ok(unreadable);

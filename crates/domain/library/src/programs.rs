@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_protocol::{Problem, TenantId, VersionId, WorkflowId};
+use clew_protocol::{Problem, Result, TenantId, VersionId, WorkflowId};
 use clew_runtime::offload;
 use clew_store::TenantTx;
 use clew_workflow::Program;
@@ -11,7 +11,7 @@ use crate::{Library, compiled::compile};
 
 impl Library {
     /// The caller must hold no transaction, since this may need a connection of its own.
-    pub async fn program(&self, tenant: TenantId, version: VersionId) -> Result<Program, Problem> {
+    pub async fn program(&self, tenant: TenantId, version: VersionId) -> Result<Program> {
         if let Some((program, _)) = self.programs.0.get(&version) {
             return Ok(program);
         }
@@ -24,7 +24,7 @@ impl Library {
         &self,
         tenant: &mut TenantTx,
         version: VersionId,
-    ) -> Result<Program, Problem> {
+    ) -> Result<Program> {
         match self.programs.0.get(&version) {
             Some((program, _)) => Ok(program),
             None => self.compile_and_keep(version, tenant.definition(version).await?).await,
@@ -35,7 +35,7 @@ impl Library {
         &self,
         version: VersionId,
         (workflow_id, source): (WorkflowId, Vec<u8>),
-    ) -> Result<Program, Problem> {
+    ) -> Result<Program> {
         let weight = u32::try_from(source.len()).unwrap_or(u32::MAX);
         let program = Program {
             workflow_id: workflow_id.to_string().into(),

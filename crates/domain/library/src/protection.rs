@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_identity::{Permit, action::Protect};
-use clew_protocol::{Code, Problem, Role, VersionId, WorkflowId};
+use clew_protocol::{Code, Problem, Result, Role, VersionId, WorkflowId};
 use clew_runtime::offload;
 use clew_store::{AuditKind, DraftRow, Initiator, NewVersion, ProtectionRow, TenantTx, Visibility};
 use serde_json::{Value, json};
@@ -41,16 +41,12 @@ pub struct DraftReview {
 
 impl Library {
     /// One's own workflows, and for an administrator others' too. Those with a draft come first.
-    pub async fn protections(&self, by: &Permit<Protect>) -> Result<Vec<ProtectionRow>, Problem> {
+    pub async fn protections(&self, by: &Permit<Protect>) -> Result<Vec<ProtectionRow>> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         in_care_of(&mut tenant, by, None).await
     }
 
-    pub async fn protection(
-        &self,
-        by: &Permit<Protect>,
-        id: WorkflowId,
-    ) -> Result<Protection, Problem> {
+    pub async fn protection(&self, by: &Permit<Protect>, id: WorkflowId) -> Result<Protection> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let workflow = one_in_care_of(&mut tenant, by, id).await?;
         let ProtectionRow { owner, version, .. } = workflow;
@@ -76,7 +72,7 @@ impl Library {
         by: &Permit<Protect>,
         id: WorkflowId,
         deletes: bool,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let (mut tenant, workflow) = self.lock(by, id).await?;
         if workflow.deletion_asked_at.is_none() {
             return Err(Problem::new(
@@ -97,7 +93,7 @@ impl Library {
         by: &Permit<Protect>,
         id: WorkflowId,
         is_protected: bool,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let (mut tenant, workflow) = self.lock(by, id).await?;
         if workflow.drafted_at.is_some() && !is_protected {
             return Err(Problem::invalid(
@@ -114,7 +110,7 @@ impl Library {
         by: &Permit<Protect>,
         id: WorkflowId,
         draft: VersionId,
-    ) -> Result<i32, Problem> {
+    ) -> Result<i32> {
         let (mut tenant, workflow) = self.lock(by, id).await?;
         let DraftRow { definition, source: file, visibility, .. } =
             take_draft(&mut tenant, id, draft).await?;
@@ -144,7 +140,7 @@ impl Library {
         by: &Permit<Protect>,
         id: WorkflowId,
         draft: VersionId,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let (mut tenant, _) = self.lock(by, id).await?;
         take_draft(&mut tenant, id, draft).await?;
         record(tenant, by, AuditKind::DraftDiscard, id, json!({})).await
@@ -154,7 +150,7 @@ impl Library {
         &self,
         by: &Permit<Protect>,
         id: WorkflowId,
-    ) -> Result<(TenantTx, ProtectionRow), Problem> {
+    ) -> Result<(TenantTx, ProtectionRow)> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         tenant.lock_protection(id).await?;
         let workflow = one_in_care_of(&mut tenant, by, id).await?;
@@ -166,7 +162,7 @@ async fn in_care_of(
     tenant: &mut TenantTx,
     by: &Permit<Protect>,
     only: Option<WorkflowId>,
-) -> Result<Vec<ProtectionRow>, Problem> {
+) -> Result<Vec<ProtectionRow>> {
     let user = by.actor().user;
     let oversees = matches!(tenant.member(user).await?.role, Role::Owner | Role::Admin);
     Ok(tenant.protections(user, oversees, only, LISTED).await?)
@@ -176,7 +172,7 @@ async fn one_in_care_of(
     tenant: &mut TenantTx,
     by: &Permit<Protect>,
     id: WorkflowId,
-) -> Result<ProtectionRow, Problem> {
+) -> Result<ProtectionRow> {
     in_care_of(tenant, by, Some(id)).await?.pop().ok_or_else(|| {
         Problem::new(
             Code::WorkflowNotFound,
@@ -185,11 +181,7 @@ async fn one_in_care_of(
     })
 }
 
-async fn take_draft(
-    tenant: &mut TenantTx,
-    id: WorkflowId,
-    seen: VersionId,
-) -> Result<DraftRow, Problem> {
+async fn take_draft(tenant: &mut TenantTx, id: WorkflowId, seen: VersionId) -> Result<DraftRow> {
     let draft = tenant.draft(id).await?.filter(|draft| draft.id == seen).ok_or_else(|| {
         Problem::new(
             Code::RevisionConflict,
@@ -206,12 +198,12 @@ async fn record(
     kind: AuditKind,
     id: WorkflowId,
     detail: Value,
-) -> Result<(), Problem> {
+) -> Result<()> {
     tenant.audit_detail(Initiator::Member(by.actor()), kind, id.uuid(), detail).await?;
     Ok(tenant.commit().await?)
 }
 
-fn changes(published: &[u8], draft: &DraftRow) -> Result<Vec<Part>, Problem> {
+fn changes(published: &[u8], draft: &DraftRow) -> Result<Vec<Part>> {
     let text = |source| Ok::<_, Problem>(format!("{:#}\n", Value::Object(parse(source)?)));
     Ok(compare_lines(&text(published)?, &text(&draft.definition)?))
 }

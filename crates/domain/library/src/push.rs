@@ -4,7 +4,7 @@ use clew_identity::{
     Permit,
     action::{Author, ReadWorkflows},
 };
-use clew_protocol::{Actor, Code, Problem, WorkflowId};
+use clew_protocol::{Actor, Code, Problem, Result, WorkflowId};
 use clew_runtime::offload;
 use clew_store::{AuditKind, Visibility};
 use clew_workflow::{Fault, Workflow};
@@ -94,7 +94,7 @@ impl Library {
         &self,
         by: &Permit<ReadWorkflows>,
         reference: &Reference,
-    ) -> Result<StoredWorkflow, Problem> {
+    ) -> Result<StoredWorkflow> {
         let (located, source) = self.source(by.actor(), reference).await?;
         let Located { id: workflow_id, slug, owner_handle, visibility, revision, .. } = located;
         let mut definition = offload(move || parse(&source)).await??;
@@ -144,7 +144,7 @@ impl Library {
         actor: Actor,
         definition: &Value,
         onto: &Onto,
-    ) -> Result<Option<Located>, Problem> {
+    ) -> Result<Option<Located>> {
         if let Onto::Opened { reference, .. } = onto {
             return Ok(Some(self.own(actor, reference).await?.1));
         }
@@ -170,7 +170,7 @@ impl Library {
         WorkflowFile { definition, source }: WorkflowFile,
         onto: &Onto,
         dry_run: bool,
-    ) -> Result<Pushed, Problem> {
+    ) -> Result<Pushed> {
         let (expected, seen) = match onto {
             Onto::Named { expected_revision, .. } => (*expected_revision, None),
             Onto::Opened { seen, .. } => (None, Some(*seen)),
@@ -249,7 +249,7 @@ enum Likeness {
 }
 
 impl Likeness {
-    fn of(stored: &[u8], new: &Value) -> Result<Self, Problem> {
+    fn of(stored: &[u8], new: &Value) -> Result<Self> {
         let old = Value::Object(parse(stored)?);
         let text = |definition| Value::Object(content_of(definition)).to_string();
         let names_itself = field(new, "/slug").or(field(new, "/id")).is_some();

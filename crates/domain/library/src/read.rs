@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clew_identity::{Permit, action::ReadWorkflows};
-use clew_protocol::{Actor, Problem, within_budget};
+use clew_protocol::{Actor, Problem, Result, within_budget};
 use clew_runtime::offload;
 use serde_json::{Map, Value, json};
 
@@ -24,7 +24,7 @@ impl Library {
         &self,
         by: &Permit<ReadWorkflows>,
         definition: Value,
-    ) -> Result<Validation, Problem> {
+    ) -> Result<Validation> {
         Ok(self.check(by.actor(), definition).await?.validation)
     }
 
@@ -33,7 +33,7 @@ impl Library {
         &self,
         by: &Permit<ReadWorkflows>,
         query: GetWorkflow,
-    ) -> Result<Map<String, Value>, Problem> {
+    ) -> Result<Map<String, Value>> {
         let (located, source) = self.source(by.actor(), &query.reference).await?;
         let mut definition = Value::Object(offload(move || parse(&source)).await??);
         let mut validation = None;
@@ -48,7 +48,7 @@ impl Library {
         &self,
         by: &Permit<ReadWorkflows>,
         reference: &Reference,
-    ) -> Result<Located, Problem> {
+    ) -> Result<Located> {
         self.locate(&mut self.store.tenant(by.actor().tenant).await?, by.actor(), reference).await
     }
 
@@ -56,7 +56,7 @@ impl Library {
         &self,
         actor: Actor,
         reference: &Reference,
-    ) -> Result<(Located, Vec<u8>), Problem> {
+    ) -> Result<(Located, Vec<u8>)> {
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let located = self.locate(&mut tenant, actor, reference).await?;
         let (_, source) = tenant.definition(located.version).await?;
@@ -65,8 +65,8 @@ impl Library {
 }
 
 /// Reads a stored definition.
-pub(crate) fn parse(source: &[u8]) -> Result<Object, Problem> {
-    serde_json::from_slice(source).map_err(Problem::internal)
+pub(crate) fn parse(source: &[u8]) -> Result<Object> {
+    stored(source)
 }
 
 fn describe(
@@ -74,7 +74,7 @@ fn describe(
     definition: Value,
     validation: Option<Validation>,
     query: &GetWorkflow,
-) -> Result<Map<String, Value>, Problem> {
+) -> Result<Map<String, Value>> {
     let Value::Object(mut definition) = definition else {
         return Err(Problem::internal("a stored workflow is not an object"));
     };

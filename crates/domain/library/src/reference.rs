@@ -2,7 +2,8 @@
 
 use clew_identity::{Permit, action::ReadWorkflows};
 use clew_protocol::{
-    Actor, BUILTIN_HANDLE, Code, Problem, Recovery, UserId, VersionId, WorkflowId, excerpt, is_slug,
+    Actor, BUILTIN_HANDLE, Code, Problem, Recovery, Result, UserId, VersionId, WorkflowId, excerpt,
+    is_slug,
 };
 use clew_store::{TenantTx, Visibility, WorkflowKey, WorkflowRow};
 
@@ -16,7 +17,7 @@ pub enum Reference {
 
 impl Reference {
     /// Text that could name no workflow is not found, like any other unknown name.
-    pub fn parse(text: &str) -> Result<Self, Problem> {
+    pub fn parse(text: &str) -> Result<Self> {
         if let Ok(id) = text.parse() {
             return Ok(Self::Id(id));
         }
@@ -91,7 +92,7 @@ impl Located {
         Some(Published { id: self.id, owner: self.owner?, slug: &self.slug, version: self.version })
     }
 
-    pub(crate) fn check_revision(&self, expected: Option<i32>) -> Result<(), Problem> {
+    pub(crate) fn check_revision(&self, expected: Option<i32>) -> Result<()> {
         match expected {
             Some(expected) if expected != self.revision => {
                 Err(Problem::stale_revision("workflow", expected, self.revision))
@@ -101,7 +102,7 @@ impl Located {
     }
 
     /// Refuses a workflow whose current version may not be run.
-    pub fn runnable(self) -> Result<Self, Problem> {
+    pub fn runnable(self) -> Result<Self> {
         if !self.is_withdrawn {
             return Ok(self);
         }
@@ -145,11 +146,7 @@ impl From<&Builtin> for Located {
 }
 
 impl Library {
-    pub async fn find(
-        &self,
-        by: &Permit<ReadWorkflows>,
-        reference: &Reference,
-    ) -> Result<Located, Problem> {
+    pub async fn find(&self, by: &Permit<ReadWorkflows>, reference: &Reference) -> Result<Located> {
         self.locate(&mut self.store.tenant(by.actor().tenant).await?, by.actor(), reference).await
     }
 
@@ -160,7 +157,7 @@ impl Library {
         tenant: &mut TenantTx,
         actor: Actor,
         reference: &Reference,
-    ) -> Result<Located, Problem> {
+    ) -> Result<Located> {
         if let Some(builtin) = self.builtins.iter().find(|builtin| reference.names(builtin)) {
             return Ok(builtin.into());
         }
@@ -199,7 +196,7 @@ impl Library {
         tenant: &mut TenantTx,
         user: UserId,
         name: &str,
-    ) -> Result<Vec<VersionId>, Problem> {
+    ) -> Result<Vec<VersionId>> {
         let Ok(reference) = Reference::parse(name) else { return Ok(Vec::new()) };
         if let Some(builtin) = self.builtins.iter().find(|builtin| reference.names(builtin)) {
             return Ok(vec![builtin.version]);
@@ -214,7 +211,7 @@ impl Library {
         tenant: &mut TenantTx,
         (id, slug): (WorkflowId, &str),
         visibility: Option<Visibility>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         if visibility != Some(Visibility::Public) {
             return Ok(());
         }
@@ -235,7 +232,7 @@ impl Library {
         &self,
         actor: Actor,
         reference: &Reference,
-    ) -> Result<(TenantTx, Located), Problem> {
+    ) -> Result<(TenantTx, Located)> {
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let first = tenant.usable_workflows(actor.user, reference.key()).await?.into_iter().next();
         let workflow = match first.filter(|row| row.owner == actor.user) {

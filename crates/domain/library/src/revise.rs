@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_identity::{Permit, action::Author};
-use clew_protocol::{Actor, Problem};
+use clew_protocol::{Actor, Problem, Result};
 use clew_runtime::{Tries, offload};
 use clew_store::AuditKind;
 
@@ -24,7 +24,7 @@ impl Library {
         reference: &Reference,
         changes: Changes,
         expected_revision: Option<i32>,
-    ) -> Result<Saved, Problem> {
+    ) -> Result<Saved> {
         let change = move |definition: &mut _| changes.clone().apply(definition);
         let (saved, counts) =
             self.revise(by, reference, expected_revision, AuditKind::WorkflowEdit, change).await?;
@@ -39,8 +39,8 @@ impl Library {
         reference: &Reference,
         expected_revision: Option<i32>,
         audited_as: AuditKind,
-        change: impl Fn(&mut Object) -> Result<T, Problem> + Send + Sync + 'static,
-    ) -> Result<(Saved, T), Problem> {
+        change: impl Fn(&mut Object) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<(Saved, T)> {
         self.revise_with(by, reference, expected_revision, audited_as, Extras::default(), change)
             .await
     }
@@ -52,8 +52,8 @@ impl Library {
         expected_revision: Option<i32>,
         audited_as: AuditKind,
         extras: Extras,
-        change: impl Fn(&mut Object) -> Result<T, Problem> + Send + Sync + 'static,
-    ) -> Result<(Saved, T), Problem> {
+        change: impl Fn(&mut Object) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<(Saved, T)> {
         let (change, actor) = (Arc::new(change), by.actor());
         let mut tries = Tries::default();
         while tries.allow_another().await {
@@ -102,8 +102,8 @@ impl Library {
         &self,
         actor: Actor,
         over: Over,
-        (of_published, of_draft): (Result<Revised<T>, Problem>, Result<Revised<T>, Problem>),
-    ) -> Result<Option<(Saved, T)>, Problem> {
+        (of_published, of_draft): (Result<Revised<T>>, Result<Revised<T>>),
+    ) -> Result<Option<(Saved, T)>> {
         let (target, draft, effect) = match of_published {
             Ok(revised) if revised.0.weakenings.is_empty() => revised,
             _ => return self.save_with(actor, over, of_draft?).await,
@@ -125,7 +125,7 @@ impl Library {
         actor: Actor,
         over: Over,
         (target, draft, effect): Revised<T>,
-    ) -> Result<Option<(Saved, T)>, Problem> {
+    ) -> Result<Option<(Saved, T)>> {
         Ok(self.save(actor, target, over, &draft).await?.map(|saved| (saved, effect)))
     }
 }

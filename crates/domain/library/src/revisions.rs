@@ -6,7 +6,7 @@ use clew_identity::{
     Permit,
     action::{Author, ReadWorkflows},
 };
-use clew_protocol::{Actor, Code, Page, PageInfo, Problem, Timestamp, WorkflowId};
+use clew_protocol::{Actor, Code, Page, PageInfo, Problem, Result, Timestamp, WorkflowId};
 use clew_runtime::offload;
 use clew_store::{AuditKind, PastDefinition, RevisionRow};
 use serde::Serialize;
@@ -67,7 +67,7 @@ impl Library {
         reference: &Reference,
         before: Option<i32>,
         page: Page,
-    ) -> Result<RevisionList, Problem> {
+    ) -> Result<RevisionList> {
         let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
         // Revisions count from 1, with no gaps.
         let newest = before.map_or(i32::MAX, |before| before.max(1) - 1).min(workflow.revision);
@@ -81,7 +81,7 @@ impl Library {
         by: &Permit<ReadWorkflows>,
         reference: &Reference,
         revision: i32,
-    ) -> Result<Revision, Problem> {
+    ) -> Result<Revision> {
         let (workflow_id, PastDefinition { source, is_withdrawn, created_at }) =
             self.past(by.actor(), reference, revision).await?;
         let definition = offload(move || parse(&source)).await??.into();
@@ -94,7 +94,7 @@ impl Library {
         reference: &Reference,
         from_revision: i32,
         to_revision: i32,
-    ) -> Result<Comparison, Problem> {
+    ) -> Result<Comparison> {
         let from = self.revision(by, reference, from_revision).await?;
         let to = self.revision(by, reference, to_revision).await?.definition;
         let (workflow_id, from) = (from.workflow_id, from.definition);
@@ -109,7 +109,7 @@ impl Library {
         reference: &Reference,
         revision: i32,
         expected_revision: Option<i32>,
-    ) -> Result<Saved, Problem> {
+    ) -> Result<Saved> {
         let (id, past) = self.past(by.actor(), reference, revision).await?;
         if past.is_withdrawn {
             let message =
@@ -128,7 +128,7 @@ impl Library {
         actor: Actor,
         reference: &Reference,
         revision: i32,
-    ) -> Result<(WorkflowId, PastDefinition), Problem> {
+    ) -> Result<(WorkflowId, PastDefinition)> {
         let (mut tenant, workflow) = self.own(actor, reference).await?;
         let past = tenant.past_definition(workflow.id, revision).await?.ok_or_else(|| {
             let last = workflow.revision;

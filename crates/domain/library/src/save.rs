@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_identity::{Permit, action::Author};
-use clew_protocol::{Actor, Code, Problem, VersionId, WorkflowId, excerpt, links, slugify};
+use clew_protocol::{Actor, Code, Problem, Result, VersionId, WorkflowId, excerpt, links, slugify};
 use clew_runtime::{Tries, offload};
 use clew_store::{
     AuditKind, Initiator, NewDraft, NewVersion, TenantTx, Visibility, WorkflowKey, WorkflowRow,
@@ -97,10 +97,10 @@ impl Draft {
         Self { extras, ..self }
     }
 
-    fn of(Checked { definition, validation, workflow }: Checked) -> Result<Self, Problem> {
+    fn of(Checked { definition, validation, workflow }: Checked) -> Result<Self> {
         let workflow = workflow.ok_or_else(|| invalid(&validation))?;
         let claims = Claims::deserialize(&definition).map_err(Problem::internal)?;
-        let source = serde_json::to_vec(&definition).map_err(Problem::internal)?;
+        let source = to_store(&definition)?;
         Ok(Self {
             source,
             slug: slug_of(&definition),
@@ -138,7 +138,7 @@ impl Library {
         by: &Permit<Author>,
         file: impl Into<WorkflowFile>,
         overwrite: bool,
-    ) -> Result<Saved, Problem> {
+    ) -> Result<Saved> {
         self.create_as(by.actor(), file.into(), overwrite, None).await
     }
 
@@ -149,7 +149,7 @@ impl Library {
         WorkflowFile { definition, source }: WorkflowFile,
         overwrite: bool,
         ticket: Option<Ticket>,
-    ) -> Result<Saved, Problem> {
+    ) -> Result<Saved> {
         let draft = self.draft(actor, definition).await?;
         let extras = Extras { source, visibility: draft.claims.visibility, edition: None };
         let draft = Draft { ticket, extras, ..draft };
@@ -194,7 +194,7 @@ impl Library {
         current: &Located,
         draft: &Draft,
         audited_as: AuditKind,
-    ) -> Result<Target, Problem> {
+    ) -> Result<Target> {
         let weakenings = self.weakenings_of(actor, current, Arc::clone(&draft.workflow)).await?;
         let (id, slug, revision) = (current.id, current.slug.clone(), current.revision + 1);
         Ok(Target { id, slug, revision, audited_as, weakenings })
@@ -205,7 +205,7 @@ impl Library {
         actor: Actor,
         current: &Located,
         next: Arc<Workflow>,
-    ) -> Result<Vec<String>, Problem> {
+    ) -> Result<Vec<String>> {
         let published =
             current.published().ok_or_else(|| Problem::internal("a built-in is being saved"))?;
         self.weakenings(actor, published, next).await
@@ -223,13 +223,13 @@ impl Library {
         )
     }
 
-    pub(crate) async fn draft(&self, actor: Actor, definition: Value) -> Result<Draft, Problem> {
+    pub(crate) async fn draft(&self, actor: Actor, definition: Value) -> Result<Draft> {
         let checked = self.check(actor, definition).await?;
         offload(move || Draft::of(checked)).await?
     }
 
     /// The caller's own workflow that this draft would replace.
-    async fn namesake(&self, actor: Actor, draft: &Draft) -> Result<Option<WorkflowRow>, Problem> {
+    async fn namesake(&self, actor: Actor, draft: &Draft) -> Result<Option<WorkflowRow>> {
         let by_id = draft.claimed_id().filter(|_| draft.claims.slug.is_none()).map(WorkflowKey::Id);
         let mut tenant = self.store.tenant(actor.tenant).await?;
         for key in by_id.into_iter().chain([WorkflowKey::Slug { handle: None, slug: &draft.slug }])
@@ -249,7 +249,7 @@ impl Library {
         target: Target,
         over: Over,
         draft: &Draft,
-    ) -> Result<Option<Saved>, Problem> {
+    ) -> Result<Option<Saved>> {
         let version = NewVersion {
             workflow: target.id,
             id: VersionId::generate(),
@@ -308,7 +308,7 @@ pub(crate) async fn save_version(
     tenant: &mut TenantTx,
     version: &NewVersion<'_>,
     source: Option<&Source>,
-) -> Result<bool, Problem> {
+) -> Result<bool> {
     let is_saved = tenant.save_version(version).await?;
     if let Some(source) = source.filter(|_| is_saved) {
         let kept = tenant.workflow_source(version.workflow, version.revision).await?;
@@ -320,7 +320,7 @@ pub(crate) async fn save_version(
 }
 
 /// A draft that has been edited until it harms no gate waits no longer. False if it has changed.
-async fn use_up_draft(tenant: &mut TenantTx, id: WorkflowId, over: Over) -> Result<bool, Problem> {
+async fn use_up_draft(tenant: &mut TenantTx, id: WorkflowId, over: Over) -> Result<bool> {
     let Over::Draft(Some(expected)) = over else { return Ok(true) };
     let is_unchanged = tenant.draft(id).await?.is_some_and(|draft| draft.id == expected);
     tenant.delete_draft(id).await?;
@@ -333,7 +333,7 @@ async fn save_draft(
     version: &NewVersion<'_>,
     source: Option<&Source>,
     over: Over,
-) -> Result<bool, Problem> {
+) -> Result<bool> {
     let found = tenant.draft(version.workflow).await?;
     if matches!(over, Over::Draft(expected) if expected != found.as_ref().map(|draft| draft.id))
         || tenant.version_at(version.workflow, version.revision).await?.is_some()
@@ -355,11 +355,7 @@ async fn save_draft(
 }
 
 /// The validator knows only the names that a definition gives itself, not those that it gets here.
-fn refuse_recursion(
-    workflow: &Workflow,
-    target: &Target,
-    owner_handle: &str,
-) -> Result<(), Problem> {
+fn refuse_recursion(workflow: &Workflow, target: &Target, owner_handle: &str) -> Result<()> {
     let names_itself = |graph_id: &&str| match Reference::parse(graph_id) {
         Ok(Reference::Id(id)) => id == target.id,
         Ok(Reference::Slug { handle, slug }) => {

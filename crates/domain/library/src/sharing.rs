@@ -3,7 +3,7 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use clew_identity::{Permit, action::Author};
-use clew_protocol::{Code, InviteId, Page, Problem, Timestamp, WorkflowId};
+use clew_protocol::{Code, InviteId, Page, Problem, Result, Timestamp, WorkflowId};
 use clew_store::{AuditKind, GrantRow, Initiator, InviteRow};
 use serde::Serialize;
 use serde_json::json;
@@ -46,7 +46,7 @@ impl Library {
         by: &Permit<Author>,
         reference: &Reference,
         ttl_ms: Option<u64>,
-    ) -> Result<NewInvite, Problem> {
+    ) -> Result<NewInvite> {
         let ttl_ms = ttl_ms.unwrap_or(7 * DAY_MILLIS);
         if !LIFETIME_MILLIS.contains(&ttl_ms) {
             let most = LIFETIME_MILLIS.end();
@@ -63,11 +63,7 @@ impl Library {
     }
 
     /// Accepting it a second time changes nothing.
-    pub async fn accept_invite(
-        &self,
-        by: &Permit<Author>,
-        token: &str,
-    ) -> Result<Located, Problem> {
+    pub async fn accept_invite(&self, by: &Permit<Author>, token: &str) -> Result<Located> {
         let actor = by.actor();
         let invalid = || {
             let message = "This invite is unknown, used, revoked or expired, or is for another \
@@ -96,18 +92,14 @@ impl Library {
         reference: &Reference,
         active_only: bool,
         page: Page,
-    ) -> Result<InviteList, Problem> {
+    ) -> Result<InviteList> {
         let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
         let (invites, total_count) = tenant.invites(workflow.id, active_only, page).await?;
         let has_more = page.info(invites.len(), total_count).has_more;
         Ok(InviteList { workflow_id: workflow.id, invites, total_count, has_more })
     }
 
-    pub async fn revoke_invite(
-        &self,
-        by: &Permit<Author>,
-        invite: &str,
-    ) -> Result<WorkflowId, Problem> {
+    pub async fn revoke_invite(&self, by: &Permit<Author>, invite: &str) -> Result<WorkflowId> {
         let not_found = || {
             let message = "You have no unused invite with this `inviteId`. `list-invites` shows \
                            them, and `revoke-access` takes back one that was accepted.";
@@ -128,7 +120,7 @@ impl Library {
         by: &Permit<Author>,
         reference: &Reference,
         page: Page,
-    ) -> Result<AccessList, Problem> {
+    ) -> Result<AccessList> {
         let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
         let (users, total_count) = tenant.guests(workflow.id, page).await?;
         let has_more = page.info(users.len(), total_count).has_more;
@@ -141,7 +133,7 @@ impl Library {
         by: &Permit<Author>,
         reference: &Reference,
         member: &str,
-    ) -> Result<WorkflowId, Problem> {
+    ) -> Result<WorkflowId> {
         let not_found = || {
             let message = "`targetUserId` names nobody with access. `list-access` shows who has.";
             Problem::new(Code::NotFound, message)

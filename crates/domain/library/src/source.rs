@@ -5,7 +5,7 @@
 
 use clew_document::{Document, Syntax};
 use clew_identity::{Permit, action::ReadWorkflows};
-use clew_protocol::{Actor, Code, Problem, VersionId, WorkflowId};
+use clew_protocol::{Actor, Code, Problem, Result, VersionId, WorkflowId};
 use clew_runtime::offload;
 use clew_store::{AuditKind, Initiator, TenantTx, Visibility};
 use serde_json::{Value, json};
@@ -79,7 +79,7 @@ impl Library {
         by: &Permit<ReadWorkflows>,
         reference: &Reference,
         syntax: Option<Syntax>,
-    ) -> Result<Opened, Problem> {
+    ) -> Result<Opened> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let id = self.locate(&mut tenant, by.actor(), reference).await?.id;
         // This is read before the text, so a save in between makes a conflict and is not lost.
@@ -113,7 +113,7 @@ impl Library {
         reference: &Reference,
         revision: Option<i32>,
         syntax: Syntax,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let (workflow, mut definition) = self.source(by.actor(), reference).await?;
         let revision = revision.unwrap_or(workflow.revision);
         if revision != workflow.revision {
@@ -130,7 +130,7 @@ impl Library {
         actor: Actor,
         workflow: WorkflowId,
         revision: i32,
-    ) -> Result<Option<Source>, Problem> {
+    ) -> Result<Option<Source>> {
         let mut tenant = self.store.tenant(actor.tenant).await?;
         Ok(tenant.workflow_source(workflow, revision).await?.map(Source::kept))
     }
@@ -142,7 +142,7 @@ impl Library {
         current: &Located,
         source: &Source,
         edition: Option<VersionId>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let mut tenant = self.store.tenant(actor.tenant).await?;
         tenant.lock_protection(current.id).await?;
         check_edition(&mut tenant, current.id, edition).await?;
@@ -160,7 +160,7 @@ pub(crate) async fn check_edition(
     tenant: &mut TenantTx,
     workflow: WorkflowId,
     seen: Option<VersionId>,
-) -> Result<(), Problem> {
+) -> Result<()> {
     if seen.is_none() || tenant.edition(workflow).await? == seen {
         return Ok(());
     }
@@ -174,7 +174,7 @@ fn text_of(
     definition: &[u8],
     source: Option<String>,
     syntax: Option<Syntax>,
-) -> Result<String, Problem> {
+) -> Result<String> {
     let mut definition = parse(definition)?;
     let read = |text: String| {
         // YAML may begin with a bracket too.

@@ -1,6 +1,6 @@
 //! The right to one upload or download, without a credential.
 
-use clew_protocol::{Actor, Code, Problem, WorkflowId};
+use clew_protocol::{Actor, Code, Problem, Result, WorkflowId};
 use clew_store::TenantTx;
 
 /// Proof that a request has shown a live ticket. The change that it allows uses it up, in the same
@@ -18,7 +18,7 @@ impl Ticket {
         self.actor
     }
 
-    pub(crate) async fn use_up(&self, tenant: &mut TenantTx) -> Result<(), Problem> {
+    pub(crate) async fn use_up(&self, tenant: &mut TenantTx) -> Result<()> {
         tenant.use_ticket(&self.hash).await?.then_some(()).ok_or_else(gone)
     }
 }

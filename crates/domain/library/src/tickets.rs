@@ -6,7 +6,7 @@ use clew_identity::{
     Permit,
     action::{Author, ReadWorkflows, WriteArtifacts},
 };
-use clew_protocol::{Actor, Problem, Timestamp, WorkflowId};
+use clew_protocol::{Actor, Problem, Result, Timestamp, WorkflowId};
 use clew_runtime::offload_if_large;
 use clew_store::{AuditKind, BundleKey, Initiator, NewTicket, TicketPurpose};
 use clew_workflow::Bundle;
@@ -35,7 +35,7 @@ impl Library {
         &self,
         by: &Permit<Author>,
         minutes: Option<u32>,
-    ) -> Result<Issued, Problem> {
+    ) -> Result<Issued> {
         self.issue(by.actor(), TicketPurpose::WorkflowUpload, None, minutes).await
     }
 
@@ -44,7 +44,7 @@ impl Library {
         by: &Permit<ReadWorkflows>,
         workflow: &Reference,
         minutes: Option<u32>,
-    ) -> Result<Issued, Problem> {
+    ) -> Result<Issued> {
         self.issue(by.actor(), TicketPurpose::WorkflowDownload, Some(workflow), minutes).await
     }
 
@@ -52,7 +52,7 @@ impl Library {
         &self,
         by: &Permit<WriteArtifacts>,
         minutes: Option<u32>,
-    ) -> Result<Issued, Problem> {
+    ) -> Result<Issued> {
         self.issue(by.actor(), TicketPurpose::ArtifactUpload, None, minutes).await
     }
 
@@ -61,7 +61,7 @@ impl Library {
         token: &str,
         purpose: TicketPurpose,
         address: Option<IpAddr>,
-    ) -> Result<Ticket, Problem> {
+    ) -> Result<Ticket> {
         let token = LinkToken::parse(token).ok_or_else(gone)?;
         let (tenant, hash) = (token.tenant, token.hash());
         let row =
@@ -75,12 +75,12 @@ impl Library {
         ticket: Ticket,
         file: WorkflowFile,
         overwrite: bool,
-    ) -> Result<Saved, Problem> {
+    ) -> Result<Saved> {
         self.create_as(ticket.actor, file, overwrite, Some(ticket)).await
     }
 
     /// The workflow's current version, if the ticket's maker may still use it.
-    pub async fn download(&self, ticket: Ticket) -> Result<Download, Problem> {
+    pub async fn download(&self, ticket: Ticket) -> Result<Download> {
         let reference = Reference::Id(ticket.workflow.ok_or_else(gone)?);
         let (workflow, source) = self.source(ticket.actor, &reference).await?;
         let mut tenant = self.store.tenant(ticket.actor.tenant).await?;
@@ -92,7 +92,7 @@ impl Library {
     }
 
     /// The files of a materialize node. Their URL works until the run moves on, or it expires.
-    pub async fn bundle(&self, token: &LinkToken) -> Result<Bundle, Problem> {
+    pub async fn bundle(&self, token: &LinkToken) -> Result<Bundle> {
         let key = BundleKey::SecretHash(token.hash());
         let json = self.store.tenant(token.tenant).await?.bundle(key).await?.ok_or_else(gone)?;
         offload_if_large(json.len(), move || serde_json::from_slice(&json))
@@ -106,7 +106,7 @@ impl Library {
         purpose: TicketPurpose,
         workflow: Option<&Reference>,
         minutes: Option<u32>,
-    ) -> Result<Issued, Problem> {
+    ) -> Result<Issued> {
         let minutes = minutes.map_or(Some(USUAL_MINUTES), |minutes| minutes.try_into().ok());
         let minutes =
             minutes.filter(|minutes| LIFETIME_MINUTES.contains(minutes)).ok_or_else(|| {

@@ -1,7 +1,7 @@
 //! Taking a version out of use.
 
 use clew_identity::{Permit, action::Withdraw};
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use clew_store::{AuditKind, Initiator};
 
 use crate::Library;
@@ -14,7 +14,7 @@ impl Library {
         by: &Permit<Withdraw>,
         workflow: &str,
         revision: &str,
-    ) -> Result<bool, Problem> {
+    ) -> Result<bool> {
         let not_found = || {
             let message = "No workflow of this organization has this UUID and revision.";
             Problem::new(Code::WorkflowNotFound, message)

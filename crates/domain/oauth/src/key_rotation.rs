@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use clew_identity::Operator;
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use serde_json::{Value, json};
 
 use crate::{AuthorizationServer, signer::SigningKey};
@@ -15,7 +15,7 @@ const MARGIN: Duration = Duration::from_secs(60);
 
 impl AuthorizationServer {
     /// The keys of every gateway.
-    pub async fn jwks(&self) -> Result<Value, Problem> {
+    pub async fn jwks(&self) -> Result<Value> {
         // Published before its first use, for those who fetch this once.
         self.signing_key().await?;
         let keys = self.store.signing_keys(None).await?;
@@ -26,7 +26,7 @@ impl AuthorizationServer {
 
     /// Has every gateway take a new key. With `at_once`, the tokens that the old ones signed stop
     /// working too, and clients refresh. Returns the number of old keys.
-    pub async fn rotate_signing_keys(&self, by: &Operator, at_once: bool) -> Result<u64, Problem> {
+    pub async fn rotate_signing_keys(&self, by: &Operator, at_once: bool) -> Result<u64> {
         let overlap = if at_once { Duration::ZERO } else { self.overlap() };
         let retired = self.store.retire_signing_keys(overlap).await?;
         // The keys belong to no tenant, so no audit history is theirs.
@@ -34,7 +34,7 @@ impl AuthorizationServer {
         Ok(retired)
     }
 
-    pub(crate) async fn signing_key(&self) -> Result<Arc<SigningKey>, Problem> {
+    pub(crate) async fn signing_key(&self) -> Result<Arc<SigningKey>> {
         let held = self.signer.0.lock().await.clone();
         if let Some(key) = &held
             && self.store.may_sign_with(&key.id).await?

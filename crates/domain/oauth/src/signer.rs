@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use clew_identity::{ACCESS_TOKEN_ALGORITHM, ACCESS_TOKEN_TYPE, AccessClaims};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use jsonwebtoken::{
     EncodingKey, Header,
     jwk::{Jwk, PublicKeyUse},
@@ -34,7 +34,7 @@ impl SigningKey {
         Ok((Self { id, private }, public))
     }
 
-    pub(crate) fn sign(&self, claims: &AccessClaims) -> Result<String, Problem> {
+    pub(crate) fn sign(&self, claims: &AccessClaims) -> Result<String> {
         let mut header = Header::new(ACCESS_TOKEN_ALGORITHM);
         header.typ = Some(ACCESS_TOKEN_TYPE.into());
         header.kid = Some(self.id.clone());

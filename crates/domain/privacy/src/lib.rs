@@ -9,18 +9,20 @@ mod withheld;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-pub use clew_briefing::Redactor;
 use clew_briefing::{Item, Kind, Patterns, Source};
 use clew_json::Json;
-use clew_protocol::{ExecutionId, Problem, TenantId};
+use clew_protocol::{ExecutionId, Problem, Result, TenantId};
 use clew_runtime::{Settings, offload};
 use clew_store::{KnowledgeFilter, KnowledgePlace, Store};
 use moka::sync::Cache;
 use serde_json::Value;
 use uuid::Uuid;
 
-pub use self::screen::Screen;
+pub use clew_briefing::Redactor;
+
 use self::withheld::Withheld;
+
+pub use self::screen::Screen;
 
 const CACHED_POLICIES: u64 = 256;
 /// How much of what runs were sent is searched for secrets that a template may have repeated.
@@ -50,7 +52,7 @@ impl Privacy {
         &self,
         tenant: TenantId,
         runs: Vec<ExecutionId>,
-    ) -> Result<Vec<Redactor>, Problem> {
+    ) -> Result<Vec<Redactor>> {
         let mut redactors = Vec::new();
         if runs.is_empty() {
             return Ok(redactors);
@@ -71,7 +73,7 @@ impl Privacy {
         tenant: TenantId,
         (runs, before): (&[ExecutionId], i64),
         values: Json,
-    ) -> Result<Redactor, Problem> {
+    ) -> Result<Redactor> {
         let patterns = self.patterns(tenant).await?;
         self.learn(tenant, patterns, (runs, before), values, BTreeSet::new()).await
     }
@@ -82,7 +84,7 @@ impl Privacy {
         tenant: TenantId,
         (run, before): (ExecutionId, i64),
         variables: Value,
-    ) -> Result<Screen, Problem> {
+    ) -> Result<Screen> {
         let mut withheld = self.withheld(tenant, run, withheld::WORDS).await?;
         if withheld.has_notes_in_variables() {
             withheld = self.withheld(tenant, run, withheld::WORDS_OF_COPIES).await?;
@@ -104,7 +106,7 @@ impl Privacy {
         tenant: TenantId,
         run: ExecutionId,
         words: &[&str],
-    ) -> Result<Withheld, Problem> {
+    ) -> Result<Withheld> {
         let mut transaction = self.store.tenant(tenant).await?;
         let definitions =
             transaction.definitions_behind(run, words, withheld::MAX_VERSIONS).await?;
@@ -119,7 +121,7 @@ impl Privacy {
         (runs, before): (&[ExecutionId], i64),
         values: Json,
         mut known: BTreeSet<String>,
-    ) -> Result<Redactor, Problem> {
+    ) -> Result<Redactor> {
         let inputs = self
             .store
             .tenant(tenant)
@@ -135,7 +137,7 @@ impl Privacy {
     }
 
     /// Under today's policy, so that a pattern which is added covers the past too.
-    async fn patterns(&self, id: TenantId) -> Result<Arc<Patterns>, Problem> {
+    async fn patterns(&self, id: TenantId) -> Result<Arc<Patterns>> {
         let kind = Kind::Policy.to_string();
         let filter =
             KnowledgeFilter { kind: Some(&kind), with_files: true, ..KnowledgeFilter::default() };

@@ -1,6 +1,6 @@
 //! Writes that leave a run where it is, waiting on the same attempt at the same `revision`.
 
-use clew_protocol::{Annotated, EntryKind, Problem, RunAccess};
+use clew_protocol::{Annotated, EntryKind, Problem, Result, RunAccess};
 use clew_store::{Alongside, AnnotationChange, Committed, RunPosition, RunSummaryRow, RunWrite};
 use clew_workflow::{Encoded, RunState};
 use serde_json::Value;
@@ -14,7 +14,7 @@ impl Engine {
         access: RunAccess,
         write: Box<RunWrite>,
         alongside: &Alongside,
-    ) -> Result<bool, Problem> {
+    ) -> Result<bool> {
         self.runs.forget(access);
         Ok(self.store.commit(write, alongside).await? == Committed::Won)
     }

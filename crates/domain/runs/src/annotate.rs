@@ -1,8 +1,8 @@
 //! A run's title, parent and open question. Changing one leaves its revision and attempt alone.
 
 use clew_protocol::{
-    Annotated, Annotation, EntryKind, ExecutionId, Guard, Problem, Question, RunAccess, RunEvent,
-    TaskIdentity, Timestamp, stored, to_store,
+    Annotated, Annotation, EntryKind, ExecutionId, Guard, Problem, Question, Result, RunAccess,
+    RunEvent, TaskIdentity, Timestamp, stored, to_store,
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, AnnotationChange, RunSummaryRow};
@@ -21,11 +21,7 @@ const MAX_OPTIONS: usize = 4;
 const MAX_OPTION_CHARS: usize = 200;
 
 impl Engine {
-    pub async fn annotate(
-        &self,
-        access: RunAccess,
-        annotation: Annotation,
-    ) -> Result<Annotated, Problem> {
+    pub async fn annotate(&self, access: RunAccess, annotation: Annotation) -> Result<Annotated> {
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let run = self.summary(access).await?;
@@ -58,7 +54,7 @@ impl Engine {
         run: &RunSummaryRow,
         parent: Option<ExecutionId>,
         guard: &Guard,
-    ) -> Result<Annotating, Problem> {
+    ) -> Result<Annotating> {
         check_guard(run, guard, "parent", &parent_revision(run.parent))?;
         if let Some(parent) = parent {
             let mut tenant = self.store.tenant(access.tenant()).await?;
@@ -86,7 +82,7 @@ impl Engine {
     }
 }
 
-fn retitle(run: &RunSummaryRow, title: String, guard: &Guard) -> Result<Annotating, Problem> {
+fn retitle(run: &RunSummaryRow, title: String, guard: &Guard) -> Result<Annotating> {
     check_text("taskTitle", &title, MAX_TEXT_CHARS)?;
     let current = task_identity(run)?;
     check_guard(run, guard, "taskIdentity", &title_revision(current.as_ref()))?;
@@ -111,7 +107,7 @@ fn retitle(run: &RunSummaryRow, title: String, guard: &Guard) -> Result<Annotati
     Ok(Annotating { answer, change: changed.then_some(change) })
 }
 
-fn ask(run: &RunSummaryRow, question: Option<Question>) -> Result<Annotating, Problem> {
+fn ask(run: &RunSummaryRow, question: Option<Question>) -> Result<Annotating> {
     if let Some(Question { question, options }) = &question {
         check_text("question", question, MAX_TEXT_CHARS)?;
         if options.len() > MAX_OPTIONS {
@@ -136,7 +132,7 @@ fn ask(run: &RunSummaryRow, question: Option<Question>) -> Result<Annotating, Pr
     Ok(Annotating { answer, change })
 }
 
-pub(crate) fn task_identity(run: &RunSummaryRow) -> Result<Option<TaskIdentity>, Problem> {
+pub(crate) fn task_identity(run: &RunSummaryRow) -> Result<Option<TaskIdentity>> {
     run.task_identity.as_deref().map(stored).transpose()
 }
 

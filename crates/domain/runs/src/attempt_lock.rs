@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 
 use clew_delivery::Channels;
 use clew_protocol::{
-    AttemptId, AttemptState, EntryKind, Operation, Presentation, Problem, RunAccess, RunEvent,
+    AttemptId, AttemptState, EntryKind, Operation, Presentation, Problem, Result, RunAccess,
+    RunEvent,
 };
 use clew_redis::AttemptLock;
 use clew_runtime::Tries;
@@ -41,7 +42,7 @@ impl Engine {
         self: Arc<Self>,
         mut call: Call,
         channels: Arc<Channels>,
-    ) -> Result<Option<Box<Presentation>>, Problem> {
+    ) -> Result<Option<Box<Presentation>>> {
         let lock = AttemptLock {
             tenant: call.access.tenant(),
             run: call.access.run,
@@ -67,7 +68,7 @@ impl Engine {
     }
 
     /// False if another write to the run got in first.
-    async fn lock_attempt(&self, call: &mut Call, lease: &Lease) -> Result<bool, Problem> {
+    async fn lock_attempt(&self, call: &mut Call, lease: &Lease) -> Result<bool> {
         let operation = if call.unstarted.is_some() { Operation::Start } else { Operation::Step };
         let mut write = lock_write(call);
         if let Some(answer) =
@@ -95,7 +96,7 @@ impl Engine {
         call: &Call,
         lease: &Lease,
         channels: Arc<Channels>,
-    ) -> Result<Option<Box<Presentation>>, Problem> {
+    ) -> Result<Option<Box<Presentation>>> {
         let mut effects =
             Effects::real(call.access, call.write.entry.input.as_deref(), lease, channels);
         let mut outcome = self.play(&call.open, &mut effects).await?;
@@ -138,7 +139,7 @@ impl Engine {
         access: RunAccess,
         attempt: Uuid,
         fingerprint: Option<&[u8]>,
-    ) -> Result<LockEnd, Problem> {
+    ) -> Result<LockEnd> {
         let (tenant, run) = (access.tenant(), access.run);
         let deadline = Instant::now() + self.lease / WAITS_PER_LEASE;
         loop {

@@ -1,8 +1,8 @@
 //! Writes to a run that are not steps. They leave its `revision` alone.
 
 use clew_protocol::{
-    Cancel, Cancelled, EntryKind, NoteUpdated, Problem, RunAccess, Stop, Stopped, TokenUsage,
-    UpdateNote,
+    Cancel, Cancelled, EntryKind, NoteUpdated, Problem, Result, RunAccess, Stop, Stopped,
+    TokenUsage, UpdateNote,
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, AttemptLockChange, HoldChanges};
@@ -23,7 +23,7 @@ impl Engine {
         &self,
         access: RunAccess,
         UpdateNote(note): UpdateNote,
-    ) -> Result<NoteUpdated, Problem> {
+    ) -> Result<NoteUpdated> {
         Problem::check_length("note", &note, MAX_NOTE_CHARS)?;
         let (mut tries, input) = (Tries::default(), json!({"note": note}));
         while tries.allow_another().await {
@@ -42,11 +42,7 @@ impl Engine {
     }
 
     /// An ended run takes it too, since the last step's report comes after its answer.
-    pub async fn report_usage(
-        &self,
-        access: RunAccess,
-        usage: TokenUsage,
-    ) -> Result<TokenUsage, Problem> {
+    pub async fn report_usage(&self, access: RunAccess, usage: TokenUsage) -> Result<TokenUsage> {
         Problem::check_length("nodeId", &usage.node_id, MAX_NOTE_CHARS)?;
         Problem::check_length("model", &usage.model, MAX_NOTE_CHARS)?;
         let mut tries = Tries::default();
@@ -60,7 +56,7 @@ impl Engine {
         Err(contended())
     }
 
-    pub async fn stop(&self, access: RunAccess, stop: Stop) -> Result<Stopped, Problem> {
+    pub async fn stop(&self, access: RunAccess, stop: Stop) -> Result<Stopped> {
         if stop.reason.trim().is_empty() {
             return Err(Problem::invalid("`reason` is blank. Say why the run is being stopped."));
         }
@@ -68,7 +64,7 @@ impl Engine {
         self.end(access, EntryKind::Stop, stop).await
     }
 
-    pub async fn cancel(&self, access: RunAccess, cancel: Cancel) -> Result<Cancelled, Problem> {
+    pub async fn cancel(&self, access: RunAccess, cancel: Cancel) -> Result<Cancelled> {
         let stop =
             Stop { expected_revision: Some(cancel.expected_revision), reason: CANCELLED.into() };
         let Stopped { execution_id, revision, .. } =
@@ -77,12 +73,7 @@ impl Engine {
     }
 
     /// A run that is stopped already keeps its reason, so that a repeated call succeeds.
-    async fn end(
-        &self,
-        access: RunAccess,
-        kind: EntryKind,
-        stop: Stop,
-    ) -> Result<Stopped, Problem> {
+    async fn end(&self, access: RunAccess, kind: EntryKind, stop: Stop) -> Result<Stopped> {
         let (mut tries, Stop { expected_revision, reason }) = (Tries::default(), stop);
         while tries.allow_another().await {
             let run = self.summary(access).await?;

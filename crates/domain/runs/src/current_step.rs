@@ -1,7 +1,8 @@
 //! Showing the open step again. No node runs.
 
 use clew_protocol::{
-    AttemptState, Code, CurrentStep, Look, Problem, Recovery, RunAccess, Shown, Sight, Wording,
+    AttemptState, Code, CurrentStep, Look, Problem, Recovery, Result, RunAccess, Shown, Sight,
+    Wording,
 };
 
 use crate::{Engine, receipt::Receipt, refusals::finished};
@@ -12,7 +13,7 @@ impl Engine {
         &self,
         access: RunAccess,
         CurrentStep(audience): CurrentStep,
-    ) -> Result<Shown, Problem> {
+    ) -> Result<Shown> {
         let (run, id, tenant) = (self.summary(access).await?, access.run, access.tenant());
         let attempt = run.attempt.ok_or_else(|| finished(id))?;
         match run.lock_state {
@@ -42,11 +43,7 @@ impl Engine {
     }
 
     /// One look, for an agent that waits. The waiting itself is done in the gateway.
-    pub async fn look(
-        &self,
-        access: RunAccess,
-        Look { seen, audience }: Look,
-    ) -> Result<Sight, Problem> {
+    pub async fn look(&self, access: RunAccess, Look { seen, audience }: Look) -> Result<Sight> {
         let (run, tenant) = (self.summary(access).await?, || self.store.tenant(access.tenant()));
         let Some(attempt) = run.attempt else {
             if let Some(reason) = run.stop_reason {

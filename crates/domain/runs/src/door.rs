@@ -54,41 +54,29 @@ impl Runs {
         caller: &Principal,
         run: ExecutionId,
         command: C,
-    ) -> Result<C::Reply, Problem> {
+    ) -> Result<C::Reply> {
         self.send(self.admit::<C::Needs, C::Oversight>(caller, run).await?, command).await
     }
 
-    pub async fn prepare(
-        &self,
-        by: Permit<DriveRuns>,
-        start: Prepare,
-    ) -> Result<Prepared, Problem> {
+    pub async fn prepare(&self, by: Permit<DriveRuns>, start: Prepare) -> Result<Prepared> {
         self.send(by.actor(), start).await
     }
 
-    pub async fn execute(&self, by: Permit<DriveRuns>, start: Execute) -> Result<Shown, Problem> {
+    pub async fn execute(&self, by: Permit<DriveRuns>, start: Execute) -> Result<Shown> {
         self.send(by.actor(), start).await
     }
 
     /// The caller's own.
-    pub async fn list(&self, by: Permit<ReadRuns>, query: ListRuns) -> Result<RunList, Problem> {
+    pub async fn list(&self, by: Permit<ReadRuns>, query: ListRuns) -> Result<RunList> {
         self.send(by.actor(), query).await
     }
 
     /// On the caller's own runs.
-    pub async fn rehearse(
-        &self,
-        by: Permit<ReadRuns>,
-        draft: Rehearse,
-    ) -> Result<Vec<Rehearsal>, Problem> {
+    pub async fn rehearse(&self, by: Permit<ReadRuns>, draft: Rehearse) -> Result<Vec<Rehearsal>> {
         self.send(by.actor(), draft).await
     }
 
-    pub async fn preview(
-        &self,
-        caller: &Principal,
-        step: PreviewStep,
-    ) -> Result<Box<Preview>, Problem> {
+    pub async fn preview(&self, caller: &Principal, step: PreviewStep) -> Result<Box<Preview>> {
         // It shows the caller's notes and memory too.
         caller.permit::<ReadRuns>()?;
         self.send(caller.permit::<ReadWorkflows>()?.actor(), step).await
@@ -100,7 +88,7 @@ impl Runs {
         caller: &Principal,
         run: ExecutionId,
         step: Option<i64>,
-    ) -> Result<Box<StepRecord>, Problem> {
+    ) -> Result<Box<StepRecord>> {
         let access = self.admit::<ReadRuns, OverseeRuns>(caller, run).await?;
         self.send(access, InspectStep { step, governs: caller.may::<Govern>() }).await
     }
@@ -110,7 +98,7 @@ impl Runs {
         operator: &Operator,
         tenant: TenantId,
         run: ExecutionId,
-    ) -> Result<LockReport, Problem> {
+    ) -> Result<LockReport> {
         let by = Actor::operator(tenant, operator.address());
         self.send(anybodys(&self.store, by, run).await?, ForceUnlock).await
     }
@@ -121,12 +109,12 @@ impl Runs {
         by: Actor,
         run: ExecutionId,
         intervention: Intervention,
-    ) -> Result<Intervened, Problem> {
+    ) -> Result<Intervened> {
         self.send(anybodys(&self.store, by, run).await?, intervention).await
     }
 
     /// What hides the secrets of anybody's run, as they were before the history entry `until`.
-    pub async fn screen(&self, by: Actor, run: ExecutionId, until: i64) -> Result<Screen, Problem> {
+    pub async fn screen(&self, by: Actor, run: ExecutionId, until: i64) -> Result<Screen> {
         let detail = self.send(anybodys(&self.store, by, run).await?, Inspect).await?;
         self.privacy.screen(by.tenant, (run, until), detail.context.variables.into()).await
     }
@@ -135,7 +123,7 @@ impl Runs {
         &self,
         caller: &Principal,
         run: ExecutionId,
-    ) -> Result<RunAccess, Problem> {
+    ) -> Result<RunAccess> {
         let by = caller.permit::<Needs>()?.actor();
         match caller.may::<Oversight>() {
             // Boxed, so that a step's future need not have room for a transaction.
@@ -144,17 +132,13 @@ impl Runs {
         }
     }
 
-    async fn send<C: Command>(&self, access: C::Access, command: C) -> Result<C::Reply, Problem> {
+    async fn send<C: Command>(&self, access: C::Access, command: C) -> Result<C::Reply> {
         let reply = self.engine.clone().oneshot(command.into_request(access)).await?;
         C::reply_in(reply).ok_or_else(|| Problem::internal("the engine answered another command"))
     }
 }
 
-pub(crate) async fn anybodys(
-    store: &Store,
-    by: Actor,
-    run: ExecutionId,
-) -> Result<RunAccess, Problem> {
+pub(crate) async fn anybodys(store: &Store, by: Actor, run: ExecutionId) -> Result<RunAccess> {
     let owner = store.tenant(by.tenant).await?.run_owner(run).await?;
     Ok(RunAccess { run, owner: owner.ok_or_else(|| Problem::run_not_found(run))?, by })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clew_delivery::{Attachment, Channels, Format, Purpose, SendError, TelegramMessage};
 use clew_privacy::Redactor;
-use clew_protocol::{Code, Problem, RunAccess, stored};
+use clew_protocol::{Code, Problem, Result, RunAccess, stored};
 use clew_runtime::offload;
 use clew_store::{NoteRead, PinLockChange};
 use clew_workflow::{Delivery, DeliveryError, Message, Picture, Recipient};
@@ -86,7 +86,7 @@ impl<'a> Effects<'a> {
         &mut self,
         engine: &Engine,
         message: Message,
-    ) -> Result<Vec<Delivery>, Problem> {
+    ) -> Result<Vec<Delivery>> {
         let channels = self.channels(engine).await?;
         let has_channel = match message.recipient {
             Recipient::AllChannels => !channels.is_empty(),
@@ -161,7 +161,7 @@ impl<'a> Effects<'a> {
         &mut self,
         engine: &Engine,
         reason: String,
-    ) -> Result<Result<(), String>, Problem> {
+    ) -> Result<Result<(), String>> {
         let channels = self.channels(engine).await?;
         let redact = |reason: String, redactor: &Redactor| redactor.markup(&reason);
         let reason = Box::pin(self.without_known_secrets(engine, reason, redact)).await?;
@@ -183,7 +183,7 @@ impl<'a> Effects<'a> {
         engine: &Engine,
         outbound: T,
         redact: fn(T, &Redactor) -> T,
-    ) -> Result<T, Problem> {
+    ) -> Result<T> {
         if self.lease.is_none() {
             return Ok(outbound);
         }
@@ -194,7 +194,7 @@ impl<'a> Effects<'a> {
         offload(move || redact(outbound, &redactor)).await
     }
 
-    async fn channels(&mut self, engine: &Engine) -> Result<Arc<Channels>, Problem> {
+    async fn channels(&mut self, engine: &Engine) -> Result<Arc<Channels>> {
         let channels = match self.channels.take() {
             Some(channels) => channels,
             None => {
@@ -205,7 +205,7 @@ impl<'a> Effects<'a> {
     }
 
     /// Counts an effect, and says whether it is really to happen.
-    async fn may_act(&mut self) -> Result<bool, Problem> {
+    async fn may_act(&mut self) -> Result<bool> {
         self.count += 1;
         if self.count > MAX_EFFECTS {
             let message = format!(

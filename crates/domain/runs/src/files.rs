@@ -1,7 +1,9 @@
 //! The files of a materialize node: storing them with the step, and handing them over inline.
 
 use clew_library::LinkToken;
-use clew_protocol::{AttemptId, Code, GetFiles, Problem, Recovery, RunAccess, stored, to_store};
+use clew_protocol::{
+    AttemptId, Code, GetFiles, Problem, Recovery, Result, RunAccess, stored, to_store,
+};
 use clew_runtime::offload_if_large;
 use clew_store::{BundleKey, NewBundle};
 use clew_workflow::Bundle;
@@ -14,14 +16,14 @@ fn bytes(bundle: &Bundle) -> usize {
     bundle.files.iter().map(|file| file.content.len()).sum()
 }
 
-pub(crate) fn new_bundle(bundle: &Bundle, attempt: AttemptId) -> Result<NewBundle, Problem> {
+pub(crate) fn new_bundle(bundle: &Bundle, attempt: AttemptId) -> Result<NewBundle> {
     let token = LinkToken::parse(&bundle.url);
     let token = token.ok_or_else(|| Problem::internal("a bundle's URL has no token"))?;
     Ok(NewBundle { attempt, secret_hash: token.hash(), files: to_store(bundle)? })
 }
 
 impl Engine {
-    pub async fn files(&self, access: RunAccess, _: GetFiles) -> Result<String, Problem> {
+    pub async fn files(&self, access: RunAccess, _: GetFiles) -> Result<String> {
         self.summary(access).await?;
         let json =
             self.store.tenant(access.tenant()).await?.bundle(BundleKey::Run(access.run)).await?;
@@ -35,7 +37,7 @@ impl Engine {
     }
 }
 
-fn inline(bundle: &Bundle) -> Result<String, Problem> {
+fn inline(bundle: &Bundle) -> Result<String> {
     if bytes(bundle) > MAX_INLINE_BYTES {
         let message = "The files are larger than the limit of 256 KiB for this action. Fetch them \
                        with the command in the step.";

@@ -4,7 +4,8 @@ use clew_library::Reference;
 use clew_protocol::{
     ANSWER_BUDGET_BYTES, Actor, AttemptSummary, BUILTIN_HANDLE, Basis, EntryKind, Follow, History,
     HistoryEntry, Inspect, ListHistory, ListRuns, LoggedError, MetadataRevisions, News, Page,
-    Problem, Reminder, RunAccess, RunContext, RunDetail, RunList, RunStatus, RunSummary, stored,
+    Problem, Reminder, Result, RunAccess, RunContext, RunDetail, RunList, RunStatus, RunSummary,
+    stored,
 };
 use clew_runtime::{Bulk, offload, room_for_stored};
 use clew_store::{ErrorsRow, HistoryRow, RunFilter, RunSummaryRow};
@@ -22,7 +23,7 @@ use crate::{
 };
 
 impl Engine {
-    pub async fn list_runs(&self, actor: Actor, query: ListRuns) -> Result<RunList, Problem> {
+    pub async fn list_runs(&self, actor: Actor, query: ListRuns) -> Result<RunList> {
         let _share = self.store.wait_to_list(actor.tenant).await?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let workflow = match query.workflow.as_deref().map(Reference::parse).transpose()? {
@@ -46,7 +47,7 @@ impl Engine {
         Ok(RunList { page, executions: rows.into_iter().map(summarize).collect::<Result<_, _>>()? })
     }
 
-    pub async fn inspect(&self, access: RunAccess, _: Inspect) -> Result<Box<RunDetail>, Problem> {
+    pub async fn inspect(&self, access: RunAccess, _: Inspect) -> Result<Box<RunDetail>> {
         let Loaded { summary, head, state } = self.load(access).await?;
         let errors = match summary.error_count {
             0 => Vec::new(),
@@ -65,11 +66,7 @@ impl Engine {
     }
 
     /// The run is read first, so one that is said to have ended has no entries still to come.
-    pub async fn follow(
-        &self,
-        access: RunAccess,
-        Follow { after, limit }: Follow,
-    ) -> Result<News, Problem> {
+    pub async fn follow(&self, access: RunAccess, Follow { after, limit }: Follow) -> Result<News> {
         let run = self.summary(access).await?;
         let entries = match run.row_version > after {
             true => self.entries(access, after, Page { limit, offset: 0 }).await?,
@@ -83,7 +80,7 @@ impl Engine {
         &self,
         access: RunAccess,
         ListHistory(page): ListHistory,
-    ) -> Result<History, Problem> {
+    ) -> Result<History> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
         tenant
             .is_live(access.owner, access.run)
@@ -101,7 +98,7 @@ impl Engine {
         access: RunAccess,
         after: i64,
         page: Page,
-    ) -> Result<Vec<HistoryEntry>, Problem> {
+    ) -> Result<Vec<HistoryEntry>> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let mut rows = tenant.history(access.run, after, page, ANSWER_BUDGET_BYTES as i64).await?;
         let (mut directives, mut their_bytes) = (Vec::new(), 0);
@@ -126,7 +123,7 @@ impl Engine {
     }
 }
 
-fn summarize(row: RunSummaryRow) -> Result<RunSummary, Problem> {
+fn summarize(row: RunSummaryRow) -> Result<RunSummary> {
     let task_title = task_identity(&row)?.map(|identity| identity.title);
     Ok(RunSummary {
         execution_id: row.id,
@@ -158,7 +155,7 @@ fn detail(
     state: &RunState,
     error_rows: &[ErrorsRow],
     reminders: &[Reminder],
-) -> Result<RunDetail, Problem> {
+) -> Result<RunDetail> {
     let mut errors = Vec::new();
     for row in error_rows.iter().rev() {
         // A refusal is the first error of its row.
@@ -189,7 +186,7 @@ fn detail(
     })
 }
 
-fn entry((row, directive): (HistoryRow, Option<String>)) -> Result<HistoryEntry, Problem> {
+fn entry((row, directive): (HistoryRow, Option<String>)) -> Result<HistoryEntry> {
     let input: Option<Value> = row.input.as_deref().map(stored).transpose()?;
     let source = || Some(input.as_ref()?.get("by")?.as_str()?.to_owned());
     let basis = Basis::of(row.kind, row.outcome, row.fingerprint.as_deref());

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use clew_redis::{AttemptLock, Redis};
 use clew_store::Store;
 use tokio::time::{Instant, sleep};
@@ -19,7 +19,7 @@ pub(crate) struct Lease {
 
 impl Lease {
     /// Renews the lease, or fails if it is lost. An effect comes only straight after this.
-    pub(crate) async fn confirm(&self) -> Result<(), Problem> {
+    pub(crate) async fn confirm(&self) -> Result<()> {
         if self.persist(|| self.renew(self.length)).await? {
             return Ok(());
         }
@@ -45,9 +45,9 @@ impl Lease {
 
     /// Rides out a database that is briefly away. Giving up would leave the outcome unknown, so it
     /// tries for as long as the lease could still be there.
-    pub(crate) async fn persist<T, F>(&self, mut work: impl FnMut() -> F) -> Result<T, Problem>
+    pub(crate) async fn persist<T, F>(&self, mut work: impl FnMut() -> F) -> Result<T>
     where
-        F: Future<Output = Result<T, Problem>>,
+        F: Future<Output = Result<T>>,
     {
         let deadline = Instant::now() + self.length;
         loop {
@@ -60,7 +60,7 @@ impl Lease {
         }
     }
 
-    async fn renew(&self, length: Duration) -> Result<bool, Problem> {
+    async fn renew(&self, length: Duration) -> Result<bool> {
         let AttemptLock { tenant, run, owner, .. } = self.lock;
         Ok(self.store.renew_attempt_lock(tenant, run, owner, length).await?)
     }

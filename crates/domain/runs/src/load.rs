@@ -1,6 +1,6 @@
 //! Reading a run from the database. Anybody's but its owner's reads as not found.
 
-use clew_protocol::{AttemptState, Problem, RunAccess, TenantId};
+use clew_protocol::{AttemptState, Problem, Result, RunAccess, TenantId};
 use clew_runtime::{Bulk, Tries, offload_if_large, room_for_stored};
 use clew_store::{RunRow, RunSummaryRow};
 use clew_workflow::{RunState, StoredState};
@@ -29,7 +29,7 @@ pub(crate) struct Found {
 
 impl Engine {
     /// Where a run stands. A lock on its attempt whose lease has run out is first given up.
-    pub(crate) async fn summary(&self, access: RunAccess) -> Result<RunSummaryRow, Problem> {
+    pub(crate) async fn summary(&self, access: RunAccess) -> Result<RunSummaryRow> {
         let RunAccess { run: id, owner, .. } = access;
         let read = async || {
             let run = self.store.tenant(access.tenant()).await?.run_summary(owner, id).await?;
@@ -43,7 +43,7 @@ impl Engine {
         read().await
     }
 
-    pub(crate) async fn load(&self, access: RunAccess) -> Result<Loaded, Problem> {
+    pub(crate) async fn load(&self, access: RunAccess) -> Result<Loaded> {
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let (summary, row) = (self.summary(access).await?, self.row(access).await?);
@@ -55,7 +55,7 @@ impl Engine {
         Err(contended())
     }
 
-    pub(crate) async fn find(&self, access: RunAccess) -> Result<Found, Problem> {
+    pub(crate) async fn find(&self, access: RunAccess) -> Result<Found> {
         let Loaded { summary, head, state } = self.load(access).await?;
         let is_in_withdrawn_subgraph =
             self.is_in_withdrawn_subgraph(access.tenant(), &state).await?;
@@ -63,19 +63,19 @@ impl Engine {
     }
 
     /// The caller has checked whose run it is.
-    pub(crate) async fn receipt(&self, access: RunAccess, entry: i64) -> Result<Receipt, Problem> {
+    pub(crate) async fn receipt(&self, access: RunAccess, entry: i64) -> Result<Receipt> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let receipt = receipt::read(&mut tenant, access.run, &[entry]).await?.remove(&entry);
         receipt.ok_or_else(|| Problem::run_not_found(access.run))
     }
 
-    pub(crate) async fn row(&self, access: RunAccess) -> Result<RunRow, Problem> {
+    pub(crate) async fn row(&self, access: RunAccess) -> Result<RunRow> {
         let row = self.store.tenant(access.tenant()).await?.run(access.owner, access.run).await?;
         row.ok_or_else(|| Problem::run_not_found(access.run))
     }
 
     /// Decodes a stored run, over the workflow versions that it is pinned to.
-    pub(crate) async fn restore(&self, tenant: TenantId, row: RunRow) -> Result<RunState, Problem> {
+    pub(crate) async fn restore(&self, tenant: TenantId, row: RunRow) -> Result<RunState> {
         let RunRow { state, value_ids, values, .. } = row;
         let bulk = Bulk::of(values.iter().chain([&state]));
         room_for_stored(bulk).await?;

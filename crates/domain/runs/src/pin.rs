@@ -2,7 +2,7 @@
 
 use argon2::{Argon2, PasswordHash, PasswordHasher, PasswordVerifier};
 use clew_delivery::{Channels, Format, Message, Purpose};
-use clew_protocol::{ExecutionId, LockId, Problem, excerpt};
+use clew_protocol::{ExecutionId, LockId, Problem, Result, excerpt};
 use clew_runtime::offload;
 use clew_store::{PinLockChange, PinLockRow};
 
@@ -27,7 +27,7 @@ impl Engine {
         channels: &Channels,
         run: ExecutionId,
         reason: String,
-    ) -> Result<Result<PinLockChange, String>, Problem> {
+    ) -> Result<Result<PinLockChange, String>> {
         if channels.is_empty() {
             return Ok(Err(
                 "You have no channel on which to receive a PIN. Add one in the console.".into(),
@@ -72,7 +72,7 @@ impl Engine {
     }
 }
 
-pub(crate) async fn check(lock: &PinLockRow, guess: &str) -> Result<Guess, Problem> {
+pub(crate) async fn check(lock: &PinLockRow, guess: &str) -> Result<Guess> {
     let void = "The PIN is void after too many wrong guesses. The operator can open the lock, or \
                 the run can be stopped.";
     let guess = guess.trim().to_owned();

@@ -3,7 +3,7 @@
 use clew_json::Node;
 use clew_protocol::{
     Code, EntryKind, EntryOutcome, ForceUnlock, GetLock, ListLocks, Lock, LockReport, LockRun,
-    LockStatus, Problem, Recovery, RunAccess, RunEvent, Unlock,
+    LockStatus, Problem, Recovery, Result, RunAccess, RunEvent, Unlock,
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, AuditKind, PinLockChange, PinLockRow};
@@ -26,13 +26,13 @@ pub(crate) struct Key {
 }
 
 impl Engine {
-    pub async fn get_lock(&self, access: RunAccess, _: GetLock) -> Result<LockReport, Problem> {
+    pub async fn get_lock(&self, access: RunAccess, _: GetLock) -> Result<LockReport> {
         self.summary(access).await?;
         let lock = self.shut_lock(access).await?.map(describe);
         Ok(LockReport { locked: Some(lock.is_some()), lock, ..LockReport::default() })
     }
 
-    pub async fn list_locks(&self, access: RunAccess, _: ListLocks) -> Result<LockReport, Problem> {
+    pub async fn list_locks(&self, access: RunAccess, _: ListLocks) -> Result<LockReport> {
         let run = self.summary(access).await?.id;
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let locks = tenant.locks(run, LISTED_LOCKS).await?.into_iter().map(describe).collect();
@@ -40,23 +40,15 @@ impl Engine {
         Ok(LockReport { locks: Some(locks), total: Some(total), ..LockReport::default() })
     }
 
-    pub async fn unlock(
-        &self,
-        access: RunAccess,
-        Unlock { pin }: Unlock,
-    ) -> Result<LockReport, Problem> {
+    pub async fn unlock(&self, access: RunAccess, Unlock { pin }: Unlock) -> Result<LockReport> {
         self.open_lock(access, Some(&pin)).await
     }
 
-    pub async fn force_unlock(
-        &self,
-        access: RunAccess,
-        _: ForceUnlock,
-    ) -> Result<LockReport, Problem> {
+    pub async fn force_unlock(&self, access: RunAccess, _: ForceUnlock) -> Result<LockReport> {
         self.open_lock(access, None).await
     }
 
-    pub(crate) async fn shut_lock(&self, access: RunAccess) -> Result<Option<PinLockRow>, Problem> {
+    pub(crate) async fn shut_lock(&self, access: RunAccess) -> Result<Option<PinLockRow>> {
         let newest = self.store.tenant(access.tenant()).await?.locks(access.run, 1).await?.pop();
         Ok(newest.filter(|lock| lock.unlocked_at.is_none()))
     }
@@ -68,7 +60,7 @@ impl Engine {
         access: RunAccess,
         shut: Option<PinLockRow>,
         input: Node<'_>,
-    ) -> Result<Key, Problem> {
+    ) -> Result<Key> {
         let Some(lock) = shut else {
             let opened =
                 self.store.tenant(access.tenant()).await?.last_node_lock(access.run).await?;
@@ -96,7 +88,7 @@ impl Engine {
         &self,
         access: RunAccess,
         LockRun { reason }: LockRun,
-    ) -> Result<LockReport, Problem> {
+    ) -> Result<LockReport> {
         if reason.trim().is_empty() {
             return Err(Problem::invalid(
                 "`reason` is blank. Tell the person why the run is locked.",
@@ -125,7 +117,7 @@ impl Engine {
     }
 
     /// Only the operator opens one with no `pin`.
-    async fn open_lock(&self, access: RunAccess, pin: Option<&str>) -> Result<LockReport, Problem> {
+    async fn open_lock(&self, access: RunAccess, pin: Option<&str>) -> Result<LockReport> {
         let wrong_pin =
             |why| Problem::new(Code::WrongPin, why).recover_by(Recovery::AskForPin(access.run));
         let mut tries = Tries::default();

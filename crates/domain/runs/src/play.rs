@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_library::{LinkToken, find_playbook, routes};
-use clew_protocol::{Code, ExecutionId, Problem, Recovery, RunAccess, Timestamp};
+use clew_protocol::{Code, ExecutionId, Problem, Recovery, Result, RunAccess, Timestamp};
 use clew_runtime::offload;
 use clew_store::{NoteRead, NoteRow, NoteSearch, PlaybookRow, StoreError};
 use clew_workflow::{
@@ -42,7 +42,7 @@ impl Engine {
         &self,
         access: RunAccess,
         open: impl Fn(Environment) -> Turn + Send + Sync + 'static,
-    ) -> Result<Box<Outcome>, Problem> {
+    ) -> Result<Box<Outcome>> {
         self.play(&(Arc::new(open) as Opener), &mut Effects::pretended(access, true)).await
     }
 
@@ -51,7 +51,7 @@ impl Engine {
         &self,
         open: &Opener,
         effects: &mut Effects<'_>,
-    ) -> Result<Box<Outcome>, Problem> {
+    ) -> Result<Box<Outcome>> {
         loop {
             effects.rewind();
             match self.play_unless_costly(open, effects).await? {
@@ -66,7 +66,7 @@ impl Engine {
         &self,
         open: &Opener,
         effects: &mut Effects<'_>,
-    ) -> Result<Option<Box<Outcome>>, Problem> {
+    ) -> Result<Option<Box<Outcome>>> {
         let (access, open) = (effects.access, Arc::clone(open));
         let environment = self.environment(access);
         let mut progress = advance(effects.is_heavy, move || open(environment)).await?;
@@ -99,7 +99,7 @@ impl Engine {
         root: &Program,
         request: Request,
         effects: &mut Effects<'_>,
-    ) -> Result<Reply, Problem> {
+    ) -> Result<Reply> {
         let (reply, read) = match (request, effects.lease()) {
             (Request::Notify(message), _) => {
                 (Reply::Notify(effects.notify(self, *message).await?), None)
@@ -124,7 +124,7 @@ impl Engine {
         access: RunAccess,
         root: &Program,
         request: Request,
-    ) -> Result<(Reply, Option<NoteRead>), Problem> {
+    ) -> Result<(Reply, Option<NoteRead>)> {
         let (mut tenant, mut read) = (self.store.tenant(access.tenant()).await?, None);
         let reply = match request {
             Request::Note { key } => {
@@ -193,7 +193,7 @@ fn is_older(saved: Timestamp, run: ExecutionId) -> bool {
 async fn advance(
     is_heavy: bool,
     turn: impl FnOnce() -> Turn + Send + 'static,
-) -> Result<Option<Result<Progress, Abort>>, Problem> {
+) -> Result<Option<Result<Progress, Abort>>> {
     match is_heavy {
         true => Box::pin(offload(move || Some(turn().advance(usize::MAX)))).await,
         false => Ok(if_cheap(INLINE_OPERATIONS, || turn().advance(INLINE_NODES))),

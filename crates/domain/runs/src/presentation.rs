@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    Ask, Audience, Content, Notification, Problem, RefusedAnswer, ReminderStatus, RunAccess,
-    Trailer, excerpt,
+    Ask, Audience, Content, Notification, Problem, RefusedAnswer, ReminderStatus, Result,
+    RunAccess, Trailer, excerpt,
 };
 use clew_workflow::{Next, Outcome, Verdict, Workflow};
 
@@ -22,7 +22,7 @@ impl Engine {
         head: Head,
         outcome: &Outcome,
         input: &[u8],
-    ) -> Result<Content, Problem> {
+    ) -> Result<Content> {
         let ask = match &outcome.next {
             Next::Task(task) => {
                 let (directive, criteria) =
@@ -57,7 +57,7 @@ impl Engine {
         workflow: &Workflow,
         ask: &Ask,
         may_have_children: bool,
-    ) -> Result<Trailer, Problem> {
+    ) -> Result<Trailer> {
         let reminder = match (ask, workflow.system_reminder()) {
             (Ask::Conclude { .. }, _) => return Ok(Trailer::default()),
             (Ask::Wait { .. }, _) => None,
@@ -76,7 +76,7 @@ impl Engine {
         Ok(Trailer { children, reminder: reminder.filter(|it| !it.is_empty()), teleports })
     }
 
-    async fn conclusion(&self, access: RunAccess, head: Head) -> Result<Ask, Problem> {
+    async fn conclusion(&self, access: RunAccess, head: Head) -> Result<Ask> {
         let (mut next_actions, mut live_parent) = (Vec::new(), None);
         if let Some(parent) = head.parent {
             let mut tenant = self.store.tenant(access.tenant()).await?;

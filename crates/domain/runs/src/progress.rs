@@ -1,6 +1,6 @@
 //! A run laid over its workflow's `progress` outline.
 
-use clew_protocol::{Code, ExecutionId, GetProgress, Problem, RunAccess};
+use clew_protocol::{Code, ExecutionId, GetProgress, Problem, Result, RunAccess};
 use clew_runtime::offload;
 use clew_workflow::{Overview, Trail};
 use serde::Serialize;
@@ -18,11 +18,7 @@ struct RunProgress {
 }
 
 impl Engine {
-    pub async fn progress(
-        &self,
-        access: RunAccess,
-        GetProgress(at): GetProgress,
-    ) -> Result<Value, Problem> {
+    pub async fn progress(&self, access: RunAccess, GetProgress(at): GetProgress) -> Result<Value> {
         let Loaded { summary: run, state, .. } = self.load(access).await?;
         let trail = match at {
             Some(sequence) => Some(self.trail(access, sequence).await?),
@@ -44,7 +40,7 @@ impl Engine {
         progress.await?.map_err(|limit| Problem::new(Code::LimitExceeded, limit.to_string()))
     }
 
-    async fn trail(&self, access: RunAccess, sequence: i64) -> Result<Trail, Problem> {
+    async fn trail(&self, access: RunAccess, sequence: i64) -> Result<Trail> {
         let trail = self.store.tenant(access.tenant()).await?.trail(access.run, sequence).await?;
         let (entered, waiting_on) = trail.ok_or_else(|| {
             Problem::invalid("`at` must be the `sequence` of an entry in the run's `history`.")

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use clew_protocol::{Code, Problem, TenantId};
+use clew_protocol::{Code, Problem, Result, TenantId};
 use clew_store::Store;
 use moka::sync::Cache;
 
@@ -29,7 +29,7 @@ impl LiveRunQuota {
     }
 
     /// The caller must hold no transaction, since this may need a connection of its own.
-    pub(crate) async fn admit(&self, store: &Store, id: TenantId) -> Result<(), Problem> {
+    pub(crate) async fn admit(&self, store: &Store, id: TenantId) -> Result<()> {
         let limit = store.quotas(id).await?.live_runs;
         let allowance = self.allowances.get(&(id, limit));
         if allowance.is_some_and(|left| left.fetch_sub(1, Ordering::Relaxed) > 0) {

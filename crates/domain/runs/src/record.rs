@@ -2,7 +2,7 @@
 
 use clew_protocol::{
     AttemptId, Content, EntryOutcome, ErrorKind, ExecutionId, LoggedError, OpenAttempt,
-    Presentation, Problem, RunEvent, Timestamp, to_store,
+    Presentation, Problem, Result, RunEvent, Timestamp, to_store,
 };
 use clew_store::{GateNotice, NewBundle, NoteWrite, RunPosition, RunWrite};
 use clew_workflow::{Awaited, FailureKind, Next, Note, Outcome, Verdict};
@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::{
     amend::store_state,
     briefing::Briefing,
-    files::{self, new_bundle},
+    files::new_bundle,
     receipt::KeptTexts,
     run::{Head, Run},
 };
@@ -37,7 +37,7 @@ impl Record {
         mut outcome: Outcome,
         content: Content,
         mut briefing: Option<Box<Briefing>>,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self> {
         let (sequence, now) = (before.row_version + 1, Timestamp::now());
         let is_paused = !matches!(outcome.next, Next::Completed);
         let attempt = is_paused.then(|| AttemptId::presented_at(sequence));

@@ -3,7 +3,7 @@
 use clew_library::Reference;
 use clew_protocol::{
     AttemptState, AttemptSummary, Cause, CauseKind, Code, Diagnose, Diagnosis, EntryKind,
-    Operation, Problem, Recover, Resumed, RunAccess, to_store,
+    Operation, Problem, Recover, Result, Resumed, RunAccess, to_store,
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, AttemptLockChange, RunSummaryRow};
@@ -98,7 +98,7 @@ impl Examined {
         }
     }
 
-    fn check_recoverable(&self) -> Result<Program, Problem> {
+    fn check_recoverable(&self) -> Result<Program> {
         let why = match &self.summary {
             RunSummaryRow { attempt: None, .. } => "The run has ended.",
             RunSummaryRow { lock_state: Some(AttemptState::Executing), .. } => {
@@ -115,7 +115,7 @@ impl Examined {
 }
 
 impl Engine {
-    pub async fn diagnose(&self, access: RunAccess, _: Diagnose) -> Result<Diagnosis, Problem> {
+    pub async fn diagnose(&self, access: RunAccess, _: Diagnose) -> Result<Diagnosis> {
         let examined = self.examine(access).await?;
         let (mut causes, run) = (examined.causes(), &examined.summary);
         causes.extend(self.unresolved_references(access, run).await?);
@@ -137,7 +137,7 @@ impl Engine {
         &self,
         access: RunAccess,
         run: &RunSummaryRow,
-    ) -> Result<Option<Cause>, Problem> {
+    ) -> Result<Option<Cause>> {
         let (Some(attempt), None) = (run.attempt, run.lock_state) else { return Ok(None) };
         let shown = self.receipt(access, attempt.sequence()).await?.presentation;
         Ok(has_gaps(&shown.to_string()).then(|| Cause {
@@ -148,11 +148,7 @@ impl Engine {
     }
 
     /// Presents a task afresh. No other node runs, so it has no outside effect.
-    pub async fn recover(
-        &self,
-        access: RunAccess,
-        recover: Recover,
-    ) -> Result<Box<Resumed>, Problem> {
+    pub async fn recover(&self, access: RunAccess, recover: Recover) -> Result<Box<Resumed>> {
         let Recover { node_id, values, audience } = recover;
         let mut tries = Tries::default();
         while tries.allow_another().await {
@@ -204,7 +200,7 @@ impl Engine {
         Err(contended())
     }
 
-    async fn examine(&self, access: RunAccess) -> Result<Examined, Problem> {
+    async fn examine(&self, access: RunAccess) -> Result<Examined> {
         let Found { summary, head, state, is_in_withdrawn_subgraph } = self.find(access).await?;
         let program = match summary.is_withdrawn {
             true => self.current_version(access, &summary).await?,
@@ -220,7 +216,7 @@ impl Engine {
         access: RunAccess,
         head: Head,
         state: &RunState,
-    ) -> Result<Option<String>, Problem> {
+    ) -> Result<Option<String>> {
         if head.attempt.is_none() || !state.takes_no_data() {
             return Ok(None);
         }
@@ -238,7 +234,7 @@ impl Engine {
         &self,
         access: RunAccess,
         run: &RunSummaryRow,
-    ) -> Result<Result<Program, String>, Problem> {
+    ) -> Result<Result<Program, String>> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let located = self
             .library

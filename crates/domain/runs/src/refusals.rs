@@ -1,10 +1,10 @@
 //! The reasons for which a run turns a call away.
 
-use clew_protocol::{AttemptState, Code, ExecutionId, Guard, Problem, Recovery};
+use clew_protocol::{AttemptState, Code, ExecutionId, Guard, Problem, Recovery, Result};
 use clew_store::RunSummaryRow;
 
 /// Refuses a run that has ended, or that a call is in the middle of.
-pub(crate) fn check_idle(run: &RunSummaryRow) -> Result<(), Problem> {
+pub(crate) fn check_idle(run: &RunSummaryRow) -> Result<()> {
     match run {
         RunSummaryRow { attempt: None, .. } => Err(finished(run.id)),
         RunSummaryRow { lock_state: Some(AttemptState::Executing), .. } => Err(processing()),
@@ -44,7 +44,7 @@ pub(crate) fn check_guard(
     guard: &Guard,
     part: &str,
     current: &str,
-) -> Result<(), Problem> {
+) -> Result<()> {
     if run.revision != guard.revision {
         return Err(Problem::stale_revision("run", guard.revision, run.revision));
     }
@@ -58,14 +58,14 @@ pub(crate) fn check_guard(
     Ok(())
 }
 
-pub(crate) fn check_text(field: &str, text: &str, limit: usize) -> Result<(), Problem> {
+pub(crate) fn check_text(field: &str, text: &str, limit: usize) -> Result<()> {
     if text.trim().is_empty() {
         return Err(Problem::invalid(format!("`{field}` is blank. Give it some text.")));
     }
     Problem::check_length(field, text, limit)
 }
 
-pub(crate) fn check_writable(run: &RunSummaryRow) -> Result<(), Problem> {
+pub(crate) fn check_writable(run: &RunSummaryRow) -> Result<()> {
     check_idle(run)?;
     // The person is deciding on what the run holds now.
     if run.is_locked() { Err(locked(run.id)) } else { Ok(()) }

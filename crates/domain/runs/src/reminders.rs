@@ -2,7 +2,7 @@
 
 use clew_protocol::{
     Annotated, Code, EntryKind, Guard, ListReminders, Problem, Recovery, Reminder, ReminderChange,
-    ReminderList, ReminderStatus, RunAccess, stored, to_store,
+    ReminderList, ReminderStatus, Result, RunAccess, stored, to_store,
 };
 use clew_store::{AnnotationChange, RunSummaryRow};
 use serde_json::json;
@@ -25,7 +25,7 @@ impl Engine {
         &self,
         access: RunAccess,
         query: ListReminders,
-    ) -> Result<ReminderList, Problem> {
+    ) -> Result<ReminderList> {
         let revision = self.summary(access).await?.revision;
         let mut reminders = self.reminders(access).await?;
         let reminders_revision = reminders_revision(&reminders);
@@ -37,7 +37,7 @@ impl Engine {
         Ok(ReminderList { reminders, revision, reminders_revision })
     }
 
-    pub(crate) async fn reminders(&self, access: RunAccess) -> Result<Vec<Reminder>, Problem> {
+    pub(crate) async fn reminders(&self, access: RunAccess) -> Result<Vec<Reminder>> {
         let json = self.store.tenant(access.tenant()).await?.reminders(access.run).await?;
         Ok(json.as_deref().map(stored).transpose()?.unwrap_or_default())
     }
@@ -48,7 +48,7 @@ impl Engine {
         run: &RunSummaryRow,
         change: ReminderChange,
         guard: &Guard,
-    ) -> Result<Annotating, Problem> {
+    ) -> Result<Annotating> {
         let before = self.reminders(access).await?;
         let mut after = before.clone();
         // A repeated call carries a guard that the first one has made stale.
@@ -79,7 +79,7 @@ pub(crate) fn reminders_revision(reminders: &[Reminder]) -> String {
 fn added_before<'a>(
     reminders: &'a [Reminder],
     change: &ReminderChange,
-) -> Result<Option<&'a Reminder>, Problem> {
+) -> Result<Option<&'a Reminder>> {
     let ReminderChange::Add { text, idempotency_key: key @ Some(_) } = change else {
         return Ok(None);
     };
@@ -92,7 +92,7 @@ fn added_before<'a>(
     }
 }
 
-fn apply(reminders: &mut Vec<Reminder>, change: ReminderChange) -> Result<Reminder, Problem> {
+fn apply(reminders: &mut Vec<Reminder>, change: ReminderChange) -> Result<Reminder> {
     let is_cancelled = |reminder: &Reminder| reminder.status == ReminderStatus::Cancelled;
     match change {
         ReminderChange::Add { text, idempotency_key } => {
@@ -129,7 +129,7 @@ fn apply(reminders: &mut Vec<Reminder>, change: ReminderChange) -> Result<Remind
     }
 }
 
-fn find<'a>(reminders: &'a mut [Reminder], id: &str) -> Result<&'a mut Reminder, Problem> {
+fn find<'a>(reminders: &'a mut [Reminder], id: &str) -> Result<&'a mut Reminder> {
     let id = id.trim().parse::<Uuid>().ok();
     reminders.iter_mut().find(|reminder| Some(reminder.id) == id).ok_or_else(|| {
         let message = "The run has no reminder with this `reminderId`. See `reminders`.";

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use clew_json::Json;
-use clew_protocol::{EntryKind, ExecutionId, Presentation, Problem, RunAccess, Step, to_store};
+use clew_protocol::{
+    EntryKind, ExecutionId, Presentation, Problem, Result, RunAccess, Step, to_store,
+};
 use clew_runtime::{Tries, is_large, offload_if_large};
 use clew_store::{AuditKind, PastAttempt, RunRow, RunWrite};
 use clew_workflow::{GatedSubgraphs, Terms, Turn};
@@ -46,7 +48,7 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         step: Step,
-    ) -> Result<Box<Presentation>, Problem> {
+    ) -> Result<Box<Presentation>> {
         let attempt = Some(step.attempt);
         let submission = offload_if_large(step.input.footprint(), || Submission::new(step)).await?;
 
@@ -65,7 +67,7 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         submission: &Arc<Submission>,
-    ) -> Result<Box<Presentation>, Problem> {
+    ) -> Result<Box<Presentation>> {
         let (id, attempt) = (access.run, submission.step.attempt);
         let mut tries = Tries::default();
         while tries.allow_another().await {
@@ -109,7 +111,7 @@ impl Engine {
         access: RunAccess,
         row: RunRow,
         submission: &Arc<Submission>,
-    ) -> Result<Option<Box<Presentation>>, Problem> {
+    ) -> Result<Option<Box<Presentation>>> {
         let Step { teleport_to, input, .. } = &submission.step;
         let shut = if row.is_locked { self.shut_lock(access).await? } else { None };
         if shut.as_ref().is_some_and(|lock| lock.node_id.is_none() || teleport_to.is_some()) {
@@ -131,7 +133,7 @@ impl Engine {
         run: Arc<Run>,
         submission: &Arc<Submission>,
         key: Option<Key>,
-    ) -> Result<Option<Box<Presentation>>, Problem> {
+    ) -> Result<Option<Box<Presentation>>> {
         let (head, step) = (run.head, &submission.step);
         if run.state.is_in_subgraph()
             && Box::pin(self.is_in_withdrawn_subgraph(access.tenant(), &run.state)).await?
@@ -185,7 +187,7 @@ async fn answered_in(
     run: ExecutionId,
     past: Option<PastAttempt>,
     submission: &Arc<Submission>,
-) -> Result<i64, Problem> {
+) -> Result<i64> {
     match past.ok_or_else(|| Problem::step_attempt_invalid(run))? {
         PastAttempt::Answered { fingerprint, answered_in } => {
             let again = Arc::clone(submission);

@@ -4,8 +4,8 @@ use std::mem;
 
 use clew_privacy::Screen;
 use clew_protocol::{
-    Audience, Basis, CurrentStep, Diagnose, GetStory, Inspect, LoggedError, Problem, RunAccess,
-    RunDetail, Shown, Story, StoryEntry,
+    Audience, Basis, CurrentStep, Diagnose, GetStory, Inspect, LoggedError, Problem, Result,
+    RunAccess, RunDetail, Shown, Story, StoryEntry,
 };
 use clew_runtime::offload;
 use clew_store::{SHOWN_BYTES, TimelineRow};
@@ -18,7 +18,7 @@ impl Engine {
         &self,
         access: RunAccess,
         GetStory { before, limit }: GetStory,
-    ) -> Result<Box<Story>, Problem> {
+    ) -> Result<Box<Story>> {
         let detail = self.inspect(access, Inspect).await?;
         let (mut step, mut trouble) = (None, None);
         if detail.summary.display_status.is_live() {
@@ -68,7 +68,7 @@ fn entry(
     row: TimelineRow,
     asked: Option<(Vec<u8>, Vec<u8>)>,
     screen: Option<&Screen>,
-) -> Result<StoryEntry, Problem> {
+) -> Result<StoryEntry> {
     let text = |bytes: &[u8]| match (String::from_utf8_lossy(bytes), screen) {
         (text, None) => text.into_owned(),
         (text, Some(screen)) if bytes.len() < SHOWN_BYTES as usize => screen.text(&text),

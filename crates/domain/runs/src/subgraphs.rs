@@ -1,7 +1,7 @@
 //! Finding the workflow that a subgraph node calls.
 
 use clew_library::Reference;
-use clew_protocol::{Actor, Code, ExecutionId, Problem, TenantId, VersionId, WorkflowId};
+use clew_protocol::{Actor, Code, ExecutionId, Problem, Result, TenantId, VersionId, WorkflowId};
 use clew_workflow::{Child, GatedSubgraphs, Program, RunState};
 
 use crate::Engine;
@@ -14,7 +14,7 @@ impl Engine {
         root: &Program,
         graph_id: &str,
         version: Option<&str>,
-    ) -> Result<Child, Problem> {
+    ) -> Result<Child> {
         let program = match version {
             Some(version) => self.enter(actor, root, graph_id, version).await?,
             None => self.current_program(actor, root, graph_id).await?,
@@ -29,7 +29,7 @@ impl Engine {
         actor: Actor,
         root: &Program,
         name: &str,
-    ) -> Result<Program, Problem> {
+    ) -> Result<Program> {
         let (mut tenant, mut reference) =
             (self.store.tenant(actor.tenant).await?, Reference::parse(name)?);
         if let Some(user) =
@@ -54,7 +54,7 @@ impl Engine {
         root: &Program,
         graph_id: &str,
         version: &str,
-    ) -> Result<Program, Problem> {
+    ) -> Result<Program> {
         let version = version.parse().map_err(Problem::internal)?;
         let program = self.library.program(actor.tenant, version).await?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -80,7 +80,7 @@ impl Engine {
         actor: Actor,
         state: &RunState,
         other: Option<&Program>,
-    ) -> Result<GatedSubgraphs, Problem> {
+    ) -> Result<GatedSubgraphs> {
         let workflows: Vec<_> = state.programs().chain(other).map(|it| &*it.workflow).collect();
         if workflows.iter().all(|it| it.subgraph_ids().next().is_none()) {
             return Ok(GatedSubgraphs::new());
@@ -95,7 +95,7 @@ impl Engine {
         &self,
         tenant: TenantId,
         state: &RunState,
-    ) -> Result<bool, Problem> {
+    ) -> Result<bool> {
         let open = state.programs().skip(1).map(|it| &*it.version_id);
         Ok(!self.withdrawn_among(tenant, open.collect()).await?.is_empty())
     }
@@ -105,7 +105,7 @@ impl Engine {
         &self,
         tenant: TenantId,
         state: &RunState,
-    ) -> Result<Vec<String>, Problem> {
+    ) -> Result<Vec<String>> {
         let versions = state.pins().subgraphs().map(|(_, version)| version);
         let withdrawn = self.withdrawn_among(tenant, versions.collect()).await?;
         let pins = state
@@ -119,7 +119,7 @@ impl Engine {
         &self,
         tenant: TenantId,
         versions: Vec<&str>,
-    ) -> Result<Vec<VersionId>, Problem> {
+    ) -> Result<Vec<VersionId>> {
         if versions.is_empty() {
             return Ok(Vec::new());
         }
@@ -133,6 +133,6 @@ impl Engine {
     }
 }
 
-fn workflow_id(program: &Program) -> Result<WorkflowId, Problem> {
+fn workflow_id(program: &Program) -> Result<WorkflowId> {
     program.workflow_id.parse().map_err(Problem::internal)
 }

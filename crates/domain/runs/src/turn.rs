@@ -3,7 +3,7 @@
 use std::{mem, sync::Arc};
 
 use clew_briefing::Journal;
-use clew_protocol::{Audience, EntryKind, Presentation, Problem, RunAccess};
+use clew_protocol::{Audience, EntryKind, Presentation, Problem, Result, RunAccess};
 use clew_runtime::{Place, Span, offload, offload_if_large};
 use clew_store::{Alongside, Committed, HoldChanges, PinLockChange, RunWrite};
 use clew_workflow::{Environment, Outcome, RunState, Turn};
@@ -84,7 +84,7 @@ impl Engine {
     pub(crate) async fn take_turn(
         self: &Arc<Self>,
         mut call: Call,
-    ) -> Result<Option<Box<Presentation>>, Problem> {
+    ) -> Result<Option<Box<Presentation>>> {
         let mut pretended = Effects::pretended(call.access, call.is_heavy);
         let mut outcome = self.play(&call.open, &mut pretended).await?;
         let mut writing_notes = None;
@@ -125,7 +125,7 @@ impl Engine {
         call: Call,
         mut outcome: Box<Outcome>,
         mut alongside: Alongside,
-    ) -> Result<Taken, Problem> {
+    ) -> Result<Taken> {
         let Call { access, audience, head, kept, mut write, journal, is_heavy, .. } = call;
         write.entry.model = audience.model().map(Into::into);
         keep_notes_seen(&mut write, mem::take(&mut outcome.notes_seen))?;

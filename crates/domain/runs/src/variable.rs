@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use clew_protocol::{
-    Code, EntryKind, ListVariables, Problem, RunAccess, SetVariable, Variable, VariableList,
-    VariableSet, WritePhase,
+    Code, EntryKind, ListVariables, Problem, Result, RunAccess, SetVariable, Variable,
+    VariableList, VariableSet, WritePhase,
 };
 use clew_runtime::{Tries, offload};
 use clew_store::{Alongside, RunSummaryRow, RunWrite};
@@ -28,7 +28,7 @@ impl Engine {
         &self,
         access: RunAccess,
         query: ListVariables,
-    ) -> Result<VariableList, Problem> {
+    ) -> Result<VariableList> {
         let Loaded { summary: run, state, .. } = self.load(access).await?;
         offload(move || list(&run, &state, query)).await
     }
@@ -38,7 +38,7 @@ impl Engine {
         &self,
         access: RunAccess,
         change: SetVariable,
-    ) -> Result<VariableSet, Problem> {
+    ) -> Result<VariableSet> {
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let Loaded { summary: run, state, .. } = self.load(access).await?;
@@ -110,7 +110,7 @@ fn apply(
     mut state: RunState,
     mut write: Box<RunWrite>,
     change: SetVariable,
-) -> Result<(Box<RunWrite>, VariableSet), Problem> {
+) -> Result<(Box<RunWrite>, VariableSet)> {
     let SetVariable { name, mut value, decoded, expected_context_revision, .. } = change;
     if context_revision(&state.variables()) != expected_context_revision {
         let message = "`expectedContextRevision` is stale: the run's variables have changed. \

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use clew_protocol::{Problem, TenantId, excerpt};
+use clew_protocol::{Problem, Result, TenantId, excerpt};
 use hyper::{
     Request,
     header::{ACCEPT, HeaderValue},
@@ -29,7 +29,7 @@ pub enum NoReply {
 
 impl Courier {
     /// Refuses a URL over which a credential or a signing key would travel in the clear.
-    pub fn check_secure_url(&self, text: &str) -> Result<Url, Problem> {
+    pub fn check_secure_url(&self, text: &str) -> Result<Url> {
         let url = self.outbound.check_url(text)?;
         let is_loopback = match url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -42,7 +42,7 @@ impl Courier {
         Ok(url)
     }
 
-    pub fn check_endpoint_url(&self, template: &str) -> Result<(), Problem> {
+    pub fn check_endpoint_url(&self, template: &str) -> Result<()> {
         let sample = |value| fill(template, |_| Ok(value)).map_err(Problem::invalid);
         let [one, other] = [sample("1")?, sample("2")?];
         let (one, other) = (self.check_secure_url(&one)?, self.check_secure_url(&other)?);
@@ -66,7 +66,7 @@ impl Courier {
         tenant: TenantId,
         name: &str,
         parameters: &BTreeMap<String, String>,
-    ) -> Result<Result<Value, NoReply>, Problem> {
+    ) -> Result<Result<Value, NoReply>> {
         let mut transaction = self.store.tenant(tenant).await?;
         let Some(endpoint) = transaction.endpoints().await?.into_iter().find(|it| it.name == name)
         else {

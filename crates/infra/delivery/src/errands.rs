@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use clew_protocol::{Problem, TenantId};
+use clew_protocol::{Problem, Result, TenantId};
 use clew_runtime::Sensitive;
 use clew_store::Sealed;
 use hyper::{Request, Response};
@@ -40,12 +40,7 @@ impl Courier {
         mailer.send_plain(&self.outbound, to, subject, text, Instant::now() + TIME_LIMIT).await
     }
 
-    pub fn seal(
-        &self,
-        tenant: TenantId,
-        name: &str,
-        secret: &Sensitive,
-    ) -> Result<Sealed, Problem> {
+    pub fn seal(&self, tenant: TenantId, name: &str, secret: &Sensitive) -> Result<Sealed> {
         self.keyring.seal(tenant, name.into(), secret)
     }
 

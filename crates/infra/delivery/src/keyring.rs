@@ -7,7 +7,7 @@ use chacha20poly1305::{
     XChaCha20Poly1305,
     aead::{Aead, KeyInit, Payload},
 };
-use clew_protocol::{Code, Problem, TenantId};
+use clew_protocol::{Code, Problem, Result, TenantId};
 use clew_runtime::Sensitive;
 use clew_store::Sealed;
 use sha2::{Digest, Sha256};
@@ -59,12 +59,7 @@ impl Keyring {
         self.0.iter().map(|key| key.id.as_str())
     }
 
-    pub fn seal(
-        &self,
-        tenant: TenantId,
-        name: String,
-        secret: &Sensitive,
-    ) -> Result<Sealed, Problem> {
+    pub fn seal(&self, tenant: TenantId, name: String, secret: &Sensitive) -> Result<Sealed> {
         let key = self.0.first().ok_or_else(|| {
             let message = "This server has no key to encrypt secrets with. Its operator must set \
                            CLEW_ENCRYPTION_KEYS.";

@@ -1,6 +1,6 @@
 //! Moving secrets to the newest key, so that older ones can be dropped.
 
-use clew_protocol::{Problem, TenantId};
+use clew_protocol::{Problem, Result, TenantId};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -18,7 +18,7 @@ pub struct KeyUse {
 
 impl Courier {
     /// The keys that this process has, then any others that secrets are stored under.
-    pub async fn key_use(&self) -> Result<Vec<KeyUse>, Problem> {
+    pub async fn key_use(&self) -> Result<Vec<KeyUse>> {
         let mut counts = self.store.count_secrets_by_key().await?;
         let known = self.keyring.ids().zip(1..).map(|(id, position)| KeyUse {
             id: id.into(),
@@ -31,7 +31,7 @@ impl Courier {
     }
 
     /// Encrypts again whatever is under an older key. Any number of processes may do so at once.
-    pub async fn reencrypt_secrets(&self) -> Result<(), Problem> {
+    pub async fn reencrypt_secrets(&self) -> Result<()> {
         let older: Vec<String> = self.keyring.ids().skip(1).map(String::from).collect();
         if older.is_empty() {
             return Ok(());
@@ -51,7 +51,7 @@ impl Courier {
         id: TenantId,
         older: &[String],
         after: &str,
-    ) -> Result<Option<String>, Problem> {
+    ) -> Result<Option<String>> {
         let mut tenant = self.store.tenant(id).await?;
         let mut batch = tenant.lock_secrets(older, after, SECRETS_PER_COMMIT).await?;
         for sealed in &batch {

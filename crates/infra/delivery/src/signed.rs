@@ -1,7 +1,7 @@
 //! Requests signed as the Standard Webhooks specification has it.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use clew_protocol::{Problem, Timestamp};
+use clew_protocol::{Problem, Result, Timestamp};
 use clew_runtime::Sensitive;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
@@ -56,7 +56,7 @@ pub(crate) struct Event<T> {
 
 impl Endpoint {
     /// An endpoint with a new secret.
-    pub(crate) fn create(outbound: &Outbound, url: &str) -> Result<Self, Problem> {
+    pub(crate) fn create(outbound: &Outbound, url: &str) -> Result<Self> {
         Ok(Self { url: outbound.check_url(url)?, secret: SigningSecret::generate() })
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
-use clew_protocol::{Code, Problem, Request, Resend};
+use clew_protocol::{Code, Problem, Request, Resend, Result};
 use clew_runtime::{Settings, Span};
 use hyper::header::{HeaderMap, HeaderValue};
 use tokio::{
@@ -69,7 +69,7 @@ struct Call {
 }
 
 impl Call {
-    async fn new(request: Request, deadline: Deadline) -> Result<Self, Problem> {
+    async fn new(request: Request, deadline: Deadline) -> Result<Self> {
         Ok(Self {
             affinity: request.affinity().unwrap_or_else(rand::random),
             resend: request.resend(),

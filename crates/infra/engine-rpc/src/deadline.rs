@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clew_protocol::{Code, Problem, Recovery, Resend};
+use clew_protocol::{Code, Problem, Recovery, Resend, Result};
 use hyper::header::HeaderValue;
 use tokio::time::{Instant, timeout_at};
 
@@ -29,8 +29,8 @@ impl Deadline {
     pub(crate) async fn enforce<T>(
         self,
         resend: Resend,
-        work: impl Future<Output = Result<T, Problem>>,
-    ) -> Result<T, Problem> {
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         if Instant::now() < self.0
             && let Ok(answer) = timeout_at(self.0, work).await
         {

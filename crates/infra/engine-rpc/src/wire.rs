@@ -7,7 +7,7 @@
 use std::io;
 
 use bytes::Bytes;
-use clew_protocol::{Problem, Reply};
+use clew_protocol::{Problem, Reply, Result};
 use clew_runtime::{is_large, offload, offload_if_large};
 use hyper::header::HeaderName;
 use serde::{Serialize, de::DeserializeOwned};
@@ -21,10 +21,10 @@ pub(crate) const TRACE: HeaderName = HeaderName::from_static(clew_runtime::TRACE
 /// Well above what a client may send: an answer travels both as text and decoded, and escapes grow.
 pub(crate) const MAX_BODY_BYTES: usize = 128 * 1024 * 1024;
 
-pub(crate) type Answer = Result<Reply, Problem>;
+pub(crate) type Answer = Result<Reply>;
 
 /// A message's size is not known until it is written, so a large one is begun twice.
-pub(crate) async fn encode(message: impl Serialize + Send + 'static) -> Result<Bytes, Problem> {
+pub(crate) async fn encode(message: impl Serialize + Send + 'static) -> Result<Bytes> {
     let mut small = SmallBuffer(Vec::with_capacity(1024));
     if serde_json::to_writer(&mut small, &message).is_ok() {
         return Ok(small.0.into());
@@ -34,9 +34,7 @@ pub(crate) async fn encode(message: impl Serialize + Send + 'static) -> Result<B
 }
 
 /// The error gives only a position, since the parser's own message may quote an agent's text.
-pub(crate) async fn decode<T: DeserializeOwned + Send + 'static>(
-    json: Bytes,
-) -> Result<T, Problem> {
+pub(crate) async fn decode<T: DeserializeOwned + Send + 'static>(json: Bytes) -> Result<T> {
     let message = offload_if_large(json.len(), move || serde_json::from_slice(&json)).await?;
     message.map_err(|error| {
         let at = error.column();

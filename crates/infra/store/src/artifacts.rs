@@ -82,7 +82,7 @@ impl TenantTx {
             content.as_bytes(),
             name.map(str::as_bytes),
         );
-        Ok(updated.execute(&mut *self.tx).await?.rows_affected() == 1)
+        Ok(self.execute(updated).await? == 1)
     }
 
     pub async fn delete_artifact(&mut self, user: UserId, id: ArtifactId) -> Result<bool> {
@@ -93,7 +93,7 @@ impl TenantTx {
             user.uuid(),
             id.uuid(),
         );
-        Ok(deleted.execute(&mut *self.tx).await?.rows_affected() == 1)
+        Ok(self.execute(deleted).await? == 1)
     }
 
     /// Newest first.

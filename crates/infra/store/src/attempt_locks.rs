@@ -151,7 +151,7 @@ impl TenantTx {
         owner: Uuid,
         lease: Duration,
     ) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into claims
                  (tenant_id, execution_id, operation, attempt_id, fingerprint, owner, fence, expires_at)
              values ($1, $2, $3, $4, $5, $6, $7, clock_timestamp() + make_interval(secs => $8))",
@@ -163,21 +163,17 @@ impl TenantTx {
             owner,
             locked.fence,
             lease.as_secs_f64(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub(crate) async fn discard_attempt_lock(&mut self, run: ExecutionId) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "delete from claims
              where tenant_id = $1 and execution_id = $2 and state = 'outcome_unknown'",
             self.id.uuid(),
             run.uuid(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

@@ -58,7 +58,7 @@ impl TenantTx {
             Initiator::Operator(address) => (Some(Actor::operator(self.id, address)), address),
             Initiator::Member(actor) => (Some(actor), actor.address),
         };
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into audit_events
                  (tenant_id, id, kind, user_id, credential_id, address, subject_id, outcome, detail)
              values ($1, $2, $3, $4, $5, $6::text::inet, $7, $8, $9)",
@@ -71,10 +71,8 @@ impl TenantTx {
             subject,
             outcome,
             detail.map(|detail| detail.to_string()),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }
 

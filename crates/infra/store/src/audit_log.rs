@@ -206,10 +206,13 @@ impl AuditSnapshot {
             "select user_id, handle from members where tenant_id = $1 and user_id = any ($2)",
             self.0.id.uuid(),
             users,
-        )
-        .fetch_all(&mut *self.0.tx)
-        .await?;
-        Ok(members.into_iter().map(|member| (member.user_id, member.handle)).collect())
+        );
+        Ok(members
+            .fetch_all(&mut *self.0.tx)
+            .await?
+            .into_iter()
+            .map(|member| (member.user_id, member.handle))
+            .collect())
     }
 }
 

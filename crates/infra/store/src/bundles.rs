@@ -42,7 +42,7 @@ impl TenantTx {
     }
 
     pub(crate) async fn put_bundle(&mut self, run: ExecutionId, bundle: &NewBundle) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into bundles (tenant_id, execution_id, attempt_id, secret_hash, files, expires_at)
              values ($1, $2, $3, $4, $5, now() + make_interval(mins => $6))
              on conflict (tenant_id, execution_id) do update
@@ -53,9 +53,7 @@ impl TenantTx {
             bundle.secret_hash.as_slice(),
             bundle.files,
             LIFETIME_MINUTES,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

@@ -60,15 +60,13 @@ impl TenantTx {
     }
 
     pub async fn set_protected(&mut self, workflow: WorkflowId, is_protected: bool) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "update workflows set is_protected = $3 where tenant_id = $1 and id = $2",
             self.id.uuid(),
             workflow.uuid(),
             is_protected,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// The workflows that `user` owns, or with `oversees`, also those that are protected, that wait
@@ -117,7 +115,7 @@ impl TenantTx {
     /// cannot bring it back after its owner has changed it.
     pub async fn put_draft(&mut self, workflow: WorkflowId, draft: &NewDraft<'_>) -> Result<()> {
         self.admit_bytes(draft.definition.len() + draft.source.map_or(0, str::len)).await?;
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into workflow_drafts as old
                  (tenant_id, workflow_id, id, definition, source, visibility)
              select $1, $2, $3, $4, $5, nullif($6, visibility)
@@ -131,20 +129,16 @@ impl TenantTx {
             draft.definition,
             draft.source.map(str::as_bytes),
             draft.visibility as _,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub async fn delete_draft(&mut self, workflow: WorkflowId) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "delete from workflow_drafts where tenant_id = $1 and workflow_id = $2",
             self.id.uuid(),
             workflow.uuid(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

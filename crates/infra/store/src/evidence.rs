@@ -49,17 +49,15 @@ impl TenantTx {
     }
 
     pub async fn put_endpoint(&mut self, endpoint: &EndpointRow) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into evidence_endpoints (tenant_id, name, url, header) values ($1, $2, $3, $4)
              on conflict (tenant_id, name) do update set url = $3, header = $4",
             self.id.uuid(),
             endpoint.name,
             endpoint.url,
             endpoint.header,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Its credential goes with it. False if there is no such endpoint.
@@ -85,7 +83,7 @@ impl TenantTx {
     }
 
     pub async fn put_issuer(&mut self, issuer: &IssuerRow) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into trusted_issuers (tenant_id, name, provider, url, repository, definition)
              values ($1, $2, $3, $4, $5, $6)
              on conflict (tenant_id, name)
@@ -96,10 +94,8 @@ impl TenantTx {
             issuer.url,
             issuer.repository,
             issuer.definition,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// False if there is no such issuer.
@@ -109,7 +105,7 @@ impl TenantTx {
             self.id.uuid(),
             name,
         );
-        Ok(deleted.execute(&mut *self.tx).await?.rows_affected() == 1)
+        Ok(self.execute(deleted).await? == 1)
     }
 
     /// For a caller who has no credential that suspension would stop.

@@ -78,7 +78,7 @@ impl TenantTx {
         code_hash: &[u8],
         code_lifetime: Duration,
     ) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "with granted as (
                  insert into oauth_grants
                      (tenant_id, id, user_id, client_id, client_name, scopes, resources,
@@ -99,10 +99,8 @@ impl TenantTx {
             grant.rotation_salt,
             code_lifetime.as_secs_f64(),
             code_hash,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub async fn grant(&mut self, id: TokenId) -> Result<Option<Grant>> {
@@ -166,7 +164,7 @@ impl TenantTx {
         next_hash: &[u8],
         lifetime: Duration,
     ) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "with rotated as (
                  update oauth_grants
                  set generation = generation + 1, refreshed_at = now(),
@@ -184,10 +182,8 @@ impl TenantTx {
             id.uuid(),
             next_hash,
             lifetime.as_secs_f64(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Returns whether it was still to be revoked.
@@ -200,7 +196,7 @@ impl TenantTx {
             id.uuid(),
             holder.map(UserId::uuid),
         );
-        Ok(revoked.execute(&mut *self.tx).await?.rows_affected() > 0)
+        Ok(self.execute(revoked).await? > 0)
     }
 
     /// The live grants, newest first: everybody's, or one holder's.

@@ -97,16 +97,14 @@ impl TenantTx {
     }
 
     pub async fn set_deletion_asked(&mut self, workflow: WorkflowId, is_asked: bool) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "update workflows set deletion_asked_at = case when $3 then now() end
              where tenant_id = $1 and id = $2",
             self.id.uuid(),
             workflow.uuid(),
             is_asked,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// The values that these notes had, each by its key, its version and the millisecond at which it

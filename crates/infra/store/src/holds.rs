@@ -118,7 +118,7 @@ impl TenantTx {
     /// Gives up the lease on a hold, until `pause` has passed or it expires.
     pub async fn postpone_hold(&mut self, at: Visit, pause: Duration, remark: &str) -> Result<()> {
         let remark = without_nul(remark);
-        sqlx::query!(
+        let change = sqlx::query!(
             "update holds
              set due_at = least(now() + make_interval(secs => $4), expires_at), remark = $5
              where (tenant_id, execution_id, visit) = ($1, $2, $3) and result is null",
@@ -127,10 +127,8 @@ impl TenantTx {
             at.number,
             pause.as_secs_f64(),
             &*remark,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// The row version of each of these runs that there is.
@@ -200,7 +198,7 @@ impl TenantTx {
         .await?;
         let Some(approval) = approval else { return Ok(()) };
         // Administrators stand in for a starter, and are not troubled where the starter will do.
-        sqlx::query!(
+        let change = sqlx::query!(
             "with told as (
                  select approver.* from holds h, approvers_of(h) approver
                  where (h.tenant_id, h.execution_id, h.visit) = ($1, $2, $3)
@@ -213,9 +211,7 @@ impl TenantTx {
             hold.visit,
             approval.notice.as_bytes(),
             approval.approvers.is_empty() && approval.quorum == 1,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

@@ -198,7 +198,7 @@ impl TenantTx {
         fn column<'a, T>(rows: &'a [NewKnowledge], read: impl Fn(&'a NewKnowledge) -> T) -> Vec<T> {
             rows.iter().map(read).collect()
         }
-        sqlx::query!(
+        let change = sqlx::query!(
             "with retired as (
                  update knowledge set replaced_in = $5 where tenant_id = $1 and id = any ($6)
              )
@@ -226,10 +226,8 @@ impl TenantTx {
             column(added, |it| it.file_names.as_slice()) as _,
             column(added, |it| it.files.as_slice()) as _,
             column(added, |it| it.digest.as_slice()) as _,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// How many items are live `besides` these, and their bytes: the tenant's shared ones, or one person's.

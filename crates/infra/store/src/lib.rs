@@ -78,7 +78,9 @@ mod workflows;
 use std::sync::Arc;
 
 use clew_protocol::{Quotas, TenantId};
-use sqlx::{AssertSqlSafe, Connection, PgPool, Postgres, Transaction};
+use sqlx::{
+    AssertSqlSafe, Connection, PgPool, Postgres, Transaction, postgres::PgArguments, query::Query,
+};
 
 pub use annotations::AnnotationChange;
 pub use approvals::{ApproverRow, DecisionRow, PendingApproval};
@@ -229,6 +231,11 @@ impl TenantTx {
             self.id = id;
         }
         Ok(())
+    }
+
+    /// Returns how many rows it has changed.
+    async fn execute(&mut self, query: Query<'_, Postgres, PgArguments>) -> Result<u64> {
+        Ok(query.execute(&mut *self.tx).await?.rows_affected())
     }
 
     pub async fn commit(self) -> Result<()> {

@@ -139,7 +139,7 @@ impl TenantTx {
 
     pub async fn update_member(&mut self, member: &MemberRow) -> Result<()> {
         let name = without_nul(&member.name);
-        sqlx::query!(
+        let change = sqlx::query!(
             "update members set role = $3, status = $4, name = $5
              where tenant_id = $1 and user_id = $2",
             self.id.uuid(),
@@ -147,10 +147,8 @@ impl TenantTx {
             member.role as _,
             member.status as _,
             &*name,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Takes away every way in that a member has, and every way of reaching them.

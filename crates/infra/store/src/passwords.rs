@@ -117,7 +117,7 @@ impl TenantTx {
 
     /// It replaces the member's last link of that kind.
     pub async fn put_link(&mut self, link: &NewLink<'_>) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into password_links (tenant_id, user_id, kind, secret_hash, issued_by, expires_at)
              values ($1, $2, $3, $4, $5, now() + make_interval(secs => $6))
              on conflict (tenant_id, user_id, kind) do update
@@ -128,10 +128,8 @@ impl TenantTx {
             link.secret_hash,
             link.issued_by.map(UserId::uuid),
             link.lifetime.as_secs_f64(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Returns whether the link was still there to be used.
@@ -141,28 +139,24 @@ impl TenantTx {
             self.id.uuid(),
             secret_hash,
         );
-        Ok(deleted.execute(&mut *self.tx).await?.rows_affected() > 0)
+        Ok(self.execute(deleted).await? > 0)
     }
 
     pub async fn delete_links_for(&mut self, user: UserId) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "delete from password_links where tenant_id = $1 and user_id = $2",
             self.id.uuid(),
             user.uuid(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub async fn delete_links_issued_by(&mut self, user: UserId) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "delete from password_links where tenant_id = $1 and issued_by = $2",
             self.id.uuid(),
             user.uuid(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

@@ -91,7 +91,6 @@ impl TenantTx {
                 run,
             ),
         };
-        query.execute(&mut *self.tx).await?;
-        Ok(())
+        self.execute(query).await.map(drop)
     }
 }

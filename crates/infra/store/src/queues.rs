@@ -17,13 +17,11 @@ pub enum Queue {
 impl TenantTx {
     /// Waits for those ahead. Those behind wait until the transaction ends.
     pub async fn join_queue(&mut self, user: UserId, at: Queue) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "select pg_advisory_xact_lock(uuid_hash_extended($1, $2))",
             user.uuid(),
             at as i64,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

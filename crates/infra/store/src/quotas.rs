@@ -62,7 +62,6 @@ impl TenantTx {
                 name
             ),
         };
-        change.execute(&mut *self.tx).await?;
-        Ok(())
+        self.execute(change).await.map(drop)
     }
 }

@@ -70,16 +70,14 @@ impl TenantTx {
     }
 
     pub async fn set_visibility(&mut self, workflow: WorkflowId, to: Visibility) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "update workflows set visibility = $3, updated_at = now()
              where tenant_id = $1 and id = $2",
             self.id.uuid(),
             workflow.uuid(),
             to as _,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Its versions stay, for the runs that are pinned to them. False if it is gone already, or
@@ -92,6 +90,6 @@ impl TenantTx {
             workflow.uuid(),
             revision,
         );
-        Ok(deleted.execute(&mut *self.tx).await?.rows_affected() == 1)
+        Ok(self.execute(deleted).await? == 1)
     }
 }

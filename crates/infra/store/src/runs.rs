@@ -265,7 +265,7 @@ impl TenantTx {
     /// For a query whose best index depends on which of its filters are given.
     pub(crate) async fn plan_for_each_call(&mut self) -> Result<()> {
         let setting = sqlx::query!("set local plan_cache_mode = force_custom_plan");
-        Ok(setting.execute(&mut *self.tx).await.map(drop)?)
+        self.execute(setting).await.map(drop)
     }
 
     /// In the order of `ids`. PostgreSQL plans this for each call, and as joins the subqueries would

@@ -82,7 +82,7 @@ impl TenantTx {
     /// False if another process has sealed this batch first, or the tenant is being erased.
     pub async fn add_seal(&mut self, row: &SealRow, last_record_at: Timestamp) -> Result<bool> {
         let Seal { batch, records, digest, previous, sealed_at, signature } = row.seal;
-        let added = sqlx::query!(
+        let change = sqlx::query!(
             "insert into audit_seals (
                  tenant_id, batch, ends_before, last_record_at, records, digest, previous,
                  sealed_at, signature
@@ -99,10 +99,8 @@ impl TenantTx {
             &previous.0[..],
             sealed_at as _,
             &signature.0[..],
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(added.rows_affected() == 1)
+        );
+        Ok(self.execute(change).await? == 1)
     }
 
     /// The batch that each of these sealed positions is in.
@@ -121,7 +119,7 @@ impl TenantTx {
     }
 
     pub async fn add_removal(&mut self, removal: &Removal) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into audit_removals (tenant_id, batch, removed_at, hashes, signature)
              values ($1, $2, $3, $4, $5)",
             self.id.uuid(),
@@ -129,9 +127,7 @@ impl TenantTx {
             removal.removed_at as _,
             Hash::join(&removal.hashes),
             &removal.signature.0[..],
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

@@ -29,10 +29,13 @@ impl Store {
     pub async fn count_secrets_by_key(&self) -> Result<BTreeMap<String, i64>> {
         let rows = sqlx::query!(
             r#"select key_id as "key_id!", secrets as "secrets!" from count_secrets_by_key()"#
-        )
-        .fetch_all(&self.pool)
-        .await?;
-        Ok(rows.into_iter().map(|row| (row.key_id, row.secrets)).collect())
+        );
+        Ok(rows
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .map(|row| (row.key_id, row.secrets))
+            .collect())
     }
 
     pub async fn tenants_using_keys(&self, key_ids: &[String]) -> Result<Vec<TenantId>> {
@@ -77,31 +80,27 @@ impl TenantTx {
 
     /// Leaves a secret of the same name as it is.
     pub async fn add_secret(&mut self, secret: &Sealed) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into secrets (tenant_id, name, key_id, ciphertext) values ($1, $2, $3, $4)
              on conflict do nothing",
             self.id.uuid(),
             secret.name,
             secret.key_id,
             secret.ciphertext,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub async fn put_secret(&mut self, secret: &Sealed) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into secrets (tenant_id, name, key_id, ciphertext) values ($1, $2, $3, $4)
              on conflict (tenant_id, name) do update set key_id = $3, ciphertext = $4",
             self.id.uuid(),
             secret.name,
             secret.key_id,
             secret.ciphertext,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Deletes the secret of a row that was just deleted, and says whether there was such a row.

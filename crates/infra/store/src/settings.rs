@@ -10,10 +10,13 @@ impl TenantTx {
         let rows = sqlx::query!(
             r#"select key, value as "value: Text" from tenant_settings where tenant_id = $1"#,
             self.id.uuid(),
-        )
-        .fetch_all(&mut *self.tx)
-        .await?;
-        Ok(rows.into_iter().map(|row| (row.key, row.value.into())).collect())
+        );
+        Ok(rows
+            .fetch_all(&mut *self.tx)
+            .await?
+            .into_iter()
+            .map(|row| (row.key, row.value.into()))
+            .collect())
     }
 
     pub async fn setting(&mut self, key: &str) -> Result<Option<String>> {
@@ -31,10 +34,13 @@ impl TenantTx {
                where tenant_id = $1 and right(key, length($2)) = $2"#,
             self.id.uuid(),
             suffix,
-        )
-        .fetch_all(&mut *self.tx)
-        .await?;
-        Ok(rows.into_iter().map(|row| (row.key, row.value.into())).collect())
+        );
+        Ok(rows
+            .fetch_all(&mut *self.tx)
+            .await?
+            .into_iter()
+            .map(|row| (row.key, row.value.into()))
+            .collect())
     }
 
     pub async fn count_settings(&mut self) -> Result<i64> {
@@ -46,26 +52,22 @@ impl TenantTx {
     }
 
     pub async fn delete_setting(&mut self, key: &str) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "delete from tenant_settings where tenant_id = $1 and key = $2",
             self.id.uuid(),
             key
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub async fn put_setting(&mut self, key: &str, value: &str) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into tenant_settings (tenant_id, key, value) values ($1, $2, $3)
              on conflict (tenant_id, key) do update set value = $3",
             self.id.uuid(),
             key,
             value.as_bytes(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

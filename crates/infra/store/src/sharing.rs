@@ -137,7 +137,7 @@ impl TenantTx {
     }
 
     pub async fn accept_invite(&mut self, user: UserId, id: InviteId) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "with accepted as (
                  update workflow_invites set accepted_by = $2 where tenant_id = $1 and id = $3
                  returning workflow_id
@@ -148,10 +148,8 @@ impl TenantTx {
             self.id.uuid(),
             user.uuid(),
             id.uuid(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// One page, oldest first, and how many there are.
@@ -189,6 +187,6 @@ impl TenantTx {
             workflow.uuid(),
             user.uuid(),
         );
-        Ok(deleted.execute(&mut *self.tx).await?.rows_affected() == 1)
+        Ok(self.execute(deleted).await? == 1)
     }
 }

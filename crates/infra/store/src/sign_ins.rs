@@ -45,7 +45,7 @@ impl TenantTx {
         secret_hash: &[u8],
         lifetime: Duration,
     ) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into sign_ins (tenant_id, id, user_id, secret_hash, expires_at)
              values ($1, $2, $3, $4, now() + make_interval(secs => $5))",
             self.id.uuid(),
@@ -53,31 +53,25 @@ impl TenantTx {
             user.uuid(),
             secret_hash,
             lifetime.as_secs_f64(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub async fn end_sign_in(&mut self, id: TokenId) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "delete from sign_ins where tenant_id = $1 and id = $2",
             self.id.uuid(),
             id.uuid()
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub async fn end_sign_ins_of(&mut self, user: UserId) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "delete from sign_ins where tenant_id = $1 and user_id = $2",
             self.id.uuid(),
             user.uuid(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

@@ -29,7 +29,7 @@ impl TenantTx {
         source: &str,
     ) -> Result<()> {
         self.admit_bytes(source.len()).await?;
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into workflow_sources (tenant_id, workflow_id, revision, id, source)
              values ($1, $2, $3, $4, $5)
              on conflict (tenant_id, workflow_id, revision) do update set id = $4, source = $5",
@@ -38,10 +38,8 @@ impl TenantTx {
             revision,
             VersionId::generate().uuid(),
             source.as_bytes(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Names the text that an editor would open now. Every save changes it: of a revision, of a

@@ -37,7 +37,7 @@ impl TenantTx {
     }
 
     pub async fn put_sso_provider(&mut self, provider: &ProviderRow) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into sso_providers (tenant_id, issuer, client_id, domains, join_as)
              values ($1, $2, $3, $4, $5)
              on conflict (tenant_id)
@@ -47,10 +47,8 @@ impl TenantTx {
             provider.client_id,
             &provider.domains,
             provider.join_as as _,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// With its secret and its subjects, whose sign-ins end. Returns whether there was one.
@@ -65,7 +63,7 @@ impl TenantTx {
              delete from sso_providers where tenant_id = $1",
             self.id.uuid(),
         );
-        let existed = deleted.execute(&mut *self.tx).await?.rows_affected() > 0;
+        let existed = self.execute(deleted).await? > 0;
         self.delete_secret_of(existed.then(|| SSO_SECRET.into())).await
     }
 
@@ -87,6 +85,6 @@ impl TenantTx {
             user.uuid(),
             subject,
         );
-        Ok(inserted.execute(&mut *self.tx).await?.rows_affected() > 0)
+        Ok(self.execute(inserted).await? > 0)
     }
 }

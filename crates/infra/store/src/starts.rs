@@ -144,15 +144,13 @@ impl TenantTx {
 
     /// False means that another call has answered the attempt meanwhile.
     pub async fn refuse_start(&mut self, id: StartAttemptId, receipt: &[u8]) -> Result<bool> {
-        let refused = sqlx::query!(
+        let change = sqlx::query!(
             "update start_attempts set refusal = $3
              where tenant_id = $1 and id = $2 and refusal is null",
             self.id.uuid(),
             id.uuid(),
             receipt,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(refused.rows_affected() == 1)
+        );
+        Ok(self.execute(change).await? == 1)
     }
 }

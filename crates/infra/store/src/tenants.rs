@@ -19,7 +19,7 @@ impl TenantTx {
             self.id.uuid(),
             slug,
         );
-        Ok(created.execute(&mut *self.tx).await?.rows_affected() > 0)
+        Ok(self.execute(created).await? > 0)
     }
 
     /// `None` if there is no such tenant.

@@ -100,6 +100,6 @@ impl TenantTx {
             self.id.uuid(),
             secret_hash,
         );
-        Ok(deleted.execute(&mut *self.tx).await?.rows_affected() == 1)
+        Ok(self.execute(deleted).await? == 1)
     }
 }

@@ -123,13 +123,13 @@ impl TenantTx {
             id.uuid(),
             holder.map(UserId::uuid),
         );
-        Ok(revoked.execute(&mut *self.tx).await?.rows_affected() > 0)
+        Ok(self.execute(revoked).await? > 0)
     }
 
     /// For an API token or an OAuth grant. Acceptance only rises, so replicas of two releases
     /// cannot make it flap.
     pub async fn accept_catalog(&mut self, credential: TokenId, revision: i32) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "with token as (
                  update api_tokens set accepted_catalog = greatest(accepted_catalog, $3)
                  where tenant_id = $1 and id = $2
@@ -139,9 +139,7 @@ impl TenantTx {
             self.id.uuid(),
             credential.uuid(),
             revision,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 }

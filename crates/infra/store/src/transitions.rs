@@ -30,7 +30,7 @@ impl TenantTx {
     ///
     /// The row that presented a step is looked up only if it is not the one before its answer.
     pub async fn add_transitions(&mut self, span: Span) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "with span as (
                  select execution_id, model, kind, outcome, at, node_id, attempt_id, presented_in,
                         next_node_id, next_attempt_id,
@@ -74,10 +74,8 @@ impl TenantTx {
             self.id.uuid(),
             span.from,
             span.before,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(())
+        );
+        self.execute(change).await.map(drop)
     }
 
     pub async fn moves(

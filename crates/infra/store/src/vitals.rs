@@ -53,9 +53,7 @@ impl Store {
         );
         Ok(facts.fetch_one(&self.pool).await?)
     }
-}
 
-impl Store {
     /// Opens a transaction for the tables that belong to no tenant. Dropping it rolls back.
     pub(crate) async fn shared(&self) -> Result<Transaction<'static, Postgres>> {
         let begin = AssertSqlSafe(format!("begin; {AS_APP}"));

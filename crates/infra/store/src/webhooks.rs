@@ -126,6 +126,6 @@ impl TenantTx {
             only as _,
             at_most,
         );
-        Ok(revived.execute(&mut *self.tx).await?.rows_affected())
+        Ok(self.execute(revived).await?)
     }
 }

@@ -167,7 +167,7 @@ impl TenantTx {
     /// the workflow is no longer at the revision before this one.
     pub async fn save_version(&mut self, version: &NewVersion<'_>) -> Result<bool> {
         self.admit_bytes(version.definition.len()).await?;
-        let saved = sqlx::query!(
+        let change = sqlx::query!(
             "with created as (
                  insert into workflows (tenant_id, id, owner_id, slug, visibility, revision,
                                         version_id, summary, folded_name, folded_text)
@@ -195,10 +195,8 @@ impl TenantTx {
             version.listing.folded_name,
             version.listing.folded_text,
             version.definition,
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        Ok(saved.rows_affected() == 1)
+        );
+        Ok(self.execute(change).await? == 1)
     }
 
     /// The version's id, and whether this call was the one to withdraw it.

@@ -12,7 +12,7 @@ use clew_edge::json;
 use clew_identity::action::ReadArtifacts;
 use clew_library::{Published, TicketPurpose, UploadArtifact};
 use clew_oauth::Resource;
-use clew_protocol::{Code, ExecutionId, Problem};
+use clew_protocol::{Code, ExecutionId, Problem, Result};
 use clew_runtime::offload;
 use serde::Deserialize;
 
@@ -75,7 +75,7 @@ pub(super) async fn upload(
     gateway.honour(&request, &token, TicketPurpose::ArtifactUpload, save).await
 }
 
-fn read(posted: Posted) -> Result<UploadArtifact, Problem> {
+fn read(posted: Posted) -> Result<UploadArtifact> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", deny_unknown_fields)]
     struct Fields {
@@ -104,7 +104,7 @@ fn read(posted: Posted) -> Result<UploadArtifact, Problem> {
     }
 }
 
-fn text(bytes: &[u8]) -> Result<String, Problem> {
+fn text(bytes: &[u8]) -> Result<String> {
     clew_document::decode(bytes)
         .map_err(|unreadable| Problem::invalid(format!("The file cannot be read, at {unreadable}")))
 }

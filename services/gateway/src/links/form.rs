@@ -9,7 +9,7 @@ use axum::{
 use bytes::Bytes;
 use clew_edge::body;
 use clew_json::Json;
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use futures_util::stream;
 use multer::Multipart;
 
@@ -66,7 +66,7 @@ impl Posted {
 
 impl Form {
     /// The field of this name, else the only file.
-    pub(super) fn file(&mut self, name: &str) -> Result<Field, Problem> {
+    pub(super) fn file(&mut self, name: &str) -> Result<Field> {
         let only_file = |fields: &mut HashMap<_, Field>| {
             let mut files = fields.extract_if(|_, field| field.file_name.is_some());
             files.next().filter(|_| files.next().is_none()).map(|(_, file)| file)
@@ -79,7 +79,7 @@ impl Form {
     }
 
     /// For when the file has been taken. `taken` names the other fields that have a use.
-    pub(super) fn refuse_all_but(&self, taken: &[&str]) -> Result<(), Problem> {
+    pub(super) fn refuse_all_but(&self, taken: &[&str]) -> Result<()> {
         let others = self.0.keys().filter(|name| !taken.contains(&name.as_str()));
         let text = |name| Json::from(self.text(name).unwrap_or_default());
         ignored::refuse(others.map(|name| (name.as_str(), text(name))), taken.iter().copied())

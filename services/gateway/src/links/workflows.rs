@@ -15,7 +15,7 @@ use axum::{
 use clew_document::{Document, Syntax};
 use clew_edge::json;
 use clew_library::{TicketPurpose, Visibility, WorkflowFile};
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use clew_runtime::offload;
 use serde_json::Value;
 
@@ -38,7 +38,7 @@ pub(super) async fn upload(
 }
 
 /// The file, and whether it may replace a workflow of the same slug.
-fn read(posted: Posted) -> Result<(WorkflowFile, bool), Problem> {
+fn read(posted: Posted) -> Result<(WorkflowFile, bool)> {
     let mut form = match posted {
         Posted::Bare(bytes) => return Ok((parse(&bytes, None)?, false)),
         Posted::Form(form) => form,
@@ -56,7 +56,7 @@ fn read(posted: Posted) -> Result<(WorkflowFile, bool), Problem> {
     Ok((file, overwrite.map_err(|_| Problem::invalid("`overwrite` must be true or false."))?))
 }
 
-fn parse(bytes: &[u8], syntax: Option<Syntax>) -> Result<WorkflowFile, Problem> {
+fn parse(bytes: &[u8], syntax: Option<Syntax>) -> Result<WorkflowFile> {
     Document::read(bytes, syntax).map(|document| (&document).into()).map_err(|unreadable| {
         Problem::new(Code::InvalidWorkflow, format!("The file cannot be read, at {unreadable}"))
     })

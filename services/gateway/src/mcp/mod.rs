@@ -22,7 +22,7 @@ use axum::{
 use clew_edge::body;
 use clew_identity::Principal;
 use clew_oauth::Resource;
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use clew_runtime::{PublicUrl, offload_if_large};
 use serde_json::json;
 
@@ -54,7 +54,7 @@ pub(crate) async fn preflight(State(gateway): State<Arc<Gateway>>, request: Requ
 }
 
 impl Gateway {
-    async fn admit(&self, request: &Parts) -> Result<Principal, Problem> {
+    async fn admit(&self, request: &Parts) -> Result<Principal> {
         match request.headers.get(ORIGIN) {
             Some(origin) if !self.allows_origin(origin) => Err(Problem::new(
                 Code::Forbidden,

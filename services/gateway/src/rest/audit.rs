@@ -61,7 +61,7 @@ impl FromRequestParts<Arc<Gateway>> for OfTenant {
         parts: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, ApiError> {
-        let AsOperator(operator) = AsOperator::from_request_parts(parts, gateway).await?;
+        let AsOperator(_, operator) = AsOperator::from_request_parts(parts, gateway).await?;
         let Path(name) = Path::<String>::from_request_parts(parts, gateway).await?;
         Ok(Self(Reader::operator(&operator, gateway.tenancy.find_whole(&operator, &name).await?)))
     }
@@ -77,12 +77,11 @@ impl FromRequestParts<Arc<Gateway>> for OfTenant {
     responses((status = 200, description = "Records", body = Page<Record>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadAudit>,
+    Allowed(gateway, permit): Allowed<ReadAudit>,
     filter: Query<Filter>,
     order: Query<OrderQuery>,
     paging: Paging<AuditKey>,
-) -> Result<Json<Page<Record>>, ApiError> {
+) -> Answered<Page<Record>> {
     list_of_tenant(State(gateway), OfTenant(Reader::member(&permit)), filter, order, paging).await
 }
 
@@ -99,7 +98,7 @@ async fn list_of_tenant(
     Query(filter): Query<Filter>,
     Query(OrderQuery { order }): Query<OrderQuery>,
     Paging { limit, after }: Paging<AuditKey>,
-) -> Result<Json<Page<Record>>, ApiError> {
+) -> Answered<Page<Record>> {
     let Listed { records, next } =
         gateway.audit.list(reader, &filter, order.unwrap_or_default(), after, limit).await?;
     Ok(Json(Page::new(records, next)?))
@@ -119,8 +118,7 @@ async fn list_of_tenant(
     ))
 )]
 async fn export(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadAudit>,
+    Allowed(gateway, permit): Allowed<ReadAudit>,
     filter: Query<Filter>,
     format: Query<FormatQuery>,
 ) -> Result<Response, ApiError> {
@@ -158,10 +156,7 @@ async fn export_of_tenant(
     path = "/audit/checkpoint",
     responses((status = 200, description = "The newest seal, and its key", body = Checkpoint))
 )]
-async fn checkpoint(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadAudit>,
-) -> Result<Json<Checkpoint>, ApiError> {
+async fn checkpoint(Allowed(gateway, permit): Allowed<ReadAudit>) -> Answered<Checkpoint> {
     checkpoint_of_tenant(State(gateway), OfTenant(Reader::member(&permit))).await
 }
 
@@ -174,6 +169,6 @@ async fn checkpoint(
 async fn checkpoint_of_tenant(
     State(gateway): State<Arc<Gateway>>,
     OfTenant(reader): OfTenant,
-) -> Result<Json<Checkpoint>, ApiError> {
+) -> Answered<Checkpoint> {
     Ok(Json(gateway.audit.checkpoint(reader).await?))
 }

@@ -1,4 +1,4 @@
-//! Who calls a route, and whether they may.
+//! Who calls a route, and whether they may. A handler gets the gateway only with one of these.
 
 use std::{marker::PhantomData, sync::Arc};
 
@@ -11,7 +11,7 @@ use axum::{
 use clew_edge::refusals;
 use clew_identity::{Action, Operator, Permit, Principal};
 use clew_oauth::Resource;
-use clew_protocol::{ExecutionId, Problem};
+use clew_protocol::{ExecutionId, Problem, Result};
 use clew_runs::UseCase;
 
 use super::ApiError;
@@ -19,7 +19,7 @@ use crate::{Gateway, auth};
 
 /// Who sent a request, or why that is not known. It is for the route to say whether that matters.
 #[derive(Clone)]
-struct Caller(Result<Principal, Problem>);
+struct Caller(Result<Principal>);
 
 /// Holds a tenant's call to its rate limit, and to its share of the process.
 pub(crate) async fn admit(
@@ -47,7 +47,7 @@ pub(crate) async fn admit(
 }
 
 /// A caller whose use case decides for itself what it needs.
-pub(super) struct Authenticated(pub(super) Principal);
+pub(super) struct Authenticated(pub(super) Arc<Gateway>, pub(super) Principal);
 
 impl FromRequestParts<Arc<Gateway>> for Authenticated {
     type Rejection = ApiError;
@@ -58,12 +58,14 @@ impl FromRequestParts<Arc<Gateway>> for Authenticated {
     ) -> Result<Self, ApiError> {
         let unadmitted = || Problem::internal("a route is served without `admit`");
         let Caller(caller) = parts.extensions.get().cloned().ok_or_else(unadmitted)?;
-        caller.map(Self).map_err(|problem| ApiError::denied(gateway, problem))
+        caller
+            .map(|it| Self(Arc::clone(gateway), it))
+            .map_err(|problem| ApiError::denied(gateway, problem))
     }
 }
 
 /// A caller who is authenticated, and allowed to do `A`.
-pub(super) struct Allowed<A>(pub(super) Permit<A>);
+pub(super) struct Allowed<A>(pub(super) Arc<Gateway>, pub(super) Permit<A>);
 
 impl<A: Action> FromRequestParts<Arc<Gateway>> for Allowed<A> {
     type Rejection = ApiError;
@@ -72,12 +74,15 @@ impl<A: Action> FromRequestParts<Arc<Gateway>> for Allowed<A> {
         parts: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, ApiError> {
-        let Authenticated(caller) = Authenticated::from_request_parts(parts, gateway).await?;
-        caller.permit().map(Self).map_err(|problem| ApiError::denied(gateway, problem))
+        let Authenticated(_, caller) = Authenticated::from_request_parts(parts, gateway).await?;
+        caller
+            .permit()
+            .map(|it| Self(Arc::clone(gateway), it))
+            .map_err(|problem| ApiError::denied(gateway, problem))
     }
 }
 
-pub(super) struct AsOperator(pub(super) Operator);
+pub(super) struct AsOperator(pub(super) Arc<Gateway>, pub(super) Operator);
 
 impl FromRequestParts<Arc<Gateway>> for AsOperator {
     type Rejection = ApiError;
@@ -89,7 +94,7 @@ impl FromRequestParts<Arc<Gateway>> for AsOperator {
         let denied = |problem| ApiError::denied(gateway, problem);
         let bearer = auth::bearer(&parts.headers).map_err(denied)?;
         let operator = gateway.identity.authenticate_operator(bearer, gateway.source_of(parts));
-        operator.await.map(Self).map_err(denied)
+        operator.await.map(|it| Self(Arc::clone(gateway), it)).map_err(denied)
     }
 }
 
@@ -103,14 +108,14 @@ impl<C: UseCase> FromRequestParts<Arc<Gateway>> for Asker<C> {
         parts: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, ApiError> {
-        let Authenticated(caller) = Authenticated::from_request_parts(parts, gateway).await?;
+        let Authenticated(_, caller) = Authenticated::from_request_parts(parts, gateway).await?;
         caller.permit::<C::Needs>().map_err(|problem| ApiError::denied(gateway, problem))?;
         Ok(Self(Arc::clone(gateway), caller, PhantomData))
     }
 }
 
 impl<C: UseCase> Asker<C> {
-    pub(super) async fn ask(self, run: ExecutionId, command: C) -> Result<C::Reply, Problem> {
+    pub(super) async fn ask(self, run: ExecutionId, command: C) -> Result<C::Reply> {
         self.0.runs.ask(&self.1, run, command).await
     }
 }

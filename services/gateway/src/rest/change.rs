@@ -46,12 +46,11 @@ struct SignalRequest {
     responses((status = 200, description = "The run has moved, or keeps it", body = Intervened))
 )]
 async fn signal(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
-    Authenticated(caller): Authenticated,
+    Allowed(gateway, permit): Allowed<DriveRuns>,
+    Authenticated(_, caller): Authenticated,
     Path((run, name)): Path<(ExecutionId, String)>,
     Payload(SignalRequest { payload }): Payload<SignalRequest>,
-) -> Result<Json<Intervened>, ApiError> {
+) -> Answered<Intervened> {
     let oversight = caller.permit().ok();
     Ok(Json(gateway.gates.signal(&permit, oversight.as_ref(), run, name, payload).await?))
 }
@@ -71,11 +70,10 @@ struct ForkRequest {
     responses((status = 200, description = "It is made, or needs a person", body = ForkReport))
 )]
 async fn fork(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    Allowed(gateway, permit): Allowed<DriveRuns>,
     Path(run): Path<ExecutionId>,
     Payload(ForkRequest { step }): Payload<ForkRequest>,
-) -> Result<Json<ForkReport>, ApiError> {
+) -> Answered<ForkReport> {
     Ok(Json(gateway.gates.fork(&permit, run, step).await?))
 }
 
@@ -87,12 +85,11 @@ async fn fork(
     responses((status = 200, description = "What became of each run", body = MigrationReport))
 )]
 async fn migrate(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
-    Authenticated(caller): Authenticated,
+    Allowed(gateway, permit): Allowed<DriveRuns>,
+    Authenticated(_, caller): Authenticated,
     Path(workflow): Path<String>,
     Payload(request): Payload<MigrationRequest, MIGRATION_BODY>,
-) -> Result<Json<MigrationReport>, ApiError> {
+) -> Answered<MigrationReport> {
     let oversight = request.everybody.then(|| caller.permit()).transpose();
     let oversight = oversight.map_err(|problem| ApiError::denied(&gateway, problem))?;
     let workflow = Reference::parse(&workflow)?;
@@ -121,13 +118,12 @@ struct Rehearsals {
     responses((status = 200, description = "Where the draft differs", body = Rehearsals))
 )]
 async fn rehearse(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadRuns>,
-    Allowed(reader): Allowed<ReadWorkflows>,
+    Allowed(gateway, permit): Allowed<ReadRuns>,
+    Allowed(_, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     Query(Sample { runs }): Query<Sample>,
     Upload { workflow: draft, .. }: Upload,
-) -> Result<Json<Rehearsals>, ApiError> {
+) -> Answered<Rehearsals> {
     let (workflow, runs) = (Reference::parse(&workflow)?, runs.unwrap_or(REHEARSED_RUNS));
     let runs = gateway.gates.rehearse(&permit, &reader, &workflow, draft.definition, runs).await?;
     Ok(Json(Rehearsals { runs }))

@@ -35,10 +35,9 @@ struct ChannelList {
     responses((status = 200, description = "All of them", body = ChannelList))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, member)): Path<(String, String)>,
-) -> Result<Json<ChannelList>, ApiError> {
+) -> Answered<ChannelList> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     let channels = gateway.accounts.list_channels(&permit, &member).await?;
     Ok(Json(ChannelList { channels }))
@@ -74,8 +73,7 @@ struct SavedChannel<'a> {
     )
 )]
 async fn set(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, member, kind)): Path<(String, String, String)>,
     Payload(body): Payload<Value>,
 ) -> Result<Response, ApiError> {
@@ -94,8 +92,7 @@ async fn set(
     responses((status = 204, description = "It is deleted"))
 )]
 async fn delete(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, member, kind)): Path<(String, String, String)>,
 ) -> Result<StatusCode, ApiError> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;

@@ -42,11 +42,10 @@ struct Which {
     responses((status = 200, description = "Its blocks, and what it read", body = StepRecord))
 )]
 async fn inspect(
-    State(gateway): State<Arc<Gateway>>,
-    Authenticated(caller): Authenticated,
+    Authenticated(gateway, caller): Authenticated,
     Path(run): Path<ExecutionId>,
     Query(Which { step }): Query<Which>,
-) -> Result<Json<Box<StepRecord>>, ApiError> {
+) -> Answered<Box<StepRecord>> {
     let record = gateway.runs.inspect_step(&caller, run, step).await;
     record.map(Json).map_err(|problem| ApiError::denied(&gateway, problem))
 }
@@ -64,7 +63,7 @@ async fn consult(
     asker: Asker<Consultation>,
     Path(run): Path<ExecutionId>,
     Payload(request): Payload<Consultation, CONSULTATION_BYTES>,
-) -> Result<Json<Consulted>, ApiError> {
+) -> Answered<Consulted> {
     Ok(Json(asker.ask(run, request).await?))
 }
 
@@ -77,7 +76,7 @@ async fn consult(
 async fn decisions(
     asker: Asker<GetDecisions>,
     Path(run): Path<ExecutionId>,
-) -> Result<Json<RunDecisions>, ApiError> {
+) -> Answered<RunDecisions> {
     Ok(Json(asker.ask(run, GetDecisions).await?))
 }
 
@@ -91,10 +90,9 @@ async fn decisions(
     responses((status = 200, description = "As the first step of a run", body = Preview))
 )]
 async fn preview(
-    State(gateway): State<Arc<Gateway>>,
-    Authenticated(caller): Authenticated,
+    Authenticated(gateway, caller): Authenticated,
     Payload(request): Payload<PreviewRequest, LARGE_BODY>,
-) -> Result<Json<Box<Preview>>, ApiError> {
+) -> Answered<Box<Preview>> {
     let preview =
         gateway.runs.preview(&caller, PreviewStep(request.into(), Audience::default())).await;
     preview.map(Json).map_err(|problem| ApiError::denied(&gateway, problem))
@@ -106,10 +104,7 @@ async fn preview(
     path = "/memory",
     responses((status = 200, description = "The profile, then each thread", body = All<MemoryPage>))
 )]
-async fn memory(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadNotes>,
-) -> Result<Json<All<MemoryPage>>, ApiError> {
+async fn memory(Allowed(gateway, permit): Allowed<ReadNotes>) -> Answered<All<MemoryPage>> {
     Ok(Json(All { items: gateway.knowledge.memories(&permit).await? }))
 }
 
@@ -130,8 +125,7 @@ struct Forgotten {
     responses((status = 204, description = "It is empty"))
 )]
 async fn forget(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<WriteNotes>,
+    Allowed(gateway, permit): Allowed<WriteNotes>,
     Query(Forgotten { target, thread }): Query<Forgotten>,
 ) -> Result<StatusCode, ApiError> {
     let thread = thread.unwrap_or_default();

@@ -100,3 +100,5 @@ impl IntoResponse for ApiError {
 pub(crate) fn created(body: impl Serialize) -> Response {
     (StatusCode::CREATED, [(CACHE_CONTROL, "no-store")], Json(body)).into_response()
 }
+
+pub(super) type Answered<T> = Result<Json<T>, ApiError>;

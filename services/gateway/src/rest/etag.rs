@@ -11,7 +11,7 @@ use axum::{
         request::Parts,
     },
 };
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use utoipa::IntoParams;
 
 use super::ApiError;
@@ -50,7 +50,7 @@ impl IfMatch {
     /// version that the thing has now, and is only awaited then.
     pub(super) async fn expected<I: Display>(
         &self,
-        current: impl Future<Output = Result<(I, i32), Problem>>,
+        current: impl Future<Output = Result<(I, i32)>>,
     ) -> Result<Option<i32>, ApiError> {
         let Some(tags) = &self.tags else { return Ok(None) };
         let (id, version) = current.await?;

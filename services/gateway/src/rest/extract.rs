@@ -6,7 +6,7 @@ use axum::{
 };
 use clew_edge::{body, json};
 use clew_json::Json;
-use clew_protocol::{Code, Problem, excerpt};
+use clew_protocol::{Code, Problem, Result, excerpt};
 use clew_runtime::offload_if_large;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
@@ -46,7 +46,7 @@ impl<T: DeserializeOwned + Send + 'static, S: Send + Sync> FromRequest<S> for Wh
 async fn read_json<T: Send + 'static>(
     request: Request,
     limit: usize,
-    typed: fn(Json) -> Result<T, Problem>,
+    typed: fn(Json) -> Result<T>,
 ) -> Result<T, ApiError> {
     let (parts, body) = request.into_parts();
     let text = body::read_text(&parts.headers, body, limit).await?;

@@ -40,10 +40,9 @@ struct Grant {
     responses((status = 200, description = "A page of them", body = Page<Grant>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadMembers>,
+    Allowed(gateway, permit): Allowed<ReadMembers>,
     Paging { limit, after }: Paging<TokenId>,
-) -> Result<Json<Page<Grant>>, ApiError> {
+) -> Answered<Page<Grant>> {
     let rows = gateway.accounts.grants(&permit, None, after, limit + 1).await?;
     let grants = rows.into_iter().map(|row| Grant {
         id: row.id,
@@ -64,8 +63,7 @@ async fn list(
     responses((status = 204, description = "Its access and refresh tokens are revoked"))
 )]
 async fn revoke(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<Administer>,
+    Allowed(gateway, permit): Allowed<Administer>,
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     gateway.accounts.revoke_grant(&permit, &id).await?;
@@ -93,9 +91,8 @@ struct Rotated {
     responses((status = 200, description = "How many keys were retired", body = Rotated))
 )]
 async fn rotate_signing_keys(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Payload(Rotation { revoke }): Payload<Rotation>,
-) -> Result<Json<Rotated>, ApiError> {
+) -> Answered<Rotated> {
     Ok(Json(Rotated { retired: gateway.oauth.rotate_signing_keys(&operator, revoke).await? }))
 }

@@ -26,9 +26,6 @@ struct KeyList {
     path = "/encryption-keys",
     responses((status = 200, description = "The keys", body = KeyList))
 )]
-async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
-) -> Result<Json<KeyList>, ApiError> {
+async fn list(AsOperator(gateway, operator): AsOperator) -> Answered<KeyList> {
     Ok(Json(KeyList { keys: gateway.accounts.key_use(&operator).await? }))
 }

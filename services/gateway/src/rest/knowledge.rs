@@ -48,12 +48,11 @@ struct Filter {
     responses((status = 200, description = "By kind and name", body = Page<KnowledgeItem>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadKnowledge>,
+    Allowed(gateway, permit): Allowed<ReadKnowledge>,
     Query(shelving): Query<Shelving>,
     Query(Filter { kind, files }): Query<Filter>,
     Paging { limit, after }: Paging<(String, String)>,
-) -> Result<Json<Page<KnowledgeItem>>, ApiError> {
+) -> Answered<Page<KnowledgeItem>> {
     let query = ListKnowledge { kind, after, limit, with_files: files.unwrap_or_default() };
     let (items, has_more) = gateway.knowledge.list_knowledge(&permit, &shelving, query).await?;
     Ok(Json(Page::of(items, has_more, |last| (last.kind, last.name.clone()))?))
@@ -71,11 +70,10 @@ async fn list(
     responses((status = 200, description = "What became of each item", body = Synced))
 )]
 async fn sync(
-    State(gateway): State<Arc<Gateway>>,
-    Authenticated(caller): Authenticated,
+    Authenticated(gateway, caller): Authenticated,
     Query(shelving): Query<Shelving>,
     Payload(request): Payload<SyncKnowledge, LARGE_BODY>,
-) -> Result<Json<Synced>, ApiError> {
+) -> Answered<Synced> {
     let synced = gateway.knowledge.sync_knowledge(&caller, &shelving, request).await;
     synced.map(Json).map_err(|problem| ApiError::denied(&gateway, problem))
 }
@@ -95,12 +93,11 @@ struct Version {
     responses((status = 200, description = "As it was written", body = KnowledgeItem))
 )]
 async fn get(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadKnowledge>,
+    Allowed(gateway, permit): Allowed<ReadKnowledge>,
     Path((kind, name)): Path<(Kind, String)>,
     Query(shelving): Query<Shelving>,
     Query(Version { version }): Query<Version>,
-) -> Result<Json<KnowledgeItem>, ApiError> {
+) -> Answered<KnowledgeItem> {
     Ok(Json(gateway.knowledge.knowledge_item(&permit, &shelving, (kind, &name), version).await?))
 }
 
@@ -114,8 +111,7 @@ async fn get(
     responses((status = 204, description = "It is removed"))
 )]
 async fn remove(
-    State(gateway): State<Arc<Gateway>>,
-    Authenticated(caller): Authenticated,
+    Authenticated(gateway, caller): Authenticated,
     Path((kind, name)): Path<(Kind, String)>,
     Query(shelving): Query<Shelving>,
 ) -> Result<StatusCode, ApiError> {
@@ -137,11 +133,10 @@ pub(super) struct All<T> {
     responses((status = 200, description = "The last 100, newest first", body = All<KnowledgeItem>))
 )]
 async fn versions(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadKnowledge>,
+    Allowed(gateway, permit): Allowed<ReadKnowledge>,
     Path((kind, name)): Path<(Kind, String)>,
     Query(shelving): Query<Shelving>,
-) -> Result<Json<All<KnowledgeItem>>, ApiError> {
+) -> Answered<All<KnowledgeItem>> {
     Ok(Json(All {
         items: gateway.knowledge.knowledge_versions(&permit, &shelving, (kind, &name)).await?,
     }))
@@ -153,10 +148,7 @@ async fn versions(
     path = "/projects",
     responses((status = 200, description = "Their names", body = All<String>))
 )]
-async fn projects(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadKnowledge>,
-) -> Result<Json<All<String>>, ApiError> {
+async fn projects(Allowed(gateway, permit): Allowed<ReadKnowledge>) -> Answered<All<String>> {
     Ok(Json(All { items: gateway.knowledge.projects(&permit).await? }))
 }
 
@@ -174,10 +166,9 @@ struct InProject {
     responses((status = 200, description = "Before any workflow's overrides", body = All<PromptBlock>))
 )]
 async fn blocks(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadKnowledge>,
+    Allowed(gateway, permit): Allowed<ReadKnowledge>,
     Query(InProject { project }): Query<InProject>,
-) -> Result<Json<All<PromptBlock>>, ApiError> {
+) -> Answered<All<PromptBlock>> {
     Ok(Json(All { items: gateway.knowledge.prompt_blocks(&permit, project.as_deref()).await? }))
 }
 
@@ -187,10 +178,7 @@ async fn blocks(
     path = "/skill-proposals",
     responses((status = 200, description = "The 100 oldest", body = All<Proposal>))
 )]
-async fn proposals(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadKnowledge>,
-) -> Result<Json<All<Proposal>>, ApiError> {
+async fn proposals(Allowed(gateway, permit): Allowed<ReadKnowledge>) -> Answered<All<Proposal>> {
     Ok(Json(All { items: gateway.knowledge.proposals(&permit).await? }))
 }
 
@@ -217,8 +205,7 @@ struct Proposed {
     responses((status = 201, description = "It waits for a person", body = Proposed))
 )]
 async fn propose(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<WriteNotes>,
+    Allowed(gateway, permit): Allowed<WriteNotes>,
     Payload(NewProposal { text, project }): Payload<NewProposal, LARGE_BODY>,
 ) -> Result<(StatusCode, Json<Proposed>), ApiError> {
     let id = gateway.knowledge.propose_skill(&permit, project, &text).await?;

@@ -45,7 +45,7 @@ impl Gateway {
         &self,
         by: &Permit<ReadMembers>,
         Paging { limit, after }: Paging<String>,
-    ) -> Result<Json<Page<Member>>, ApiError> {
+    ) -> Answered<Page<Member>> {
         let rows = self.accounts.members(by, &after.unwrap_or_default(), limit + 1).await?;
         let members = rows.into_iter().map(Member::from).collect();
         Ok(Json(Page::cut(members, limit, |member| member.handle.clone())?))
@@ -60,10 +60,9 @@ impl Gateway {
     responses((status = 200, description = "A page of them", body = Page<Member>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadMembers>,
+    Allowed(gateway, permit): Allowed<ReadMembers>,
     paging: Paging<String>,
-) -> Result<Json<Page<Member>>, ApiError> {
+) -> Answered<Page<Member>> {
     gateway.page_of_members(&permit, paging).await
 }
 
@@ -74,10 +73,9 @@ async fn list(
     responses((status = 200, description = "The member", body = Member))
 )]
 async fn get(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadMembers>,
+    Allowed(gateway, permit): Allowed<ReadMembers>,
     Path(member): Path<String>,
-) -> Result<Json<Member>, ApiError> {
+) -> Answered<Member> {
     Ok(Json(gateway.accounts.member(&permit, &member).await?.into()))
 }
 
@@ -88,8 +86,7 @@ async fn get(
     responses((status = 204, description = "They are removed. Their runs and workflows stay."))
 )]
 async fn remove(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageMembers>,
+    Allowed(gateway, permit): Allowed<ManageMembers>,
     Path(member): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     gateway.accounts.change_member(&member, Change::Remove(&permit)).await?;
@@ -103,10 +100,9 @@ async fn remove(
     responses((status = 200, description = "The member", body = Member))
 )]
 async fn block(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageMembers>,
+    Allowed(gateway, permit): Allowed<ManageMembers>,
     Path(member): Path<String>,
-) -> Result<Json<Member>, ApiError> {
+) -> Answered<Member> {
     Ok(Json(gateway.accounts.change_member(&member, Change::Block(&permit)).await?.into()))
 }
 
@@ -126,8 +122,7 @@ struct NewServiceAccount {
     responses((status = 201, description = "The account, which is a member", body = Member))
 )]
 async fn create_service_account(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageMembers>,
+    Allowed(gateway, permit): Allowed<ManageMembers>,
     Payload(new): Payload<NewServiceAccount>,
 ) -> Result<(StatusCode, Json<Member>), ApiError> {
     let role = new.role.unwrap_or(Role::Member);

@@ -39,11 +39,10 @@ struct Filter {
     responses((status = 200, description = "By key", body = Page<NoteSummary>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadNotes>,
+    Allowed(gateway, permit): Allowed<ReadNotes>,
     Query(Filter { tag, search }): Query<Filter>,
     paging: Paging<String>,
-) -> Result<Json<Page<NoteSummary>>, ApiError> {
+) -> Answered<Page<NoteSummary>> {
     let (page, after_key) = (paging.first_rows(), Some(paging.after.unwrap_or_default()));
     let query = ListNotes { tag, key_search: search, after_key, page };
     let list = gateway.library.list_notes(&permit, query).await?;
@@ -57,8 +56,7 @@ async fn list(
     responses((status = 200, description = "It has an `ETag`", body = Note))
 )]
 async fn get(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadNotes>,
+    Allowed(gateway, permit): Allowed<ReadNotes>,
     Path(key): Path<String>,
 ) -> Result<Tagged<Note>, ApiError> {
     let note = gateway.library.note(&permit, &key, None).await?;
@@ -98,9 +96,8 @@ struct NoteContent {
     )
 )]
 async fn save(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(writer): Allowed<WriteNotes>,
-    Allowed(reader): Allowed<ReadNotes>,
+    Allowed(gateway, writer): Allowed<WriteNotes>,
+    Allowed(_, reader): Allowed<ReadNotes>,
     Path(key): Path<String>,
     if_match: IfMatch,
     Payload(NoteContent { value, tags }): Payload<NoteContent, LARGE_BODY>,
@@ -120,9 +117,8 @@ async fn save(
     responses((status = 204, description = "It is deleted"))
 )]
 async fn delete(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(writer): Allowed<WriteNotes>,
-    Allowed(reader): Allowed<ReadNotes>,
+    Allowed(gateway, writer): Allowed<WriteNotes>,
+    Allowed(_, reader): Allowed<ReadNotes>,
     Path(key): Path<String>,
     if_match: IfMatch,
 ) -> Result<StatusCode, ApiError> {
@@ -143,10 +139,9 @@ struct NoteVersionList {
     responses((status = 200, description = "Newest first", body = NoteVersionList))
 )]
 async fn versions(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadNotes>,
+    Allowed(gateway, permit): Allowed<ReadNotes>,
     Path(key): Path<String>,
-) -> Result<Json<NoteVersionList>, ApiError> {
+) -> Answered<NoteVersionList> {
     Ok(Json(NoteVersionList { versions: gateway.library.note_history(&permit, &key).await? }))
 }
 
@@ -157,9 +152,8 @@ async fn versions(
     responses((status = 200, description = "The note as it was", body = Note))
 )]
 async fn version(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadNotes>,
+    Allowed(gateway, permit): Allowed<ReadNotes>,
     Path((key, version)): Path<(String, i32)>,
-) -> Result<Json<Note>, ApiError> {
+) -> Answered<Note> {
     Ok(Json(gateway.library.note(&permit, &key, Some(version)).await?))
 }

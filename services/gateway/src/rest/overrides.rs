@@ -33,10 +33,9 @@ struct Withdrawal {
     responses((status = 200, description = "It is withdrawn", body = Withdrawal))
 )]
 async fn withdraw_version(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<Withdraw>,
+    Allowed(gateway, permit): Allowed<Withdraw>,
     Path((workflow, revision)): Path<(String, String)>,
-) -> Result<Json<Withdrawal>, ApiError> {
+) -> Answered<Withdrawal> {
     let changed = gateway.library.withdraw(&permit, &workflow, &revision).await?;
     Ok(Json(Withdrawal { withdrawn: true, changed }))
 }
@@ -50,10 +49,9 @@ async fn withdraw_version(
     responses((status = 200, description = "The lock is open", body = LockReport))
 )]
 async fn unlock(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, run)): Path<(String, String)>,
-) -> Result<Json<LockReport>, ApiError> {
+) -> Answered<LockReport> {
     let tenant = gateway.identity.tenant_named(&operator, &tenant).await?;
     let run = run.parse().map_err(|_| Problem::run_not_found(&run))?;
     Ok(Json(gateway.runs.force_unlock(&operator, tenant, run).await?))

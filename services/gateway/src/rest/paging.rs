@@ -5,7 +5,7 @@
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::{IntoParams, ToSchema};
 
@@ -54,7 +54,7 @@ impl<K> Paging<K> {
     }
 }
 
-fn key_in<K: DeserializeOwned>(cursor: &str) -> Result<K, Problem> {
+fn key_in<K: DeserializeOwned>(cursor: &str) -> Result<K> {
     let json = BASE64_URL_SAFE_NO_PAD.decode(cursor).ok();
     json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
         Problem::invalid("`cursor` is not one of this list's. Pass a `nextCursor` as it was given.")
@@ -73,7 +73,7 @@ pub(super) struct Page<T> {
 
 impl<T> Page<T> {
     /// `next` is the sort key of the last item, if more come after it.
-    pub(super) fn new(items: Vec<T>, next: Option<impl Serialize>) -> Result<Self, Problem> {
+    pub(super) fn new(items: Vec<T>, next: Option<impl Serialize>) -> Result<Self> {
         let json = next.map(|key| serde_json::to_vec(&key)).transpose();
         let cursor =
             json.map_err(Problem::internal)?.map(|json| BASE64_URL_SAFE_NO_PAD.encode(json));
@@ -85,7 +85,7 @@ impl<T> Page<T> {
         mut items: Vec<T>,
         limit: u32,
         key: impl FnOnce(&T) -> K,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self> {
         let has_more = items.len() > limit as usize;
         items.truncate(limit as usize);
         Self::of(items, has_more, key)
@@ -95,7 +95,7 @@ impl<T> Page<T> {
         items: Vec<T>,
         has_more: bool,
         key: impl FnOnce(&T) -> K,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self> {
         let next = items.last().filter(|_| has_more).map(key);
         Self::new(items, next)
     }

@@ -35,11 +35,10 @@ pub(super) fn routes() -> Vec<Route> {
     responses((status = 200, description = "A page of them", body = Page<Member>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
     paging: Paging<String>,
-) -> Result<Json<Page<Member>>, ApiError> {
+) -> Answered<Page<Member>> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     gateway.page_of_members(&permit, paging).await
 }
@@ -70,8 +69,7 @@ struct Invitation {
     responses((status = 201, description = "The invitation", body = Invitation))
 )]
 async fn invite(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
     Payload(new): Payload<NewInvitation>,
 ) -> Result<Response, ApiError> {
@@ -92,8 +90,7 @@ async fn invite(
     responses((status = 204, description = "They are removed"))
 )]
 async fn remove(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, member)): Path<(String, String)>,
 ) -> Result<StatusCode, ApiError> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
@@ -115,11 +112,10 @@ struct NewRole {
     responses((status = 200, description = "The member", body = Member))
 )]
 async fn set_role(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, member)): Path<(String, String)>,
     Payload(NewRole { role }): Payload<NewRole>,
-) -> Result<Json<Member>, ApiError> {
+) -> Answered<Member> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     Ok(Json(gateway.accounts.change_member(&member, Change::Role(&permit, role)).await?.into()))
 }
@@ -131,10 +127,9 @@ async fn set_role(
     responses((status = 200, description = "The member", body = Member))
 )]
 async fn block(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, member)): Path<(String, String)>,
-) -> Result<Json<Member>, ApiError> {
+) -> Answered<Member> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     Ok(Json(gateway.accounts.change_member(&member, Change::Block(&permit)).await?.into()))
 }
@@ -146,10 +141,9 @@ async fn block(
     responses((status = 200, description = "The member", body = Member))
 )]
 async fn unblock(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, member)): Path<(String, String)>,
-) -> Result<Json<Member>, ApiError> {
+) -> Answered<Member> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     Ok(Json(gateway.accounts.change_member(&member, Change::Unblock(&permit)).await?.into()))
 }
@@ -168,8 +162,7 @@ struct ResetLink {
     responses((status = 201, description = "The link", body = ResetLink))
 )]
 async fn reset_link(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path((tenant, member)): Path<(String, String)>,
 ) -> Result<Response, ApiError> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;

@@ -44,10 +44,9 @@ struct SettingValues {
     responses((status = 200, description = "Their values", body = SettingValues))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadSettings>,
+    Allowed(gateway, permit): Allowed<ReadSettings>,
     Query(Filter { key, category }): Query<Filter>,
-) -> Result<Json<SettingValues>, ApiError> {
+) -> Answered<SettingValues> {
     let settings = gateway.library.settings(&permit, &SettingFilter { key, category }).await?;
     Ok(Json(SettingValues { settings }))
 }
@@ -66,8 +65,7 @@ struct NewSetting {
     responses((status = 204, description = "It is changed"))
 )]
 async fn set(
-    State(gateway): State<Arc<Gateway>>,
-    Authenticated(caller): Authenticated,
+    Authenticated(gateway, caller): Authenticated,
     Path(key): Path<String>,
     Payload(NewSetting { value }): Payload<NewSetting, LARGE_BODY>,
 ) -> Result<StatusCode, ApiError> {
@@ -82,8 +80,7 @@ async fn set(
     responses((status = 204, description = "It is as if it had never been set"))
 )]
 async fn reset(
-    State(gateway): State<Arc<Gateway>>,
-    Authenticated(caller): Authenticated,
+    Authenticated(gateway, caller): Authenticated,
     Path(key): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     let reset = gateway.library.reset_setting(&caller, &key).await;

@@ -44,10 +44,9 @@ impl From<ProviderRow> for SsoProvider {
     responses((status = 200, description = "The provider", body = SsoProvider))
 )]
 async fn get(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
-) -> Result<Json<SsoProvider>, ApiError> {
+) -> Answered<SsoProvider> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     let has_none = || Problem::new(Code::NotFound, "This tenant has no single sign-on.");
     Ok(Json(gateway.accounts.sso(&permit).await?.ok_or_else(has_none)?.into()))
@@ -64,11 +63,10 @@ async fn get(
     )
 )]
 async fn set(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
     Payload(new): Payload<SsoProvider>,
-) -> Result<Json<SsoProvider>, ApiError> {
+) -> Answered<SsoProvider> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     let SsoProvider { issuer, client_id, client_secret, domains, join_as } = new;
     let provider = ProviderRow { issuer, client_id, domains, join_as };
@@ -83,8 +81,7 @@ async fn set(
     responses((status = 204, description = "It is off"))
 )]
 async fn delete(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     gateway

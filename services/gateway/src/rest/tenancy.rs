@@ -35,10 +35,9 @@ pub(super) fn routes() -> Vec<Route> {
     responses((status = 200, description = "Tenants", body = Page<Tenant>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Paging { limit, after }: Paging<String>,
-) -> Result<Json<Page<Tenant>>, ApiError> {
+) -> Answered<Page<Tenant>> {
     let tenants = gateway.tenancy.list(&operator, &after.unwrap_or_default(), limit + 1).await?;
     Ok(Json(Page::cut(tenants, limit, |last| last.slug.clone())?))
 }
@@ -50,10 +49,9 @@ async fn list(
     responses((status = 200, description = "The tenant", body = Tenant))
 )]
 async fn show(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
-) -> Result<Json<Tenant>, ApiError> {
+) -> Answered<Tenant> {
     Ok(Json(gateway.tenancy.show(&operator, &tenant).await?))
 }
 
@@ -64,10 +62,9 @@ async fn show(
     responses((status = 200, description = "The tenant", body = Tenant))
 )]
 async fn suspend(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
-) -> Result<Json<Tenant>, ApiError> {
+) -> Answered<Tenant> {
     Ok(Json(gateway.tenancy.set_suspended(&operator, &tenant, true).await?))
 }
 
@@ -78,10 +75,9 @@ async fn suspend(
     responses((status = 200, description = "The tenant", body = Tenant))
 )]
 async fn resume(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
-) -> Result<Json<Tenant>, ApiError> {
+) -> Answered<Tenant> {
     Ok(Json(gateway.tenancy.set_suspended(&operator, &tenant, false).await?))
 }
 
@@ -92,10 +88,9 @@ async fn resume(
     responses((status = 200, description = "The quotas", body = TenantQuotas))
 )]
 async fn quotas(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
-) -> Result<Json<TenantQuotas>, ApiError> {
+) -> Answered<TenantQuotas> {
     Ok(Json(gateway.tenancy.quotas(&operator, &tenant).await?))
 }
 
@@ -107,11 +102,10 @@ async fn quotas(
     responses((status = 200, description = "The quotas", body = TenantQuotas))
 )]
 async fn change_quotas(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
     Payload(changes): Payload<QuotaChanges>,
-) -> Result<Json<TenantQuotas>, ApiError> {
+) -> Answered<TenantQuotas> {
     Ok(Json(gateway.tenancy.change_quotas(&operator, &tenant, changes).await?))
 }
 
@@ -123,11 +117,10 @@ async fn change_quotas(
     responses((status = 200, description = "Runs, steps and stored bytes", body = Usage))
 )]
 async fn usage(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
     Query(period): Query<Period>,
-) -> Result<Json<Usage>, ApiError> {
+) -> Answered<Usage> {
     Ok(Json(gateway.tenancy.usage(&operator, &tenant, &period).await?))
 }
 
@@ -138,8 +131,7 @@ async fn usage(
     responses((status = 200, description = "A line for each row", content((String = "application/x-ndjson"))))
 )]
 async fn export(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Result<Response, ApiError> {
     Ok(download("tenant.jsonl", JSON_LINES, gateway.tenancy.export(&operator, &tenant).await?))
@@ -152,8 +144,7 @@ async fn export(
     responses((status = 202, description = "A worker will erase it", body = Tenant))
 )]
 async fn erase(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Result<(StatusCode, Json<Tenant>), ApiError> {
     Ok((StatusCode::ACCEPTED, Json(gateway.tenancy.erase(&operator, &tenant).await?)))
@@ -167,10 +158,9 @@ async fn erase(
     responses((status = 200, description = "Erasures", body = Page<Erasure>))
 )]
 async fn erasures(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Paging { limit, after }: Paging<TenantId>,
-) -> Result<Json<Page<Erasure>>, ApiError> {
+) -> Answered<Page<Erasure>> {
     let erasures = gateway.tenancy.erasures(&operator, after, limit + 1).await?;
     Ok(Json(Page::cut(erasures, limit, |last| last.id)?))
 }

@@ -36,8 +36,7 @@ struct CreatedTenant {
     responses((status = 201, description = "The tenant", body = CreatedTenant))
 )]
 async fn create(
-    State(gateway): State<Arc<Gateway>>,
-    AsOperator(operator): AsOperator,
+    AsOperator(gateway, operator): AsOperator,
     Payload(new): Payload<NewTenant>,
 ) -> Result<Response, ApiError> {
     let tenant = gateway.identity.create_tenant(&operator, new).await?;

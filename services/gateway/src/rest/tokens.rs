@@ -45,8 +45,7 @@ impl From<IssuedToken> for CreatedToken {
     responses((status = 201, description = "The token", body = CreatedToken))
 )]
 async fn create(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<Administer>,
+    Allowed(gateway, permit): Allowed<Administer>,
     Payload(request): Payload<TokenRequest>,
 ) -> Result<Response, ApiError> {
     Ok(created(CreatedToken::from(gateway.identity.issue_token(&permit, request).await?)))
@@ -60,8 +59,7 @@ async fn create(
     responses((status = 201, description = "The token", body = CreatedToken))
 )]
 async fn create_for_service(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageMembers>,
+    Allowed(gateway, permit): Allowed<ManageMembers>,
     Path(account): Path<String>,
     Payload(request): Payload<TokenRequest>,
 ) -> Result<Response, ApiError> {
@@ -89,10 +87,9 @@ struct Token {
     responses((status = 200, description = "A page of them", body = Page<Token>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadMembers>,
+    Allowed(gateway, permit): Allowed<ReadMembers>,
     Paging { limit, after }: Paging<TokenId>,
-) -> Result<Json<Page<Token>>, ApiError> {
+) -> Answered<Page<Token>> {
     let rows = gateway.accounts.tokens(&permit, None, after, limit + 1).await?;
     let tokens = rows.into_iter().map(|row| Token {
         id: row.id,
@@ -113,8 +110,7 @@ async fn list(
     responses((status = 204, description = "It is revoked"))
 )]
 async fn revoke(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<Administer>,
+    Allowed(gateway, permit): Allowed<Administer>,
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     gateway.identity.revoke_token(&permit, &id).await?;

@@ -9,7 +9,7 @@ use axum::{
 use clew_document::{Document, Position, Syntax};
 use clew_edge::body;
 use clew_library::{PushError, WorkflowFile};
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use clew_runtime::offload;
 use clew_workflow::Fault;
 
@@ -44,7 +44,7 @@ impl<S: Sync> FromRequest<S> for Upload {
 }
 
 impl File {
-    pub(super) async fn describe(&self, faults: Vec<Fault>) -> Result<Vec<String>, Problem> {
+    pub(super) async fn describe(&self, faults: Vec<Fault>) -> Result<Vec<String>> {
         let file = Arc::clone(&self.0);
         let describe = move |Fault { pointer, focus, message, fix, .. }| {
             let position = Position::of(file.text(), file.find(&pointer, &focus).start);

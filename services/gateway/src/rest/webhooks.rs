@@ -38,8 +38,7 @@ struct CreatedWebhook {
     )
 )]
 async fn create(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageWebhooks>,
+    Allowed(gateway, permit): Allowed<ManageWebhooks>,
     Payload(new): Payload<NewWebhook>,
 ) -> Result<Response, ApiError> {
     let (id, secret) = gateway.accounts.create_webhook(&permit, new).await?;
@@ -57,10 +56,7 @@ struct WebhookList {
     path = "/webhooks",
     responses((status = 200, description = "All of them", body = WebhookList))
 )]
-async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageWebhooks>,
-) -> Result<Json<WebhookList>, ApiError> {
+async fn list(Allowed(gateway, permit): Allowed<ManageWebhooks>) -> Answered<WebhookList> {
     Ok(Json(WebhookList { webhooks: gateway.accounts.list_webhooks(&permit).await? }))
 }
 
@@ -71,8 +67,7 @@ async fn list(
     responses((status = 204, description = "It is deleted"))
 )]
 async fn delete(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageWebhooks>,
+    Allowed(gateway, permit): Allowed<ManageWebhooks>,
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     gateway.accounts.delete_webhook(&permit, &id).await?;
@@ -87,11 +82,10 @@ async fn delete(
     responses((status = 200, description = "Newest first", body = Page<DeadLetter>))
 )]
 async fn dead_letters(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageWebhooks>,
+    Allowed(gateway, permit): Allowed<ManageWebhooks>,
     Path(id): Path<String>,
     Paging { limit, after }: Paging<(Timestamp, JobId)>,
-) -> Result<Json<Page<DeadLetter>>, ApiError> {
+) -> Answered<Page<DeadLetter>> {
     let letters = gateway.accounts.dead_letters(&permit, &id, after, limit + 1).await?;
     Ok(Json(Page::cut(letters, limit, |letter| (letter.died_at, letter.id))?))
 }
@@ -109,8 +103,7 @@ struct Queued {
     responses((status = 202, description = "How many", body = Queued))
 )]
 async fn redeliver(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ManageWebhooks>,
+    Allowed(gateway, permit): Allowed<ManageWebhooks>,
     Path(id): Path<String>,
     Payload(which): Payload<Redelivery>,
 ) -> Result<(StatusCode, Json<Queued>), ApiError> {

@@ -20,7 +20,7 @@ use clew_library::{
     Changes, Deletion, ListWorkflows, Located, Onto, PushOutcome, Reference, Revision, RevisionRow,
     StoredWorkflow, Visibility, WorkflowSort, WorkflowSummary,
 };
-use clew_protocol::{Problem, SortOrder, WorkflowId};
+use clew_protocol::{Problem, Result, SortOrder, WorkflowId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -60,11 +60,10 @@ struct Filter {
     responses((status = 200, description = "By `id`", body = Page<WorkflowSummary>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadWorkflows>,
+    Allowed(gateway, permit): Allowed<ReadWorkflows>,
     Query(Filter { search, visibility }): Query<Filter>,
     paging: Paging<String>,
-) -> Result<Json<Page<WorkflowSummary>>, ApiError> {
+) -> Answered<Page<WorkflowSummary>> {
     let query = ListWorkflows {
         search,
         visibility,
@@ -135,8 +134,7 @@ impl IntoResponse for SavedWorkflow {
     )
 )]
 async fn create(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<Author>,
+    Allowed(gateway, permit): Allowed<Author>,
     Query(Mode { overwrite, dry_run }): Query<Mode>,
     upload: Upload,
 ) -> Result<SavedWorkflow, ApiError> {
@@ -150,7 +148,7 @@ async fn save(
     Upload { workflow, file }: Upload,
     onto: Onto,
     dry_run: bool,
-) -> Result<SavedWorkflow, Problem> {
+) -> Result<SavedWorkflow> {
     let pushed = match gateway.library.push(by, workflow, onto, dry_run).await {
         Ok(pushed) => pushed,
         Err(error) => return Err(file.explain(error).await),
@@ -176,8 +174,7 @@ async fn save(
     responses((status = 200, description = "It has an `ETag`", body = StoredWorkflow))
 )]
 async fn get(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadWorkflows>,
+    Allowed(gateway, permit): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
 ) -> Result<Tagged<StoredWorkflow>, ApiError> {
     let stored = gateway.library.stored(&permit, &Reference::parse(&workflow)?).await?;
@@ -211,8 +208,7 @@ struct Wanted {
     responses((status = 200, description = "The file", body = String, content_type = "text/plain"))
 )]
 async fn file(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadWorkflows>,
+    Allowed(gateway, permit): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     Query(Wanted { format, revision }): Query<Wanted>,
 ) -> Result<Response, ApiError> {
@@ -246,9 +242,8 @@ async fn subject(
     responses((status = 200, description = "It has the new `ETag`", body = SavedWorkflow))
 )]
 async fn replace(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(author): Allowed<Author>,
-    Allowed(reader): Allowed<ReadWorkflows>,
+    Allowed(gateway, author): Allowed<Author>,
+    Allowed(_, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
     upload: Upload,
@@ -269,9 +264,8 @@ async fn replace(
     responses((status = 200, description = "It has the new `ETag`", body = SavedWorkflow))
 )]
 async fn edit(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(author): Allowed<Author>,
-    Allowed(reader): Allowed<ReadWorkflows>,
+    Allowed(gateway, author): Allowed<Author>,
+    Allowed(_, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
     Payload(changes): Payload<Changes, LARGE_BODY>,
@@ -303,9 +297,8 @@ async fn edit(
     )
 )]
 async fn delete(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(author): Allowed<Author>,
-    Allowed(reader): Allowed<ReadWorkflows>,
+    Allowed(gateway, author): Allowed<Author>,
+    Allowed(_, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
 ) -> Result<Response, ApiError> {
@@ -325,11 +318,10 @@ async fn delete(
     responses((status = 200, description = "Newest first", body = Page<RevisionRow>))
 )]
 async fn versions(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadWorkflows>,
+    Allowed(gateway, permit): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     paging: Paging<i32>,
-) -> Result<Json<Page<RevisionRow>>, ApiError> {
+) -> Answered<Page<RevisionRow>> {
     let reference = Reference::parse(&workflow)?;
     let list =
         gateway.library.revisions(&permit, &reference, paging.after, paging.first_rows()).await?;
@@ -343,9 +335,8 @@ async fn versions(
     responses((status = 200, description = "The version", body = Revision))
 )]
 async fn version(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadWorkflows>,
+    Allowed(gateway, permit): Allowed<ReadWorkflows>,
     Path((workflow, revision)): Path<(String, i32)>,
-) -> Result<Json<Revision>, ApiError> {
+) -> Answered<Revision> {
     Ok(Json(gateway.library.revision(&permit, &Reference::parse(&workflow)?, revision).await?))
 }

@@ -3,7 +3,7 @@
 use clew_edge::json;
 use clew_json::{Json, Node, Number};
 use clew_library::Reference;
-use clew_protocol::{Page, Problem};
+use clew_protocol::{Page, Problem, Result};
 use serde::de::DeserializeOwned;
 
 use crate::ignored;
@@ -16,7 +16,7 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn parse(text: &str) -> Result<Self, Problem> {
+    pub(super) fn parse(text: &str) -> Result<Self> {
         // The object around the arguments does not count towards their depth.
         let value = json::parse(text, json::MAX_DEPTH + 1)?;
         let object = match value.node() {
@@ -45,7 +45,7 @@ impl Arguments {
     }
 
     /// For when the call has taken all that it has a use for.
-    pub(super) fn refuse_the_rest(&self) -> Result<(), Problem> {
+    pub(super) fn refuse_the_rest(&self) -> Result<()> {
         let unread = self.object.node().fields().filter(|(name, _)| self.is_unread(name));
         ignored::refuse(unread, self.taken.iter().copied())
     }
@@ -62,35 +62,29 @@ impl Arguments {
     pub(super) fn optional<T: DeserializeOwned>(
         &mut self,
         name: &'static str,
-    ) -> Result<Option<T>, Problem> {
+    ) -> Result<Option<T>> {
         self.take(name).map(|value| read(name, &value)).transpose()
     }
 
     pub(super) fn or_default<T: DeserializeOwned + Default>(
         &mut self,
         name: &'static str,
-    ) -> Result<T, Problem> {
+    ) -> Result<T> {
         Ok(self.optional(name)?.unwrap_or_default())
     }
 
-    pub(super) fn required<T: DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> Result<T, Problem> {
+    pub(super) fn required<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<T> {
         self.optional(name)?
             .ok_or_else(|| Problem::invalid(format!("`{name}` is required. Add it.")))
     }
 
     /// Text that names something, for which blank is the same as absent.
-    pub(super) fn name(&mut self, name: &'static str) -> Result<Option<String>, Problem> {
+    pub(super) fn name(&mut self, name: &'static str) -> Result<Option<String>> {
         Ok(self.optional::<String>(name)?.filter(|text| !text.trim().is_empty()))
     }
 
     /// A list, or a single item in its place.
-    pub(super) fn list<T: DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> Result<Vec<T>, Problem> {
+    pub(super) fn list<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<Vec<T>> {
         let Some(value) = self.take(name) else { return Ok(Vec::new()) };
         match value.node() {
             Node::String(text) if text.trim().is_empty() => Ok(Vec::new()),
@@ -101,18 +95,18 @@ impl Arguments {
         }
     }
 
-    pub(super) fn page(&mut self) -> Result<Page, Problem> {
+    pub(super) fn page(&mut self) -> Result<Page> {
         Page::new(self.optional("limit")?, self.optional("offset")?)
     }
 
     /// For a list whose pages have another size unless the caller says.
-    pub(super) fn page_of(&mut self, usual: u32) -> Result<Page, Problem> {
+    pub(super) fn page_of(&mut self, usual: u32) -> Result<Page> {
         Page::new(self.optional("limit")?.or(Some(usual)), self.optional("offset")?)
     }
 }
 
 /// The value as it is, else what it holds if it is a string. Text is never decoded where text fits.
-fn read<T: DeserializeOwned>(name: &str, value: &Json) -> Result<T, Problem> {
+fn read<T: DeserializeOwned>(name: &str, value: &Json) -> Result<T> {
     json::typed(name, value.clone()).or_else(|problem| {
         let meant = match value.node() {
             Node::String(text) => json::decode(text)?,
@@ -126,7 +120,7 @@ fn read<T: DeserializeOwned>(name: &str, value: &Json) -> Result<T, Problem> {
     })
 }
 
-pub(super) fn reference(given: &mut Arguments) -> Result<Reference, Problem> {
+pub(super) fn reference(given: &mut Arguments) -> Result<Reference> {
     Reference::parse(&given.required::<String>("workflowId")?)
 }
 

@@ -2,7 +2,7 @@
 
 use clew_identity::Principal;
 use clew_library::{UploadArtifact, artifact_not_found, routes};
-use clew_protocol::{ArtifactId, Page, Problem};
+use clew_protocol::{ArtifactId, Page, Problem, Result};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -30,7 +30,7 @@ enum Action {
     Token,
 }
 
-pub(super) fn parse(arguments: &mut Arguments) -> Result<ArtifactsCall, Problem> {
+pub(super) fn parse(arguments: &mut Arguments) -> Result<ArtifactsCall> {
     let id = |arguments: &mut Arguments| {
         arguments.required::<String>("uuid")?.parse().map_err(|_| artifact_not_found())
     };
@@ -57,7 +57,7 @@ impl Gateway {
         &self,
         caller: &Principal,
         call: ArtifactsCall,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let (library, url) = (&self.library, &self.public_url.to_string());
         match call {
             ArtifactsCall::Upload(upload) => {

@@ -1,7 +1,9 @@
 //! The `context` tool.
 
 use clew_identity::Principal;
-use clew_protocol::{Audience, Consultation, ExecutionId, PreviewRequest, PreviewStep, Problem};
+use clew_protocol::{
+    Audience, Consultation, ExecutionId, PreviewRequest, PreviewStep, Problem, Result,
+};
 use serde::Deserialize;
 
 use super::{
@@ -43,7 +45,7 @@ enum Action {
     Preview,
 }
 
-pub(super) fn parse(given: &mut Arguments) -> Result<ContextCall, Problem> {
+pub(super) fn parse(given: &mut Arguments) -> Result<ContextCall> {
     let run = |given: &mut Arguments| run_id(&given.required::<String>("executionId")?);
     let request = match given.required("action")? {
         Action::Read => Consultation::Read {
@@ -86,7 +88,7 @@ impl Gateway {
         caller: &Principal,
         audience: Audience,
         call: ContextCall,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         match call {
             ContextCall::Propose { project, text } => {
                 self.knowledge.propose_skill(&caller.permit()?, project, &text).await?;

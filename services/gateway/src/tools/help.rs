@@ -2,7 +2,7 @@
 
 use clew_edge::PAGES;
 use clew_identity::Principal;
-use clew_protocol::{Audience, Problem, excerpt};
+use clew_protocol::{Audience, Problem, Result, excerpt};
 use serde_json::Value;
 
 use super::catalog;
@@ -42,7 +42,7 @@ impl Gateway {
         caller: &Principal,
         audience: &Audience,
         topics: &[String],
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let (mut names, mut texts) = (Vec::new(), Vec::new());
         for topic in topics {
             let name = topic.trim().trim_end_matches(".md").to_lowercase();
@@ -60,7 +60,7 @@ impl Gateway {
     }
 }
 
-fn page(name: &str) -> Result<&'static str, Problem> {
+fn page(name: &str) -> Result<&'static str> {
     PAGES.iter().find(|(page, _)| *page == name).map(|(_, text)| *text).ok_or_else(|| {
         let name = excerpt(name, 100);
         Problem::invalid(format!("`topic`: there is no topic '{name}'.\n\n{}", index()))

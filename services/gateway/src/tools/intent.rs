@@ -1,6 +1,6 @@
 //! What the audit history is told of a tool call. A change records itself, in its own commit.
 
-use clew_protocol::{Code, ExecutionId, Problem};
+use clew_protocol::{Code, ExecutionId, Problem, Result};
 use clew_store::{AuditKind, Occurrence};
 use uuid::Uuid;
 
@@ -12,7 +12,7 @@ const SUBJECT_ARGUMENTS: [&str; 4] = ["processId", "executionId", "workflowId", 
 /// A call, and what could be made out of it even if its arguments are wrong.
 pub(crate) struct ParsedCall {
     pub(crate) tool: Tool,
-    pub(crate) call: Result<Invocation, Problem>,
+    pub(crate) call: Result<Invocation>,
     pub(crate) intent: Intent,
 }
 

@@ -4,7 +4,7 @@ use clew_edge::json;
 use clew_library::{
     Edit, GetWorkflow, Position, Query, Reference, SavePlaybook, Search, VariableFilter,
 };
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -68,7 +68,7 @@ enum Action {
     DeletePlaybook,
 }
 
-pub(super) fn parse(given: &mut Arguments) -> Result<Call, Problem> {
+pub(super) fn parse(given: &mut Arguments) -> Result<Call> {
     let for_library = |call| Ok(Call::Workflows(Box::new(call)));
     let read = |what, given: &mut _| for_library(WorkflowCall::Read(reference(given)?, what));
     let query = |query, given: &mut _| read(Read::Query(query), given);
@@ -164,7 +164,7 @@ pub(super) fn parse(given: &mut Arguments) -> Result<Call, Problem> {
 }
 
 /// A definition, or a whole answer of `get`, which is the obvious way to copy a workflow.
-fn definition(given: &mut Arguments) -> Result<Value, Problem> {
+fn definition(given: &mut Arguments) -> Result<Value> {
     let mut definition: Map<_, _> = given.required("workflow")?;
     if definition.contains_key("truncated") {
         return Err(Problem::invalid(
@@ -183,7 +183,7 @@ fn definition(given: &mut Arguments) -> Result<Value, Problem> {
     Ok(definition.into())
 }
 
-fn get(given: &mut Arguments) -> Result<GetWorkflow, Problem> {
+fn get(given: &mut Arguments) -> Result<GetWorkflow> {
     Ok(GetWorkflow {
         reference: reference(given)?,
         include_nodes: given.optional("includeNodes")?.unwrap_or(true),
@@ -193,18 +193,18 @@ fn get(given: &mut Arguments) -> Result<GetWorkflow, Problem> {
     })
 }
 
-fn node_ids(given: &mut Arguments) -> Result<Vec<String>, Problem> {
+fn node_ids(given: &mut Arguments) -> Result<Vec<String>> {
     let ids = Some(given.list("nodeIds")?).filter(|ids| !ids.is_empty());
     ids.ok_or_else(|| Problem::invalid("`nodeIds` is required. Name at least one node."))
 }
 
-fn list_nodes(given: &mut Arguments) -> Result<Query, Problem> {
+fn list_nodes(given: &mut Arguments) -> Result<Query> {
     let length = given.optional("previewLength")?.unwrap_or(100);
     let preview = given.or_default::<bool>("includePreview")?.then_some(length);
     Ok(Query::ListNodes { types: given.list("typeFilter")?, preview })
 }
 
-fn search(given: &mut Arguments) -> Result<Search, Problem> {
+fn search(given: &mut Arguments) -> Result<Search> {
     let query = given.name("query")?;
     let query = query.ok_or_else(|| Problem::invalid("`query` is required. Add some text."))?;
     Problem::check_length("query", &query, 1_000)?;
@@ -215,7 +215,7 @@ fn search(given: &mut Arguments) -> Result<Search, Problem> {
     })
 }
 
-fn variable_filter(given: &mut Arguments) -> Result<VariableFilter, Problem> {
+fn variable_filter(given: &mut Arguments) -> Result<VariableFilter> {
     Ok(VariableFilter {
         names: given.list("variableNames")?,
         query: given.name("query")?,
@@ -225,13 +225,13 @@ fn variable_filter(given: &mut Arguments) -> Result<VariableFilter, Problem> {
     })
 }
 
-fn set_variable(given: &mut Arguments) -> Result<Edit, Problem> {
+fn set_variable(given: &mut Arguments) -> Result<Edit> {
     let value: Value = given.required("variableValue")?;
     let decoded = json::decoded(&value);
     Ok(Edit::SetVariable { name: given.required("variableName")?, value, decoded })
 }
 
-fn position(given: &mut Arguments) -> Result<Position, Problem> {
+fn position(given: &mut Arguments) -> Result<Position> {
     match (given.optional("targetIndex")?, given.name("afterNodeId")?) {
         (Some(index), None) => Ok(Position::Index(index)),
         (None, Some(id)) => Ok(Position::After(id)),

@@ -24,7 +24,7 @@ mod workflows;
 use std::{num::NonZeroUsize, sync::Arc};
 
 use clew_identity::Principal;
-use clew_protocol::{Audience, Problem};
+use clew_protocol::{Audience, Problem, Result};
 use clew_runtime::offload;
 
 pub use self::catalog::CATALOG_REVISION;
@@ -48,7 +48,7 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
-    fn parse(tool: Tool, arguments: &mut Arguments) -> Result<Self, Problem> {
+    fn parse(tool: Tool, arguments: &mut Arguments) -> Result<Self> {
         let call = match tool {
             Tool::List => Call::Workflows(Box::new(workflows::list(arguments)?)),
             Tool::Manage => manage::parse(arguments)?,
@@ -82,7 +82,7 @@ impl Gateway {
         caller: &Principal,
         audience: Audience,
         Invocation { call, wanted }: Invocation,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let answer = match call {
             Call::Runs(call) => call.make(&self.runs, caller, audience).await,
             // Boxed, so that a step's future need not have room for these.
@@ -109,7 +109,7 @@ impl Gateway {
         &self,
         caller: &Principal,
         audience: &Audience,
-    ) -> Result<Arc<str>, Problem> {
+    ) -> Result<Arc<str>> {
         self.knowledge.instructions(caller.actor(), audience).await
     }
 }

@@ -2,7 +2,7 @@
 
 use clew_identity::Principal;
 use clew_library::{ListNotes, SaveNote};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ enum Action {
     Stats,
 }
 
-pub(super) fn parse(arguments: &mut Arguments) -> Result<NotesCall, Problem> {
+pub(super) fn parse(arguments: &mut Arguments) -> Result<NotesCall> {
     Ok(match arguments.required("action")? {
         Action::List => NotesCall::List(ListNotes {
             tag: arguments.name("tag")?,
@@ -66,7 +66,7 @@ impl Gateway {
         &self,
         caller: &Principal,
         call: NotesCall,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let library = &self.library;
         match call {
             NotesCall::List(query) => {

@@ -2,7 +2,7 @@
 
 use clew_identity::Principal;
 use clew_library::SavePlaybook;
-use clew_protocol::{Page, Problem};
+use clew_protocol::{Page, Problem, Result};
 use serde_json::json;
 
 use super::show::success;
@@ -21,7 +21,7 @@ impl Gateway {
         &self,
         caller: &Principal,
         call: PlaybookCall,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let library = &self.library;
         match call {
             PlaybookCall::List(page) => {

@@ -5,7 +5,7 @@ use clew_identity::Principal;
 use clew_json::{Json, Node};
 use clew_protocol::{
     Audience, CurrentStep, Execute, ExecutionId, GetFiles, GetLock, ListLocks, ListRuns, LockRun,
-    Prepare, Problem, Recover, Recovered, StartAttemptId, StartContext, Step, Unlock,
+    Prepare, Problem, Recover, Recovered, Result, StartAttemptId, StartContext, Step, Unlock,
 };
 use clew_runs::{Runs, UseCase};
 use futures_util::future::BoxFuture;
@@ -27,11 +27,7 @@ pub(super) enum RunCall {
     /// Any command whose reply is shown as JSON.
     Json(
         Effect,
-        Box<
-            dyn FnOnce(Runs, Principal) -> BoxFuture<'static, Result<String, Problem>>
-                + Send
-                + Sync,
-        >,
+        Box<dyn FnOnce(Runs, Principal) -> BoxFuture<'static, Result<String>> + Send + Sync>,
     ),
 }
 
@@ -69,7 +65,7 @@ impl RunCall {
         runs: &Runs,
         caller: &Principal,
         audience: Audience,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         Ok(match self {
             Self::Step(run, step) => {
                 runs.ask(caller, run, Step { audience, ..step }).await?.to_string()
@@ -108,7 +104,7 @@ enum LockVerb {
     Unlock,
 }
 
-pub(super) fn start(arguments: &mut Arguments) -> Result<RunCall, Problem> {
+pub(super) fn start(arguments: &mut Arguments) -> Result<RunCall> {
     if let StartAction::Execute = arguments.required("action")? {
         let attempt = arguments.required::<String>("startAttemptId")?.parse();
         return attempt.map(RunCall::Execute).map_err(|_| Problem::start_attempt_invalid());
@@ -132,7 +128,7 @@ pub(super) fn start(arguments: &mut Arguments) -> Result<RunCall, Problem> {
     }))
 }
 
-pub(super) fn step(arguments: &mut Arguments) -> Result<RunCall, Problem> {
+pub(super) fn step(arguments: &mut Arguments) -> Result<RunCall> {
     let run: String = arguments.required("processId")?;
     let attempt: String = arguments.required("attemptId")?;
     let run = run.parse().map_err(|_| Problem::step_run_not_found(&run))?;
@@ -152,7 +148,7 @@ pub(super) fn step(arguments: &mut Arguments) -> Result<RunCall, Problem> {
 }
 
 /// The answer, and the text that it was decoded from.
-fn answer(input: Option<Json>) -> Result<(Json, Option<Json>), Problem> {
+fn answer(input: Option<Json>) -> Result<(Json, Option<Json>)> {
     let input = input.unwrap_or_else(Json::empty_object);
     let Node::String(text) = input.node() else { return Ok((input, None)) };
     Ok(match json::decode(text)? {
@@ -162,7 +158,7 @@ fn answer(input: Option<Json>) -> Result<(Json, Option<Json>), Problem> {
     })
 }
 
-pub(super) fn lock(arguments: &mut Arguments) -> Result<RunCall, Problem> {
+pub(super) fn lock(arguments: &mut Arguments) -> Result<RunCall> {
     let verb = arguments.required("action")?;
     let run = run_id(&arguments.required::<String>("executionId")?)?;
     Ok(match verb {
@@ -182,18 +178,18 @@ pub(super) fn lock(arguments: &mut Arguments) -> Result<RunCall, Problem> {
 }
 
 /// `"none"` is no parent.
-pub(super) fn parent(text: &str) -> Result<Option<ExecutionId>, Problem> {
+pub(super) fn parent(text: &str) -> Result<Option<ExecutionId>> {
     if text.trim().eq_ignore_ascii_case("none") {
         return Ok(None);
     }
     text.parse().map(Some).map_err(|_| Problem::parent_not_found(text))
 }
 
-pub(super) fn run_id(text: &str) -> Result<ExecutionId, Problem> {
+pub(super) fn run_id(text: &str) -> Result<ExecutionId> {
     text.parse().map_err(|_| Problem::run_not_found(text))
 }
 
-pub(super) fn start_context(given: &mut Arguments) -> Result<StartContext, Problem> {
+pub(super) fn start_context(given: &mut Arguments) -> Result<StartContext> {
     Ok(StartContext {
         project: given.name("project")?,
         thread_key: given.name("threadKey")?,

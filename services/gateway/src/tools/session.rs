@@ -4,7 +4,7 @@ use clew_edge::json;
 use clew_protocol::{
     Annotation, Audience, Cancel, Diagnose, DisplayStatus, ExecutionId, GetProgress, Guard,
     Inspect, ListHistory, ListReminders, ListRuns, ListVariables, Problem, Question, Recover,
-    ReminderChange, SetVariable, StatusFilter, Stop, UpdateNote,
+    ReminderChange, Result, SetVariable, StatusFilter, Stop, UpdateNote,
 };
 use serde::Deserialize;
 
@@ -56,13 +56,13 @@ const PART_GUARDS: [&str; 4] = [
     "expectedRemindersRevision",
 ];
 
-pub(super) fn parse(given: &mut Arguments) -> Result<Call, Problem> {
+pub(super) fn parse(given: &mut Arguments) -> Result<Call> {
     let call = action(given)?;
     PART_GUARDS.iter().for_each(|guard| given.discard(guard));
     Ok(call)
 }
 
-fn action(given: &mut Arguments) -> Result<Call, Problem> {
+fn action(given: &mut Arguments) -> Result<Call> {
     use Effect::{Changes, Labels, Reads};
     let remind = |change, given: &mut _| {
         let guard = guard(given, "expectedRemindersRevision")?;
@@ -135,18 +135,18 @@ fn action(given: &mut Arguments) -> Result<Call, Problem> {
     }))
 }
 
-fn run(given: &mut Arguments) -> Result<ExecutionId, Problem> {
+fn run(given: &mut Arguments) -> Result<ExecutionId> {
     run_id(&given.required::<String>("executionId")?)
 }
 
-fn guard(given: &mut Arguments, part: &'static str) -> Result<Guard, Problem> {
+fn guard(given: &mut Arguments, part: &'static str) -> Result<Guard> {
     Ok(Guard {
         revision: given.required("expectedRevision")?,
         part_revision: given.required(part)?,
     })
 }
 
-fn executions(given: &mut Arguments) -> Result<ListRuns, Problem> {
+fn executions(given: &mut Arguments) -> Result<ListRuns> {
     let filters: Vec<StatusFilter> = given.list("status")?;
     let statuses = Vec::from_iter(filters.into_iter().flat_map(StatusFilter::statuses).copied());
     // A locked run is still live, and an agent that looks for its run must find it.
@@ -162,7 +162,7 @@ fn executions(given: &mut Arguments) -> Result<ListRuns, Problem> {
     })
 }
 
-fn variables(given: &mut Arguments) -> Result<ListVariables, Problem> {
+fn variables(given: &mut Arguments) -> Result<ListVariables> {
     Ok(ListVariables {
         names: given.list("names")?,
         search: given.name("search")?,
@@ -173,7 +173,7 @@ fn variables(given: &mut Arguments) -> Result<ListVariables, Problem> {
     })
 }
 
-fn set_variable(given: &mut Arguments) -> Result<SetVariable, Problem> {
+fn set_variable(given: &mut Arguments) -> Result<SetVariable> {
     // Here `null` is a value like any other.
     let value = given.take("variableValue").unwrap_or_default().node().to_value();
     Ok(SetVariable {
@@ -185,7 +185,7 @@ fn set_variable(given: &mut Arguments) -> Result<SetVariable, Problem> {
     })
 }
 
-fn question(given: &mut Arguments) -> Result<Option<Question>, Problem> {
+fn question(given: &mut Arguments) -> Result<Option<Question>> {
     match (given.name("question")?, given.or_default("resolve")?) {
         (Some(question), false) => Ok(Some(Question { question, options: given.list("options")? })),
         (None, true) => Ok(None),

@@ -2,7 +2,7 @@
 
 use clew_identity::Principal;
 use clew_library::{SettingFilter, list_settings, setting_warning};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ enum Action {
     List,
 }
 
-pub(super) fn parse(arguments: &mut Arguments) -> Result<SettingsCall, Problem> {
+pub(super) fn parse(arguments: &mut Arguments) -> Result<SettingsCall> {
     Ok(match arguments.required("action")? {
         Action::Get => SettingsCall::Get(SettingFilter {
             key: arguments.name("key")?,
@@ -48,7 +48,7 @@ impl Gateway {
         &self,
         caller: &Principal,
         call: SettingsCall,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         match call {
             SettingsCall::Get(filter) => {
                 show(self.library.settings(&caller.permit()?, &filter).await?).await

@@ -2,7 +2,7 @@
 
 use clew_identity::Principal;
 use clew_library::{Reference, routes};
-use clew_protocol::{Page, Problem};
+use clew_protocol::{Page, Problem, Result};
 use serde_json::json;
 
 use super::show::success;
@@ -34,7 +34,7 @@ impl Gateway {
         &self,
         caller: &Principal,
         call: SharingCall,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let (library, by) = (&self.library, &caller.permit()?);
         let answer = match call {
             SharingCall::CreateInvite { reference, ttl_ms } => {

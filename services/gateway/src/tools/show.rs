@@ -1,13 +1,13 @@
 //! An answer as JSON text.
 
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use clew_runtime::offload;
 use serde::Serialize;
 
 use super::fit::MAX_ANSWER_BYTES;
 
 /// Indented JSON, unless that would be too long: indenting deep nesting multiplies its size.
-pub(crate) async fn show(answer: impl Serialize + Send + 'static) -> Result<String, Problem> {
+pub(crate) async fn show(answer: impl Serialize + Send + 'static) -> Result<String> {
     let text = offload(move || {
         let compact = serde_json::to_string(&answer)?;
         let may_fit = compact.len() <= MAX_ANSWER_BYTES;
@@ -33,6 +33,6 @@ impl<T> Success<T> {
     }
 }
 
-pub(crate) async fn success(answer: impl Serialize + Send + 'static) -> Result<String, Problem> {
+pub(crate) async fn success(answer: impl Serialize + Send + 'static) -> Result<String> {
     show(Success::of(answer)).await
 }

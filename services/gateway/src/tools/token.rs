@@ -2,7 +2,7 @@
 
 use clew_identity::Principal;
 use clew_library::{Issued, Reference, routes};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use serde::Deserialize;
 
 use super::{Arguments, arguments::reference};
@@ -21,7 +21,7 @@ enum Action {
     Download,
 }
 
-pub(super) fn parse(arguments: &mut Arguments) -> Result<TokenCall, Problem> {
+pub(super) fn parse(arguments: &mut Arguments) -> Result<TokenCall> {
     let minutes = arguments.optional("ttlMinutes")?;
     Ok(match arguments.required("action")? {
         Action::Upload => TokenCall::Upload { minutes },
@@ -34,7 +34,7 @@ impl Gateway {
         &self,
         caller: &Principal,
         call: TokenCall,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let library = &self.library;
         let (Issued { token, expires_at }, label, route, curl) = match call {
             TokenCall::Upload { minutes } => (

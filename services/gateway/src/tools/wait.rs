@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clew_identity::Principal;
-use clew_protocol::{AttemptId, Audience, ExecutionId, Look, Problem, Sight};
+use clew_protocol::{AttemptId, Audience, ExecutionId, Look, Problem, Result, Sight};
 use clew_runtime::Place;
 use tokio::time::{Instant, sleep_until};
 
@@ -22,7 +22,7 @@ pub(super) struct Wait {
     timeout: Duration,
 }
 
-pub(super) fn parse(run: ExecutionId, given: &mut Arguments) -> Result<Wait, Problem> {
+pub(super) fn parse(run: ExecutionId, given: &mut Arguments) -> Result<Wait> {
     let seconds = given.optional("timeoutSeconds")?.unwrap_or(DEFAULT_SECONDS);
     if seconds > MAX_SECONDS {
         let message =
@@ -40,7 +40,7 @@ impl Gateway {
         caller: &Principal,
         audience: Audience,
         Wait { run, mut seen, timeout }: Wait,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let (deadline, tenant) = (Instant::now() + timeout, caller.actor().tenant);
         let mut sight =
             self.runs.ask(caller, run, Look { seen, audience: audience.clone() }).await?;

@@ -5,7 +5,7 @@ use clew_identity::{
     action::{Author, ReadWorkflows},
 };
 use clew_library::{Changes, Edit, GetWorkflow, ListWorkflows, Query, Reference, Visibility};
-use clew_protocol::{Page, Problem};
+use clew_protocol::{Page, Problem, Result};
 use clew_runtime::offload;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -54,7 +54,7 @@ enum Shown {
     All,
 }
 
-pub(super) fn list(arguments: &mut Arguments) -> Result<WorkflowCall, Problem> {
+pub(super) fn list(arguments: &mut Arguments) -> Result<WorkflowCall> {
     Ok(WorkflowCall::List(ListWorkflows {
         search: arguments.name("search")?,
         visibility: match arguments.or_default("visibility")? {
@@ -74,7 +74,7 @@ impl Gateway {
         &self,
         caller: &Principal,
         call: WorkflowCall,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let library = &self.library;
         match call {
             WorkflowCall::List(query) => show(library.list(&caller.permit()?, query).await?).await,
@@ -109,7 +109,7 @@ impl Gateway {
         by: &Permit<ReadWorkflows>,
         workflow: &Reference,
         read: Read,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let library = &self.library;
         match read {
             Read::Query(query) => success(library.query(by, workflow, query).await?).await,
@@ -135,7 +135,7 @@ impl Gateway {
         workflow: &Reference,
         change: Change,
         expected: Option<i32>,
-    ) -> Result<String, Problem> {
+    ) -> Result<String> {
         let library = &self.library;
         match change {
             Change::Several(changes) => {

@@ -10,7 +10,6 @@ use std::{
 };
 
 use serde_json::{Map, Value};
-use sha2::Digest as _;
 
 use crate::{
     definition::Text,

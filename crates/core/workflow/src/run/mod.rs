@@ -29,7 +29,6 @@ mod transplant;
 mod turn;
 
 pub use crate::versions::{GatedSubgraphs, Renames};
-pub(crate) use crate::versions::{is_gate, renamed};
 pub use awaited::{Awaited, Ending, Hold, Release};
 pub use external::{DeclaredVariable, WriteRefusal};
 pub use host::{

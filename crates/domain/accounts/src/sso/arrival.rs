@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use clew_identity::{Email, Salt, Ticket, check_name, enroll};
-use clew_protocol::{Code, Problem, UserId};
+use clew_protocol::{Code, Problem, Result, UserId};
 use clew_store::{AuditKind, MemberRow, MemberStatus, ProviderRow, TenantTx};
 
 use super::provider::Person;
@@ -17,7 +17,7 @@ pub(super) async fn arrive(
     provider: &ProviderRow,
     person: &Person,
     address: Option<IpAddr>,
-) -> Result<Ticket, Problem> {
+) -> Result<Ticket> {
     if person.subject.len() > MAX_SUBJECT_BYTES || person.subject.contains('\0') {
         return Err(refused("The provider's name for you is not a valid subject.".into()));
     }
@@ -51,7 +51,7 @@ async fn recognize(
     tenant: &mut TenantTx,
     provider: &ProviderRow,
     person: &Person,
-) -> Result<UserId, Problem> {
+) -> Result<UserId> {
     let email = person.email.as_deref().and_then(|email| Email::parse(email).ok());
     let email = email.ok_or_else(|| refused("The provider gave no address for you.".into()))?;
     let is_in_domains = provider.domains.iter().any(|domain| domain == email.domain());

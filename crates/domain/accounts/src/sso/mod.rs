@@ -7,7 +7,7 @@ mod setup;
 use std::net::IpAddr;
 
 use clew_identity::{Limit, Throttle, Ticket};
-use clew_protocol::{Code, Problem, TenantId, is_slug};
+use clew_protocol::{Code, Problem, Result, TenantId, is_slug};
 use clew_store::{AuditKind, Initiator, ProviderRow};
 
 use self::provider::Provider;
@@ -31,11 +31,7 @@ impl Accounts {
         format!("{}/sso/{slug}/callback", self.public_url)
     }
 
-    pub async fn start_sso(
-        &self,
-        slug: &str,
-        address: Option<IpAddr>,
-    ) -> Result<Departure, Problem> {
+    pub async fn start_sso(&self, slug: &str, address: Option<IpAddr>) -> Result<Departure> {
         let (tenant, _, provider) = self.provider_of(slug, address).await?;
         let secret = Ticket::generate();
         Ok(Departure { url: provider.sign_in_url(&secret.derive(tenant.uuid())), secret })
@@ -48,7 +44,7 @@ impl Accounts {
         secret: Option<Ticket>,
         callback: &Callback<'_>,
         address: Option<IpAddr>,
-    ) -> Result<Ticket, Problem> {
+    ) -> Result<Ticket> {
         let (tenant, setup, provider) = self.provider_of(slug, address).await?;
         let secret = secret.map(|secret| secret.derive(tenant.uuid()));
         let secret = secret.filter(|secret| provider::is_state_of(secret, callback.state));
@@ -75,7 +71,7 @@ impl Accounts {
         &self,
         slug: &str,
         address: Option<IpAddr>,
-    ) -> Result<(TenantId, ProviderRow, Provider), Problem> {
+    ) -> Result<(TenantId, ProviderRow, Provider)> {
         let has_none = || {
             let message = "No organization of this name has single sign-on. Check the name, or \
                            sign in with a password.";

@@ -4,7 +4,7 @@ use std::{error::Error, iter, pin::Pin};
 
 use clew_delivery::{Courier, SendError};
 use clew_identity::Ticket;
-use clew_protocol::{Code, Problem, excerpt};
+use clew_protocol::{Code, Problem, Result, excerpt};
 use clew_runtime::Sensitive;
 use clew_store::ProviderRow;
 use oauth2::{
@@ -49,7 +49,7 @@ impl Provider {
         setup: &ProviderRow,
         secret: Option<Sensitive>,
         redirect: String,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self> {
         let http = Http(courier);
         let issuer = IssuerUrl::new(setup.issuer.clone()).map_err(Problem::internal)?;
         let metadata = CoreProviderMetadata::discover_async(issuer, &http).await;
@@ -79,7 +79,7 @@ impl Provider {
         &self,
         secret: &Ticket,
         callback: &Callback<'_>,
-    ) -> Result<Person, Problem> {
+    ) -> Result<Person> {
         let code = callback.code.filter(|_| callback.iss.is_none_or(|iss| iss == self.issuer));
         let code = code.ok_or_else(|| {
             let reason = excerpt(callback.error.unwrap_or("no usable code"), 60);

@@ -1,7 +1,7 @@
 //! Setting a tenant's provider. It is for owners, since a provider can sign in as any member.
 
 use clew_identity::{Email, Permit, action::ConfigureSso};
-use clew_protocol::{Code, Problem, Role, excerpt};
+use clew_protocol::{Code, Problem, Result, Role, excerpt};
 use clew_runtime::{Sensitive, is_loopback};
 use clew_store::{AuditKind, Initiator, ProviderRow, SSO_SECRET};
 use serde_json::json;
@@ -21,7 +21,7 @@ pub struct ProviderSetup {
 }
 
 impl Accounts {
-    pub async fn sso(&self, by: &Permit<ConfigureSso>) -> Result<Option<ProviderRow>, Problem> {
+    pub async fn sso(&self, by: &Permit<ConfigureSso>) -> Result<Option<ProviderRow>> {
         let stored = self.store.tenant(by.actor().tenant).await?.sso_provider().await?;
         Ok(stored.map(|(provider, _)| provider))
     }
@@ -31,7 +31,7 @@ impl Accounts {
         &self,
         by: &Permit<ConfigureSso>,
         ProviderSetup { provider, client_secret }: ProviderSetup,
-    ) -> Result<ProviderRow, Problem> {
+    ) -> Result<ProviderRow> {
         let (actor, provider) = (by.actor(), checked(provider)?);
         let client_secret = client_secret.filter(|secret| !secret.expose().trim().is_empty());
         let sealed =
@@ -61,7 +61,7 @@ impl Accounts {
         Ok(provider)
     }
 
-    pub async fn delete_sso(&self, by: &Permit<ConfigureSso>) -> Result<(), Problem> {
+    pub async fn delete_sso(&self, by: &Permit<ConfigureSso>) -> Result<()> {
         let actor = by.actor();
         let mut tenant = self.store.tenant(actor.tenant).await?;
         tenant.lock_members().await?;
@@ -73,7 +73,7 @@ impl Accounts {
     }
 }
 
-fn checked(given: ProviderRow) -> Result<ProviderRow, Problem> {
+fn checked(given: ProviderRow) -> Result<ProviderRow> {
     let (issuer, client_id) = (given.issuer.trim(), given.client_id.trim());
     let is_issuer = |url: Url| {
         let is_secure = url.scheme() == "https" || (url.scheme() == "http" && is_loopback(&url));
@@ -107,7 +107,7 @@ fn checked(given: ProviderRow) -> Result<ProviderRow, Problem> {
     }
 }
 
-fn domain(text: &str) -> Result<String, Problem> {
+fn domain(text: &str) -> Result<String> {
     let sample = Email::parse(&format!("name@{}", text.trim().trim_start_matches('@')));
     sample.map(|email| email.domain().into()).map_err(|_| {
         Problem::invalid(format!("'{}' is not a domain such as example.com.", excerpt(text, 100)))

@@ -1,7 +1,7 @@
 //! Erasing a tenant. The operator asks for it, and a worker carries it out.
 
 use clew_identity::Operator;
-use clew_protocol::{Code, Problem, TenantId, Timestamp};
+use clew_protocol::{Code, Problem, Result, TenantId, Timestamp};
 use clew_store::{AuditKind, ErasureRow};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -22,7 +22,7 @@ pub struct Erasure {
 
 impl Tenancy {
     /// Only a suspended tenant is erased, so that no single mistaken call destroys one.
-    pub async fn erase(&self, by: &Operator, name: &str) -> Result<Tenant, Problem> {
+    pub async fn erase(&self, by: &Operator, name: &str) -> Result<Tenant> {
         let (mut tenant, row) = self.enter(by, name).await?;
         if row.suspended_at.is_none() {
             let code = Code::TenantStateConflict;
@@ -44,7 +44,7 @@ impl Tenancy {
         _: &Operator,
         after: Option<TenantId>,
         limit: u32,
-    ) -> Result<Vec<Erasure>, Problem> {
+    ) -> Result<Vec<Erasure>> {
         let erasure = |ErasureRow { id, slug, address, requested_at, finished_at }| Erasure {
             id,
             slug,

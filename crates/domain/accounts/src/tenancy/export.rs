@@ -7,7 +7,7 @@ use std::{collections::VecDeque, fmt::Write};
 
 use clew_identity::Operator;
 use clew_privacy::Privacy;
-use clew_protocol::{Problem, TenantId, Timestamp};
+use clew_protocol::{Problem, Result, TenantId, Timestamp};
 use clew_store::{AuditKind, Store};
 use futures_util::{
     StreamExt,
@@ -24,7 +24,7 @@ impl Tenancy {
         &self,
         by: &Operator,
         name: &str,
-    ) -> Result<BoxStream<'static, Result<String, Problem>>, Problem> {
+    ) -> Result<BoxStream<'static, Result<String>>> {
         let (mut tenant, row) = self.enter_whole(by, name).await?;
         let tables = tenant.exported_tables().await?;
         tenant.audit(by.initiator(), AuditKind::TenantExport, row.id.uuid()).await?;
@@ -59,7 +59,7 @@ struct Export {
 }
 
 impl Export {
-    async fn next_piece(&mut self) -> Result<Option<String>, Problem> {
+    async fn next_piece(&mut self) -> Result<Option<String>> {
         let Some(table) = self.tables.front() else { return Ok(None) };
         let mut tenant = self.store.tenant(self.tenant).await?;
         let rows = tenant.export_rows(table, self.after.as_deref(), PIECE_BYTES).await?;

@@ -9,7 +9,7 @@ mod usage;
 
 use clew_identity::Operator;
 use clew_privacy::Privacy;
-use clew_protocol::{Code, Problem, excerpt, is_slug};
+use clew_protocol::{Code, Problem, Result, excerpt, is_slug};
 use clew_store::{Store, TenantRow, TenantTx};
 
 pub use self::{
@@ -31,7 +31,7 @@ impl Tenancy {
     }
 
     /// A transaction in the tenant, whose state nobody else changes meanwhile.
-    async fn enter(&self, _: &Operator, name: &str) -> Result<(TenantTx, TenantRow), Problem> {
+    async fn enter(&self, _: &Operator, name: &str) -> Result<(TenantTx, TenantRow)> {
         let not_found = || {
             let message = format!("No tenant has the id or slug '{}'.", excerpt(name, 100));
             Problem::new(Code::NotFound, message)
@@ -48,11 +48,7 @@ impl Tenancy {
     }
 
     /// The same, for what cannot be done with a tenant that is being erased.
-    async fn enter_whole(
-        &self,
-        by: &Operator,
-        name: &str,
-    ) -> Result<(TenantTx, TenantRow), Problem> {
+    async fn enter_whole(&self, by: &Operator, name: &str) -> Result<(TenantTx, TenantRow)> {
         let (tenant, row) = self.enter(by, name).await?;
         if row.erasing_since.is_some() {
             let message = format!("'{}' is being erased, and that cannot be undone.", row.slug);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clew_identity::Operator;
-use clew_protocol::{Problem, Quotas};
+use clew_protocol::{Problem, Quotas, Result};
 use clew_store::{AuditKind, TenantTx};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -25,7 +25,7 @@ pub struct TenantQuotas {
 }
 
 impl Tenancy {
-    pub async fn quotas(&self, by: &Operator, name: &str) -> Result<TenantQuotas, Problem> {
+    pub async fn quotas(&self, by: &Operator, name: &str) -> Result<TenantQuotas> {
         in_force(&mut self.enter(by, name).await?.0).await
     }
 
@@ -34,7 +34,7 @@ impl Tenancy {
         by: &Operator,
         name: &str,
         QuotaChanges(changes): QuotaChanges,
-    ) -> Result<TenantQuotas, Problem> {
+    ) -> Result<TenantQuotas> {
         let (mut tenant, row) = self.enter_whole(by, name).await?;
         for (quota, value) in &changes {
             match value {
@@ -52,7 +52,7 @@ impl Tenancy {
     }
 }
 
-async fn in_force(tenant: &mut TenantTx) -> Result<TenantQuotas, Problem> {
+async fn in_force(tenant: &mut TenantTx) -> Result<TenantQuotas> {
     let changed = tenant.changed_quotas().await?.into_keys().collect();
     Ok(TenantQuotas { quotas: tenant.fresh_quotas().await?, changed })
 }

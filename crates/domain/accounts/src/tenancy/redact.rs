@@ -1,7 +1,7 @@
 //! The operator owns no run, so an export shows no secret of one.
 
 use clew_privacy::{MAX_PARSED_BYTES, Privacy, Redactor};
-use clew_protocol::{ExecutionId, Problem, TenantId};
+use clew_protocol::{ExecutionId, Problem, Result, TenantId};
 use clew_runtime::offload;
 use serde_json::{Map, Value};
 
@@ -17,7 +17,7 @@ pub(crate) async fn redact_rows(
     tenant: TenantId,
     table: &str,
     rows: Vec<String>,
-) -> Result<Vec<String>, Problem> {
+) -> Result<Vec<String>> {
     if rows.is_empty() || EXACT.iter().any(|start| table.starts_with(start)) {
         return Ok(rows);
     }

@@ -1,7 +1,7 @@
 //! Listing, suspending and resuming.
 
 use clew_identity::Operator;
-use clew_protocol::{Problem, TenantId, Timestamp};
+use clew_protocol::{Problem, Result, TenantId, Timestamp};
 use clew_store::{AuditKind, TenantRow};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -39,22 +39,17 @@ impl From<TenantRow> for Tenant {
 
 impl Tenancy {
     /// Those whose slugs come `after` this one.
-    pub async fn list(
-        &self,
-        _: &Operator,
-        after: &str,
-        limit: u32,
-    ) -> Result<Vec<Tenant>, Problem> {
+    pub async fn list(&self, _: &Operator, after: &str, limit: u32) -> Result<Vec<Tenant>> {
         let rows = self.store.tenants(after, limit.cast_signed()).await?;
         Ok(rows.into_iter().map(Tenant::from).collect())
     }
 
-    pub async fn show(&self, by: &Operator, name: &str) -> Result<Tenant, Problem> {
+    pub async fn show(&self, by: &Operator, name: &str) -> Result<Tenant> {
         Ok(self.enter(by, name).await?.1.into())
     }
 
     /// The id of a tenant that is not being erased.
-    pub async fn find_whole(&self, by: &Operator, name: &str) -> Result<TenantId, Problem> {
+    pub async fn find_whole(&self, by: &Operator, name: &str) -> Result<TenantId> {
         Ok(self.enter_whole(by, name).await?.1.id)
     }
 
@@ -64,7 +59,7 @@ impl Tenancy {
         by: &Operator,
         name: &str,
         is_suspended: bool,
-    ) -> Result<Tenant, Problem> {
+    ) -> Result<Tenant> {
         let (mut tenant, mut row) = self.enter_whole(by, name).await?;
         if row.suspended_at.is_some() != is_suspended {
             row.suspended_at = tenant.set_suspended(is_suspended).await?;

@@ -2,7 +2,7 @@
 
 use chrono::{Datelike, Days, NaiveDate};
 use clew_identity::{Operator, Permit, action::ReadAudit};
-use clew_protocol::{Problem, Timestamp};
+use clew_protocol::{Problem, Result, Timestamp};
 use clew_store::{TenantTx, UsageRow};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -50,27 +50,18 @@ pub struct UsageDay {
 }
 
 impl Tenancy {
-    pub async fn usage(
-        &self,
-        by: &Operator,
-        name: &str,
-        period: &Period,
-    ) -> Result<Usage, Problem> {
+    pub async fn usage(&self, by: &Operator, name: &str, period: &Period) -> Result<Usage> {
         Usage::of(self.enter(by, name).await?.0, period).await
     }
 
     /// For those who oversee the tenant from inside.
-    pub async fn own_usage(
-        &self,
-        by: &Permit<ReadAudit>,
-        period: &Period,
-    ) -> Result<Usage, Problem> {
+    pub async fn own_usage(&self, by: &Permit<ReadAudit>, period: &Period) -> Result<Usage> {
         Usage::of(self.store.tenant(by.actor().tenant).await?, period).await
     }
 }
 
 impl Usage {
-    async fn of(mut tenant: TenantTx, period: &Period) -> Result<Self, Problem> {
+    async fn of(mut tenant: TenantTx, period: &Period) -> Result<Self> {
         let (first, last) = period.days(Timestamp::now().day())?;
         let day = |UsageRow { day, runs, steps, stored_bytes }| UsageDay {
             day,
@@ -88,7 +79,7 @@ impl Usage {
 }
 
 impl Period {
-    fn days(&self, today: NaiveDate) -> Result<(NaiveDate, NaiveDate), Problem> {
+    fn days(&self, today: NaiveDate) -> Result<(NaiveDate, NaiveDate)> {
         if self.from.iter().chain(&self.to).any(|day| !(1000..=9999).contains(&day.year())) {
             return Err(Problem::invalid("`from` and `to` are dates such as 2026-12-31."));
         }

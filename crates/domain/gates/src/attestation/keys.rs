@@ -6,7 +6,7 @@ use std::{
 };
 
 use clew_delivery::Courier;
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use jsonwebtoken::{DecodingKey, jwk::Jwk};
 use moka::sync::Cache;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -55,7 +55,7 @@ impl KeySets {
         courier: &Courier,
         issuer: &str,
         id: &str,
-    ) -> Result<Option<DecodingKey>, Problem> {
+    ) -> Result<Option<DecodingKey>> {
         if let Some(set) = self.0.get(issuer) {
             let key = set.find(id);
             if key.is_some() || set.fetched_at.elapsed() < REFETCH_AFTER {
@@ -74,7 +74,7 @@ impl KeySets {
     }
 }
 
-async fn fetch<T: DeserializeOwned>(courier: &Courier, url: &str) -> Result<T, Problem> {
+async fn fetch<T: DeserializeOwned>(courier: &Courier, url: &str) -> Result<T> {
     let url = courier.check_secure_url(url).map_err(unreadable)?;
     let request = http::Request::get(url.as_str()).body(Vec::new()).map_err(unreadable)?;
     let answer = courier.fetch(request).await.map_err(unreadable)?;

@@ -9,7 +9,7 @@ mod keys;
 use std::net::IpAddr;
 
 use clew_protocol::{
-    Actor, Code, Intervened, Intervention, Problem, TenantId, excerpt, links, stored,
+    Actor, Code, Intervened, Intervention, Problem, Result, TenantId, excerpt, links, stored,
 };
 use clew_runtime::Sensitive;
 use clew_store::{AuditKind, CiProvider, Initiator, IssuerRow, Visit};
@@ -46,7 +46,7 @@ impl Gates {
         at: Visit,
         address: Option<IpAddr>,
         Attestation { token, passed, summary }: Attestation,
-    ) -> Result<Intervened, Problem> {
+    ) -> Result<Intervened> {
         Problem::check_length("summary", &summary, MAX_SUMMARY_CHARS)?;
         let (issuer, commit) = self.expected(tenant, at).await?;
         let claims = self.verify(&issuer, token.expose().trim()).await?;
@@ -76,7 +76,7 @@ impl Gates {
     }
 
     /// The issuer that is to attest, and the commit.
-    async fn expected(&self, tenant: TenantId, at: Visit) -> Result<(IssuerRow, String), Problem> {
+    async fn expected(&self, tenant: TenantId, at: Visit) -> Result<(IssuerRow, String)> {
         let unknown =
             || Problem::new(Code::NotFound, "No run waits for an attestation at this audience.");
         let mut tenant = self.store.tenant(tenant).await?;
@@ -96,7 +96,7 @@ impl Gates {
     }
 
     /// The claims of a token that the issuer has signed, and that is current.
-    async fn verify(&self, issuer: &IssuerRow, token: &str) -> Result<Claims, Problem> {
+    async fn verify(&self, issuer: &IssuerRow, token: &str) -> Result<Claims> {
         let header =
             jsonwebtoken::decode_header(token).map_err(|_| refused("The token is not a JWT."))?;
         let unsigned = || refused("The token is not signed by the trusted issuer.");
@@ -124,12 +124,7 @@ fn refused(why: impl std::fmt::Display) -> Problem {
 }
 
 /// A refusal quotes the token's own claim, and never what was expected.
-fn check_claims(
-    claims: &Claims,
-    issuer: &IssuerRow,
-    commit: &str,
-    audience: &str,
-) -> Result<(), Problem> {
+fn check_claims(claims: &Claims, issuer: &IssuerRow, commit: &str, audience: &str) -> Result<()> {
     let [repository, definition, _] = claim_names(issuer.provider);
     let is_pinned = |claim: &str| match issuer.definition.strip_suffix('*') {
         Some(prefix) => claim.starts_with(prefix),

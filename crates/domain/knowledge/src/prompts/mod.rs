@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use clew_protocol::{Audience, Problem, TenantId};
+use clew_protocol::{Audience, Problem, Result, TenantId};
 use clew_store::{Store, TenantTx};
 use moka::sync::Cache;
 
@@ -52,11 +52,7 @@ impl Prompts {
 
     /// A step waits for the database only if this process knows nothing of its tenant. Otherwise
     /// it goes on with what is known, and any reading is done beside it.
-    pub async fn reminder(
-        &self,
-        tenant: TenantId,
-        audience: &Audience,
-    ) -> Result<Arc<str>, Problem> {
+    pub async fn reminder(&self, tenant: TenantId, audience: &Audience) -> Result<Arc<str>> {
         let own = match self.reminders.get(&tenant) {
             None => Box::pin(self.clone().reload(tenant)).await?,
             Some((own, read_at)) if read_at.elapsed() < FRESH_FOR => own,
@@ -70,7 +66,7 @@ impl Prompts {
     }
 
     /// For a call that may come after a long silence. The caller must hold no transaction.
-    pub async fn freshen(&self, tenant: TenantId) -> Result<(), Problem> {
+    pub async fn freshen(&self, tenant: TenantId) -> Result<()> {
         match self.reminders.get(&tenant) {
             Some((_, read_at)) if read_at.elapsed() < FRESH_FOR => Ok(()),
             _ => Box::pin(self.clone().reload(tenant)).await.map(drop),
@@ -100,14 +96,14 @@ impl Prompts {
         own.find(prompt, audience).or_else(|| self.installation.find(prompt, audience))
     }
 
-    async fn reload(self, tenant: TenantId) -> Result<Arc<Overrides>, Problem> {
+    async fn reload(self, tenant: TenantId) -> Result<Arc<Overrides>> {
         let own = Arc::new(read(&mut self.store.tenant(tenant).await?, Prompt::Reminder).await?);
         self.reminders.insert(tenant, (Arc::clone(&own), Instant::now()));
         Ok(own)
     }
 }
 
-pub(crate) async fn read(tenant: &mut TenantTx, prompt: Prompt) -> Result<Overrides, Problem> {
+pub(crate) async fn read(tenant: &mut TenantTx, prompt: Prompt) -> Result<Overrides> {
     let stored = tenant.settings_ending_with(prompt.name()).await?.into_iter();
     let texts = stored.map(|(key, json)| serde_json::from_str(&json).map(|text| (key, text)));
     texts.collect::<Result<_, _>>().map(Overrides).map_err(Problem::internal)

@@ -6,7 +6,7 @@ mod search;
 mod variables;
 
 use clew_identity::{Permit, action::ReadWorkflows};
-use clew_protocol::{Problem, WorkflowId};
+use clew_protocol::{Problem, Result, WorkflowId};
 use clew_runtime::offload;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -54,7 +54,7 @@ impl Library {
         by: &Permit<ReadWorkflows>,
         reference: &Reference,
         query: Query,
-    ) -> Result<Found, Problem> {
+    ) -> Result<Found> {
         let (workflow, source) = self.source(by.actor(), reference).await?;
         let answer = offload(move || query.answer(&parse(&source)?)).await??;
         Ok(Found { workflow_id: workflow.id, revision: workflow.revision, answer })
@@ -66,7 +66,7 @@ impl Library {
         by: &Permit<ReadWorkflows>,
         reference: &Reference,
         other: &Reference,
-    ) -> Result<Found, Problem> {
+    ) -> Result<Found> {
         let (workflow, from) = self.source(by.actor(), reference).await?;
         let (_, to) = self.source(by.actor(), other).await?;
         let compare = move || Ok::<_, Problem>(diff::between(&parse(&from)?, &parse(&to)?));
@@ -76,7 +76,7 @@ impl Library {
 }
 
 impl Query {
-    fn answer(self, definition: &Object) -> Result<Value, Problem> {
+    fn answer(self, definition: &Object) -> Result<Value> {
         let nodes = definition::nodes(definition);
         Ok(match self {
             Self::Structure { graph, detailed } => nodes::structure(definition, graph, detailed),

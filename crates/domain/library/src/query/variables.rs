@@ -1,6 +1,6 @@
 //! A definition's globals: those of its registry, and those of its initial data.
 
-use clew_protocol::{Problem, excerpt};
+use clew_protocol::{Problem, Result, excerpt};
 use clew_workflow::{Usage, Workflow};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -80,12 +80,12 @@ fn preview(value: &Value) -> String {
     }
 }
 
-pub(super) fn get(definition: &Object, name: &str) -> Result<Value, Problem> {
+pub(super) fn get(definition: &Object, name: &str) -> Result<Value> {
     let value = starting_value(definition, name).ok_or_else(|| no_such_variable(name))?;
     Ok(json!({"variableName": name, "hasDefault": value.is_some(), "value": value}))
 }
 
-pub(super) fn analyze(definition: &Object) -> Result<Value, Problem> {
+pub(super) fn analyze(definition: &Object) -> Result<Value> {
     let workflow = Workflow::compile(&definition.clone().into()).map_err(Problem::internal)?;
     let usage = workflow.variable_usage();
     let those = |is: fn(&Usage) -> bool| -> Vec<_> {

@@ -1,7 +1,7 @@
 //! The settings that exist. A new one needs only a row here.
 
 use clew_knowledge::{Prompt, Reach};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use clew_store::ChannelKind::{self, Email, Slack, Telegram, Webhook};
 use serde::Serialize;
 use serde_json::Value;
@@ -26,7 +26,7 @@ pub(super) enum Source {
         /// As JSON.
         default: &'static str,
         /// From what a caller gave to what is stored.
-        check: fn(Value) -> Result<Value, Problem>,
+        check: fn(Value) -> Result<Value>,
     },
     /// Set for a whole tenant too. Unless it reaches everyone, its key is a pattern.
     Prompt(Prompt, Reach),
@@ -140,13 +140,13 @@ fn scalar(value: Value) -> Value {
     value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value)
 }
 
-fn boolean(value: Value) -> Result<Value, Problem> {
+fn boolean(value: Value) -> Result<Value> {
     Some(scalar(value))
         .filter(Value::is_boolean)
         .ok_or_else(|| Problem::invalid("`value` must be true or false."))
 }
 
-pub(super) fn prompt_text(prompt: Prompt, value: Value) -> Result<Value, Problem> {
+pub(super) fn prompt_text(prompt: Prompt, value: Value) -> Result<Value> {
     let limit = match prompt {
         Prompt::System => 30_000,
         Prompt::Reminder => 2_000,
@@ -156,7 +156,7 @@ pub(super) fn prompt_text(prompt: Prompt, value: Value) -> Result<Value, Problem
     Ok(value)
 }
 
-fn retention_days(value: Value) -> Result<Value, Problem> {
+fn retention_days(value: Value) -> Result<Value> {
     let days = scalar(value).as_f64().filter(|days| days.fract() == 0.0).map(|days| days as i64);
     match days {
         Some(days @ (0 | 7..=36_500)) => Ok(days.into()),

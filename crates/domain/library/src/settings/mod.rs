@@ -9,7 +9,7 @@ use clew_identity::{
     action::{ChangeSettings, ReadSettings},
 };
 use clew_knowledge::Prompt;
-use clew_protocol::{Code, Problem, excerpt};
+use clew_protocol::{Code, Problem, Result, excerpt};
 use clew_store::{AuditKind, ChannelRow, Initiator};
 use serde_json::{Map, Value, json};
 
@@ -30,7 +30,7 @@ pub struct SettingFilter {
     pub category: Option<String>,
 }
 
-pub fn list_settings(filter: &SettingFilter) -> Result<Vec<&'static Setting>, Problem> {
+pub fn list_settings(filter: &SettingFilter) -> Result<Vec<&'static Setting>> {
     match (&filter.key, &filter.category) {
         (Some(key), _) => Ok(vec![named(key)?]),
         (None, Some(category)) => in_category(category),
@@ -53,7 +53,7 @@ impl Library {
         &self,
         by: &Permit<ReadSettings>,
         filter: &SettingFilter,
-    ) -> Result<Map<String, Value>, Problem> {
+    ) -> Result<Map<String, Value>> {
         let wanted = list_settings(filter)?;
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let (stored, channels) =
@@ -85,17 +85,12 @@ impl Library {
     }
 
     /// Takes the caller and not a permit, since the key decides which one is needed.
-    pub async fn change_setting(
-        &self,
-        caller: &Principal,
-        key: &str,
-        value: Value,
-    ) -> Result<(), Problem> {
+    pub async fn change_setting(&self, caller: &Principal, key: &str, value: Value) -> Result<()> {
         self.write_setting(caller, key, Some(value)).await
     }
 
     /// Goes back to what the key was before the tenant set it.
-    pub async fn reset_setting(&self, caller: &Principal, key: &str) -> Result<(), Problem> {
+    pub async fn reset_setting(&self, caller: &Principal, key: &str) -> Result<()> {
         self.write_setting(caller, key, None).await
     }
 
@@ -104,7 +99,7 @@ impl Library {
         caller: &Principal,
         key: &str,
         value: Option<Value>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let checked = match named(key)?.source {
             Source::Tenant { check, .. } => value.map(check),
             Source::Prompt(prompt, _) => value.map(|value| prompt_text(prompt, value)),
@@ -142,14 +137,14 @@ fn part_of(channel: Option<&ChannelRow>, part: &Part) -> Value {
     }
 }
 
-fn named(key: &str) -> Result<&'static Setting, Problem> {
+fn named(key: &str) -> Result<&'static Setting> {
     SETTINGS.iter().find(|setting| setting.has_key(key)).ok_or_else(|| {
         let key = excerpt(key, 100);
         Problem::invalid(format!("There is no setting '{key}'. The action `list` names the keys."))
     })
 }
 
-fn in_category(category: &str) -> Result<Vec<&'static Setting>, Problem> {
+fn in_category(category: &str) -> Result<Vec<&'static Setting>> {
     // One name for all channels.
     let is_in = |setting: &&Setting| match (category, &setting.source) {
         ("notifications", Source::Channel(..)) => true,

@@ -3,11 +3,7 @@
 use std::{net::IpAddr, time::Duration};
 
 use clew_runtime::offload;
-use jsonwebtoken::{
-    Algorithm::{self, EdDSA},
-    DecodingKey, Header, Validation,
-    jwk::Jwk,
-};
+use jsonwebtoken::{Algorithm::EdDSA, DecodingKey, Header, Validation, jwk::Jwk};
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};

@@ -15,7 +15,6 @@ pub(crate) use self::{
     document::Documents,
     known::{AUTH_METHODS, Client, GRANT_TYPES},
 };
-pub(crate) use crate::metadata::ASSERTION_ALGORITHMS;
 use crate::{AuthorizationServer, Fault, error::Result};
 
 impl AuthorizationServer {

@@ -2,7 +2,7 @@
 
 use clew_briefing::Journal;
 use clew_json::Json;
-use clew_protocol::{ExecutionId, Problem, RunAccess, Timestamp};
+use clew_protocol::{ExecutionId, Problem, Result, RunAccess, Timestamp};
 use clew_runtime::offload;
 use clew_workflow::{Request, RunState, Terms};
 
@@ -23,7 +23,7 @@ impl Engine {
         access: RunAccess,
         state: &RunState,
         input: Option<Json>,
-    ) -> Result<Screened, Problem> {
+    ) -> Result<Screened> {
         let mut journal = Box::new(journal_of(state, access.run)?);
         if let Some(refusal) = journal.refusal_while_parked() {
             return Err(refusal.with_details([self.where_to_decide(access.run)]));
@@ -52,7 +52,7 @@ impl Engine {
         access: RunAccess,
         state: &RunState,
         mut request: Request,
-    ) -> Result<Request, Problem> {
+    ) -> Result<Request> {
         let text = match &mut request {
             Request::Notify(message) => &mut message.text,
             Request::Lock { reason } => reason,

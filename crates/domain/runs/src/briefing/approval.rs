@@ -1,6 +1,6 @@
 //! What approvers said, as decisions that bind the steps after the approval.
 
-use clew_protocol::{Decider, DecisionEntry, DecisionKind, Problem, RunAccess, Timestamp};
+use clew_protocol::{Decider, DecisionEntry, DecisionKind, Problem, Result, RunAccess, Timestamp};
 use clew_workflow::RunState;
 
 use super::{journal_of, keep_journal};
@@ -14,7 +14,7 @@ impl Engine {
         state: &mut RunState,
         kind: DecisionKind,
         said: &[(&str, &str)],
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let said: Vec<_> = said.iter().filter(|(_, comment)| !comment.trim().is_empty()).collect();
         if said.is_empty() && state.annex().is_none() {
             return Ok(());

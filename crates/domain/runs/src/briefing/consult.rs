@@ -6,7 +6,7 @@ use clew_briefing::{Allowance, Memory, Nudge, PastText, Reference, page};
 use clew_json::Json;
 use clew_protocol::{
     Consultation, Consulted, Decider, DecisionEntry, DecisionKind, EntryKind, MemoryTarget,
-    Problem, Read, RunAccess, Timestamp, stored,
+    Problem, Read, Result, RunAccess, Timestamp, stored,
 };
 use clew_runtime::{Tries, offload};
 use clew_store::{Alongside, PastInputRow, RunSummaryRow};
@@ -34,11 +34,7 @@ struct Done {
 }
 
 impl Engine {
-    pub async fn consult(
-        &self,
-        access: RunAccess,
-        request: Consultation,
-    ) -> Result<Consulted, Problem> {
+    pub async fn consult(&self, access: RunAccess, request: Consultation) -> Result<Consulted> {
         let (mut tries, mut done) = (Tries::default(), None);
         while tries.allow_another().await {
             let Loaded { summary: run, state, .. } = self.load(access).await?;
@@ -70,7 +66,7 @@ impl Engine {
         mut briefing: Briefing,
         request: &Consultation,
         done: &mut Option<Done>,
-    ) -> Result<Option<Result<Consulted, Problem>>, Problem> {
+    ) -> Result<Option<Result<Consulted>>> {
         let (access, journal) = (briefing.access, &mut briefing.journal);
         let explain = |limit: Problem, is_parked: bool| {
             limit.with_details(is_parked.then(|| self.where_to_decide(run.id)))
@@ -122,7 +118,7 @@ impl Engine {
         briefing: &Briefing,
         state: &RunState,
         request: &Consultation,
-    ) -> Result<Done, Problem> {
+    ) -> Result<Done> {
         let Briefing { access, journal, shelf, .. } = briefing;
         let (owner, redactor) = (access.for_owner(), shelf.redactor(&journal.key));
         match request.clone() {
@@ -167,7 +163,7 @@ impl Engine {
         briefing: &Briefing,
         state: &RunState,
         reference: Reference<'_>,
-    ) -> Result<Option<Json>, Problem> {
+    ) -> Result<Option<Json>> {
         let (&Briefing { access, ref journal, .. }, scene) = (briefing, briefing.scene(state));
         let tenant = || self.store.tenant(access.tenant());
         let parse = |json: Option<Vec<u8>>| json.as_deref().map(stored).transpose();
@@ -224,7 +220,7 @@ impl Briefing {
         request: &Consultation,
         done: &Done,
         nudge: Option<Nudge>,
-    ) -> Result<(EntryKind, Value, Consulted), Problem> {
+    ) -> Result<(EntryKind, Value, Consulted)> {
         let mut answer = Consulted { text: done.text.clone(), next_offset: done.next_offset };
         let redactor = self.shelf.redactor(&self.journal.key);
         let (reference, offset, own_nudge) = match request {

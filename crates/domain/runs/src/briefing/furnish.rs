@@ -3,7 +3,7 @@
 use clew_briefing::{Journal, Log, Nudge};
 use clew_json::Json;
 use clew_protocol::{
-    EntryKind, Layer, Presentation, Problem, RunAccess, Section, Timestamp, stored,
+    EntryKind, Layer, Presentation, Problem, Result, RunAccess, Section, Timestamp, stored,
 };
 use clew_store::{GateNotice, RunWrite};
 use clew_workflow::{Outcome, RunState, Verdict};
@@ -17,7 +17,7 @@ impl Engine {
         access: RunAccess,
         journal: Journal,
         write: &RunWrite,
-    ) -> Result<Briefing, Problem> {
+    ) -> Result<Briefing> {
         let mut briefing = self.briefing(access, journal).await?;
         let journal = &briefing.journal;
         briefing.uploads = match (write.entry.kind, &write.entry.input) {
@@ -31,11 +31,7 @@ impl Engine {
 
 impl Briefing {
     /// For an answer that is kept as an invalid output. Its secrets go before anything quotes it.
-    pub(crate) fn redact_refused(
-        &self,
-        outcome: &mut Outcome,
-        write: &mut RunWrite,
-    ) -> Result<(), Problem> {
+    pub(crate) fn redact_refused(&self, outcome: &mut Outcome, write: &mut RunWrite) -> Result<()> {
         let redactor = self.shelf.redactor(&self.journal.key);
         let input: Option<Json> = write.entry.input.take().map(stored).transpose()?;
         write.entry.input = input.map(|input| redactor.json(input.node()).to_bytes());
@@ -73,7 +69,7 @@ impl Briefing {
         state: &mut RunState,
         nudges: &[Nudge],
         sequence: i64,
-    ) -> Result<Option<Provenance>, Problem> {
+    ) -> Result<Option<Provenance>> {
         let assembly = state
             .is_on_task()
             .then(|| self.scene(state).assemble(&shown.to_string(), &self.uploads, nudges));

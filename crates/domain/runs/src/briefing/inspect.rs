@@ -4,8 +4,8 @@ use clew_briefing::Log;
 use clew_library::Reference;
 use clew_protocol::{
     Actor, AttemptId, Code, EntryOutcome, ExecutionId, InspectStep, OpenAttempt, Presentation,
-    Preview, PreviewRequest, PreviewStep, Problem, RunAccess, StepRecord, Timestamp, excerpt,
-    stored,
+    Preview, PreviewRequest, PreviewStep, Problem, Result, RunAccess, StepRecord, Timestamp,
+    excerpt, stored,
 };
 use clew_runtime::offload;
 use clew_workflow::{Launch, RunState, Turn};
@@ -20,7 +20,7 @@ impl Engine {
         &self,
         access: RunAccess,
         InspectStep { step, governs }: InspectStep,
-    ) -> Result<Box<StepRecord>, Problem> {
+    ) -> Result<Box<StepRecord>> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
         tenant
             .is_live(access.owner, access.run)
@@ -60,7 +60,7 @@ impl Engine {
         &self,
         actor: Actor,
         PreviewStep(request, audience): PreviewStep,
-    ) -> Result<Box<Preview>, Problem> {
+    ) -> Result<Box<Preview>> {
         let PreviewRequest { workflow_id, node_id, task, scope, variables, context } = *request;
         let context = self.admit_context(actor, context).await?;
         let mut tenant = self.store.tenant(actor.tenant).await?;

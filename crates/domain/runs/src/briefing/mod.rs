@@ -16,13 +16,12 @@ mod steer;
 use std::sync::Arc;
 
 use clew_briefing::{Journal, Memory, Overrides, Scene, Setting, Shelf, View};
-use clew_protocol::{ExecutionId, Problem, RunAccess, StartContext, Timestamp, stored};
+use clew_protocol::{ExecutionId, Problem, Result, RunAccess, StartContext, Timestamp, stored};
 use clew_workflow::{Environment, RunState};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use crate::Engine;
-pub(crate) use crate::caches::Polls;
 
 /// All that assembling one run's step needs from outside it.
 #[derive(Clone)]
@@ -54,17 +53,13 @@ pub(crate) fn has_journal(state: &RunState) -> bool {
 }
 
 /// A run that has none gets one, pinned to the empty knowledge with which it started.
-pub(crate) fn journal_of(state: &RunState, run: ExecutionId) -> Result<Journal, Problem> {
+pub(crate) fn journal_of(state: &RunState, run: ExecutionId) -> Result<Journal> {
     let Some(annex) = state.annex() else { return Ok(new_journal(run, 0, Setting::default())) };
     stored(annex.get())
 }
 
 /// Gives a fork the knowledge and the standing decisions of the run that it comes from.
-pub(crate) fn inherit(
-    fork: &mut RunState,
-    id: ExecutionId,
-    source: &RunState,
-) -> Result<(), Problem> {
+pub(crate) fn inherit(fork: &mut RunState, id: ExecutionId, source: &RunState) -> Result<()> {
     if source.annex().is_none() {
         return Ok(());
     }
@@ -72,12 +67,12 @@ pub(crate) fn inherit(
     keep_journal(fork, &journal.forked(id, random_key(), Timestamp::now()))
 }
 
-pub(crate) fn keep_journal(state: &mut RunState, journal: &Journal) -> Result<(), Problem> {
+pub(crate) fn keep_journal(state: &mut RunState, journal: &Journal) -> Result<()> {
     state.set_annex(Some(annex_of(journal)?));
     Ok(())
 }
 
-fn annex_of(journal: &Journal) -> Result<Arc<RawValue>, Problem> {
+fn annex_of(journal: &Journal) -> Result<Arc<RawValue>> {
     serde_json::value::to_raw_value(journal).map(Into::into).map_err(Problem::internal)
 }
 
@@ -91,7 +86,7 @@ fn random_key() -> String {
 
 impl Engine {
     /// It reads the database only for what this process has not cached.
-    async fn briefing(&self, access: RunAccess, journal: Journal) -> Result<Briefing, Problem> {
+    async fn briefing(&self, access: RunAccess, journal: Journal) -> Result<Briefing> {
         Ok(Briefing {
             shelf: self.knowledge.shelf(access.tenant(), journal.generation).await?,
             memory: self
@@ -106,7 +101,7 @@ impl Engine {
         })
     }
 
-    async fn uploads(&self, access: RunAccess, journal: &Journal) -> Result<StartContext, Problem> {
+    async fn uploads(&self, access: RunAccess, journal: &Journal) -> Result<StartContext> {
         if !journal.setting.has_uploads {
             return Ok(StartContext::default());
         }

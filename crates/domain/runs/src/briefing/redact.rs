@@ -5,7 +5,7 @@ use std::mem;
 use clew_briefing::Redactor;
 use clew_json::Json;
 use clew_protocol::{
-    Actor, Annotation, Intervention, LockRun, Problem, Question, ReminderChange, Request,
+    Actor, Annotation, Intervention, LockRun, Problem, Question, ReminderChange, Request, Result,
     RunAccess, Stop, UpdateNote, VersionId, stored,
 };
 use clew_runtime::offload;
@@ -30,7 +30,7 @@ impl Engine {
         actor: Actor,
         version: VersionId,
         generation: i64,
-    ) -> Result<Option<Redactor>, Problem> {
+    ) -> Result<Option<Redactor>> {
         let of_workflow =
             self.library.program(actor.tenant, version).await?.workflow.redacts_answers();
         if !of_workflow && generation == 0 {
@@ -41,7 +41,7 @@ impl Engine {
     }
 
     /// The request as its run may store it.
-    pub async fn redact(&self, mut command: Request) -> Result<Request, Problem> {
+    pub async fn redact(&self, mut command: Request) -> Result<Request> {
         let Some((access, _)) = said_in(&mut command) else { return Ok(command) };
         let (actor, run) = (access.for_owner(), access.run);
         let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -65,11 +65,7 @@ impl Engine {
 
     /// An answer for the row of its attempt's lock. Whether the run will take it is not known by then, and
     /// a refused one may have to be kept redacted. No node reads this copy.
-    pub(crate) async fn redact_locked(
-        &self,
-        access: RunAccess,
-        json: Vec<u8>,
-    ) -> Result<Vec<u8>, Problem> {
+    pub(crate) async fn redact_locked(&self, access: RunAccess, json: Vec<u8>) -> Result<Vec<u8>> {
         let redactor =
             self.knowledge.current_shelf(access.for_owner()).await?.1.redactor(&random_key());
         offload(move || {

@@ -1,7 +1,7 @@
 //! Showing a step again, to an agent that may have lost all that it was told.
 
 use clew_briefing::Nudge;
-use clew_protocol::{AttemptId, Layer, Problem, RunAccess, Section};
+use clew_protocol::{AttemptId, Layer, Problem, Result, RunAccess, Section};
 
 use super::journal_of;
 use crate::{Engine, receipt::Provenance};
@@ -18,7 +18,7 @@ impl Engine {
         attempt: AttemptId,
         sections: &mut Vec<Section>,
         provenance: Option<Provenance>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let brief_in = provenance.as_ref().and_then(|provenance| provenance.brief_in);
         if let Some(entry) = brief_in.filter(|entry| *entry != attempt.sequence()) {
             let first = self.receipt(access, entry).await?.presentation.content.sections;
@@ -51,7 +51,7 @@ impl Engine {
         refusal.with_details(nudge.unwrap_or_default())
     }
 
-    async fn nudge(&self, access: RunAccess, nudge: Nudge) -> Result<Option<String>, Problem> {
+    async fn nudge(&self, access: RunAccess, nudge: Nudge) -> Result<Option<String>> {
         let state = self.load(access).await?.state;
         let journal = journal_of(&state, access.run)?;
         if journal.brief_in.is_none() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_briefing::{Journal, Setting, admit};
-use clew_protocol::{Actor, Audience, ExecutionId, Problem, StartContext, TaskScope};
+use clew_protocol::{Actor, Audience, ExecutionId, Problem, Result, StartContext, TaskScope};
 use clew_runtime::offload;
 use clew_store::KnowledgeState;
 use clew_workflow::Workflow;
@@ -18,7 +18,7 @@ impl Engine {
         &self,
         actor: Actor,
         mut context: StartContext,
-    ) -> Result<StartContext, Problem> {
+    ) -> Result<StartContext> {
         if context == StartContext::default() {
             return Ok(context);
         }
@@ -37,7 +37,7 @@ impl Engine {
         workflow: &Workflow,
         (context, scope): (&StartContext, Option<&TaskScope>),
         KnowledgeState { generation, has_memory }: KnowledgeState,
-    ) -> Result<Option<Arc<RawValue>>, Problem> {
+    ) -> Result<Option<Arc<RawValue>>> {
         if generation == 0
             && !has_memory
             && !workflow.is_guided()
@@ -56,7 +56,7 @@ impl Engine {
         run: ExecutionId,
         (context, scope): (&StartContext, Option<&TaskScope>),
         generation: i64,
-    ) -> Result<Journal, Problem> {
+    ) -> Result<Journal> {
         let shelf = self.knowledge.shelf(actor.tenant, generation).await?;
         let mut setting =
             Setting::new(context, audience, shelf.view(actor.user, context.project.as_deref()));

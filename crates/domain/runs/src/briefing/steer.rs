@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Problem, RunAccess,
+    Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Problem, Result, RunAccess,
     RunDecisions, Steering, Stop, Timestamp, to_store,
 };
 use clew_runtime::{Tries, offload};
@@ -22,11 +22,7 @@ use crate::{
 };
 
 impl Engine {
-    pub async fn decisions(
-        &self,
-        access: RunAccess,
-        _: GetDecisions,
-    ) -> Result<RunDecisions, Problem> {
+    pub async fn decisions(&self, access: RunAccess, _: GetDecisions) -> Result<RunDecisions> {
         let Loaded { summary: run, state, .. } = self.load(access).await?;
         let journal = journal_of(&state, access.run)?;
         let mut decisions = journal.decisions().to_vec();
@@ -48,11 +44,7 @@ impl Engine {
         })
     }
 
-    pub async fn steer(
-        self: &Arc<Self>,
-        access: RunAccess,
-        steering: Steering,
-    ) -> Result<(), Problem> {
+    pub async fn steer(self: &Arc<Self>, access: RunAccess, steering: Steering) -> Result<()> {
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let Loaded { summary: run, head, state } = self.load(access).await?;
@@ -94,7 +86,7 @@ impl Engine {
         run: &RunSummaryRow,
         mut state: RunState,
         mut decision: DecisionEntry,
-    ) -> Result<bool, Problem> {
+    ) -> Result<bool> {
         let mut journal = journal_of(&state, access.run)?;
         let shelf = self.knowledge.shelf(access.tenant(), journal.generation).await?;
         shelf.redactor(&journal.key).in_place(&mut decision.text);
@@ -111,7 +103,7 @@ impl Engine {
         access: RunAccess,
         head: Head,
         mut state: RunState,
-    ) -> Result<bool, Problem> {
+    ) -> Result<bool> {
         let mut journal = journal_of(&state, access.run)?;
         let Some(limit) = journal.parked().filter(|_| state.is_on_task()) else {
             return Err(Problem::invalid("This step is not parked, so it needs nothing to go on."));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use clew_library::Reference;
 use clew_protocol::{
-    Actor, Code, EntryKind, ExecutionId, Intervened, InterventionOutcome, Problem, RunAccess,
-    StartAttemptId, VersionId, to_store,
+    Actor, Code, EntryKind, ExecutionId, Intervened, InterventionOutcome, Problem, Result,
+    RunAccess, StartAttemptId, VersionId, to_store,
 };
 use clew_runtime::offload;
 use clew_store::{HoldChanges, PreparedStart, RunWrite};
@@ -32,7 +32,7 @@ impl Engine {
         access: RunAccess,
         step: i64,
         confirmed: &[String],
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         let Loaded { summary, state: latest, .. } = self.load(access).await?;
         let (owner, source) = (access.for_owner(), access.run);
         if step > summary.row_version {
@@ -103,7 +103,7 @@ impl Engine {
         owner: Actor,
         state: &RunState,
         current: VersionId,
-    ) -> Result<Vec<String>, Problem> {
+    ) -> Result<Vec<String>> {
         let mut pairs =
             vec![(current, state.program().version_id.parse().map_err(Problem::internal)?)];
         for (graph_id, pinned) in state.pins().subgraphs() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    AttemptState, EntryKind, Intervened, InterventionOutcome, Migrate, Problem, RunAccess,
+    AttemptState, EntryKind, Intervened, InterventionOutcome, Migrate, Problem, Result, RunAccess,
     VersionId, to_store,
 };
 use clew_runtime::offload;
@@ -23,7 +23,7 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         Migrate { version, mapping, dry_run, confirmed }: &Migrate,
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         let verdict =
             |outcome, reasons| Some(Intervened { reasons, ..Intervened::new(access.run, outcome) });
         let run = self.find(access).await?;

@@ -1,6 +1,6 @@
 //! The notes that a turn saw: kept in its history row by version, and found again for a replay.
 
-use clew_protocol::{Actor, Problem, stored, to_store};
+use clew_protocol::{Actor, Problem, Result, stored, to_store};
 use clew_store::{PastEntry, RunWrite};
 use clew_workflow::{NoteUse, NotesSeen, Terms};
 use serde::{Deserialize, Serialize};
@@ -17,12 +17,12 @@ pub(super) struct Grounds {
 }
 
 impl Grounds {
-    pub(super) fn of(entry: &PastEntry) -> Result<Self, Problem> {
+    pub(super) fn of(entry: &PastEntry) -> Result<Self> {
         entry.terms.as_deref().map(stored).transpose().map(Option::unwrap_or_default)
     }
 }
 
-pub(crate) fn keep_notes_seen(write: &mut RunWrite, notes: NotesSeen) -> Result<(), Problem> {
+pub(crate) fn keep_notes_seen(write: &mut RunWrite, notes: NotesSeen) -> Result<()> {
     if !notes.is_empty() {
         let terms = write.entry.terms.as_deref().map(stored).transpose()?.unwrap_or_default();
         write.entry.terms = Some(to_store(&Grounds { terms, notes })?);
@@ -37,7 +37,7 @@ impl Engine {
         owner: Actor,
         mut seen: NotesSeen,
         needed: NoteUse,
-    ) -> Result<NotesSeen, Problem> {
+    ) -> Result<NotesSeen> {
         if seen.notes.is_empty() {
             return Ok(seen);
         }
@@ -66,11 +66,7 @@ impl Engine {
 
 /// Refuses a turn that has just been given a note as it is now, because its row names none, if that
 /// note is newer than the row.
-pub(super) fn check_unchanged(
-    seen: &NotesSeen,
-    entry: &PastEntry,
-    needed: NoteUse,
-) -> Result<(), Problem> {
+pub(super) fn check_unchanged(seen: &NotesSeen, entry: &PastEntry, needed: NoteUse) -> Result<()> {
     let mut used = seen.notes.iter().filter(|(_, used)| *used >= needed);
     match used.find(|(note, _)| note.updated_at > entry.at.epoch_millis()) {
         Some((note, _)) => Err(unfit(format_args!("the note \"{}\" has changed since.", note.key))),

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    Actor, Code, Difference, DifferenceKind, EntryKind, Problem, Rehearsal, Rehearse, RunAccess,
-    excerpt,
+    Actor, Code, Difference, DifferenceKind, EntryKind, Problem, Rehearsal, Rehearse, Result,
+    RunAccess, excerpt,
 };
 use clew_runtime::offload;
 use clew_workflow::{Next, Outcome, Program, Verdict, Workflow};
@@ -24,7 +24,7 @@ impl Engine {
         &self,
         actor: Actor,
         Rehearse { workflow, definition, runs }: Rehearse,
-    ) -> Result<Vec<Rehearsal>, Problem> {
+    ) -> Result<Vec<Rehearsal>> {
         let compiled = offload(move || Workflow::compile(&definition)).await?;
         let id: Arc<str> = workflow.to_string().into();
         let draft = Program {
@@ -56,7 +56,7 @@ impl Engine {
         access: RunAccess,
         draft: &Program,
         rehearsal: &mut Rehearsal,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let (program, entries) = self.past(access, i64::MAX).await?;
         let latest = self.load(access).await?.state;
         let [mut real, mut drafted] =

@@ -4,7 +4,9 @@
 //! given the notes that it saw, and a run that takes another route all the same cannot be rebuilt.
 
 use clew_json::Json;
-use clew_protocol::{Code, EntryKind, ExecutionId, Mapping, Problem, RunAccess, VersionId, stored};
+use clew_protocol::{
+    Code, EntryKind, ExecutionId, Mapping, Problem, Result, RunAccess, VersionId, stored,
+};
 use clew_runtime::offload;
 use clew_store::PastEntry;
 use clew_workflow::{
@@ -62,7 +64,7 @@ impl Engine {
         &self,
         access: RunAccess,
         through: i64,
-    ) -> Result<(Program, Vec<PastEntry>), Problem> {
+    ) -> Result<(Program, Vec<PastEntry>)> {
         let version = self.summary(access).await?.version;
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let entries = tenant.past_entries(access.run, through, MAX_ENTRIES, MAX_BYTES).await?;
@@ -84,7 +86,7 @@ impl Engine {
         access: RunAccess,
         step: i64,
         (pins, depth): (&Pins, usize),
-    ) -> Result<Replay<'_>, Problem> {
+    ) -> Result<Replay<'_>> {
         let (program, entries) = self.past(access, step.saturating_sub(1)).await?;
         if !entries
             .first()
@@ -131,10 +133,7 @@ impl<'a> Replay<'a> {
     }
 
     /// `None` for an entry that ran no node.
-    pub(super) async fn play(
-        &mut self,
-        entry: &PastEntry,
-    ) -> Result<Option<Box<Outcome>>, Problem> {
+    pub(super) async fn play(&mut self, entry: &PastEntry) -> Result<Option<Box<Outcome>>> {
         let (state, Grounds { terms, notes }) = (self.state.clone(), Grounds::of(entry)?);
         match entry.kind {
             EntryKind::Start => {
@@ -197,7 +196,7 @@ impl<'a> Replay<'a> {
         &mut self,
         notes: NotesSeen,
         open: impl Fn(Environment) -> Turn + Send + Sync + 'static,
-    ) -> Result<Option<Box<Outcome>>, Problem> {
+    ) -> Result<Option<Box<Outcome>>> {
         let notes = self.engine.recall(self.access.for_owner(), notes, NoteUse::Kept).await?;
         let open = move |at| open(at).recalling(&notes);
         let outcome = self.engine.pretend(self.access, open).await?;
@@ -205,7 +204,7 @@ impl<'a> Replay<'a> {
         Ok(Some(outcome))
     }
 
-    async fn recovery(&self, input: Input) -> Result<Recovery, Problem> {
+    async fn recovery(&self, input: Input) -> Result<Recovery> {
         let program = match input.version_id {
             Some(version) => self.engine.library.program(self.access.tenant(), version).await?,
             None => self.state.program().clone(),
@@ -220,10 +219,7 @@ impl<'a> Replay<'a> {
         })
     }
 
-    async fn migrate(
-        &mut self,
-        Migrated { version_id, mapping, .. }: Migrated,
-    ) -> Result<(), Problem> {
+    async fn migrate(&mut self, Migrated { version_id, mapping, .. }: Migrated) -> Result<()> {
         let migration = Migration {
             program: self.engine.library.program(self.access.tenant(), version_id).await?,
             nodes: mapping.nodes,
@@ -236,10 +232,7 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
-    async fn fork(
-        &mut self,
-        Forked { from_execution_id, step, .. }: Forked,
-    ) -> Result<(), Problem> {
+    async fn fork(&mut self, Forked { from_execution_id, step, .. }: Forked) -> Result<()> {
         if self.depth >= MAX_FORK_DEPTH {
             let message = format!("Forks of forks are followed back {MAX_FORK_DEPTH} deep.");
             return Err(Problem::new(Code::LimitExceeded, message));
@@ -253,7 +246,7 @@ impl<'a> Replay<'a> {
     }
 }
 
-fn input<T: DeserializeOwned>(entry: &PastEntry) -> Result<T, Problem> {
+fn input<T: DeserializeOwned>(entry: &PastEntry) -> Result<T> {
     stored(entry.input.as_deref().unwrap_or(b"{}"))
 }
 

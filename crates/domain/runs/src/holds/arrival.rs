@@ -1,6 +1,6 @@
 //! Opening a hold in the commit of the turn that came to it.
 
-use clew_protocol::{Actor, Problem, RunAccess, links, to_store};
+use clew_protocol::{Actor, Problem, Result, RunAccess, links, to_store};
 use clew_store::{NewApproval, NewHold};
 use clew_workflow::{Awaited, Hold, Next, Outcome, Workflow};
 
@@ -13,7 +13,7 @@ impl Engine {
         access: RunAccess,
         visit: i64,
         outcome: &mut Outcome,
-    ) -> Result<Option<NewHold>, Problem> {
+    ) -> Result<Option<NewHold>> {
         let (Some(Hold { awaited, expires_after }), Next::Task(task)) =
             (&outcome.hold, &mut outcome.next)
         else {
@@ -56,7 +56,7 @@ impl Engine {
         &self,
         actor: Actor,
         workflow: &Workflow,
-    ) -> Result<Option<String>, Problem> {
+    ) -> Result<Option<String>> {
         let (mut endpoints, mut issuers) = workflow.evidence_sources();
         if endpoints.is_empty() && issuers.is_empty() {
             return Ok(None);

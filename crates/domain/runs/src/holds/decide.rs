@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    Code, Decision, DecisionKind, EntryKind, Intervened, InterventionOutcome, Problem, RunAccess,
-    subject_hash,
+    Code, Decision, DecisionKind, EntryKind, Intervened, InterventionOutcome, Problem, Result,
+    RunAccess, subject_hash,
 };
 use clew_store::{Alongside, HoldChanges, NewDecision, Visit};
 use clew_workflow::{Awaited, Ending, Release};
@@ -20,7 +20,7 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         decision: &Decision,
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         let Decision { visit, subject_hash: seen, approves, comment } = decision;
         let (by, at) = (access.by, Visit { run: access.run, number: *visit });
         let Held { mut run, awaited: Awaited::Approval { subject, quorum, .. }, .. } =

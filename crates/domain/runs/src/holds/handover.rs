@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use clew_protocol::{Code, EntryKind, Intervened, InterventionOutcome, Problem, RunAccess};
+use clew_protocol::{Code, EntryKind, Intervened, InterventionOutcome, Problem, Result, RunAccess};
 use clew_store::{Alongside, HoldChanges, RunWrite};
 use clew_workflow::{NotesSeen, Outcome, RunState, Turn};
 
@@ -43,7 +43,7 @@ impl Engine {
     pub(crate) async fn hand_over(
         self: &Arc<Self>,
         Handover { access, head, write, state, holds, onward, notes }: Handover,
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         let open = going_on(state.clone());
         let call = Call::new(access, head, write, move |at| open(at).recalling(&notes));
         let whole = match onward {
@@ -71,7 +71,7 @@ impl Engine {
     }
 
     /// `None` if the turn has an effect, or cannot finish.
-    async fn play_quietly(&self, call: &Call) -> Result<Option<Box<Outcome>>, Problem> {
+    async fn play_quietly(&self, call: &Call) -> Result<Option<Box<Outcome>>> {
         let mut pretended = Effects::pretended(call.access, true);
         match self.play(&call.open, &mut pretended).await {
             Ok(outcome) if outcome.saved_notes.is_empty() => {
@@ -83,7 +83,7 @@ impl Engine {
     }
 
     /// Takes the empty step that the run rests on, unless its agent has.
-    async fn resume(self: &Arc<Self>, access: RunAccess, rested_at: i64) -> Result<(), Problem> {
+    async fn resume(self: &Arc<Self>, access: RunAccess, rested_at: i64) -> Result<()> {
         let run = self.find(access).await?;
         if run.head.row_version == rested_at {
             let write =

@@ -11,8 +11,8 @@ mod timers;
 use std::sync::Arc;
 
 use clew_protocol::{
-    Actor, Code, EntryKind, Intervened, Intervention, InterventionOutcome, Problem, RunAccess,
-    stored, to_store,
+    Actor, Code, EntryKind, Intervened, Intervention, InterventionOutcome, Problem, Result,
+    RunAccess, stored, to_store,
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, HoldChanges, HoldRow};
@@ -39,7 +39,7 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         intervention: Intervention,
-    ) -> Result<Intervened, Problem> {
+    ) -> Result<Intervened> {
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let done = match &intervention {
@@ -65,7 +65,7 @@ impl Engine {
 
     /// `None` if the run is not at that visit. The hold is read after the run, so whatever has
     /// happened to it in between makes a write from here lose.
-    async fn held(&self, access: RunAccess, visit: i64) -> Result<Option<Held>, Problem> {
+    async fn held(&self, access: RunAccess, visit: i64) -> Result<Option<Held>> {
         let run = self.find(access).await?;
         let hold = self.store.tenant(access.tenant()).await?.hold(access.run, None).await?;
         let is_there = run.head.attempt.is_some_and(|attempt| attempt.sequence() == visit);
@@ -76,11 +76,7 @@ impl Engine {
     }
 
     /// The deadline decides, and not when a timer gets round to it.
-    async fn held_in_time(
-        self: &Arc<Self>,
-        access: RunAccess,
-        visit: i64,
-    ) -> Result<Held, Problem> {
+    async fn held_in_time(self: &Arc<Self>, access: RunAccess, visit: i64) -> Result<Held> {
         match self.held(access, visit).await? {
             Some(held) if !held.hold.is_overdue => return Ok(held),
             Some(held) => drop(self.time_out(access, held).await?),
@@ -99,7 +95,7 @@ impl Engine {
         kind: EntryKind,
         release: Release,
         holds: HoldChanges,
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         run.state.release(&release).map_err(Problem::internal)?;
         self.end_hold(access, run, (kind, to_store(&release)?), release.result, holds).await
     }
@@ -112,7 +108,7 @@ impl Engine {
         (kind, input): (EntryKind, Vec<u8>),
         result: Ending,
         holds: HoldChanges,
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         let write =
             head.superseded(access, kind, summary.node_id.as_deref().unwrap_or_default(), input);
         let close = serde_json::json!(result).as_str().map(Into::into);
@@ -128,7 +124,7 @@ impl Engine {
         visit: i64,
         passed: bool,
         details: &Value,
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         let Held { run, awaited: Awaited::Attestation { .. }, .. } =
             self.held_in_time(access, visit).await?
         else {
@@ -145,7 +141,7 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         signal: Signal,
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         let mut run = self.find(access).await?;
         check_idle(&run.summary)?;
         let input = to_store(&signal)?;

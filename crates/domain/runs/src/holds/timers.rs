@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use clew_protocol::{Actor, EntryKind, Intervened, Problem, RunAccess, TenantId};
+use clew_protocol::{Actor, EntryKind, Intervened, Problem, Result, RunAccess, TenantId};
 use clew_runtime::{Tries, offload};
 use clew_store::{HoldChanges, Visit};
 use clew_workflow::{Awaited, Ending, Release};
@@ -74,7 +74,7 @@ impl Engine {
         }
     }
 
-    async fn try_to_end(self: &Arc<Self>, tenant: TenantId, at: Visit) -> Result<(), Problem> {
+    async fn try_to_end(self: &Arc<Self>, tenant: TenantId, at: Visit) -> Result<()> {
         let server = Actor::operator(tenant, None);
         let (access, mut tries) =
             (anybodys(&self.store, server, at.run).await?.by_server(), Tries::default());
@@ -111,7 +111,7 @@ impl Engine {
         Held { run, .. }: &Held,
         endpoint: &str,
         parameters: &BTreeMap<String, String>,
-    ) -> Result<Result<Release, String>, Problem> {
+    ) -> Result<Result<Release, String>> {
         use clew_delivery::NoReply;
         let reply: Value = match self.courier.consult(access.tenant(), endpoint, parameters).await?
         {
@@ -135,7 +135,7 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         held: Held,
-    ) -> Result<Option<Intervened>, Problem> {
+    ) -> Result<Option<Intervened>> {
         let result = if held.awaited == Awaited::Time { Ending::Elapsed } else { Ending::Expired };
         let details = held.hold.remark.map_or(Value::Null, |error| json!({"error": error}));
         let (access, release) = (access.by_server(), Release::new(result, details));

@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use clew_protocol::{
     Advice, Content, ExecutionId, LoggedError, Manifest, OpenAttempt, Presentation, Problem,
-    stored, to_store,
+    Result, stored, to_store,
 };
 use clew_runtime::offload_if_large;
 use clew_store::{ReceiptRow, TenantTx};
@@ -48,7 +48,7 @@ pub(crate) struct KeptTexts(Vec<([u8; 16], i64)>);
 
 impl KeptTexts {
     /// The receipt for the entry `sequence`. If that is not committed, drop `self` too.
-    pub(crate) fn receipt(&mut self, content: &Content, sequence: i64) -> Result<Vec<u8>, Problem> {
+    pub(crate) fn receipt(&mut self, content: &Content, sequence: i64) -> Result<Vec<u8>> {
         let mut receipt = serde_json::to_value(content).map_err(Problem::internal)?;
         visit_texts(&mut receipt, &mut String::new(), &mut |place, value| {
             let Some(text) = value.as_str().filter(|text| text.len() >= SHARED_FROM_BYTES) else {
@@ -98,7 +98,7 @@ pub(crate) async fn read(
     tenant: &mut TenantTx,
     run: ExecutionId,
     entries: &[i64],
-) -> Result<HashMap<i64, Receipt>, Problem> {
+) -> Result<HashMap<i64, Receipt>> {
     if entries.is_empty() {
         return Ok(HashMap::new());
     }
@@ -122,7 +122,7 @@ pub(crate) async fn read(
 }
 
 /// Each row with its receipt's JSON, which is null for one that is text, and their size in all.
-async fn parse(rows: Vec<ReceiptRow>) -> Result<(Vec<(ReceiptRow, Value)>, usize), Problem> {
+async fn parse(rows: Vec<ReceiptRow>) -> Result<(Vec<(ReceiptRow, Value)>, usize)> {
     let bytes = rows.iter().map(|row| row.receipt.len()).sum();
     let with_json = |mut row: ReceiptRow| match row.trailer_start {
         None => stored(std::mem::take(&mut row.receipt)).map(|json| (row, json)),
@@ -145,7 +145,7 @@ fn resolve(mut receipt: Value, sources: &HashMap<i64, Value>) -> Option<Value> {
 }
 
 impl Receipt {
-    fn of(run: ExecutionId, row: ReceiptRow, json: Value) -> Result<Self, Problem> {
+    fn of(run: ExecutionId, row: ReceiptRow, json: Value) -> Result<Self> {
         let content = match json {
             Value::Null => text_form::content(&row)?,
             json => serde_json::from_value(json).map_err(Problem::internal)?,

@@ -3,7 +3,7 @@
 //!
 //! The labels here are that release's. They stay as they are when the wording changes.
 
-use clew_protocol::{Ask, Content, Layer, Problem, Section, StartRefusal, Wording, stored};
+use clew_protocol::{Ask, Content, Layer, Problem, Result, Section, StartRefusal, Wording, stored};
 use clew_store::ReceiptRow;
 use serde::Deserialize;
 
@@ -20,7 +20,7 @@ struct Sections {
     sections: Vec<(String, Layer, usize)>,
 }
 
-pub(super) fn content(row: &ReceiptRow) -> Result<Content, Problem> {
+pub(super) fn content(row: &ReceiptRow) -> Result<Content> {
     let placed = row.provenance.as_deref().map(stored).transpose()?;
     cut(row, placed).ok_or_else(|| Problem::internal("a receipt is in an unknown form"))
 }
@@ -59,7 +59,7 @@ fn task(directive: &str, after: &str) -> Option<Ask> {
 }
 
 /// From a start attempt's receipt, in either form.
-pub(crate) fn start_refusal(receipt: &[u8]) -> Result<StartRefusal, Problem> {
+pub(crate) fn start_refusal(receipt: &[u8]) -> Result<StartRefusal> {
     let text = String::from_utf8_lossy(receipt);
     let reason = text.strip_prefix(REFUSED_START).and_then(|rest| rest.rsplit_once("\n\n"));
     let Some((reason, _)) = reason else { return stored(receipt) };

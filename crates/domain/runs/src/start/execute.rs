@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clew_library::Reference;
 use clew_protocol::{
-    Actor, Audience, Code, EntryKind, Execute, Problem, RunAccess, Shown, StartAttemptId,
+    Actor, Audience, Code, EntryKind, Execute, Problem, Result, RunAccess, Shown, StartAttemptId,
     StartRefusal, Wording, WorkflowId, excerpt, to_store,
 };
 use clew_runtime::{Tries, is_large};
@@ -30,7 +30,7 @@ struct Start {
 
 impl Engine {
     /// Runs to the first pause. Repeating it gives the same answer.
-    pub async fn execute(self: &Arc<Self>, actor: Actor, start: Execute) -> Result<Shown, Problem> {
+    pub async fn execute(self: &Arc<Self>, actor: Actor, start: Execute) -> Result<Shown> {
         let (id, audience) = (start.attempt, &start.audience);
         if let Some((prepared, target)) =
             self.starts.attempts.remove(&(actor.tenant, actor.user, id))
@@ -48,7 +48,7 @@ impl Engine {
         actor: Actor,
         audience: &Audience,
         id: StartAttemptId,
-    ) -> Result<Shown, Problem> {
+    ) -> Result<Shown> {
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let mut tenant = self.store.tenant(actor.tenant).await?;
@@ -106,12 +106,11 @@ impl Engine {
         actor: Actor,
         audience: &Audience,
         Start { id, prepared: start, knowledge, premise }: Start,
-    ) -> Result<Option<Shown>, Problem> {
+    ) -> Result<Option<Shown>> {
         self.quota.admit(&self.store, actor.tenant).await?;
         self.knowledge.prompts().freshen(actor.tenant).await?;
 
-        let request: StartRequest =
-            serde_json::from_slice(&start.request).map_err(Problem::internal)?;
+        let request: StartRequest = stored(&start.request)?;
         let program = self.library.program(actor.tenant, start.version).await?;
         if let Some(reason) = Box::pin(self.obstacle(actor, &program.workflow, &request)).await? {
             return match premise {
@@ -151,7 +150,7 @@ impl Engine {
         actor: Actor,
         workflow: &Workflow,
         request: &StartRequest,
-    ) -> Result<Option<String>, Problem> {
+    ) -> Result<Option<String>> {
         if let Some(reason) = self.missing_channel(actor, workflow, request).await? {
             return Ok(Some(reason.into()));
         }
@@ -173,7 +172,7 @@ impl Engine {
         actor: Actor,
         workflow: &Workflow,
         request: &StartRequest,
-    ) -> Result<Option<&'static str>, Problem> {
+    ) -> Result<Option<&'static str>> {
         let checks_notifications = workflow.has_notifications() && !request.skip_notification_check;
         if !workflow.has_locks() && !checks_notifications {
             return Ok(None);
@@ -207,7 +206,7 @@ impl Engine {
         tenant: &mut TenantTx,
         actor: Actor,
         start: &PreparedStart,
-    ) -> Result<Option<&'static str>, Problem> {
+    ) -> Result<Option<&'static str>> {
         match self.library.locate(tenant, actor, &Reference::Id(start.workflow)).await {
             Err(problem) if problem.code == Code::WorkflowNotFound => {
                 return Ok(Some("You may no longer use this workflow."));
@@ -228,7 +227,7 @@ impl Engine {
         id: StartAttemptId,
         workflow: WorkflowId,
         reason: &str,
-    ) -> Result<Option<Shown>, Problem> {
+    ) -> Result<Option<Shown>> {
         let refusal = StartRefusal { wording: Wording::default(), reason: reason.into() };
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let refused = tenant.refuse_start(id, &to_store(&refusal)?).await?;

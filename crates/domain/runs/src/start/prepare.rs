@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use clew_library::{Reference, find_playbook};
-use clew_protocol::{Actor, Code, ExecutionId, Prepare, Prepared, Problem, StartAttemptId};
+use clew_protocol::{Actor, Code, ExecutionId, Prepare, Prepared, Problem, Result, StartAttemptId};
 use clew_runtime::offload;
 use clew_store::{Premise, PreparedStart};
 use clew_workflow::{Parts, Program};
@@ -25,7 +25,7 @@ struct Asked {
 
 impl Engine {
     /// Pins the workflow's current version and reserves a run id. No node runs.
-    pub async fn prepare(&self, actor: Actor, prepare: Prepare) -> Result<Prepared, Problem> {
+    pub async fn prepare(&self, actor: Actor, prepare: Prepare) -> Result<Prepared> {
         let Prepare {
             workflow,
             parent,
@@ -40,7 +40,7 @@ impl Engine {
         let context = self.admit_context(actor, *context).await?;
         let request =
             StartRequest { task, note, scope, variables, skip_notification_check, context };
-        let stored_request = serde_json::to_vec(&request).map_err(Problem::internal)?;
+        let stored_request = to_store(&request)?;
         if stored_request.len() > MAX_REQUEST_BYTES {
             let message = "`task`, `scope`, `variables` and `contextFiles` are past their limit of 1 MiB together.";
             return Err(Problem::new(Code::LimitExceeded, message));
@@ -65,7 +65,7 @@ impl Engine {
         actor: Actor,
         reference: &Reference,
         parent: Option<ExecutionId>,
-    ) -> Result<Target, Problem> {
+    ) -> Result<Target> {
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let workflow = self.library.locate(&mut tenant, actor, reference).await?.runnable()?;
         if let Some(parent) = parent
@@ -84,7 +84,7 @@ impl Engine {
         target: Target,
         asked: &Asked,
         premise: Option<Premise>,
-    ) -> Result<Option<Prepared>, Problem> {
+    ) -> Result<Option<Prepared>> {
         let redacted = self.redact_start(actor, target, &asked.request).await?;
         let redacted = redacted.map(|(request, variables)| Asked { variables, request, ..*asked });
         let asked = redacted.as_ref().unwrap_or(asked);
@@ -114,7 +114,7 @@ impl Engine {
         actor: Actor,
         program: Program,
         given: Map<String, Value>,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         let parts = match program.workflow.may_miss_in_parts(&given) {
             true => self.parts(actor, &program).await?,
             false => Parts::default(),
@@ -135,7 +135,7 @@ impl Engine {
     }
 
     /// One that cannot be found is left out: the node that needs it will say so.
-    async fn parts(&self, actor: Actor, root: &Program) -> Result<Parts, Problem> {
+    async fn parts(&self, actor: Actor, root: &Program) -> Result<Parts> {
         let (mut parts, mut pending) = (Parts::default(), vec![Arc::clone(&root.workflow)]);
         let (mut subgraphs, mut playbooks) = (BTreeSet::new(), BTreeSet::new());
         while let Some(workflow) = pending.pop() {

@@ -1,6 +1,6 @@
 //! `redactAnswers`, for what a run is started with.
 
-use clew_protocol::{Actor, Problem, TaskScope, stored, to_store};
+use clew_protocol::{Actor, Problem, Result, TaskScope, stored, to_store};
 use clew_runtime::offload;
 use serde_json::{Map, Value};
 
@@ -14,7 +14,7 @@ impl Engine {
         actor: Actor,
         Target { version, knowledge, .. }: Target,
         request: &[u8],
-    ) -> Result<Option<(Vec<u8>, Map<String, Value>)>, Problem> {
+    ) -> Result<Option<(Vec<u8>, Map<String, Value>)>> {
         let redactor = Box::pin(self.answer_redactor(actor, version, knowledge.generation)).await?;
         let Some(redactor) = redactor else { return Ok(None) };
         let json = request.to_vec();

@@ -9,20 +9,22 @@ mod webhook;
 
 use std::sync::Arc;
 
-use clew_protocol::{Problem, TenantId, UserId};
+use clew_protocol::{Problem, Result, TenantId, UserId};
 use clew_runtime::Sensitive;
-pub use clew_store::ChannelKind;
 use clew_store::ChannelRow;
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-pub(crate) use self::email::{Mailer, NO_RELAY};
-pub use self::setup::{EmailSetup, NewChannel, Setup, TelegramSetup, UrlSetup};
+pub use clew_store::ChannelKind;
+
 use self::{content::Content, telegram::Bot};
 use crate::{
     Courier, Message, SendError, Sent, TelegramMessage, error::MISCONFIGURED, outbound::TIME_LIMIT,
     signed::Endpoint,
 };
+
+pub(crate) use self::email::{Mailer, NO_RELAY};
+pub use self::setup::{EmailSetup, NewChannel, Setup, TelegramSetup, UrlSetup};
 
 /// The enabled channels of one person.
 #[derive(Clone, Debug)]
@@ -46,7 +48,7 @@ impl Channels {
 }
 
 impl Courier {
-    pub async fn channels(&self, tenant: TenantId, user: UserId) -> Result<Channels, Problem> {
+    pub async fn channels(&self, tenant: TenantId, user: UserId) -> Result<Channels> {
         let rows = self.store.tenant(tenant).await?.channels(user).await?;
         Ok(Channels { tenant, rows: rows.into_iter().filter(|row| row.enabled).collect() })
     }

@@ -1,6 +1,6 @@
 //! Checking what a person gives for a channel, or a tenant for a webhook.
 
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use clew_runtime::Sensitive;
 use clew_store::ChannelKind;
 use lettre::Address;
@@ -51,15 +51,12 @@ pub struct NewChannel {
 
 impl Courier {
     /// A receiver of signed requests: its origin, what to store of it, and its new signing secret.
-    pub fn new_receiver(&self, url: &str) -> Result<(String, Sensitive, SigningSecret), Problem> {
+    pub fn new_receiver(&self, url: &str) -> Result<(String, Sensitive, SigningSecret)> {
         let endpoint = Endpoint::create(&self.outbound, url)?;
         Ok((endpoint.origin(), endpoint.to_stored(), endpoint.secret))
     }
 
-    pub fn check_channel(
-        &self,
-        setup: Setup,
-    ) -> Result<(NewChannel, Option<SigningSecret>), Problem> {
+    pub fn check_channel(&self, setup: Setup) -> Result<(NewChannel, Option<SigningSecret>)> {
         let new = |kind, enabled: Option<bool>, destination, secret| NewChannel {
             kind,
             enabled: enabled.unwrap_or(true),
@@ -97,7 +94,7 @@ fn is_word(text: &str) -> bool {
     (1..=100).contains(&text.len()) && text.bytes().all(is_allowed)
 }
 
-fn check_bot_token(token: String) -> Result<Sensitive, Problem> {
+fn check_bot_token(token: String) -> Result<Sensitive> {
     match token.split_once(':') {
         Some((bot, key)) if is_number(bot) && is_word(key) => Ok(token.into()),
         _ => Err(Problem::invalid(
@@ -106,7 +103,7 @@ fn check_bot_token(token: String) -> Result<Sensitive, Problem> {
     }
 }
 
-fn check_chat(chat: &Value) -> Result<String, Problem> {
+fn check_chat(chat: &Value) -> Result<String> {
     let chat = chat.as_str().map_or_else(|| chat.to_string(), String::from);
     if is_number(chat.strip_prefix('-').unwrap_or(&chat))
         || chat.strip_prefix('@').is_some_and(is_word)
@@ -116,7 +113,7 @@ fn check_chat(chat: &Value) -> Result<String, Problem> {
     Err(Problem::invalid("`chatId` must be a chat's number, or a channel's @name."))
 }
 
-fn check_address(address: &str) -> Result<String, Problem> {
+fn check_address(address: &str) -> Result<String> {
     match address.parse::<Address>() {
         Ok(_) if !address.contains(char::is_control) => Ok(address.into()),
         _ => Err(Problem::invalid("`address` must be one address, such as lead@example.com.")),

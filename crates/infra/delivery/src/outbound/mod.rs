@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use clew_runtime::Settings;
 use futures_util::future::select_ok;
 use tokio::{
@@ -73,7 +73,7 @@ impl Outbound {
     }
 
     /// Refuses early a URL that could never be posted to. A name is checked at each connection.
-    pub(crate) fn check_url(&self, text: &str) -> Result<Url, Problem> {
+    pub(crate) fn check_url(&self, text: &str) -> Result<Url> {
         Problem::check_length("url", text, MAX_URL_CHARS)?;
         let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| {

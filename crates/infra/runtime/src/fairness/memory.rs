@@ -6,7 +6,7 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use tokio::time::timeout;
 
 use crate::{Place, Share, Shares};
@@ -52,7 +52,7 @@ impl Bulk {
 }
 
 /// Counts `more` bytes of the current call's request, of which `so_far` came before.
-pub fn count_arrival(so_far: usize, more: usize) -> Result<(), Problem> {
+pub fn count_arrival(so_far: usize, more: usize) -> Result<()> {
     let Some(place) = Place::current().filter(|_| so_far + more > UNCOUNTED_BYTES) else {
         return Ok(());
     };
@@ -68,7 +68,7 @@ pub fn count_arrival(so_far: usize, more: usize) -> Result<(), Problem> {
 }
 
 /// Waits until the current call may work on its request.
-pub async fn room_for_request(body: &[u8]) -> Result<(), Problem> {
+pub async fn room_for_request(body: &[u8]) -> Result<()> {
     let Some(place) = Place::current().filter(|_| body.len() > UNCOUNTED_BYTES) else {
         return Ok(());
     };
@@ -82,7 +82,7 @@ pub async fn room_for_request(body: &[u8]) -> Result<(), Problem> {
 
 /// Waits until the current call may work on what it has read from the database. This takes the
 /// place of what it read before.
-pub async fn room_for_stored(bulk: Bulk) -> Result<(), Problem> {
+pub async fn room_for_stored(bulk: Bulk) -> Result<()> {
     let Some(place) = Place::current().filter(|_| bulk.bytes > UNCOUNTED_BYTES) else {
         return Ok(());
     };
@@ -95,7 +95,7 @@ pub async fn room_for_stored(bulk: Bulk) -> Result<(), Problem> {
     Ok(())
 }
 
-async fn wait(shares: &Shares, place: &Place, bulk: Bulk) -> Result<Share, Problem> {
+async fn wait(shares: &Shares, place: &Place, bulk: Bulk) -> Result<Share> {
     let share = timeout(LONGEST_WAIT, shares.take(place.tenant(), bulk.working_bytes()));
     share.await.map_err(|_| Problem::overloaded())
 }

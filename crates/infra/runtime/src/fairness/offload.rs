@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use uuid::Uuid;
 
 use super::company::COMPANY;
@@ -27,9 +27,7 @@ pub(crate) fn threads_per_tenant() -> usize {
 }
 
 /// The work waits for a thread of its [`Place`]'s tenant. All work outside a place shares as many.
-pub async fn offload<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Problem> {
+pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     let place = Place::current();
     let tenant = place.as_ref().map_or(Uuid::max().into(), |place| place.tenant());
     let thread = THREADS.take(tenant, 1).await;
@@ -63,6 +61,6 @@ pub fn is_large(input_bytes: usize) -> bool {
 pub async fn offload_if_large<T: Send + 'static>(
     input_bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Problem> {
+) -> Result<T> {
     if is_large(input_bytes) { Box::pin(offload(work)).await } else { Ok(work()) }
 }

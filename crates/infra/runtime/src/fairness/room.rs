@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use clew_protocol::{Problem, TenantId};
+use clew_protocol::{Problem, Result, TenantId};
 
 use super::company::COMPANY;
 use crate::{Share, Shares};
@@ -22,12 +22,12 @@ impl Room {
         Self(Shares::new(places as usize))
     }
 
-    pub fn enter(&self, tenant: TenantId) -> Result<Place, Problem> {
+    pub fn enter(&self, tenant: TenantId) -> Result<Place> {
         Ok(Place { seat: Mutex::new(self.seat(tenant)?), memory: Mutex::default() })
     }
 
     /// Moves the current call to a place of `tenant`'s, once it is known whose call it is.
-    pub fn move_to(&self, tenant: TenantId) -> Result<(), Problem> {
+    pub fn move_to(&self, tenant: TenantId) -> Result<()> {
         match Place::current() {
             Some(place) if place.tenant() != tenant => *lock(&place.seat) = self.seat(tenant)?,
             _ => {}
@@ -35,7 +35,7 @@ impl Room {
         Ok(())
     }
 
-    fn seat(&self, tenant: TenantId) -> Result<Seat, Problem> {
+    fn seat(&self, tenant: TenantId) -> Result<Seat> {
         let share = self.0.try_take(tenant, 1).ok_or_else(Problem::overloaded)?;
         COMPANY.note_call(tenant);
         Ok(Seat { tenant, share: Some(share) })

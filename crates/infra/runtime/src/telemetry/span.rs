@@ -10,7 +10,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use clew_protocol::{Code, Problem};
+use clew_protocol::{Code, Problem, Result};
 use opentelemetry::{
     Context,
     global::BoxedTracer,
@@ -109,7 +109,7 @@ impl Span {
     }
 
     /// Notes a problem's code. Only the server's own faults mark the span as failed.
-    pub fn conclude<T>(&self, result: &Result<T, Problem>) {
+    pub fn conclude<T>(&self, result: &Result<T>) {
         let Err(Problem { code, .. }) = result else { return };
         self.set("error.type", code);
         if matches!(code, Code::Internal | Code::Unavailable | Code::Overloaded) {

@@ -41,7 +41,7 @@ async fn stop(
     asker: Asker<Stop>,
     Path(run): Path<ExecutionId>,
     Payload(StopRequest { reason, expected_revision }): Payload<StopRequest>,
-) -> Result<Json<Stopped>, ApiError> {
+) -> Answered<Stopped> {
     Ok(Json(asker.ask(run, Stop { expected_revision, reason }).await?))
 }
 
@@ -66,7 +66,7 @@ async fn recover(
     asker: Asker<Recover>,
     Path(run): Path<ExecutionId>,
     Payload(request): Payload<RecoverRequest, LARGE_BODY>,
-) -> Result<Json<Recovered>, ApiError> {
+) -> Answered<Recovered> {
     let recover = Recover {
         node_id: request.node_id,
         values: request.variable_values,
@@ -92,7 +92,7 @@ async fn unlock(
     asker: Asker<Unlock>,
     Path(run): Path<ExecutionId>,
     Payload(Pin { pin }): Payload<Pin>,
-) -> Result<Json<LockReport>, ApiError> {
+) -> Answered<LockReport> {
     Ok(Json(asker.ask(run, Unlock { pin }).await?))
 }
 
@@ -117,7 +117,7 @@ async fn set_variable(
     asker: Asker<SetVariable>,
     Path((run, name)): Path<(ExecutionId, String)>,
     Payload(new): Payload<NewValue, LARGE_BODY>,
-) -> Result<Json<VariableSet>, ApiError> {
+) -> Answered<VariableSet> {
     let NewValue { value, expected_revision, expected_context_revision } = new;
     let change =
         SetVariable { expected_revision, expected_context_revision, name, value, decoded: None };
@@ -137,6 +137,6 @@ async fn report_usage(
     asker: Asker<TokenUsage>,
     Path(run): Path<ExecutionId>,
     Payload(usage): Payload<TokenUsage>,
-) -> Result<Json<TokenUsage>, ApiError> {
+) -> Answered<TokenUsage> {
     Ok(Json(asker.ask(run, usage).await?))
 }

@@ -64,8 +64,7 @@ struct NewRun {
     responses((status = 201, description = "It is good for 15 minutes", body = Prepared))
 )]
 async fn prepare(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    Allowed(gateway, permit): Allowed<DriveRuns>,
     Payload(new): Payload<NewRun, LARGE_BODY>,
 ) -> Result<(StatusCode, Json<Prepared>), ApiError> {
     let start = Prepare {
@@ -97,10 +96,9 @@ async fn prepare(
     responses((status = 200, description = "Its first step", body = Presented))
 )]
 async fn execute(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<DriveRuns>,
+    Allowed(gateway, permit): Allowed<DriveRuns>,
     Path(start): Path<StartAttemptId>,
-) -> Result<Json<Presented>, ApiError> {
+) -> Answered<Presented> {
     let start = Execute { attempt: start, audience: Audience::default() };
     Ok(Json(gateway.runs.execute(permit, start).await?.into_fields()?))
 }
@@ -114,7 +112,7 @@ async fn execute(
 async fn current_step(
     asker: Asker<CurrentStep>,
     Path(run): Path<ExecutionId>,
-) -> Result<Json<Presented>, ApiError> {
+) -> Answered<Presented> {
     Ok(Json(asker.ask(run, CurrentStep(Audience::default())).await?.into_fields()?))
 }
 
@@ -142,7 +140,7 @@ async fn answer(
     asker: Asker<Step>,
     Path((run, attempt)): Path<(ExecutionId, AttemptId)>,
     Whole(Answer { input, teleport_to }, body): Whole<Answer>,
-) -> Result<Json<Presented>, ApiError> {
+) -> Answered<Presented> {
     let input =
         input.and_then(|_| body.field("input")).unwrap_or_else(clew_json::Json::empty_object);
     let (teleport_to, audience) =

@@ -15,7 +15,7 @@ use axum::{
 };
 use clew_identity::action::ReadRuns;
 use clew_oauth::Resource;
-use clew_protocol::{ExecutionId, Follow, News, Problem};
+use clew_protocol::{ExecutionId, Follow, News, Problem, Result};
 use clew_runtime::Place;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
@@ -53,8 +53,7 @@ pub(super) fn routes() -> Vec<Route> {
     responses((status = 200, description = "The stream", content_type = "text/event-stream"))
 )]
 async fn events(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadRuns>,
+    Allowed(gateway, permit): Allowed<ReadRuns>,
     asker: Asker<Follow>,
     Path(run): Path<ExecutionId>,
     request: Parts,
@@ -79,7 +78,7 @@ async fn events(
     Ok(([(CACHE_CONTROL, "no-store"), NO_BUFFERING], events))
 }
 
-fn last_event_id(request: &Parts) -> Result<i64, Problem> {
+fn last_event_id(request: &Parts) -> Result<i64> {
     let Some(id) = request.headers.get("last-event-id").filter(|id| !id.is_empty()) else {
         return Ok(0);
     };
@@ -98,7 +97,7 @@ struct Watch {
 
 impl Watch {
     /// The credential is checked each time, so the stream does not outlive it.
-    async fn look(&self) -> Result<News, Problem> {
+    async fn look(&self) -> Result<News> {
         sleep(self.pause).await;
         let caller = self.gateway.authenticate(&self.request, Resource::Rest).await?;
         let place = self.gateway.room.enter(caller.actor().tenant)?;
@@ -107,7 +106,7 @@ impl Watch {
     }
 
     /// The events, and whether more may follow.
-    fn tell(&mut self, news: Result<News, Problem>) -> (Vec<Result<Event, axum::Error>>, bool) {
+    fn tell(&mut self, news: Result<News>) -> (Vec<Result<Event, axum::Error>>, bool) {
         let named = |name| Event::default().event(name);
         let News { display_status, entries, has_more, .. } = match news {
             Ok(news) => news,

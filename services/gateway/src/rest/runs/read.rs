@@ -44,11 +44,10 @@ struct Filter {
     responses((status = 200, description = "Newest first", body = Page<RunSummary>))
 )]
 async fn list(
-    State(gateway): State<Arc<Gateway>>,
-    Allowed(permit): Allowed<ReadRuns>,
+    Allowed(gateway, permit): Allowed<ReadRuns>,
     Query(Filter { status, parent, workflow, search }): Query<Filter>,
     paging: Paging<ExecutionId>,
-) -> Result<Json<Page<RunSummary>>, ApiError> {
+) -> Answered<Page<RunSummary>> {
     let query = ListRuns {
         statuses: status.map_or(&DisplayStatus::ALL[..], StatusFilter::statuses).into(),
         parent,
@@ -69,10 +68,7 @@ async fn list(
     path = "/runs/{run}",
     responses((status = 200, description = "The run", body = RunDetail))
 )]
-async fn get(
-    asker: Asker<Inspect>,
-    Path(run): Path<ExecutionId>,
-) -> Result<Json<Box<RunDetail>>, ApiError> {
+async fn get(asker: Asker<Inspect>, Path(run): Path<ExecutionId>) -> Answered<Box<RunDetail>> {
     Ok(Json(asker.ask(run, Inspect).await?))
 }
 
@@ -87,7 +83,7 @@ async fn history(
     asker: Asker<Follow>,
     Path(run): Path<ExecutionId>,
     Paging { limit, after }: Paging<i64>,
-) -> Result<Json<Page<HistoryEntry>>, ApiError> {
+) -> Answered<Page<HistoryEntry>> {
     let news = asker.ask(run, Follow { after: after.unwrap_or(0), limit }).await?;
     Ok(Json(Page::of(news.entries, news.has_more, |last| last.sequence)?))
 }
@@ -98,9 +94,6 @@ async fn history(
     path = "/runs/{run}/diagnosis",
     responses((status = 200, description = "The causes", body = Diagnosis))
 )]
-async fn diagnose(
-    asker: Asker<Diagnose>,
-    Path(run): Path<ExecutionId>,
-) -> Result<Json<Diagnosis>, ApiError> {
+async fn diagnose(asker: Asker<Diagnose>, Path(run): Path<ExecutionId>) -> Answered<Diagnosis> {
     Ok(Json(asker.ask(run, Diagnose).await?))
 }

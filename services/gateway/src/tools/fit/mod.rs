@@ -4,7 +4,7 @@ mod abridge;
 
 use std::num::NonZeroUsize;
 
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 use serde_json::Value;
 
 use self::abridge::abridge;
@@ -25,7 +25,7 @@ pub(crate) enum Wanted {
 
 /// A long text is cut into parts. Long JSON stays JSON, with its longest values cut short, unless
 /// a part of its whole text is asked for.
-pub(crate) fn fit(answer: String, wanted: Wanted) -> Result<String, Problem> {
+pub(crate) fn fit(answer: String, wanted: Wanted) -> Result<String> {
     // An agent may carry `part` over to its next step, which must not then look like a failure.
     if answer.len() <= MAX_ANSWER_BYTES {
         return Ok(answer);
