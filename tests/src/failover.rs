@@ -160,10 +160,8 @@ async fn gateway_and_engine_each_keep_to_the_deadline() {
     assert_contains(&error, &["past its deadline", "Repeating the call is safe"]);
 
     // This caller would wait for ever, so it is the engine that gives up.
-    let command = json!({
-        "actor": {"tenant": tenant, "user": user, "credential": credential},
-        "command": {"Inspect": step.run()},
-    });
+    let by = json!({"tenant": tenant, "user": user, "credential": credential});
+    let command = json!({"Inspect": [{"run": step.run(), "owner": user, "by": by}, null]});
     let call = cluster.http(Engine(0), SERVICE_TOKEN).request(Method::POST, "/engine/v1/commands");
     let call = call.header("clew-tenant", tenant).header("clew-timeout-ms", 50).json(&command);
     assert_contains(&call.send().await.unwrap().text().await.unwrap(), &["past its deadline"]);

@@ -10,18 +10,12 @@ use clew_protocol::{
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::remote::{Exit, Remote};
+use crate::remote::{Exit, Remotely};
 
-#[derive(Debug, clap::Args)]
-pub(crate) struct Command {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    remote: Remote,
-}
+pub(crate) type Command = Remotely<Action>;
 
 #[derive(Debug, clap::Subcommand)]
-enum Action {
+pub(crate) enum Action {
     /// Show what a node would be given, without a run
     Preview(Box<Supposed>),
     /// Show which blocks a step was sent, and why
@@ -33,7 +27,7 @@ enum Action {
 }
 
 #[derive(Debug, clap::Args)]
-struct Supposed {
+pub(crate) struct Supposed {
     workflow: String,
     node: String,
     /// The request, in words

@@ -1,10 +1,10 @@
 //! A person's own password, and the channels by which runs reach them.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_accounts::ChannelSummary;
 use clew_delivery::{ChannelKind, Setup};
-use clew_edge::{Edge, channels};
+use clew_edge::channels;
 use clew_identity::action::KeepAccount;
 use serde_json::{Map, Value};
 
@@ -12,7 +12,7 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     sign_in::welcome,
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
 };
 
 const TAB: &str = "/account";
@@ -89,7 +89,9 @@ pub(crate) async fn change_password(Posted { console, form }: Posted) -> Page {
     let permit = console.permit()?;
     match console.edge.accounts.change_password(&permit, form.get("current"), form.get("new")).await
     {
-        Ok(session) => welcome(&console.visitor, &session, "/account?changed=1").await,
+        Ok(session) => {
+            welcome(&console.edge, &console.visitor, &session, "/account?changed=1").await
+        }
         Err(problem) => page(&console, Notice::Failed(problem), &form).await,
     }
 }

@@ -97,7 +97,7 @@ pub(crate) async fn show_request(
 }
 
 pub(crate) async fn confirm(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
-    let (permit, id, Edge { gates, .. }) = (console.permit()?, named(&id)?, &*&console.edge);
+    let (permit, id, Edge { gates, .. }) = (console.permit()?, named(&id)?, &*console.edge);
     let confirmation = gates.confirmation(&permit, id).await?;
     let (done, notice) =
         (Some(gates.confirm(&permit, id).await?), Notice::Done("Confirmed.".into()));

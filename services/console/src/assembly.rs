@@ -1,7 +1,7 @@
 //! What a step is made of, and how much of its budget that takes: in a preview, or in a past run.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_protocol::{
     Audience, ExecutionId, Preview, PreviewRequest, PreviewStep, StartContext, StepRecord,
     TaskScope,
@@ -11,7 +11,7 @@ use crate::{
     console::Console,
     fields::Fields,
     show,
-    view::{Notice, Page, Shared, named, render},
+    view::{Notice, Page, named, render},
     workflows::{Subject, TAB},
 };
 

@@ -1,17 +1,16 @@
 //! The audit history, and the state of its chain.
 
 use askama::Template;
-use axum::extract::State;
 use clew_audit::{Filter, Format, Listed, Reader, Record};
 use clew_chain::Checkpoint;
 use clew_edge::download::{JSON_LINES, download};
-use clew_protocol::{Problem, Result, SortOrder};
+use clew_protocol::{Result, SortOrder};
 
 use crate::{
     console::Console,
     fields::Fields,
     show,
-    view::{Notice, Page, Shared, render},
+    view::{Notice, Page, render},
 };
 
 const TAB: &str = "/audit";

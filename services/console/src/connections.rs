@@ -1,17 +1,17 @@
 //! What acts in a person's name: connected applications, and API tokens.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_accounts::{GrantSummaryRow, TokenRow};
 use clew_edge::{Edge, json};
 use clew_identity::{Holder, IssuedToken, Permit, TokenRequest, action::KeepAccount};
 use clew_oauth::Resource;
-use clew_protocol::{Problem, Result, Scope, UserId};
+use clew_protocol::{Result, Scope, UserId};
 
 use crate::{
     console::{Console, Posted},
     fields::Fields,
-    view::{Notice, Page, Shared, go, meaning, render},
+    view::{Notice, Page, go, meaning, render},
 };
 
 const TAB: &str = "/connections";

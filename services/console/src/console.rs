@@ -8,7 +8,6 @@ use axum::{
 };
 use clew_edge::Edge;
 use clew_identity::{Action, Membership, Permit, Principal};
-use clew_insight::Viewer;
 use clew_protocol::{Code, Problem, Result, TenantId, links};
 
 use crate::{
@@ -88,10 +87,6 @@ impl Console {
             }
         }
         Err(refusal)
-    }
-
-    pub(crate) fn viewer(&self) -> Result<Viewer> {
-        Viewer::of(&self.current.principal)
     }
 
     /// The sections that their role can open, each with its pages.

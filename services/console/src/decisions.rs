@@ -1,8 +1,7 @@
 //! A person's say in a run: binding notes and rules, and what becomes of a parked step.
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::Edge;
+use axum::extract::Path;
 use clew_identity::action::Steer;
 use clew_protocol::{
     Decider, DecisionKind, ExecutionId, GetDecisions, Problem, Result, RunDecisions, Steering,
@@ -11,7 +10,7 @@ use clew_protocol::{
 use crate::{
     console::{Console, Posted},
     fields::Fields,
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
 };
 
 const TAB: &str = "/runs";

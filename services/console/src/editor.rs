@@ -1,9 +1,8 @@
 //! A workflow's source, with the validator's messages at their lines.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_document::{Document, Position, Syntax, Unreadable};
-use clew_edge::Edge;
 use clew_identity::action::Author;
 use clew_library::{
     Onto, Part, PushError, PushOutcome, Pushed, Seen, Visibility, WorkflowFile, compare_lines,
@@ -15,7 +14,7 @@ use clew_workflow::Fault;
 use crate::{
     console::{Console, LongPosted, Posted},
     fields::Fields,
-    view::{Notice, Page, Shared, abridged, go, render},
+    view::{Notice, Page, abridged, go, render},
     workflows::{Subject, TAB},
 };
 
@@ -67,13 +66,7 @@ impl Draft {
     }
 
     /// Saves it, unless this is a dry run or it has errors. Either way it gets its remarks.
-    async fn push(
-        &mut self,
-        edge: &Edge,
-        console: &Console,
-        onto: Onto,
-        dry_run: bool,
-    ) -> Result<Pushed> {
+    async fn push(&mut self, console: &Console, onto: Onto, dry_run: bool) -> Result<Pushed> {
         let invalid = |count| {
             Problem::new(
                 Code::InvalidWorkflow,
@@ -93,14 +86,15 @@ impl Draft {
             });
             invalid(1)
         })?;
-        let (outcome, faults) = match edge.library.push(&permit, definition, onto, dry_run).await {
-            Ok(mut pushed) => {
-                let warnings = std::mem::take(&mut pushed.warnings);
-                (Ok(pushed), warnings)
-            }
-            Err(PushError::Invalid { count, errors }) => (Err(invalid(count)), errors),
-            Err(PushError::Refused(problem)) => return Err(problem),
-        };
+        let (outcome, faults) =
+            match console.edge.library.push(&permit, definition, onto, dry_run).await {
+                Ok(mut pushed) => {
+                    let warnings = std::mem::take(&mut pushed.warnings);
+                    (Ok(pushed), warnings)
+                }
+                Err(PushError::Invalid { count, errors }) => (Err(invalid(count)), errors),
+                Err(PushError::Refused(problem)) => return Err(problem),
+            };
         let is_error = outcome.is_err();
         let place = move |Fault { pointer, focus, message, fix, .. }| {
             let line = Position::of(file.text(), file.find(&pointer, &focus).start).line;

@@ -1,14 +1,13 @@
 //! Registering the endpoints and the issuers that evidence may come from.
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::Edge;
+use axum::extract::Path;
 use clew_gates::{CiProvider, Credential, EndpointRow, IssuerRow, Sources};
-use clew_protocol::{Problem, Result, links};
+use clew_protocol::{Result, links};
 
 use crate::{
     console::{Console, Posted},
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
 };
 
 pub(crate) const TAB: &str = links::EVIDENCE;

@@ -1,8 +1,7 @@
 //! All that waits for a person.
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::Edge;
+use axum::extract::Path;
 use clew_gates::{Confirmation, PendingApproval};
 use clew_identity::action::{DriveRuns, Promote};
 use clew_insight::{LineFilter, Seen};
@@ -17,7 +16,7 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     show,
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
 };
 
 const TAB: &str = "/inbox";
@@ -50,9 +49,9 @@ struct Waiting<'a> {
 }
 
 pub(crate) async fn list(console: Console) -> Page {
-    let viewer = console.viewer()?;
+    let viewer = console.caller();
     let statuses = Some(&[DisplayStatus::WaitingUser, DisplayStatus::Locked][..]);
-    let filter = LineFilter { owner: Some(viewer.user()), statuses, ..LineFilter::default() };
+    let filter = LineFilter { owner: Some(viewer.actor().user), statuses, ..LineFilter::default() };
     let mut runs = console.edge.insight.runs(viewer, filter, SHOWN).await?;
     // An approval is listed for those who may give it, whoever's run it is.
     runs.retain(|run| !run.line.awaits_approval);
@@ -78,7 +77,7 @@ pub(crate) async fn list(console: Console) -> Page {
 }
 
 async fn own_run(console: &Console, id: &str) -> Result<Seen> {
-    let run = console.edge.insight.run(console.viewer()?, id).await?;
+    let run = console.edge.insight.run(console.caller(), id).await?;
     if run.is_own() { Ok(run) } else { Err(Problem::run_not_found(id)) }
 }
 

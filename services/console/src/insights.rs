@@ -1,14 +1,14 @@
 //! How a workflow's runs have gone.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_insight::{Figures, Report, Slice};
 
 use crate::{
     console::Console,
     fields::Fields,
     show,
-    view::{Notice, Page, Shared, render},
+    view::{Notice, Page, render},
     workflows::{Subject, TAB},
 };
 
@@ -56,7 +56,7 @@ pub(crate) async fn show(Path(name): Path<String>, console: Console, query: Fiel
     let workflow = Subject::find(&console, &name).await?;
     let slice = Slice { version: query.parsed("version")?, model: query.filled("model") };
     let ids = (workflow.located.id, workflow.located.version);
-    let report = &console.edge.insight.report(console.viewer()?, ids, slice).await?;
+    let report = &console.edge.insight.report(console.permit()?, ids, slice).await?;
     let nodes = || report.figures.nodes.iter().map(|(_, figures)| figures);
     let page = Insights {
         console: &console,

@@ -1,20 +1,18 @@
 //! Skills, standards and documents: the organization's, a project's, or a person's own.
 
 use askama::Template;
-use axum::extract::State;
 use clew_briefing::Kind;
-use clew_edge::Edge;
 use clew_identity::action::{WriteKnowledge, WriteNotes};
 use clew_knowledge::{KnowledgeItem, ListKnowledge, OpenedItem, Shelving};
 use clew_library::{Part, compare_lines};
-use clew_protocol::{Code, Problem, Result, TextFile};
+use clew_protocol::{Code, Result, TextFile};
 use clew_runtime::offload;
 
 use crate::{
     console::{Console, LongPosted, Posted},
     fields::Fields,
     show,
-    view::{Notice, Page, Shared, abridged, go, render},
+    view::{Notice, Page, abridged, go, render},
 };
 
 const TAB: &str = "/knowledge";

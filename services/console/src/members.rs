@@ -1,9 +1,8 @@
 //! The people and service accounts of a tenant.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_accounts::{Change, MemberRow, MemberStatus};
-use clew_edge::Edge;
 use clew_identity::action::{Administer, ManageMembers, ReadMembers, Vouch};
 use clew_protocol::{Problem, Role, Scope};
 
@@ -11,7 +10,7 @@ use crate::{
     connections::{Credentials, reveal, token_request},
     console::{Console, Posted},
     fields::Fields,
-    view::{Notice, Page, Shared, go, meaning, render},
+    view::{Notice, Page, go, meaning, render},
 };
 
 const TAB: &str = "/members";

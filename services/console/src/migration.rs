@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::Edge;
+use axum::extract::Path;
 use clew_gates::{MigrationReport, MigrationRequest};
 use clew_identity::action::SteerRuns;
 use clew_protocol::{InterventionOutcome, Mapping, Problem, Result};
@@ -13,7 +12,7 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     show,
-    view::{Notice, Page, Shared, render},
+    view::{Notice, Page, render},
     workflows::{Subject, TAB},
 };
 

@@ -81,7 +81,7 @@ async fn list_page(edge: &Edge, visitor: &Visitor, notice: Notice, typed: &Field
     let Ok(by) = operator(edge, visitor) else {
         return render(None, &Login { visitor, notice });
     };
-    let mut tenants = edge.tenancy.list(&by, typed.get("after"), PER_PAGE + 1).await?;
+    let mut tenants = edge.accounts.list(&by, typed.get("after"), PER_PAGE + 1).await?;
     let has_more = tenants.len() > PER_PAGE as usize && tenants.pop().is_some();
     let more = tenants.last().filter(|_| has_more).map(|last| last.slug.clone());
     render(notice.refusal(), &Tenants { visitor, notice, typed, tenants, more })
@@ -107,7 +107,7 @@ pub(crate) async fn create(State(edge): Shared, received: Received) -> Page {
 }
 
 async fn tenant_page(edge: &Edge, visitor: &Visitor, name: &str, notice: Notice) -> Page {
-    let (by, tenancy) = (operator(edge, visitor)?, &edge.tenancy);
+    let (by, tenancy) = (operator(edge, visitor)?, &edge.accounts);
     let TenantQuotas { quotas, changed } = tenancy.quotas(&by, name).await?;
     let quotas: Map<_, _> = json::typed("quotas", json!(quotas))?;
     let quotas =
@@ -131,7 +131,7 @@ pub(crate) async fn change(
     Path(name): Path<String>,
     received: Received,
 ) -> Page {
-    let ((by, visitor, form), tenancy) = (admit(&edge, received)?, &edge.tenancy);
+    let ((by, visitor, form), tenancy) = (admit(&edge, received)?, &edge.accounts);
     let tenant = tenancy.show(&by, &name).await?;
     let changed = async {
         match form.get("do") {

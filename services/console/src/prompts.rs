@@ -1,9 +1,8 @@
 //! The blocks of text that agents are given, each beside its default.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_briefing::Kind;
-use clew_edge::Edge;
 use clew_identity::action::Govern;
 use clew_knowledge::{OpenedItem, PromptBlock, Shelving};
 use clew_library::{Part, compare_lines};
@@ -13,7 +12,7 @@ use clew_runtime::offload;
 use crate::{
     console::{Console, LongPosted, Posted},
     fields::Fields,
-    view::{Notice, Page, Shared, abridged, go, render},
+    view::{Notice, Page, abridged, go, render},
 };
 
 const TAB: &str = "/prompts";

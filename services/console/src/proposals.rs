@@ -1,15 +1,14 @@
 //! The skills that agents have proposed, for a person to promote or dismiss.
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::Edge;
+use axum::extract::Path;
 use clew_identity::action::Promote;
 use clew_knowledge::Proposal;
 use clew_protocol::{Code, Problem};
 
 use crate::{
     console::{Console, Posted},
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
 };
 
 const TAB: &str = "/proposals";

@@ -43,7 +43,7 @@ pub(crate) async fn show(State(edge): Shared, Path(id): Path<String>, console: C
 
 pub(crate) async fn change(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
     let (permit, id, Edge { library, .. }): (_, WorkflowId, _) =
-        (console.permit()?, named(&id)?, &*&console.edge);
+        (console.permit()?, named(&id)?, &*console.edge);
     let changed = match form.get("action") {
         "protect" => library.protect(&permit, id, true).await,
         "unprotect" => library.protect(&permit, id, false).await,

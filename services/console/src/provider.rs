@@ -1,15 +1,13 @@
 //! Setting up single sign-on.
 
 use askama::Template;
-use axum::extract::State;
 use clew_accounts::{ProviderRow, ProviderSetup};
-use clew_edge::Edge;
 use clew_protocol::Role;
 
 use crate::{
     console::{Console, Posted},
     fields::Fields,
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
 };
 
 const TAB: &str = "/settings/sso";

@@ -3,12 +3,7 @@
 use std::sync::Arc;
 
 use askama::Template;
-use axum::{
-    extract::{Path, State},
-    http::StatusCode,
-    response::IntoResponse,
-};
-use clew_edge::Edge;
+use axum::{extract::Path, http::StatusCode, response::IntoResponse};
 use clew_gates::ForkReport;
 use clew_identity::action::DriveRuns;
 use clew_insight::{Diagram, LineFilter, Seen, Trail};
@@ -23,7 +18,7 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     show,
-    view::{HOME, Notice, Page, Shared, go, named, render},
+    view::{HOME, Notice, Page, go, named, render},
 };
 
 const TAB: &str = HOME;
@@ -74,7 +69,7 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
         trail: insight.trail(run).await?,
         current: run.line.node_id.as_deref().filter(|_| run.is_live()),
         older: entries.last().filter(|_| has_more).map(|last| last.sequence),
-        children: insight.runs(console.viewer()?, children, CHILDREN).await?,
+        children: insight.runs(console.caller(), children, CHILDREN).await?,
         may_change: run.is_own() && console.may::<DriveRuns>(),
         trouble,
         console,
@@ -88,7 +83,7 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
 }
 
 pub(crate) async fn show(Path(id): Path<String>, console: Console, query: Fields) -> Page {
-    let run = console.edge.insight.run(console.viewer()?, &id).await?;
+    let run = console.edge.insight.run(console.caller(), &id).await?;
     // The page's script asks whether it is out of date.
     if query.parsed("seen")? == Some(run.line.row_version) {
         return Ok(StatusCode::NO_CONTENT.into_response());
@@ -103,7 +98,7 @@ async fn change<C: UseCase>(
     command: Result<C>,
 ) -> Page {
     console.permit::<C::Needs>()?;
-    let run = console.edge.insight.run(console.viewer()?, id).await?;
+    let run = console.edge.insight.run(console.caller(), id).await?;
     match async { console.edge.runs.ask(console.caller(), run.line.id, command?).await.map(drop) }
         .await
     {
@@ -129,7 +124,7 @@ pub(crate) async fn recover(Path(id): Path<String>, posted: Posted) -> Page {
 
 pub(crate) async fn fork(Path(id): Path<String>, posted: Posted) -> Page {
     let permit = posted.console.permit()?;
-    let run = posted.console.edge.insight.run(posted.console.viewer()?, &id).await?;
+    let run = posted.console.edge.insight.run(posted.console.caller(), &id).await?;
     let problem = match posted
         .console
         .edge

@@ -1,17 +1,15 @@
 //! The list of runs, which is also where a newcomer connects their first client.
 
 use askama::Template;
-use axum::extract::State;
-use clew_edge::Edge;
 use clew_insight::{LineFilter, Seen};
 use clew_oauth::Resource;
-use clew_protocol::{Problem, Result, StatusFilter};
+use clew_protocol::{Result, StatusFilter};
 
 use crate::{
     console::Console,
     fields::Fields,
     show,
-    view::{HOME, Notice, Page, Shared, render},
+    view::{HOME, Notice, Page, render},
     workflows,
 };
 
@@ -58,7 +56,7 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
         before: query.parsed("before")?,
         ..LineFilter::default()
     };
-    let mut runs = console.edge.insight.runs(console.viewer()?, filter, PER_PAGE + 1).await?;
+    let mut runs = console.edge.insight.runs(console.caller(), filter, PER_PAGE + 1).await?;
     let has_more = runs.len() > PER_PAGE as usize && runs.pop().is_some();
     let older = runs.last().filter(|_| has_more).map(|last| query.with("before", last.line.id));
 

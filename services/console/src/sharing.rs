@@ -1,8 +1,7 @@
 //! Who else may run a workflow.
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::Edge;
+use axum::extract::Path;
 use clew_identity::action::Author;
 use clew_library::{AccessList, InviteList, Visibility, routes};
 use clew_protocol::Problem;
@@ -10,7 +9,7 @@ use clew_protocol::Problem;
 use crate::{
     console::{Console, Posted},
     show,
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
     workflows::{Subject, TAB},
 };
 

@@ -1,13 +1,12 @@
 //! What a tenant has used in the last 30 days.
 
 use askama::Template;
-use axum::extract::State;
 use clew_accounts::{Period, Storage, Usage, UsageDay};
 
 use crate::{
     console::Console,
     show,
-    view::{Notice, Page, Shared, render},
+    view::{Notice, Page, render},
 };
 
 const TAB: &str = "/usage";
@@ -51,6 +50,6 @@ struct Used<'a> {
 }
 
 pub(crate) async fn show(console: Console) -> Page {
-    let usage = console.edge.tenancy.own_usage(&console.permit()?, &Period::default()).await?;
+    let usage = console.edge.accounts.own_usage(&console.permit()?, &Period::default()).await?;
     render(None, &Used { console: &console, notice: Notice::None, charts: charts(&usage) })
 }

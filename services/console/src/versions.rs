@@ -1,7 +1,7 @@
 //! A workflow's revisions, and what each changed.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_library::{Part, Reference, RevisionList};
 use clew_protocol::{Code, Problem, links};
 
@@ -9,7 +9,7 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     show,
-    view::{Notice, Page, Shared, abridged, go, render},
+    view::{Notice, Page, abridged, go, render},
     workflows::{Subject, TAB},
 };
 

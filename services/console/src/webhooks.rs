@@ -1,8 +1,8 @@
 //! The organization's webhooks, and the events that could not be delivered to them.
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::{Edge, json};
+use axum::extract::Path;
+use clew_edge::json;
 use clew_store::{DeadLetter, WebhookRow};
 use serde_json::json;
 
@@ -10,7 +10,7 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     show,
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
 };
 
 const TAB: &str = "/webhooks";

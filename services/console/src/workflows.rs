@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::Edge;
+use axum::extract::Path;
 use clew_identity::action::{Author, DriveRuns};
 use clew_insight::{Diagram, Trail};
 use clew_library::{ListWorkflows, Located, Reference, WorkflowList, WorkflowSort};
-use clew_protocol::{Problem, Result, SortOrder};
+use clew_protocol::{Result, SortOrder};
 use serde_json::Value;
 
 use crate::{
     console::{Console, Posted},
     fields::Fields,
-    view::{Notice, Page, Shared, go, render},
+    view::{Notice, Page, go, render},
 };
 
 pub(crate) const TAB: &str = "/workflows";

@@ -5,7 +5,7 @@ use axum::{
     http::header::{CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
     response::{IntoResponse, Response},
 };
-use clew_protocol::{Problem, Result};
+use clew_protocol::Result;
 use futures_util::Stream;
 
 pub const JSON_LINES: &str = "application/x-ndjson";

@@ -10,7 +10,7 @@ mod routes;
 mod source;
 mod status;
 
-use clew_accounts::{Accounts, Tenancy};
+use clew_accounts::Accounts;
 use clew_audit::Audit;
 use clew_delivery::Courier;
 use clew_engine_rpc::EngineClient;
@@ -21,7 +21,7 @@ use clew_knowledge::Knowledge;
 use clew_library::Library;
 use clew_oauth::AuthorizationServer;
 use clew_privacy::Privacy;
-use clew_protocol::{Problem, Result};
+use clew_protocol::Result;
 use clew_redis::Redis;
 use clew_runs::Runs;
 use clew_runtime::{Place, PublicUrl, Room, Sensitive, Settings};
@@ -41,7 +41,6 @@ pub const PAGES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/pages.rs"
 pub struct Edge {
     pub identity: Identity,
     pub accounts: Accounts,
-    pub tenancy: Tenancy,
     pub oauth: AuthorizationServer,
     pub library: Library,
     pub knowledge: Knowledge,
@@ -81,9 +80,14 @@ impl Edge {
                 privacy.clone(),
             )?,
             audit: Audit::open(settings, store.clone())?,
-            tenancy: Tenancy::new(store.clone(), privacy.clone()),
-            insight: Insight::new(store.clone(), privacy),
-            accounts: Accounts::open(settings, store.clone(), identity.clone(), courier.clone())?,
+            insight: Insight::new(store.clone(), privacy.clone()),
+            accounts: Accounts::open(
+                settings,
+                store.clone(),
+                identity.clone(),
+                courier.clone(),
+                privacy,
+            )?,
             oauth: AuthorizationServer::open(settings, store.clone(), identity.clone(), courier)?,
             room: Room::new(settings.max_concurrent_calls),
             public_url: settings.public_url()?,

@@ -6,7 +6,7 @@ use clew_delivery::Courier;
 use clew_engine_rpc::EngineClient;
 use clew_knowledge::Knowledge;
 use clew_library::Library;
-use clew_protocol::{Problem, Reply, Request, Result};
+use clew_protocol::{Reply, Request, Result};
 use clew_runs::Engine;
 use clew_runtime::{Args, Process, Program};
 use clew_store::Store;

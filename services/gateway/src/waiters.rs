@@ -38,13 +38,13 @@ pub(crate) struct Watch<'a> {
 
 impl Waiters {
     pub(crate) fn spawn(store: Store, redis: &Redis) -> Arc<Self> {
-        let (waiters, mut moves) = (Arc::<Self>::default(), redis.moves());
+        let (waiters, mut wake_ups) = (Arc::<Self>::default(), redis.wake_ups());
         tokio::spawn(poll(Arc::downgrade(&waiters), store));
         let (woken, redis) = (Arc::downgrade(&waiters), redis.clone());
         tokio::spawn(async move {
             // It keeps the channel open, so the only error is having fallen behind.
             let _link = redis;
-            while let (moved, Some(waiters)) = (moves.recv().await, woken.upgrade()) {
+            while let (moved, Some(waiters)) = (wake_ups.recv().await, woken.upgrade()) {
                 moved.into_iter().for_each(|run| waiters.wake(run, i64::MAX));
             }
         });

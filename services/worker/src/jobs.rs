@@ -2,7 +2,7 @@
 
 use clew_delivery::{Format, Message, Purpose, Undelivered};
 use clew_privacy::Redactor;
-use clew_protocol::{Problem, Result, excerpt};
+use clew_protocol::{Result, excerpt};
 use clew_runtime::{METRICS, Span};
 use clew_store::{EventJob, Job, JobOutcome, NoticeJob, Text, WaitingRun, Work};
 

@@ -58,8 +58,8 @@ impl Outbox<'_> {
     async fn round(&mut self, stop: &CancellationToken) -> Result<(), StoreError> {
         self.settle().await?;
         self.renew().await?;
-        // A claim that is cut short here only leaves its jobs to wait out their lease.
-        stop.run_until_cancelled(self.claim()).await.unwrap_or(Ok(()))
+        // A call that is cut short here only leaves its jobs to wait out their lease.
+        stop.run_until_cancelled(self.lease()).await.unwrap_or(Ok(()))
     }
 
     async fn settle(&mut self) -> Result<(), StoreError> {
@@ -83,7 +83,7 @@ impl Outbox<'_> {
         Ok(())
     }
 
-    async fn claim(&mut self) -> Result<(), StoreError> {
+    async fn lease(&mut self) -> Result<(), StoreError> {
         let held = self.held.values().map(|(lease, receiver)| (lease.tenant, *receiver));
         for job in self.worker.store.lease_jobs(self.worker.lease, LIMITS, held).await? {
             let (worker, hold) = (self.worker.clone(), (job.lease, job.receiver));

@@ -3,7 +3,7 @@
 
 use std::{mem, time::Duration};
 
-use clew_protocol::{Code, Problem, Result, TenantId};
+use clew_protocol::{Code, Result, TenantId};
 use clew_store::{Store, StoreError};
 use tokio::time::{Instant, sleep_until};
 

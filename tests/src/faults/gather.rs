@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use clew_protocol::Presentation;
 use serde::Deserialize;
-use serde_json::Value;
-use sqlx::{PgConnection, Row};
+use serde_json::{Value, json};
+use sqlx::{PgConnection, Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::evidence::{Entry, Event, EventKind, Kind, Received, StoredRun};
@@ -28,8 +29,9 @@ pub async fn stored(database: &mut PgConnection) -> HashMap<Uuid, StoredRun> {
 
     let history = "
         select execution_id, sequence, kind, outcome, attempt_id, next_attempt_id, next_node_id,
-               input, convert_from(receipt, 'UTF8') as receipt
+               input, receipt
         from history order by sequence";
+    let mut receipts = HashMap::new();
     for row in sqlx::query(history).fetch_all(database).await.unwrap() {
         let run: Uuid = row.get("execution_id");
         let kind = Kind::deserialize(Value::String(row.get("kind"))).unwrap();
@@ -42,10 +44,33 @@ pub async fn stored(database: &mut PgConnection) -> HashMap<Uuid, StoredRun> {
             mark: input["mark"].as_str().map_or_else(|| run.to_string(), String::from),
             next_attempt: row.get("next_attempt_id"),
             next_node: row.get("next_node_id"),
-            receipt: row.get("receipt"),
+            receipt: told(&row, &mut receipts),
         });
     }
     runs
+}
+
+/// The words of a row's receipt. `earlier` has those of the rows before, whose texts it may share.
+fn told(row: &PgRow, earlier: &mut HashMap<(Uuid, i64), Value>) -> Option<String> {
+    fn resolve(value: &mut Value, place: &str, find: &dyn Fn(i64, &str) -> Value) {
+        if let Some(entry) = value["as"].as_i64() {
+            *value = find(entry, place);
+        }
+        for (name, field) in value.as_object_mut().into_iter().flatten() {
+            resolve(field, &format!("{place}/{name}"), find);
+        }
+    }
+
+    let run: Uuid = row.get("execution_id");
+    let mut receipt: Value = serde_json::from_slice(row.get::<Option<_>, _>("receipt")?).unwrap();
+    resolve(&mut receipt, "", &|entry, place| {
+        earlier[&(run, entry)].pointer(place).unwrap().clone()
+    });
+    earlier.insert((run, row.get("sequence")), receipt.clone());
+    let attempt = |id: Uuid| json!({"id": id, "node_id": "", "outcome": "accepted", "errors": []});
+    let open = row.get::<Option<_>, _>("next_attempt_id").map(attempt);
+    let step = json!({"run": run, "open": open, "content": receipt});
+    Some(Presentation::deserialize(step).unwrap().to_string())
 }
 
 pub fn received(receiver: &Receiver) -> Received {

@@ -8,8 +8,9 @@ use crate::support::cluster::Cluster;
 pub async fn remove_commit_guard(cluster: &Cluster) {
     let current_version = "(select row_version from executions
                             where tenant_id = w.tenant_id and id = w.execution_id)";
-    let edits = [("and e.row_version = w.read_version", ""), ("read_version + 1", current_version)];
-    rewrite(cluster, "commit_run_writes", &edits).await;
+    let edits =
+        [("and e.row_version = w.read_version", ""), ("w.read_version + 1", current_version)];
+    rewrite(cluster, "commit_steps", &edits).await;
 }
 
 /// A call then stores its result even though its lease has lapsed.

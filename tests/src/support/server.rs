@@ -198,6 +198,8 @@ impl Server {
         let end = "select count(pg_terminate_backend(pid, 10000)) from pg_stat_activity
                    where backend_type = 'client backend' and pid <> pg_backend_pid()";
         self.number(end).await;
+        // The server trusts a connection that it has only just used, and would meet a dead one.
+        tokio::time::sleep(Duration::from_secs(1)).await;
         let read = format!(
             "select sum(seq_tup_read + coalesce(idx_tup_fetch, 0))::bigint from pg_stat_user_tables
              where relname like '{tables}'"

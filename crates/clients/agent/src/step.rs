@@ -55,8 +55,8 @@ impl Runner {
     /// Sends the model back to work if a person has said something since the step began. There may
     /// be no later step to bring it.
     async fn heed_new_notes(&self, step: &PresentedStep, talk: &mut Conversation) -> Result<()> {
-        let standing = self.setup.server.decisions(self.run).await?;
-        let notes: Vec<_> = binding_notes(&standing.decisions).collect();
+        let decided = self.setup.server.decisions(self.run).await?;
+        let notes: Vec<_> = binding_notes(&decided.decisions).collect();
         let is_new = |note: &&DecisionEntry| !talk.has_been_told(&describe_decisions([*note]));
         let news = describe_decisions(notes.iter().copied().skip(talk.notes_told).filter(is_new));
         talk.notes_told = notes.len();

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use clew_runtime::is_loopback;
 use reqwest::{
     Method, RequestBuilder, Response,
     header::{AUTHORIZATION, HeaderValue, RETRY_AFTER},
     redirect,
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use url::{Host, Url};
+use url::Url;
 
 use crate::Refusal;
 
@@ -145,13 +146,5 @@ impl Client {
             take(&piece)?;
         }
         Ok(())
-    }
-}
-
-pub fn is_loopback(server: &Url) -> bool {
-    match server.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
     }
 }

@@ -3,5 +3,5 @@
 mod client;
 mod refusal;
 
-pub use client::{Client, http_client, is_loopback};
+pub use client::{Client, http_client};
 pub use refusal::{Refusal, printable};

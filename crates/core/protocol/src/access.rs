@@ -1,6 +1,6 @@
 //! Who is acting, and the two things that bound what they may do.
 
-use std::{fmt, net::IpAddr};
+use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -31,11 +31,6 @@ impl Actor {
 
 /// What a person is in a tenant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "lowercase")
-)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Owner,
@@ -49,19 +44,8 @@ impl Role {
     pub const ALL: &[Self] = &[Self::Owner, Self::Admin, Self::Member, Self::Auditor];
 }
 
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 /// What a credential is for. No scope implies another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "lowercase")
-)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     Runs,
@@ -83,12 +67,6 @@ impl Scope {
     /// As an OAuth `scope`.
     pub fn join(scopes: &[Self]) -> String {
         scopes.iter().map(Self::to_string).collect::<Vec<_>>().join(" ")
-    }
-}
-
-impl fmt::Display for Scope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

@@ -6,11 +6,6 @@ use utoipa::ToSchema;
 use crate::{ExecutionId, LockId, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "lowercase")
-)]
 #[serde(rename_all = "lowercase")]
 pub enum Operation {
     Start,
@@ -18,11 +13,6 @@ pub enum Operation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
 #[serde(rename_all = "snake_case")]
 pub enum AttemptState {
     Presented,

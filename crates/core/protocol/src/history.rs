@@ -1,12 +1,10 @@
 //! A run's history: one entry for each write to it.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{DisplayStatus, ExecutionId, PageInfo, Problem, Result, Timestamp, stored};
+use crate::{DisplayStatus, ExecutionId, PageInfo, Result, Timestamp, stored};
 
 /// A refused answer or a failed node. History rows store these, so a field is never renamed.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -108,18 +106,12 @@ impl Basis {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "lowercase")
-)]
 pub enum EntryKind {
     Start,
     Step,
     Teleport,
     /// Precedes a start or step that has an outside effect. It is not shown.
     #[serde(rename = "claim")]
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "claim"))]
     AttemptLock,
     /// The lease on an attempt's lock ran out.
     Lapse,
@@ -164,11 +156,6 @@ pub enum EntryKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "lowercase")
-)]
 pub enum EntryOutcome {
     Accepted,
     /// The answer broke its schema, or the PIN was wrong.
@@ -178,31 +165,6 @@ pub enum EntryOutcome {
     /// Of a lapse: the attempt's effects may or may not have happened.
     #[serde(other)]
     Unknown,
-}
-
-impl fmt::Display for EntryKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for EntryOutcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// Not sqlx's own decoding, which would fail on a name that it does not know.
-impl From<String> for EntryKind {
-    fn from(name: String) -> Self {
-        serde_json::from_value(name.into()).unwrap_or(Self::Other)
-    }
-}
-
-impl From<String> for EntryOutcome {
-    fn from(name: String) -> Self {
-        serde_json::from_value(name.into()).unwrap_or(Self::Unknown)
-    }
 }
 
 impl LoggedError {

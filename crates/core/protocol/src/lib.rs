@@ -11,6 +11,7 @@ mod history;
 mod id;
 mod intervention;
 pub mod links;
+mod names;
 mod page;
 mod presentation;
 mod presented;

@@ -75,21 +75,16 @@ pub struct RunContext {
 
 /// What a tenant's webhooks can hear of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text"))]
 pub enum RunEvent {
     #[serde(rename = "run.started")]
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "run.started"))]
     Started,
     /// It has come to an approval, a human gate or a lock, or its agent has a question.
     #[serde(rename = "run.waiting")]
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "run.waiting"))]
     Waiting,
     #[serde(rename = "run.completed")]
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "run.completed"))]
     Completed,
     /// Stopped or cancelled.
     #[serde(rename = "run.stopped")]
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "run.stopped"))]
     Stopped,
 }
 

@@ -15,11 +15,6 @@ pub enum RunStatus {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "kebab-case")
-)]
 pub enum DisplayStatus {
     Stopped,
     Completed,

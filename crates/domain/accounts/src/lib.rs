@@ -1,4 +1,4 @@
-//! How people sign in, and who is in a tenant.
+//! How people sign in, who is in a tenant, and what the operator does with whole tenants.
 //!
 //! A tenant vouches for a person in that tenant only. So a password, a link or a provider opens
 //! the memberships that it was made for and no others, and only a link from the person's own
@@ -16,7 +16,8 @@ mod webhooks;
 
 use clew_delivery::{Courier, KeyUse};
 use clew_identity::{Identity, Operator, Throttle};
-use clew_protocol::{Problem, Result};
+use clew_privacy::Privacy;
+use clew_protocol::Result;
 use clew_runtime::{PublicUrl, Settings};
 use clew_store::Store;
 
@@ -26,8 +27,7 @@ pub use links::{Invitation, Link, invitation_url};
 pub use members::Change;
 pub use sso::{Callback, Departure, ProviderSetup};
 pub use tenancy::{
-    Erasure, Period, QuotaChanges, Storage, Tenancy, Tenant, TenantQuotas, TenantState, Usage,
-    UsageDay,
+    Erasure, Period, QuotaChanges, Storage, Tenant, TenantQuotas, TenantState, Usage, UsageDay,
 };
 pub use webhooks::{NewWebhook, Redelivery};
 
@@ -36,6 +36,7 @@ pub struct Accounts {
     store: Store,
     identity: Identity,
     courier: Courier,
+    privacy: Privacy,
     throttle: Throttle,
     public_url: PublicUrl,
 }
@@ -46,9 +47,10 @@ impl Accounts {
         store: Store,
         identity: Identity,
         courier: Courier,
+        privacy: Privacy,
     ) -> anyhow::Result<Self> {
         let throttle = Throttle::new(settings, store.clone());
-        Ok(Self { store, identity, courier, throttle, public_url: settings.public_url()? })
+        Ok(Self { store, identity, courier, privacy, throttle, public_url: settings.public_url()? })
     }
 
     pub async fn key_use(&self, _: &Operator) -> Result<Vec<KeyUse>> {

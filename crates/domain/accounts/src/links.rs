@@ -49,8 +49,8 @@ impl Accounts {
         let user = match tenant.find_member_by_email(email.as_str()).await? {
             Some(user) => user,
             None => {
-                let (standing, salt) = ((role, MemberStatus::Invited), Salt::generate());
-                enroll(&mut tenant, Some(&email), email.local_part(), standing, &salt).await?
+                let (membership, salt) = ((role, MemberStatus::Invited), Salt::generate());
+                enroll(&mut tenant, Some(&email), email.local_part(), membership, &salt).await?
             }
         };
         let member = tenant.member(user).await?;

@@ -115,8 +115,8 @@ impl Accounts {
         check_service_role(role)?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
         tenant.lock_members().await?;
-        let standing = (role, MemberStatus::Active);
-        let id = enroll(&mut tenant, None, name, standing, &Salt::generate()).await?;
+        let membership = (role, MemberStatus::Active);
+        let id = enroll(&mut tenant, None, name, membership, &Salt::generate()).await?;
         let (by, detail) = (Initiator::Member(actor), json!({"role": role}));
         tenant.audit_detail(by, AuditKind::ServiceAccountCreate, id.uuid(), detail).await?;
         let account = tenant.member(id).await?;

@@ -3,7 +3,7 @@
 use std::{mem, sync::Arc};
 
 use clew_chain::{ChainKey, Hash, Line, Removal, Seal};
-use clew_protocol::{Problem, Result, TenantId, Timestamp};
+use clew_protocol::{Result, TenantId, Timestamp};
 use clew_runtime::offload;
 use clew_store::{AuditQuery, AuditRow, AuditSnapshot, Position, SealRow, Span, Store};
 

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use clew_delivery::Keyring;
 use clew_identity::{Operator, Permit, action::ReadAudit};
-use clew_protocol::{Actor, Code, Problem, Result, TenantId};
+use clew_protocol::{Actor, Code, Result, TenantId};
 use clew_runtime::{Room, Settings};
 use clew_store::{Initiator, Occurrence, Store};
 use futures_util::stream::BoxStream;

@@ -1,7 +1,7 @@
 //! One page of the history.
 
 use clew_chain::ChainKey;
-use clew_protocol::{Problem, Result, SortOrder, TenantId};
+use clew_protocol::{Result, SortOrder, TenantId};
 use clew_store::{AuditFilter, AuditKey, AuditQuery, AuditRow, AuditSnapshot, Position, Span};
 use uuid::Uuid;
 

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use clew_protocol::{Actor, Problem, Result, Scope};
+use clew_protocol::{Actor, Result, Scope};
 
 use crate::{Identity, Principal, Ticket, proof::Proof};
 

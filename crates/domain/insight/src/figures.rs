@@ -1,14 +1,15 @@
-//! How a workflow's runs have gone, from the worker's counts of their moves.
+//! How a workflow's runs have gone, from the worker's counts of their transitions.
 
 use std::collections::{BTreeSet, HashMap};
 
-use clew_protocol::{Problem, Result, VersionId, WorkflowId};
+use clew_identity::{Permit, action::ReadRuns};
+use clew_protocol::{Result, VersionId, WorkflowId};
 use clew_store::{TransitionRow, VersionRow};
 
-use crate::{Insight, Viewer};
+use crate::Insight;
 
 /// The most frequent kinds of move. Only a workflow of many versions and models has more.
-const MAX_MOVES: i64 = 20_000;
+const MAX_TRANSITIONS: i64 = 20_000;
 /// Of versions, and of models.
 const MAX_COMPARED: usize = 20;
 
@@ -78,10 +79,10 @@ impl NodeFigures {
 }
 
 impl Figures {
-    fn of(moves: &[TransitionRow], slice: Slice<'_>, flow: &[&str]) -> Self {
+    fn of(transitions: &[TransitionRow], slice: Slice<'_>, flow: &[&str]) -> Self {
         let ranks: HashMap<_, _> = flow.iter().copied().zip(0_usize..).collect();
         let (mut all, mut nodes) = (Self::default(), HashMap::<&str, NodeFigures>::new());
-        for row in moves.iter().filter(|row| slice.has(row)) {
+        for row in transitions.iter().filter(|row| slice.has(row)) {
             let (from, to) = (row.from_node.as_str(), row.to_node.as_str());
             if from.is_empty() {
                 all.started += row.count;
@@ -118,23 +119,24 @@ impl Insight {
     /// version `current` gives the nodes their order.
     pub async fn report(
         &self,
-        by: Viewer,
+        by: Permit<ReadRuns>,
         (workflow, current): (WorkflowId, VersionId),
         slice: Slice<'_>,
     ) -> Result<Report> {
-        let diagram = self.diagram(by.actor.tenant, current).await?;
-        let mut tenant = self.store.tenant(by.actor.tenant).await?;
-        let moves = tenant.moves(workflow, MAX_MOVES).await?;
-        let versions = tenant.versions(&Vec::from_iter(moves.iter().map(|it| it.version))).await?;
+        let diagram = self.diagram(by.actor().tenant, current).await?;
+        let mut tenant = self.store.tenant(by.actor().tenant).await?;
+        let transitions = tenant.transitions(workflow, MAX_TRANSITIONS).await?;
+        let versions =
+            tenant.versions(&Vec::from_iter(transitions.iter().map(|it| it.version))).await?;
         drop(tenant);
 
         let flow = diagram.graph.flow();
-        let figures = |slice| Figures::of(&moves, slice, &flow);
+        let figures = |slice| Figures::of(&transitions, slice, &flow);
         let of_version = |row: VersionRow| {
             let figures = figures(Slice { version: Some(row.id), ..slice });
             (row, figures)
         };
-        let models: BTreeSet<_> = moves.iter().map(|row| row.model.as_str()).collect();
+        let models: BTreeSet<_> = transitions.iter().map(|row| row.model.as_str()).collect();
         let models = models.into_iter().filter(|model| !model.is_empty()).take(MAX_COMPARED);
         Ok(Report {
             figures: figures(slice),
@@ -153,7 +155,7 @@ mod tests {
     #[test]
     fn moves_add_up_to_where_runs_stand_and_how_they_got_there() {
         let version = VersionId::generate();
-        let moves = [
+        let transitions = [
             ("", "work", "moved", 4, 0),
             ("work", "work", "refused", 2, 100),
             ("work", "review", "repaired", 1, 200),
@@ -166,12 +168,12 @@ mod tests {
             let (from_node, to_node, result) = (from.into(), to.into(), result.into());
             TransitionRow { version, model: "m".into(), from_node, to_node, result, count, millis }
         });
-        let figures = Figures::of(&moves, Slice::default(), &["work", "review"]);
+        let figures = Figures::of(&transitions, Slice::default(), &["work", "review"]);
         assert_eq!((figures.started, figures.completed, figures.all_nodes.stopped), (4, 1, 1));
         let [(_, work), (_, review)] = figures.nodes[..] else { panic!("{figures:?}") };
         assert_eq!((work.at_first_try, work.repairs, work.returns, work.waiting), (2, 2, 1, 2));
         assert_eq!((work.mean_millis(), review.mean_millis()), (Some(300), Some(0)));
         let other = Slice { model: Some("n"), version: None };
-        assert_eq!(Figures::of(&moves, other, &[]), Figures::default());
+        assert_eq!(Figures::of(&transitions, other, &[]), Figures::default());
     }
 }

@@ -12,7 +12,7 @@ use clew_identity::{
 };
 use clew_privacy::{Privacy, Redactor};
 use clew_protocol::{
-    Actor, ExecutionId, Problem, Result, TaskIdentity, TenantId, UserId, VersionId,
+    Actor, ExecutionId, Problem, Result, TaskIdentity, TenantId, VersionId, stored,
 };
 use clew_runtime::offload;
 use clew_store::{Store, Text, fold};
@@ -38,24 +38,6 @@ pub struct Insight {
 pub struct Diagram {
     pub graph: Graph,
     pub layout: Layout,
-}
-
-/// Somebody who may read their own runs, and perhaps everybody's.
-#[derive(Clone, Copy, Debug)]
-pub struct Viewer {
-    actor: Actor,
-    pub sees_all: bool,
-}
-
-impl Viewer {
-    pub fn of(principal: &Principal) -> Result<Self> {
-        let actor = principal.permit::<ReadRuns>()?.actor();
-        Ok(Self { actor, sees_all: principal.permit::<OverseeRuns>().is_ok() })
-    }
-
-    pub fn user(&self) -> UserId {
-        self.actor.user
-    }
 }
 
 /// A run that its viewer may read.
@@ -111,16 +93,17 @@ impl Insight {
     /// Newest first.
     pub async fn runs(
         &self,
-        by: Viewer,
+        by: &Principal,
         mut filter: LineFilter<'_>,
         limit: u32,
     ) -> Result<Vec<Seen>> {
-        if !by.sees_all {
-            filter.owner = Some(by.user());
+        let viewer = by.permit::<ReadRuns>()?.actor();
+        if !by.may::<OverseeRuns>() {
+            filter.owner = Some(viewer.user);
         }
         let mut runs = Vec::new();
         loop {
-            let page = self.page(by.actor, filter, limit).await?;
+            let page = self.page(viewer, filter, limit).await?;
             let is_last = page.len() < limit as usize;
             filter.before = page.last().map(|run| run.line.id);
             runs.extend(
@@ -151,7 +134,7 @@ impl Insight {
         .await
     }
 
-    pub async fn run(&self, by: Viewer, id: &str) -> Result<Seen> {
+    pub async fn run(&self, by: &Principal, id: &str) -> Result<Seen> {
         let parsed: ExecutionId = id.parse().map_err(|_| Problem::run_not_found(id))?;
         let filter = LineFilter { id: Some(parsed), ..LineFilter::default() };
         self.runs(by, filter, 1).await?.pop().ok_or_else(|| Problem::run_not_found(id))

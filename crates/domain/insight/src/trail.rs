@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clew_protocol::{Problem, Result};
+use clew_protocol::Result;
 
 use crate::{Insight, Seen};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_briefing::Texts;
-use clew_protocol::{Actor, Audience, Problem, Result};
+use clew_protocol::{Actor, Audience, Result};
 
 use crate::{Knowledge, Prompt, prompts::read};
 

@@ -11,7 +11,7 @@ use clew_identity::{
     action::{ReadNotes, WriteNotes},
 };
 use clew_protocol::{
-    Actor, Code, MemoryOperation, MemoryTarget, Problem, Result, Timestamp, UserId,
+    Actor, Code, MemoryOperation, MemoryTarget, Problem, Result, Timestamp, UserId, stored,
 };
 use clew_store::{AuditKind, Initiator, MemoryRow, Queue, TenantTx};
 use serde::Serialize;

@@ -1,6 +1,8 @@
 //! What has been decided about a run since its step was presented.
 
-use clew_protocol::{Actor, Decider, DecisionEntry, EntryKind, ExecutionId, Problem, Result};
+use clew_protocol::{
+    Actor, Decider, DecisionEntry, EntryKind, ExecutionId, Problem, Result, stored,
+};
 
 use crate::Knowledge;
 

@@ -7,7 +7,7 @@ use clew_identity::{
     Principal,
     action::{Govern, WriteKnowledge, WriteNotes},
 };
-use clew_protocol::{Actor, Code, Problem, Result, TextFile, excerpt};
+use clew_protocol::{Actor, Code, Problem, Result, TextFile, excerpt, to_store};
 use clew_runtime::offload;
 use clew_store::{AuditKind, Initiator, KnowledgeHead, KnowledgePlace, NewKnowledge, TenantTx};
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! The workflows that ship with Clew, and that every tenant sees.
 
-use clew_protocol::{Problem, Result, VersionId, WorkflowId};
+use clew_protocol::{Result, VersionId, WorkflowId};
 use clew_store::{BuiltinVersion, Store};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use clew_protocol::{Actor, Problem, Result, check_slug, excerpt};
+use clew_protocol::{Actor, Result, check_slug, excerpt};
 use clew_runtime::offload;
 use clew_workflow::{Fault, Focus, Report, Workflow, validate};
 use serde::Serialize;

@@ -1,6 +1,6 @@
 //! Compiled workflow versions.
 
-use clew_protocol::{Problem, Result, VersionId, excerpt};
+use clew_protocol::{Problem, Result, VersionId, excerpt, stored, to_store};
 use clew_store::{Listing, fold};
 use clew_workflow::{Program, Workflow};
 use moka::sync::Cache;

@@ -2,7 +2,7 @@
 
 use clew_identity::{Permit, action::ReadWorkflows};
 use clew_protocol::{
-    BUILTIN_HANDLE, Page, PageInfo, Problem, Result, SortOrder, Timestamp, within_budget,
+    BUILTIN_HANDLE, Page, PageInfo, Result, SortOrder, Timestamp, stored, within_budget,
 };
 use clew_store::{Visibility, WorkflowFilter, WorkflowListRow};
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_protocol::{Problem, Result, TenantId, VersionId, WorkflowId};
+use clew_protocol::{Result, TenantId, VersionId, WorkflowId};
 use clew_runtime::offload;
 use clew_store::TenantTx;
 use clew_workflow::Program;

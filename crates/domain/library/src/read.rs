@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clew_identity::{Permit, action::ReadWorkflows};
-use clew_protocol::{Actor, Problem, Result, within_budget};
+use clew_protocol::{Actor, Problem, Result, stored, within_budget};
 use clew_runtime::offload;
 use serde_json::{Map, Value, json};
 

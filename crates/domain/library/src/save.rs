@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use clew_identity::{Permit, action::Author};
-use clew_protocol::{Actor, Code, Problem, Result, VersionId, WorkflowId, excerpt, links, slugify};
+use clew_protocol::{
+    Actor, Code, Problem, Result, VersionId, WorkflowId, excerpt, links, slugify, to_store,
+};
 use clew_runtime::{Tries, offload};
 use clew_store::{
     AuditKind, Initiator, NewDraft, NewVersion, TenantTx, Visibility, WorkflowKey, WorkflowRow,

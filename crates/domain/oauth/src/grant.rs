@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clew_identity::Ticket;
 use clew_protocol::TenantId;
-use clew_store::Standing;
+use clew_store::GrantState;
 
 const PREFIX: &str = "clewg_";
 
@@ -59,15 +59,15 @@ pub(crate) enum Verdict {
     Refuse,
 }
 
-pub(crate) fn judge(presented: Presented, standing: Standing, grace: Duration) -> Verdict {
-    let is_code = standing.generation == 0;
-    if !standing.is_live || is_code != (presented == Presented::Code) {
+pub(crate) fn judge(presented: Presented, state: GrantState, grace: Duration) -> Verdict {
+    let is_code = state.generation == 0;
+    if !state.is_live || is_code != (presented == Presented::Code) {
         return Verdict::Refuse;
     }
-    match standing.spent_seconds_ago {
+    match state.spent_seconds_ago {
         Some(ago) if is_code || ago >= grace.as_secs_f64() => Verdict::Revoke,
-        _ if !standing.is_holder_active => Verdict::Refuse,
-        Some(_) => Verdict::Repeat(standing.current_generation - standing.generation),
+        _ if !state.is_holder_active => Verdict::Refuse,
+        Some(_) => Verdict::Repeat(state.current_generation - state.generation),
         None => Verdict::Rotate,
     }
 }
@@ -99,7 +99,7 @@ mod tests {
                 let (current, at) = (chain.len() - 1, chain.len().saturating_sub(back + 1));
                 let (secret, spent_at) = chain[at].clone();
                 let secret = GrantSecret::parse(&secret.expose()).unwrap();
-                let standing = Standing {
+                let state = GrantState {
                     generation: at as i32,
                     current_generation: current as i32,
                     spent_seconds_ago: spent_at.map(|then: u32| f64::from(now - then)),
@@ -110,10 +110,10 @@ mod tests {
                     0 => [Presented::Code, Presented::RefreshToken],
                     _ => [Presented::RefreshToken, Presented::Code],
                 };
-                prop_assert_eq!(judge(wrong, standing, GRACE), Verdict::Refuse);
+                prop_assert_eq!(judge(wrong, state, GRACE), Verdict::Refuse);
 
                 let is_late = spent_at.is_some_and(|then| at == 0 || now - then >= 600);
-                let verdict = judge(right, standing, GRACE);
+                let verdict = judge(right, state, GRACE);
                 prop_assert_eq!(verdict == Verdict::Revoke, is_late);
                 match verdict {
                     Verdict::Rotate => {

@@ -133,9 +133,9 @@ impl AuthorizationServer {
         let actor =
             Actor { tenant: secret.tenant, user: grant.user, credential: grant.id, address };
         let mut tenant = self.store.tenant(secret.tenant).await?;
-        let standing = tenant.lock_grant(grant.id, &secret.hash()).await?.ok_or_else(spent)?;
+        let state = tenant.lock_grant(grant.id, &secret.hash()).await?.ok_or_else(spent)?;
         caller.spend_assertion(&mut tenant).await?;
-        let current = match judge(presented, standing, self.refresh_grace) {
+        let current = match judge(presented, state, self.refresh_grace) {
             Verdict::Refuse => return Err(spent()),
             Verdict::Repeat(generations) => secret.ahead(generations, &grant.rotation_salt),
             Verdict::Rotate => {
@@ -150,7 +150,7 @@ impl AuthorizationServer {
                 ));
             }
         };
-        let (by, detail) = (Initiator::Member(actor), json!({"generation": standing.generation}));
+        let (by, detail) = (Initiator::Member(actor), json!({"generation": state.generation}));
         tenant.audit_detail(by, AuditKind::TokenIssue, grant.id.uuid(), detail).await?;
         tenant.commit().await?;
         let (refresh_token, scope) = (current.expose(), claims.scope);

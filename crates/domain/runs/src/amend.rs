@@ -1,6 +1,6 @@
 //! Writes that leave a run where it is, waiting on the same attempt at the same `revision`.
 
-use clew_protocol::{Annotated, EntryKind, Problem, Result, RunAccess};
+use clew_protocol::{Annotated, EntryKind, Result, RunAccess};
 use clew_store::{Alongside, AnnotationChange, Committed, RunPosition, RunSummaryRow, RunWrite};
 use clew_workflow::{Encoded, RunState};
 use serde_json::Value;

@@ -4,7 +4,6 @@ use clew_protocol::{
     Annotated, Annotation, EntryKind, ExecutionId, Guard, Problem, Question, Result, RunAccess,
     RunEvent, TaskIdentity, Timestamp, stored, to_store,
 };
-use clew_runtime::Tries;
 use clew_store::{Alongside, AnnotationChange, RunSummaryRow};
 use serde_json::json;
 use uuid::Uuid;
@@ -13,7 +12,7 @@ use crate::{
     Engine,
     amend::{Annotating, Mark, amendment},
     fingerprint::digest,
-    refusals::{check_guard, check_idle, check_text, contended},
+    refusals::{check_guard, check_idle, check_text, retry},
 };
 
 const MAX_TEXT_CHARS: usize = 500;
@@ -22,8 +21,7 @@ const MAX_OPTION_CHARS: usize = 200;
 
 impl Engine {
     pub async fn annotate(&self, access: RunAccess, annotation: Annotation) -> Result<Annotated> {
-        let mut tries = Tries::default();
-        while tries.allow_another().await {
+        retry(|| async {
             let run = self.summary(access).await?;
             let Annotating { answer, change } = match annotation.clone() {
                 Annotation::Title(title, guard) => retitle(&run, title, &guard)?,
@@ -35,17 +33,15 @@ impl Engine {
                 }
                 Annotation::Question(question) => ask(&run, question)?,
             };
-            let Some(Mark { kind, input, stored }) = change else { return Ok(answer) };
+            let Some(Mark { kind, input, stored }) = change else { return Ok(Some(answer)) };
             let mut write = amendment(access, &run, kind, Some(&input));
             if let AnnotationChange::Question(Some(_)) = stored {
                 write.announce(RunEvent::Waiting);
             }
             let alongside = Alongside { annotation: Some(stored), ..Alongside::default() };
-            if self.amend(access, write, &alongside).await? {
-                return Ok(answer);
-            }
-        }
-        Err(contended())
+            Ok(self.amend(access, write, &alongside).await?.then_some(answer))
+        })
+        .await
     }
 
     async fn adopt(

@@ -5,8 +5,7 @@ use std::{sync::Arc, time::Duration};
 
 use clew_delivery::Channels;
 use clew_protocol::{
-    AttemptId, AttemptState, EntryKind, Operation, Presentation, Problem, Result, RunAccess,
-    RunEvent,
+    AttemptId, AttemptState, EntryKind, Operation, Presentation, Result, RunAccess, RunEvent,
 };
 use clew_redis::AttemptLock;
 use clew_runtime::Tries;

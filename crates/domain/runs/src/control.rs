@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::{
     Engine,
     amend::amendment,
-    refusals::{check_idle, contended},
+    refusals::{check_idle, contended, retry},
 };
 
 pub(crate) const MAX_NOTE_CHARS: usize = 500;
@@ -25,35 +25,27 @@ impl Engine {
         UpdateNote(note): UpdateNote,
     ) -> Result<NoteUpdated> {
         Problem::check_length("note", &note, MAX_NOTE_CHARS)?;
-        let (mut tries, input) = (Tries::default(), json!({"note": note}));
-        while tries.allow_another().await {
-            let run = self.summary(access).await?;
-            let mut write = amendment(access, &run, EntryKind::Note, Some(&input));
+        let input = json!({"note": note});
+        let write = || async {
+            let mut write =
+                amendment(access, &self.summary(access).await?, EntryKind::Note, Some(&input));
             write.set_note(&note);
-            if self.amend(access, write, &Alongside::default()).await? {
-                return Ok(NoteUpdated {
-                    execution_id: run.id,
-                    note,
-                    message: "Note updated.".into(),
-                });
-            }
-        }
-        Err(contended())
+            Ok(self.amend(access, write, &Alongside::default()).await?.then_some(()))
+        };
+        retry(write).await?;
+        Ok(NoteUpdated { execution_id: access.run, note, message: "Note updated.".into() })
     }
 
     /// An ended run takes it too, since the last step's report comes after its answer.
     pub async fn report_usage(&self, access: RunAccess, usage: TokenUsage) -> Result<TokenUsage> {
         Problem::check_length("nodeId", &usage.node_id, MAX_NOTE_CHARS)?;
         Problem::check_length("model", &usage.model, MAX_NOTE_CHARS)?;
-        let mut tries = Tries::default();
-        while tries.allow_another().await {
+        retry(|| async {
             let run = self.summary(access).await?;
             let write = amendment(access, &run, EntryKind::Usage, Some(&json!(usage)));
-            if self.amend(access, write, &Alongside::default()).await? {
-                return Ok(usage);
-            }
-        }
-        Err(contended())
+            Ok(self.amend(access, write, &Alongside::default()).await?.then(|| usage.clone()))
+        })
+        .await
     }
 
     pub async fn stop(&self, access: RunAccess, stop: Stop) -> Result<Stopped> {

@@ -23,7 +23,9 @@ impl Engine {
         }
         let workflow = self.library.program(tenant, run.version).await?.workflow;
         let has_subgraphs = workflow.subgraph_ids().next().is_some();
-        if run.is_withdrawn || (has_subgraphs && self.find(access).await?.is_in_withdrawn_subgraph)
+        if run.is_withdrawn
+            || (has_subgraphs
+                && self.is_in_withdrawn_subgraph(tenant, &self.load(access).await?.state).await?)
         {
             let message = "An administrator has withdrawn the workflow version that this run is in, \
                            so its step can no longer be answered.";

@@ -18,7 +18,7 @@ const MAX_EFFECTS: usize = 20;
 pub(crate) struct Effects<'a> {
     pub(crate) access: RunAccess,
     /// Without one, nothing is sent and every effect is taken to succeed.
-    lease: Option<&'a Lease>,
+    pub(crate) lease: Option<&'a Lease>,
     /// What the call brought. The history does not have it yet.
     input: Option<Arc<[u8]>>,
     channels: Option<Arc<Channels>>,
@@ -64,10 +64,6 @@ impl<'a> Effects<'a> {
             channels: Some(channels),
             ..Self::pretended(access, true)
         }
-    }
-
-    pub(crate) fn lease(&self) -> Option<&'a Lease> {
-        self.lease
     }
 
     /// Gets ready to play the turn from its beginning. What an earlier play has sent is not sent

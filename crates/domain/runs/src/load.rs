@@ -19,14 +19,6 @@ pub(crate) struct Loaded {
     pub(crate) state: RunState,
 }
 
-/// The same, for whatever may take the run on without its agent.
-pub(crate) struct Found {
-    pub(crate) summary: RunSummaryRow,
-    pub(crate) head: Head,
-    pub(crate) state: RunState,
-    pub(crate) is_in_withdrawn_subgraph: bool,
-}
-
 impl Engine {
     /// Where a run stands. A lock on its attempt whose lease has run out is first given up.
     pub(crate) async fn summary(&self, access: RunAccess) -> Result<RunSummaryRow> {
@@ -53,13 +45,6 @@ impl Engine {
             }
         }
         Err(contended())
-    }
-
-    pub(crate) async fn find(&self, access: RunAccess) -> Result<Found> {
-        let Loaded { summary, head, state } = self.load(access).await?;
-        let is_in_withdrawn_subgraph =
-            self.is_in_withdrawn_subgraph(access.tenant(), &state).await?;
-        Ok(Found { summary, head, state, is_in_withdrawn_subgraph })
     }
 
     /// The caller has checked whose run it is.

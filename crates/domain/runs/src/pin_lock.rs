@@ -13,7 +13,7 @@ use crate::{
     Engine,
     amend::amendment,
     pin::{self, Guess, MAX_REASON_CHARS, MAX_WRONG_GUESSES},
-    refusals::{check_idle, check_writable, contended},
+    refusals::{check_idle, check_writable, contended, retry},
 };
 
 const LISTED_LOCKS: i64 = 20;
@@ -103,17 +103,18 @@ impl Engine {
         let lock_id = if let PinLockChange::Shut { id, .. } = lock { Some(id) } else { None };
 
         let alongside = Alongside { pin_locks: vec![lock], ..Alongside::default() };
-        let mut tries = Tries::default();
-        while tries.allow_another().await {
+        retry(|| async {
             let run = self.summary(access).await?;
             check_writable(&run)?;
             let mut write = amendment(access, &run, EntryKind::Lock, Some(&input));
             write.announce(RunEvent::Waiting);
-            if self.amend(access, write, &alongside).await? {
-                return Ok(LockReport { lock_id, locked: Some(true), ..LockReport::default() });
-            }
-        }
-        Err(contended())
+            Ok(self.amend(access, write, &alongside).await?.then_some(LockReport {
+                lock_id,
+                locked: Some(true),
+                ..LockReport::default()
+            }))
+        })
+        .await
     }
 
     /// Only the operator opens one with no `pin`.

@@ -100,7 +100,7 @@ impl Engine {
         request: Request,
         effects: &mut Effects<'_>,
     ) -> Result<Reply> {
-        let (reply, read) = match (request, effects.lease()) {
+        let (reply, read) = match (request, effects.lease) {
             (Request::Notify(message), _) => {
                 (Reply::Notify(effects.notify(self, *message).await?), None)
             }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    Ask, Audience, Content, Notification, Problem, RefusedAnswer, ReminderStatus, Result,
-    RunAccess, Trailer, excerpt,
+    Ask, Audience, Content, Notification, RefusedAnswer, ReminderStatus, Result, RunAccess,
+    Trailer, excerpt,
 };
 use clew_workflow::{Next, Outcome, Verdict, Workflow};
 

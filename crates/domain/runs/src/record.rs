@@ -2,7 +2,7 @@
 
 use clew_protocol::{
     AttemptId, Content, EntryOutcome, ErrorKind, ExecutionId, LoggedError, OpenAttempt,
-    Presentation, Problem, Result, RunEvent, Timestamp, to_store,
+    Presentation, Result, RunEvent, Timestamp, to_store,
 };
 use clew_store::{GateNotice, NewBundle, NoteWrite, RunPosition, RunWrite};
 use clew_workflow::{Awaited, FailureKind, Next, Note, Outcome, Verdict};

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::{
     Engine,
-    load::Found,
+    load::Loaded,
     play::going_on,
     refusals::{contended, recovery_refused},
     run::Head,
@@ -39,7 +39,7 @@ impl Examined {
             return vec![cause(CauseKind::ExecutionNotRunning, true, "The run has ended.")];
         }
         let mut causes = Vec::new();
-        causes.extend(run.lock_state.map(|claim| match claim {
+        causes.extend(run.lock_state.map(|lock| match lock {
             AttemptState::OutcomeUnknown => cause(
                 CauseKind::AttemptNotPresented,
                 true,
@@ -201,11 +201,13 @@ impl Engine {
     }
 
     async fn examine(&self, access: RunAccess) -> Result<Examined> {
-        let Found { summary, head, state, is_in_withdrawn_subgraph } = self.find(access).await?;
+        let Loaded { summary, head, state } = self.load(access).await?;
         let program = match summary.is_withdrawn {
             true => self.current_version(access, &summary).await?,
             false => Ok(state.program().clone()),
         };
+        let is_in_withdrawn_subgraph =
+            self.is_in_withdrawn_subgraph(access.tenant(), &state).await?;
         let failure = self.try_next_step(access, head, &state).await?;
         Ok(Examined { summary, head, state, program, is_in_withdrawn_subgraph, failure })
     }

@@ -1,6 +1,7 @@
 //! The reasons for which a run turns a call away.
 
 use clew_protocol::{AttemptState, Code, ExecutionId, Guard, Problem, Recovery, Result};
+use clew_runtime::Tries;
 use clew_store::RunSummaryRow;
 
 /// Refuses a run that has ended, or that a call is in the middle of.
@@ -83,4 +84,17 @@ pub(crate) fn stale(run: ExecutionId, why: &str) -> Problem {
 pub(crate) fn contended() -> Problem {
     let message = "Other calls kept changing this run. Repeating this one is safe.";
     Problem::new(Code::Unavailable, message)
+}
+
+/// Repeats a write that has lost to another, which `once` says by `None`, on what is there then.
+pub(crate) async fn retry<T, F: Future<Output = Result<Option<T>>>>(
+    once: impl Fn() -> F,
+) -> Result<T> {
+    let mut tries = Tries::default();
+    while tries.allow_another().await {
+        if let Some(done) = once().await? {
+            return Ok(done);
+        }
+    }
+    Err(contended())
 }

@@ -6,7 +6,7 @@ use clew_json::Json;
 use clew_protocol::{
     EntryKind, ExecutionId, Presentation, Problem, Result, RunAccess, Step, to_store,
 };
-use clew_runtime::{Tries, is_large, offload_if_large};
+use clew_runtime::{AttemptOutcome, METRICS, Tries, is_large, offload_if_large};
 use clew_store::{AuditKind, PastAttempt, RunRow, RunWrite};
 use clew_workflow::{GatedSubgraphs, Terms, Turn};
 
@@ -83,6 +83,7 @@ impl Engine {
                     Ok(entry) => {
                         let receipt = self.receipt(access, entry).await?;
                         self.tally(access, AuditKind::StepAttempt, None);
+                        METRICS.attempt(AttemptOutcome::Replayed);
                         Ok(receipt.presentation)
                     }
                     Err(refusal) => Err(self.with_stale_nudge(access, row.attempt, refusal).await),

@@ -4,8 +4,8 @@ use std::mem;
 
 use clew_privacy::Screen;
 use clew_protocol::{
-    Audience, Basis, CurrentStep, Diagnose, GetStory, Inspect, LoggedError, Problem, Result,
-    RunAccess, RunDetail, Shown, Story, StoryEntry,
+    Audience, Basis, CurrentStep, Diagnose, GetStory, Inspect, LoggedError, Result, RunAccess,
+    RunDetail, Shown, Story, StoryEntry,
 };
 use clew_runtime::offload;
 use clew_store::{SHOWN_BYTES, TimelineRow};

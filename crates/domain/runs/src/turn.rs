@@ -69,12 +69,6 @@ pub(crate) enum Taken {
     Fenced,
 }
 
-impl Taken {
-    pub(crate) fn presentation(self) -> Option<Box<Presentation>> {
-        if let Self::Presented(presentation) = self { Some(presentation) } else { None }
-    }
-}
-
 impl Engine {
     /// `None` if the caller must read the run again to learn what became of its attempt.
     ///
@@ -116,7 +110,8 @@ impl Engine {
         call.write.follows_version = true;
         let pin_locks = call.pin_lock.take().into_iter().collect();
         let alongside = Alongside { note_reads, pin_locks, ..Alongside::default() };
-        Ok(self.commit_turn(call, outcome, alongside).await?.presentation())
+        let taken = self.commit_turn(call, outcome, alongside).await?;
+        Ok(if let Taken::Presented(step) = taken { Some(step) } else { None })
     }
 
     /// Makes one write of the call and of what its turn decided.

@@ -6,7 +6,7 @@ use clew_protocol::{
     Code, EntryKind, ListVariables, Problem, Result, RunAccess, SetVariable, Variable,
     VariableList, VariableSet, WritePhase,
 };
-use clew_runtime::{Tries, offload};
+use clew_runtime::offload;
 use clew_store::{Alongside, RunSummaryRow, RunWrite};
 use clew_workflow::{DeclaredVariable, RunState, WriteRefusal};
 use serde_json::{Map, Value, json};
@@ -16,7 +16,7 @@ use crate::{
     amend::{amendment, store_state},
     fingerprint::digest,
     load::Loaded,
-    refusals::{check_writable, contended},
+    refusals::{check_writable, retry},
 };
 
 pub(crate) fn context_revision(variables: &Map<String, Value>) -> String {
@@ -39,8 +39,7 @@ impl Engine {
         access: RunAccess,
         change: SetVariable,
     ) -> Result<VariableSet> {
-        let mut tries = Tries::default();
-        while tries.allow_another().await {
+        retry(|| async {
             let Loaded { summary: run, state, .. } = self.load(access).await?;
             check_writable(&run)?;
             if run.revision != change.expected_revision {
@@ -49,11 +48,9 @@ impl Engine {
             let (write, change) =
                 (amendment(access, &run, EntryKind::Variable, None), change.clone());
             let (write, set) = offload(move || apply(state, write, change)).await??;
-            if self.amend(access, write, &Alongside::default()).await? {
-                return Ok(set);
-            }
-        }
-        Err(contended())
+            Ok(self.amend(access, write, &Alongside::default()).await?.then_some(set))
+        })
+        .await
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use clew_protocol::{Problem, Result, TenantId};
+use clew_protocol::{Result, TenantId};
 use clew_runtime::Sensitive;
 use clew_store::Sealed;
 use hyper::{Request, Response};

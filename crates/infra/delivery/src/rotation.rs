@@ -1,6 +1,6 @@
 //! Moving secrets to the newest key, so that older ones can be dropped.
 
-use clew_protocol::{Problem, Result, TenantId};
+use clew_protocol::{Result, TenantId};
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -1,7 +1,7 @@
 //! Requests signed as the Standard Webhooks specification has it.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use clew_protocol::{Problem, Result, Timestamp};
+use clew_protocol::{Result, Timestamp};
 use clew_runtime::Sensitive;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;

@@ -1,6 +1,6 @@
 //! The lock on a run whose attempt is having its outside effect.
 //!
-//! It excludes nobody: the claim in PostgreSQL does that. It tells a duplicate on any replica how
+//! It excludes nobody: the lock in PostgreSQL does that. It tells a duplicate on any replica how
 //! long to sleep, and wakes it when there is something new to read.
 
 use std::{sync::LazyLock, time::Duration};

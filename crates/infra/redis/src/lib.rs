@@ -5,8 +5,8 @@
 
 mod attempt_lock;
 mod link;
-mod moves;
 mod rate_limit;
+mod wake_ups;
 
 use clew_runtime::Settings;
 

@@ -79,7 +79,7 @@ impl Store {
         lease: Duration,
     ) -> Result<bool> {
         let mut tenant = self.tenant(tenant).await?;
-        let renewed = sqlx::query!(
+        let query = sqlx::query!(
             "update claims set expires_at = clock_timestamp() + make_interval(secs => $4)
              where tenant_id = $1 and execution_id = $2 and owner = $3
                and state = 'executing' and expires_at > clock_timestamp()",
@@ -87,21 +87,19 @@ impl Store {
             run.uuid(),
             owner,
             lease.as_secs_f64(),
-        )
-        .execute(&mut *tenant.tx)
-        .await?;
+        );
+        let renewed = query.execute(&mut *tenant.tx).await?;
         tenant.commit().await?;
         Ok(renewed.rows_affected() == 1)
     }
 
     /// Gives up on locks whose leases have run out, in any tenant, and returns how many it found.
     pub async fn reap_attempt_locks(&self) -> Result<usize> {
-        let expired = sqlx::query!(
+        let query = sqlx::query!(
             r#"select tenant_id as "tenant!", execution_id as "run!" from find_expired_claims($1)"#,
             REAPED_AT_ONCE,
-        )
-        .fetch_all(&self.pool)
-        .await?;
+        );
+        let expired = query.fetch_all(&self.pool).await?;
         for lock in &expired {
             self.attempt_lock(lock.tenant.into(), lock.run.into()).await?;
         }

@@ -68,11 +68,11 @@ impl TenantTx {
         }
         let entries = sqlx::query_as!(
             PastEntry,
-            "select sequence, at, kind, input, terms, path, next_node_id from history
+            r#"select sequence, at, kind as "kind: _", input, terms, path, next_node_id from history
              where tenant_id = $1 and execution_id = $2 and sequence <= $3
                and outcome in ('accepted', 'failed')
                and (receipt is not null or kind in ('variable', 'signal'))
-             order by sequence",
+             order by sequence"#,
             self.id.uuid(),
             run.uuid(),
             through,

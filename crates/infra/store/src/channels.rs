@@ -71,7 +71,7 @@ impl TenantTx {
         enabled: bool,
         destination: &str,
     ) -> Result<(String, Timestamp)> {
-        let row = sqlx::query!(
+        let query = sqlx::query!(
             "insert into channels (tenant_id, user_id, kind, enabled, destination)
              values ($1, $2, $3, $4, $5)
              on conflict (tenant_id, user_id, kind)
@@ -82,23 +82,21 @@ impl TenantTx {
             kind.as_str(),
             enabled,
             destination,
-        )
-        .fetch_one(&mut *self.tx)
-        .await?;
+        );
+        let row = query.fetch_one(&mut *self.tx).await?;
         Ok((row.secret_name, row.updated_at.into()))
     }
 
     /// Returns whether there was one.
     pub async fn delete_channel(&mut self, user: UserId, kind: ChannelKind) -> Result<bool> {
-        let deleted = sqlx::query_scalar!(
+        let query = sqlx::query_scalar!(
             "delete from channels where tenant_id = $1 and user_id = $2 and kind = $3
              returning secret_name",
             self.id.uuid(),
             user.uuid(),
             kind.as_str(),
-        )
-        .fetch_optional(&mut *self.tx)
-        .await?;
+        );
+        let deleted = query.fetch_optional(&mut *self.tx).await?;
         self.delete_secret_of(deleted).await
     }
 }

@@ -192,16 +192,15 @@ impl TenantTx {
             Batch::of(&write).apply(&mut self.tx).await?.pop().ok_or(StoreError::Closed)?;
         drop(write);
         for (run, (id, value)) in values.filter(|_| verdict == Committed::Won) {
-            sqlx::query!(
+            let change = sqlx::query!(
                 "insert into execution_values (tenant_id, execution_id, id, value)
                  values ($1, $2, $3, $4)",
                 self.id.uuid(),
                 run.uuid(),
                 id,
                 value,
-            )
-            .execute(&mut *self.tx)
-            .await?;
+            );
+            self.execute(change).await?;
         }
         // Or each connection would keep room for the largest write that it has ever sent.
         self.tx.shrink_buffers();

@@ -22,7 +22,7 @@ pub struct Grant {
 
 /// Where a code or a refresh token stands in its grant.
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct GrantState {
     /// The code's is 0.
     pub generation: i32,
     pub current_generation: i32,
@@ -132,16 +132,15 @@ impl TenantTx {
         &mut self,
         id: TokenId,
         secret_hash: &[u8],
-    ) -> Result<Option<Standing>> {
-        sqlx::query!(
+    ) -> Result<Option<GrantState>> {
+        let change = sqlx::query!(
             "select from oauth_grants where tenant_id = $1 and id = $2 for no key update",
             self.id.uuid(),
             id.uuid(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
-        let standing = sqlx::query_as!(
-            Standing,
+        );
+        self.execute(change).await?;
+        let state = sqlx::query_as!(
+            GrantState,
             r#"select s.generation, g.generation as current_generation,
                       extract(epoch from clock_timestamp() - s.spent_at)::float8 as spent_seconds_ago,
                       g.revoked_at is null and g.expires_at > now() as "is_live!",
@@ -154,7 +153,7 @@ impl TenantTx {
             self.id.uuid(),
             secret_hash,
         );
-        Ok(standing.fetch_optional(&mut *self.tx).await?)
+        Ok(state.fetch_optional(&mut *self.tx).await?)
     }
 
     /// Spends the grant's current secret, and makes this one the next.

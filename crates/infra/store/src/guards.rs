@@ -41,13 +41,12 @@ impl TenantTx {
         workflow: WorkflowId,
         slug: &str,
     ) -> Result<(bool, Option<String>)> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "select pg_advisory_xact_lock(hashtextextended($2, uuid_hash_extended($1, 0)))",
             self.id.uuid(),
             slug,
-        )
-        .execute(&mut *self.tx)
-        .await?;
+        );
+        self.execute(change).await?;
         let holders = sqlx::query!(
             "select w.id, m.handle from workflows w
              join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)

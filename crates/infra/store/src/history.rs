@@ -69,7 +69,7 @@ impl TenantTx {
         run: ExecutionId,
         attempt: AttemptId,
     ) -> Result<Option<PastAttempt>> {
-        let row = sqlx::query!(
+        let query = sqlx::query!(
             r#"select answer.fingerprint, answer.sequence as "answered_in?"
                from history presented
                left join lateral (
@@ -86,9 +86,8 @@ impl TenantTx {
             run.uuid(),
             attempt.sequence(),
             attempt.uuid(),
-        )
-        .fetch_optional(&mut *self.tx)
-        .await?;
+        );
+        let row = query.fetch_optional(&mut *self.tx).await?;
         Ok(row.map(|row| match (row.fingerprint, row.answered_in) {
             (Some(fingerprint), Some(answered_in)) => {
                 PastAttempt::Answered { fingerprint, answered_in }
@@ -139,8 +138,8 @@ impl TenantTx {
                        over so_far as bytes, row_number() over so_far as place
                    from page window so_far as (order by sequence)
                )
-               select sequence, at, kind, outcome, node_id, input, errors, path, next_node_id,
-                      fingerprint,
+               select sequence, at, kind as "kind: _", outcome as "outcome: _", node_id, input,
+                      errors, path, next_node_id, fingerprint,
                       (select handle from members m
                        where (m.tenant_id, m.user_id) = ($1, weighed.user_id)) as handle,
                       presented_at as "presented_at?: _", presented_in, bytes as "bytes!"

@@ -147,7 +147,7 @@ impl TenantTx {
         HoldChanges { decision, close, open }: &HoldChanges,
     ) -> Result<()> {
         if let Some(NewDecision { by, approves, comment }) = decision {
-            sqlx::query!(
+            let change = sqlx::query!(
                 "insert into hold_decisions (tenant_id, execution_id, visit, user_id, approves, comment)
                  select $1, $2, visit, $3, $4, $5 from holds
                  where (tenant_id, execution_id) = ($1, $2) and result is null",
@@ -156,20 +156,18 @@ impl TenantTx {
                 by.uuid(),
                 approves,
                 comment.as_bytes(),
-            )
-            .execute(&mut *self.tx)
-            .await?;
+            );
+            self.execute(change).await?;
         }
         if let Some(result) = close {
-            sqlx::query!(
+            let change = sqlx::query!(
                 "update holds set result = $3, due_at = null
                  where (tenant_id, execution_id) = ($1, $2) and result is null",
                 self.id.uuid(),
                 run.uuid(),
                 result,
-            )
-            .execute(&mut *self.tx)
-            .await?;
+            );
+            self.execute(change).await?;
         }
         match open {
             Some(hold) => self.open_hold(run, hold).await,
@@ -179,7 +177,7 @@ impl TenantTx {
 
     async fn open_hold(&mut self, run: ExecutionId, hold: &NewHold) -> Result<()> {
         let (node_id, approval) = (without_nul(&hold.node_id), hold.approval.as_ref());
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into holds (tenant_id, execution_id, visit, node_id, awaited, approvers,
                                 not_starter, expires_at, due_at)
              select $1, $2, $3, $4, $5, $6, $7, deadline, case when $9 then now() else deadline end
@@ -193,9 +191,8 @@ impl TenantTx {
             approval.is_some_and(|it| it.not_starter),
             hold.expires_after.map(|length| length.as_secs_f64()),
             hold.is_polled,
-        )
-        .execute(&mut *self.tx)
-        .await?;
+        );
+        self.execute(change).await?;
         let Some(approval) = approval else { return Ok(()) };
         // Administrators stand in for a starter, and are not troubled where the starter will do.
         let change = sqlx::query!(

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use crate::{Result, Sealed, Store, TenantTx, Text};
 
-/// The right to work on a job, until someone else claims it.
+/// The right to work on a job, until someone else leases it.
 #[derive(Clone, Copy, Debug, sqlx::Type)]
 #[sqlx(type_name = "job_lease")]
 pub struct JobLease {

@@ -99,7 +99,7 @@ pub use commit::Alongside;
 pub use drafts::{DraftRow, NewDraft, ProtectionRow};
 pub use error::{Result, StoreError};
 pub use evidence::{CiProvider, EndpointRow, IssuerRow};
-pub use grants::{Grant, GrantSummaryRow, Standing};
+pub use grants::{Grant, GrantState, GrantSummaryRow};
 pub use history::{ErrorsRow, HistoryRow, PastAttempt};
 pub use holds::{HoldChanges, HoldRow, NewApproval, NewDecision, NewHold, Visit};
 pub use jobs::{EventJob, Job, JobLease, JobLimits, JobOutcome, NoticeJob, WaitingRun, Work};

@@ -46,10 +46,9 @@ pub struct NewMember<'a> {
 impl TenantTx {
     /// Keeps others from changing who is in the tenant, and as what, until this commits.
     pub async fn lock_members(&mut self) -> Result<()> {
-        sqlx::query!("select pg_advisory_xact_lock(uuid_hash_extended($1, 1))", self.id.uuid())
-            .execute(&mut *self.tx)
-            .await?;
-        Ok(())
+        let change =
+            sqlx::query!("select pg_advisory_xact_lock(uuid_hash_extended($1, 1))", self.id.uuid());
+        self.execute(change).await.map(drop)
     }
 
     pub async fn insert_member(&mut self, member: &NewMember<'_>) -> Result<UserId> {
@@ -153,7 +152,7 @@ impl TenantTx {
 
     /// Takes away every way in that a member has, and every way of reaching them.
     pub async fn strip_member(&mut self, user: UserId) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "with tokens as (
                  update api_tokens set revoked_at = now()
                  where tenant_id = $1 and user_id = $2 and revoked_at is null
@@ -171,9 +170,8 @@ impl TenantTx {
              where tenant_id = $1 and name in (select secret_name from channel)",
             self.id.uuid(),
             user.uuid(),
-        )
-        .execute(&mut *self.tx)
-        .await?;
+        );
+        self.execute(change).await?;
         self.end_sign_ins_of(user).await
     }
 }

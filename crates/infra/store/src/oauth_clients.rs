@@ -13,14 +13,13 @@ pub struct ClientRow {
 impl Store {
     pub async fn insert_oauth_client(&self, id: Uuid, client: &ClientRow) -> Result<()> {
         let mut tx = self.shared().await?;
-        sqlx::query!(
+        let query = sqlx::query!(
             "insert into oauth_clients (id, secret_hash, metadata) values ($1, $2, $3)",
             id,
             client.secret_hash,
             client.metadata,
-        )
-        .execute(&mut *tx)
-        .await?;
+        );
+        query.execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
@@ -37,9 +36,10 @@ impl Store {
 impl TenantTx {
     /// Saves a client from being deleted as unused.
     pub async fn keep_oauth_client(&mut self, id: Uuid) -> Result<()> {
-        sqlx::query!("update oauth_clients set is_used = true where id = $1 and not is_used", id)
-            .execute(&mut *self.tx)
-            .await?;
-        Ok(())
+        let change = sqlx::query!(
+            "update oauth_clients set is_used = true where id = $1 and not is_used",
+            id
+        );
+        self.execute(change).await.map(drop)
     }
 }

@@ -4,7 +4,7 @@ use clew_protocol::{
     DisplayStatus, EntryKind, EntryOutcome, ExecutionId, Timestamp, UserId, VersionId, WorkflowId,
 };
 
-use crate::{Result, TenantTx, Text, fold, runs::Statuses};
+use crate::{Result, TenantTx, Text, fold, runs::Wanted};
 
 /// Of each text in a timeline.
 pub const SHOWN_BYTES: i32 = 16 * 1024;
@@ -68,7 +68,7 @@ pub struct TimelineRow {
 impl TenantTx {
     pub async fn run_lines(&mut self, filter: LineFilter<'_>, limit: u32) -> Result<Vec<RunLine>> {
         self.plan_for_each_call().await?;
-        let statuses = Statuses::of(filter.statuses.unwrap_or(&DisplayStatus::ALL));
+        let [live, ended] = Wanted::live_and_ended(filter.statuses.unwrap_or(&DisplayStatus::ALL));
         let rows = sqlx::query_as!(
             RunLine,
             r#"with page as (
@@ -78,8 +78,9 @@ impl TenantTx {
                      and ($4::uuid is null or parent_id = $4)
                      and ($5::uuid is null or workflow_id = $5)
                      and ($6::uuid is null or id < $6)
-                     and ($10 or completed_at is not null) and ($11 or completed_at is null)
-                     and ($7::text[] is null or status = any ($7))
+                     and ($10 and completed_at is null and ($7::text[] is null or status = any ($7))
+                       or $11 and completed_at is not null
+                          and ($12::text[] is null or status = any ($12)))
                      and ($8::bytea is null or position($8 in folded_note) > 0 or id in (
                          select execution_id from annotations
                          where tenant_id = $1 and position($8 in folded_title) > 0))
@@ -109,11 +110,12 @@ impl TenantTx {
             filter.parent.map(ExecutionId::uuid),
             filter.workflow.map(WorkflowId::uuid),
             filter.before.map(ExecutionId::uuid),
-            statuses.only as _,
+            live.only as _,
             filter.search.map(fold),
             i64::from(limit),
-            statuses.has_live,
-            statuses.has_ended,
+            live.any,
+            ended.any,
+            ended.only as _,
         );
         Ok(rows.fetch_all(&mut *self.tx).await?)
     }
@@ -128,9 +130,9 @@ impl TenantTx {
         self.walk_indexes().await?;
         let rows = sqlx::query_as!(
             TimelineRow,
-            r#"select h.sequence, h.at, h.kind, h.outcome, m.name as "by_name?", h.model, h.node_id,
-                      h.next_node_id, h.presented_in, shown.at as "presented_at?: _", h.errors,
-                      h.fingerprint,
+            r#"select h.sequence, h.at, h.kind as "kind: _", h.outcome as "outcome: _", h.model,
+                      m.name as "by_name?", h.node_id, h.next_node_id, h.presented_in, h.errors,
+                      shown.at as "presented_at?: _", h.fingerprint,
                       substring(h.input for $5) as input, length(h.input) as input_bytes
                from history h
                left join members m on (m.tenant_id, m.user_id) = ($1, h.user_id)

@@ -102,15 +102,14 @@ impl TenantTx {
 
     /// Also ends whatever the old password, or a link to replace it, had opened or could open.
     pub async fn set_password(&mut self, user: UserId, hash: &[u8]) -> Result<()> {
-        sqlx::query!(
+        let change = sqlx::query!(
             "insert into passwords (tenant_id, user_id, password_hash) values ($1, $2, $3)
              on conflict (tenant_id, user_id) do update set password_hash = $3",
             self.id.uuid(),
             user.uuid(),
             hash,
-        )
-        .execute(&mut *self.tx)
-        .await?;
+        );
+        self.execute(change).await?;
         self.delete_links_for(user).await?;
         self.end_sign_ins_of(user).await
     }

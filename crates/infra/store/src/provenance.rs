@@ -66,7 +66,7 @@ impl TenantTx {
         run: ExecutionId,
     ) -> Result<Vec<(EntryKind, Vec<u8>)>> {
         let rows = sqlx::query!(
-            r#"select kind as "kind!", input as "input!" from executions e, lateral (
+            r#"select kind as "kind!: EntryKind", input as "input!" from executions e, lateral (
                    -- The offset keeps this a look-up of the last rows, whatever the statistics say.
                    select sequence, kind, input, next_attempt_id from history
                    where tenant_id = $1 and execution_id = $2 and sequence > e.row_version - 200
@@ -83,7 +83,7 @@ impl TenantTx {
             .fetch_all(&mut *self.tx)
             .await?
             .into_iter()
-            .map(|row| (row.kind.into(), row.input))
+            .map(|row| (row.kind, row.input))
             .collect())
     }
 

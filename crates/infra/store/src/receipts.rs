@@ -23,9 +23,9 @@ impl TenantTx {
     pub async fn receipts(&mut self, run: ExecutionId, entries: &[i64]) -> Result<Vec<ReceiptRow>> {
         let rows = sqlx::query_as!(
             ReceiptRow,
-            r#"select sequence, outcome, next_node_id as node_id, next_attempt_id as "attempt: _",
-                      errors, receipt as "receipt!", provenance, directive_start, directive_end,
-                      trailer_start
+            r#"select sequence, outcome as "outcome: _", next_node_id as node_id, errors, provenance,
+                      next_attempt_id as "attempt: _", receipt as "receipt!", directive_start,
+                      directive_end, trailer_start
                from unnest($3::bigint[]) wanted, lateral (
                    -- The limit leaves the planner one way to join: a look-up for each.
                    select * from history

@@ -26,7 +26,7 @@ impl TenantTx {
         max_runs: i32,
         max_history_rows: i32,
     ) -> Result<ExpiredRuns> {
-        let records = sqlx::query_as!(
+        let query = sqlx::query_as!(
             AuditRow,
             r#"select written_in as "position!", id as "id!", sequence as "sequence!", at as "at!: _",
                       kind as "kind!", outcome as "outcome!", user_id as "user",
@@ -36,20 +36,18 @@ impl TenantTx {
                from delete_expired_runs($1, $2)"#,
             max_runs,
             max_history_rows,
-        )
-        .fetch_all(&mut *self.tx)
-        .await?;
+        );
+        let records = query.fetch_all(&mut *self.tx).await?;
 
         let mut runs: Vec<_> = records.iter().map(|record| record.id).collect();
         runs.dedup();
-        let removed = sqlx::query_scalar!(
+        let query = sqlx::query_scalar!(
             r#"select run as "run!: ExecutionId" from unnest($2::uuid[]) run
                where not exists (select from executions where tenant_id = $1 and id = run)"#,
             self.id.uuid(),
             &runs,
-        )
-        .fetch_all(&mut *self.tx)
-        .await?;
+        );
+        let removed = query.fetch_all(&mut *self.tx).await?;
         Ok(ExpiredRuns { removed, records })
     }
 }

@@ -78,21 +78,20 @@ impl RunSummaryRow {
     }
 }
 
-/// Statuses as a query takes them. An index finds the live runs, or the ended ones, and a status is
-/// derived for each only if that is not enough.
-pub(crate) struct Statuses<'a> {
-    pub(crate) has_live: bool,
-    pub(crate) has_ended: bool,
+/// How a query finds the live runs of some statuses, or the ended ones. An index finds all of either
+/// kind, so a status is derived for each run only if not all are wanted.
+pub(crate) struct Wanted<'a> {
+    pub(crate) any: bool,
     pub(crate) only: Option<&'a [DisplayStatus]>,
 }
 
-impl<'a> Statuses<'a> {
-    pub(crate) fn of(wanted: &'a [DisplayStatus]) -> Self {
-        let has = |is_live| wanted.iter().any(|status| status.is_live() == is_live);
-        let is_left_out =
-            |status: &DisplayStatus| has(status.is_live()) && !wanted.contains(status);
-        let only = DisplayStatus::ALL.iter().any(is_left_out).then_some(wanted);
-        Self { has_live: has(true), has_ended: has(false), only }
+impl<'a> Wanted<'a> {
+    pub(crate) fn live_and_ended(statuses: &'a [DisplayStatus]) -> [Self; 2] {
+        [true, false].map(|is_live| {
+            let of_kind = DisplayStatus::ALL.into_iter().filter(|it| it.is_live() == is_live);
+            let (wanted, left): (Vec<_>, Vec<_>) = of_kind.partition(|it| statuses.contains(it));
+            Self { any: !wanted.is_empty(), only: (!left.is_empty()).then_some(statuses) }
+        })
     }
 }
 
@@ -157,16 +156,15 @@ impl TenantTx {
         parent: ExecutionId,
         limit: i64,
     ) -> Result<(Vec<ExecutionId>, i64)> {
-        let rows = sqlx::query!(
+        let query = sqlx::query!(
             r#"select id, count(*) over () as "total!" from executions
                where tenant_id = $1 and parent_id = $2 and completed_at is null
                order by id limit $3"#,
             self.id.uuid(),
             parent.uuid(),
             limit,
-        )
-        .fetch_all(&mut *self.tx)
-        .await?;
+        );
+        let rows = query.fetch_all(&mut *self.tx).await?;
         let total = rows.first().map_or(0, |row| row.total);
         Ok((rows.into_iter().map(|row| row.id.into()).collect(), total))
     }
@@ -199,15 +197,14 @@ impl TenantTx {
         filter: RunFilter<'_>,
     ) -> Result<(Vec<RunSummaryRow>, i64)> {
         self.plan_for_each_call().await?;
-        let statuses = Statuses::of(filter.statuses);
-        let mut matches = sqlx::query!(
+        let [live, ended] = Wanted::live_and_ended(filter.statuses);
+        let query = sqlx::query!(
             r#"with matching as not materialized (
                    select * from runs
                    where tenant_id = $1 and user_id = $2
                      and ($5::uuid is null or workflow_id = $5)
                      and ($12::uuid is null or id < $12)
                      and ($13::uuid is null or parent_id = $13)
-                     and ($11::text[] is null or status = any ($11))
                      and ($6::bytea is null or position($6 in folded_note) > 0 or exists (
                          select from annotations
                          where tenant_id = $1 and execution_id = runs.id
@@ -217,10 +214,12 @@ impl TenantTx {
                    select id, case when $12 is not null then null when $7 then created_at
                                    else updated_at end as at
                    from matching where $3 and completed_at is null
+                     and ($11::text[] is null or status = any ($11))
                ), ended as not materialized (
                    select id, case when $12 is not null then null when $7 then created_at
                                    else at_rest_since end as at
                    from matching where $4 and at_rest_since is not null
+                     and ($14::text[] is null or status = any ($14))
                )
                select case when $12 is null
                           then (select count(*) from live) + (select count(*) from ended)
@@ -243,20 +242,20 @@ impl TenantTx {
                       ) as "page!: Vec<ExecutionId>""#,
             self.id.uuid(),
             user.uuid(),
-            statuses.has_live,
-            statuses.has_ended,
+            live.any,
+            ended.any,
             filter.workflow.map(WorkflowId::uuid),
             filter.search.map(fold),
             filter.sort == RunSort::CreatedAt,
             filter.order == SortOrder::Asc && filter.before.is_none(),
             i64::from(filter.page.limit) + 1,
             i64::from(filter.page.offset),
-            statuses.only as _,
+            live.only as _,
             filter.before.map(ExecutionId::uuid),
             filter.parent.map(ExecutionId::uuid),
-        )
-        .fetch_one(&mut *self.tx)
-        .await?;
+            ended.only as _,
+        );
+        let mut matches = query.fetch_one(&mut *self.tx).await?;
         let total = matches.total.unwrap_or(matches.page.len() as i64);
         matches.page.truncate(filter.page.limit as usize);
         Ok((self.run_summaries(user, &matches.page).await?, total))

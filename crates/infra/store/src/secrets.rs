@@ -106,13 +106,12 @@ impl TenantTx {
     /// Deletes the secret of a row that was just deleted, and says whether there was such a row.
     pub(crate) async fn delete_secret_of(&mut self, deleted: Option<String>) -> Result<bool> {
         let Some(name) = deleted else { return Ok(false) };
-        sqlx::query!(
+        let change = sqlx::query!(
             "delete from secrets where tenant_id = $1 and name = $2",
             self.id.uuid(),
             name
-        )
-        .execute(&mut *self.tx)
-        .await?;
+        );
+        self.execute(change).await?;
         Ok(true)
     }
 }

@@ -14,16 +14,15 @@ impl Store {
         overlap: Duration,
     ) -> Result<()> {
         let mut tx = self.shared().await?;
-        sqlx::query!(
+        let query = sqlx::query!(
             "insert into signing_keys (id, jwk, signs_until, expires_at)
              values ($1, $2, now() + make_interval(secs => $3), now() + make_interval(secs => $4))",
             id,
             jwk,
             period.as_secs_f64(),
             (period + overlap).as_secs_f64(),
-        )
-        .execute(&mut *tx)
-        .await?;
+        );
+        query.execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 

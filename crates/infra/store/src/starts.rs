@@ -88,7 +88,7 @@ impl TenantTx {
         user: UserId,
         id: StartAttemptId,
     ) -> Result<Option<StartState>> {
-        let prepared = sqlx::query!(
+        let query = sqlx::query!(
             r#"select execution_id, workflow_id, version_id, parent_id, request,
                       refusal,
                       exists (select from withdrawn_versions gone
@@ -100,9 +100,8 @@ impl TenantTx {
             self.id.uuid(),
             id.uuid(),
             user.uuid(),
-        )
-        .fetch_optional(&mut *self.tx)
-        .await?;
+        );
+        let prepared = query.fetch_optional(&mut *self.tx).await?;
         if let Some(row) = prepared {
             return Ok(Some(match row.refusal {
                 Some(refusal) => StartState::Refused(refusal),
@@ -119,7 +118,7 @@ impl TenantTx {
             }));
         }
         // Read second: executing moves an attempt from there to here, never the other way.
-        let started = sqlx::query!(
+        let query = sqlx::query!(
             r#"select e.id,
                       (select sequence from history
                        where tenant_id = $1 and execution_id = e.id and kind = 'start'
@@ -132,9 +131,8 @@ impl TenantTx {
             self.id.uuid(),
             id.uuid(),
             user.uuid(),
-        )
-        .fetch_optional(&mut *self.tx)
-        .await?;
+        );
+        let started = query.fetch_optional(&mut *self.tx).await?;
         Ok(started.map(|row| match row.answered_in {
             Some(entry) => StartState::Answered(row.id.into(), entry),
             None if row.is_attempt_locked => StartState::Locked(row.id.into()),

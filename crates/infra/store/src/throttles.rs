@@ -23,12 +23,11 @@ impl Store {
 
     pub async fn uncount_try(&self, key_hash: &[u8]) -> Result<()> {
         let mut tx = self.shared().await?;
-        sqlx::query!(
+        let query = sqlx::query!(
             "update throttles set tries = tries - 1 where key_hash = $1 and tries > 0",
             key_hash
-        )
-        .execute(&mut *tx)
-        .await?;
+        );
+        query.execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 }

@@ -56,9 +56,9 @@ impl Store {
 impl TenantTx {
     /// Counts a person's live tokens, and keeps others from adding one until this commits.
     pub async fn lock_and_count_tokens(&mut self, user: UserId) -> Result<i64> {
-        sqlx::query!("select pg_advisory_xact_lock(uuid_hash_extended($1, 0))", user.uuid())
-            .execute(&mut *self.tx)
-            .await?;
+        let change =
+            sqlx::query!("select pg_advisory_xact_lock(uuid_hash_extended($1, 0))", user.uuid());
+        self.execute(change).await?;
         let count = sqlx::query_scalar!(
             r#"select count(*) as "count!" from api_tokens
                where tenant_id = $1 and user_id = $2 and revoked_at is null

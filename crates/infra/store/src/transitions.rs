@@ -78,7 +78,7 @@ impl TenantTx {
         self.execute(change).await.map(drop)
     }
 
-    pub async fn moves(
+    pub async fn transitions(
         &mut self,
         workflow: WorkflowId,
         at_most: i64,

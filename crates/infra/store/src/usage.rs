@@ -33,7 +33,7 @@ impl Store {
 impl TenantTx {
     pub async fn add_usage(&mut self, days: &BTreeMap<NaiveDate, UsageChange>) -> Result<()> {
         for (day, change) in days {
-            sqlx::query!(
+            let change = sqlx::query!(
                 "insert into usage_days as u (tenant_id, day, runs, steps, audit_bytes)
                  values ($1, $2, $3, $4, $5)
                  on conflict (tenant_id, day) do update
@@ -44,9 +44,8 @@ impl TenantTx {
                 change.runs,
                 change.steps,
                 change.bytes,
-            )
-            .execute(&mut *self.tx)
-            .await?;
+            );
+            self.execute(change).await?;
         }
         Ok(())
     }

@@ -43,10 +43,9 @@ impl TenantTx {
 
     /// Keeps others from adding a webhook until this commits.
     pub async fn lock_webhooks(&mut self) -> Result<()> {
-        sqlx::query!("select pg_advisory_xact_lock(uuid_hash_extended($1, 0))", self.id.uuid())
-            .execute(&mut *self.tx)
-            .await?;
-        Ok(())
+        let change =
+            sqlx::query!("select pg_advisory_xact_lock(uuid_hash_extended($1, 0))", self.id.uuid());
+        self.execute(change).await.map(drop)
     }
 
     /// Returns the name that the webhook's secret must have.
@@ -70,13 +69,12 @@ impl TenantTx {
     /// Returns whether there was one. Its jobs go as they come due, and its dead letters as they
     /// expire, so a backlog does not slow this down.
     pub async fn delete_webhook(&mut self, id: WebhookId) -> Result<bool> {
-        let deleted = sqlx::query_scalar!(
+        let query = sqlx::query_scalar!(
             "delete from webhooks where tenant_id = $1 and id = $2 returning secret_name",
             self.id.uuid(),
             id.uuid(),
-        )
-        .fetch_optional(&mut *self.tx)
-        .await?;
+        );
+        let deleted = query.fetch_optional(&mut *self.tx).await?;
         self.delete_secret_of(deleted).await
     }
 

@@ -99,7 +99,7 @@ pub struct WorkflowListRow {
 impl Store {
     pub async fn install_builtin(&self, version: &BuiltinVersion<'_>) -> Result<()> {
         let mut tx = self.shared().await?;
-        sqlx::query!(
+        let query = sqlx::query!(
             "insert into builtin_versions
                  (id, workflow_id, slug, definition, summary, folded_name, folded_text)
              values ($1, $2, $3, $4, $5, $6, $7)
@@ -111,9 +111,8 @@ impl Store {
             version.listing.summary,
             version.listing.folded_name,
             version.listing.folded_text,
-        )
-        .execute(&mut *tx)
-        .await?;
+        );
+        query.execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 }
@@ -150,16 +149,15 @@ impl TenantTx {
 
     /// The definition of one of this tenant's versions, or of a built-in one.
     pub async fn definition(&mut self, version: VersionId) -> Result<(WorkflowId, Vec<u8>)> {
-        let row = sqlx::query!(
+        let query = sqlx::query!(
             r#"select workflow_id as "workflow!", definition as "definition!"
                from workflow_versions where tenant_id = $1 and id = $2
                union all
                select workflow_id, definition from builtin_versions where id = $2"#,
             self.id.uuid(),
             version.uuid(),
-        )
-        .fetch_one(&mut *self.tx)
-        .await?;
+        );
+        let row = query.fetch_one(&mut *self.tx).await?;
         Ok((row.workflow.into(), row.definition))
     }
 

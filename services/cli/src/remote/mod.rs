@@ -42,6 +42,14 @@ pub(crate) struct Remote {
     json: bool,
 }
 
+#[derive(Debug, clap::Args)]
+pub(crate) struct Remotely<A: clap::Subcommand> {
+    #[command(subcommand)]
+    pub(crate) action: A,
+    #[command(flatten)]
+    pub(crate) remote: Remote,
+}
+
 impl Remote {
     /// Carries out a command, and reports its failure.
     #[tokio::main(flavor = "current_thread")]

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::remote::{Exit, Output};
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Migrate {
+pub(crate) struct Migrate {
     workflow: String,
     /// The revision to move to [default: the current one]
     #[arg(long, value_name = "REVISION")]

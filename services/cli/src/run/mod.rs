@@ -13,18 +13,12 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::remote::{Exit, Output, Remote, output::word};
+use crate::remote::{Exit, Output, Remotely, output::word};
 
-#[derive(Debug, clap::Args)]
-pub(crate) struct Command {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    remote: Remote,
-}
+pub(crate) type Command = Remotely<Action>;
 
 #[derive(Debug, clap::Subcommand)]
-enum Action {
+pub(crate) enum Action {
     /// List your runs, newest first
     List(Filter),
     /// Show where a run stands, and its variables
@@ -59,7 +53,7 @@ enum Action {
 }
 
 #[derive(Debug, clap::Args)]
-struct Filter {
+pub(crate) struct Filter {
     #[arg(long, value_parser = ["running", "waiting-user", "locked", "completed", "stopped"])]
     status: Option<String>,
     /// Only the children of this run

@@ -13,7 +13,7 @@ use super::validate::Checked;
 use crate::remote::{Remote, output::count};
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     file: PathBuf,
     /// Also play the answers of your recent runs on it. Nothing is stored or sent
     #[arg(long)]

@@ -16,7 +16,7 @@ use super::{
 use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// The workflow file
     file: PathBuf,
     /// The workflow to compare it with [default: the one that `push` would replace]

@@ -11,7 +11,7 @@ use super::{document::Document, pull::fetch};
 use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// A workflow file, or the name of a workflow on the server
     workflow: String,
     #[arg(long, value_enum, default_value_t = Format::Mermaid)]

@@ -20,18 +20,12 @@ use std::{
 
 use anyhow::Result;
 
-use crate::remote::{Exit, Remote};
+use crate::remote::{Exit, Remotely};
 
-#[derive(Debug, clap::Args)]
-pub(crate) struct Command {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    remote: Remote,
-}
+pub(crate) type Command = Remotely<Action>;
 
 #[derive(Debug, clap::Subcommand)]
-enum Action {
+pub(crate) enum Action {
     /// Write a small workflow to start from
     New(new::Arguments),
     /// Report every fault in workflow files, each with its place and a fix

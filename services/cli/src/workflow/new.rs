@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// The file to create: NAME.json or NAME.yaml
     file: PathBuf,
 }

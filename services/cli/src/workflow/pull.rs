@@ -17,7 +17,7 @@ use super::document::Document;
 use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// Its slug, handle/slug or id
     workflow: String,
     /// The file to write, in JSON or YAML as its name says [default: JSON on standard output]

@@ -18,7 +18,7 @@ use super::{document::Document, validate::Checked};
 use crate::remote::Remote;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// Workflow files, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,

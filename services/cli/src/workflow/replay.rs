@@ -21,7 +21,7 @@ const TRACE_SHAPE: &str =
     r#"A trace is {"steps": [{"input": {…}}, …]}, with one step for each answer."#;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// The workflow file
     workflow: PathBuf,
     /// Recorded runs. The least that one holds is its answers: {"steps": [{"input": {…}}]}

@@ -15,7 +15,7 @@ use super::{
 use crate::remote::output::count;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     /// Workflow files, in JSON or YAML
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,

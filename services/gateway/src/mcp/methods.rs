@@ -138,7 +138,7 @@ impl Gateway {
         principal: &Principal,
         audience: &Audience,
     ) -> Result<Value, RpcError> {
-        let instructions = Box::pin(self.instructions(principal, audience)).await;
+        let instructions = Box::pin(self.knowledge.instructions(principal.actor(), audience)).await;
         instructions.map(|text| (*text).into()).map_err(|problem| RpcError::refusal(self, &problem))
     }
 

@@ -15,25 +15,15 @@ use clew_protocol::SortOrder;
 use clew_store::AuditKey;
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{
-    ApiError, Page, PageQuery, Paging, Path, Query, Route,
-    callers::{Allowed, AsOperator},
+    Allowed, ApiError, AsOperator, Page, PageQuery, Paging, Path, Query,
     download::{JSON_LINES, download},
+    error::Answered,
 };
 use crate::Gateway;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![
-        routes!(list),
-        routes!(export),
-        routes!(checkpoint),
-        routes!(list_of_tenant),
-        routes!(export_of_tenant),
-        routes!(checkpoint_of_tenant),
-    ]
-}
+serve!(list, export, checkpoint, list_of_tenant, export_of_tenant, checkpoint_of_tenant);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -63,7 +53,7 @@ impl FromRequestParts<Arc<Gateway>> for OfTenant {
     ) -> Result<Self, ApiError> {
         let AsOperator(_, operator) = AsOperator::from_request_parts(parts, gateway).await?;
         let Path(name) = Path::<String>::from_request_parts(parts, gateway).await?;
-        Ok(Self(Reader::operator(&operator, gateway.tenancy.find_whole(&operator, &name).await?)))
+        Ok(Self(Reader::operator(&operator, gateway.accounts.find_whole(&operator, &name).await?)))
     }
 }
 

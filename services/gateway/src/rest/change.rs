@@ -1,8 +1,6 @@
 //! Signals, forks, migrations and rehearsals.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State};
+use axum::Json;
 use clew_gates::{ForkReport, MigrationReport, MigrationRequest};
 use clew_identity::action::{DriveRuns, ReadRuns, ReadWorkflows};
 use clew_library::Reference;
@@ -10,22 +8,16 @@ use clew_protocol::{ExecutionId, Intervened, Rehearsal};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{
-    ApiError, Path, Payload, Query, Route,
-    callers::{Allowed, Authenticated},
-    upload::Upload,
+    Allowed, ApiError, Authenticated, Path, Payload, Query, error::Answered, upload::Upload,
 };
-use crate::Gateway;
 
 const REHEARSED_RUNS: u32 = 20;
 /// Room for a mapping of every node and variable.
 const MIGRATION_BODY: usize = 256 * 1024;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(signal), routes!(fork), routes!(migrate), routes!(rehearse)]
-}
+serve!(signal, fork, migrate, rehearse);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -47,7 +39,7 @@ struct SignalRequest {
 )]
 async fn signal(
     Allowed(gateway, permit): Allowed<DriveRuns>,
-    Authenticated(_, caller): Authenticated,
+    Authenticated(_gateway, caller): Authenticated,
     Path((run, name)): Path<(ExecutionId, String)>,
     Payload(SignalRequest { payload }): Payload<SignalRequest>,
 ) -> Answered<Intervened> {
@@ -86,7 +78,7 @@ async fn fork(
 )]
 async fn migrate(
     Allowed(gateway, permit): Allowed<DriveRuns>,
-    Authenticated(_, caller): Authenticated,
+    Authenticated(_gateway, caller): Authenticated,
     Path(workflow): Path<String>,
     Payload(request): Payload<MigrationRequest, MIGRATION_BODY>,
 ) -> Answered<MigrationReport> {
@@ -119,7 +111,7 @@ struct Rehearsals {
 )]
 async fn rehearse(
     Allowed(gateway, permit): Allowed<ReadRuns>,
-    Allowed(_, reader): Allowed<ReadWorkflows>,
+    Allowed(_gateway, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     Query(Sample { runs }): Query<Sample>,
     Upload { workflow: draft, .. }: Upload,

@@ -1,10 +1,7 @@
 //! `/api/v1/tenants/{tenant}/members/{member}/channels`
 
-use std::sync::Arc;
-
 use axum::{
     Json,
-    extract::State,
     http::{StatusCode, header::CACHE_CONTROL},
     response::{IntoResponse, Response},
 };
@@ -14,14 +11,10 @@ use clew_edge::channels::{kind_named, setup};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{ApiError, Path, Payload, Route, callers::AsOperator};
-use crate::Gateway;
+use super::{ApiError, AsOperator, Path, Payload, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list), routes!(set, delete)]
-}
+serve!(list, set | delete);
 
 #[derive(Serialize, ToSchema)]
 struct ChannelList {

@@ -1,8 +1,6 @@
 //! What a run's steps are given, what its agent asks for, and `/api/v1/memory`.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use clew_identity::action::{ReadNotes, WriteNotes};
 use clew_knowledge::MemoryPage;
 use clew_protocol::{
@@ -11,21 +9,16 @@ use clew_protocol::{
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::{
-    ApiError, Path, Payload, Query, Route,
-    callers::{Allowed, Asker, Authenticated},
-    extract::LARGE_BODY,
+    Allowed, ApiError, Asker, Authenticated, LARGE_BODY, Path, Payload, Query, error::Answered,
     knowledge::All,
 };
-use crate::{Gateway, ignored};
+use crate::ignored;
 
 const CONSULTATION_BYTES: usize = 256 * 1024;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(inspect, consult), routes!(decisions), routes!(preview), routes!(memory, forget)]
-}
+serve!(inspect | consult, decisions, preview, memory | forget);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

@@ -1,13 +1,8 @@
 //! `/api/v1/workflow.schema.json`
 
 use axum::{http::header::CONTENT_TYPE, response::IntoResponse};
-use utoipa_axum::routes;
 
-use super::Route;
-
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(schema)]
-}
+serve!(schema);
 
 /// Get the JSON Schema of a workflow file
 ///

@@ -1,23 +1,16 @@
 //! `/api/v1/grants`, and the keys that sign their access tokens.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use clew_identity::action::{Administer, ReadMembers};
 use clew_protocol::{Scope, Timestamp, TokenId, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
-    ApiError, Page, PageQuery, Paging, Path, Payload, Route,
-    callers::{Allowed, AsOperator},
+    Allowed, ApiError, AsOperator, Page, PageQuery, Paging, Path, Payload, error::Answered,
 };
-use crate::Gateway;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list), routes!(revoke), routes!(rotate_signing_keys)]
-}
+serve!(list, revoke, rotate_signing_keys);
 
 /// An application that a member has connected by OAuth.
 #[derive(Serialize, ToSchema)]

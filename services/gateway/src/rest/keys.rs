@@ -1,19 +1,13 @@
 //! `/api/v1/encryption-keys`
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State};
+use axum::Json;
 use clew_delivery::KeyUse;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{ApiError, Route, callers::AsOperator};
-use crate::Gateway;
+use super::{AsOperator, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list)]
-}
+serve!(list);
 
 #[derive(Serialize, ToSchema)]
 struct KeyList {

@@ -1,8 +1,6 @@
 //! `/api/v1/knowledge`, `/api/v1/prompts` and `/api/v1/skill-proposals`
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use clew_briefing::Kind;
 use clew_identity::action::{ReadKnowledge, WriteNotes};
 use clew_knowledge::{
@@ -10,26 +8,14 @@ use clew_knowledge::{
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::{
-    ApiError, Page, PageQuery, Paging, Path, Payload, Query, Route,
-    callers::{Allowed, Authenticated},
-    extract::LARGE_BODY,
+    Allowed, ApiError, Authenticated, LARGE_BODY, Page, PageQuery, Paging, Path, Payload, Query,
+    error::Answered,
 };
-use crate::Gateway;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![
-        routes!(list, sync),
-        routes!(get, remove),
-        routes!(versions),
-        routes!(projects),
-        routes!(blocks),
-        routes!(proposals, propose),
-    ]
-}
+serve!(list | sync, get | remove, versions, projects, blocks, proposals | propose);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

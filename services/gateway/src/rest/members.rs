@@ -1,9 +1,7 @@
 //! `/api/v1/members` and `/api/v1/service-accounts`. What would let a person in is not here: it
 //! takes a sign-in to the console, or the operator.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use clew_accounts::{Change, MemberRow, MemberStatus};
 use clew_identity::{
     Permit,
@@ -12,14 +10,11 @@ use clew_identity::{
 use clew_protocol::{Role, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{ApiError, Page, PageQuery, Paging, Path, Payload, Route, callers::Allowed};
+use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, error::Answered};
 use crate::Gateway;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list), routes!(get, remove), routes!(block), routes!(create_service_account)]
-}
+serve!(list, get | remove, block, create_service_account);
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

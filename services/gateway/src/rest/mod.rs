@@ -1,5 +1,14 @@
 //! The REST API, under `/api/v1`.
 
+/// Lists a module's handlers, which serves and documents them. Those of one path are joined by `|`.
+macro_rules! serve {
+    ($($($handler:ident)|+),+) => {
+        pub(super) fn routes() -> Vec<crate::rest::Route> {
+            vec![$(utoipa_axum::routes!($($handler),+)),+]
+        }
+    };
+}
+
 mod audit;
 mod callers;
 mod change;
@@ -42,7 +51,9 @@ use clew_protocol::{Code, Problem};
 
 pub(crate) use self::{callers::admit, error::ApiError, undeclared::parameters};
 use self::{
-    extract::{Path, Payload, Query},
+    callers::{Allowed, AsOperator, Asker, Authenticated},
+    error::created,
+    extract::{LARGE_BODY, Path, Payload, Query, SMALL_BODY, Whole},
     openapi::Route,
     paging::{Page, PageQuery, Paging},
 };

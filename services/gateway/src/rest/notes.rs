@@ -1,8 +1,6 @@
 //! `/api/v1/notes`
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use clew_identity::{
     Permit,
     action::{ReadNotes, WriteNotes},
@@ -10,19 +8,15 @@ use clew_identity::{
 use clew_library::{ListNotes, Note, NoteSaved, NoteSummary, NoteVersion, SaveNote};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{
-    ApiError, Page, PageQuery, Paging, Path, Payload, Query, Route,
-    callers::Allowed,
+    Allowed, ApiError, LARGE_BODY, Page, PageQuery, Paging, Path, Payload, Query,
+    error::Answered,
     etag::{IfMatch, Tagged, etag, tagged},
-    extract::LARGE_BODY,
 };
 use crate::Gateway;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list), routes!(get, save, delete), routes!(versions), routes!(version)]
-}
+serve!(list, get | save | delete, versions, version);
 
 #[derive(Deserialize, IntoParams)]
 struct Filter {
@@ -97,7 +91,7 @@ struct NoteContent {
 )]
 async fn save(
     Allowed(gateway, writer): Allowed<WriteNotes>,
-    Allowed(_, reader): Allowed<ReadNotes>,
+    Allowed(_gateway, reader): Allowed<ReadNotes>,
     Path(key): Path<String>,
     if_match: IfMatch,
     Payload(NoteContent { value, tags }): Payload<NoteContent, LARGE_BODY>,
@@ -118,7 +112,7 @@ async fn save(
 )]
 async fn delete(
     Allowed(gateway, writer): Allowed<WriteNotes>,
-    Allowed(_, reader): Allowed<ReadNotes>,
+    Allowed(_gateway, reader): Allowed<ReadNotes>,
     Path(key): Path<String>,
     if_match: IfMatch,
 ) -> Result<StatusCode, ApiError> {

@@ -1,23 +1,14 @@
 //! What administrators and the operator can do about runs.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State};
+use axum::Json;
 use clew_identity::action::Withdraw;
 use clew_protocol::{LockReport, Problem};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{
-    ApiError, Path, Route,
-    callers::{Allowed, AsOperator},
-};
-use crate::Gateway;
+use super::{Allowed, AsOperator, Path, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(withdraw_version), routes!(unlock)]
-}
+serve!(withdraw_version, unlock);
 
 #[derive(Serialize, ToSchema)]
 struct Withdrawal {

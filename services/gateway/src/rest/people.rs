@@ -1,31 +1,17 @@
 //! `/api/v1/tenants/{tenant}/members`: what the operator can do in a tenant's place.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode, response::Response};
+use axum::{Json, http::StatusCode, response::Response};
 use clew_accounts::Change;
 use clew_protocol::Role;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
-    ApiError, Page, PageQuery, Paging, Path, Payload, Route, callers::AsOperator, error::created,
+    ApiError, AsOperator, Page, PageQuery, Paging, Path, Payload, created, error::Answered,
     members::Member,
 };
-use crate::Gateway;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![
-        routes!(list),
-        routes!(invite),
-        routes!(remove),
-        routes!(set_role),
-        routes!(block),
-        routes!(unblock),
-        routes!(reset_link),
-    ]
-}
+serve!(list, invite, remove, set_role, block, unblock, reset_link);
 
 /// List a tenant's members (operator)
 #[utoipa::path(

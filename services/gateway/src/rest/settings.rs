@@ -1,25 +1,15 @@
 //! `/api/v1/settings`
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use clew_identity::action::ReadSettings;
 use clew_library::SettingFilter;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
-use super::{
-    ApiError, Path, Payload, Query, Route,
-    callers::{Allowed, Authenticated},
-    extract::LARGE_BODY,
-};
-use crate::Gateway;
+use super::{Allowed, ApiError, Authenticated, LARGE_BODY, Path, Payload, Query, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list), routes!(set, reset)]
-}
+serve!(list, set | reset);
 
 #[derive(Deserialize, IntoParams)]
 struct Filter {

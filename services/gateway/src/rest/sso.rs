@@ -1,20 +1,14 @@
 //! `/api/v1/tenants/{tenant}/sso`. A tenant's owner does the same in the console.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use clew_accounts::{ProviderRow, ProviderSetup};
 use clew_protocol::{Code, Problem, Role};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{ApiError, Path, Payload, Route, callers::AsOperator};
-use crate::Gateway;
+use super::{ApiError, AsOperator, Path, Payload, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(get, set, delete)]
-}
+serve!(get | set | delete);
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

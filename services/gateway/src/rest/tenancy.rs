@@ -1,31 +1,16 @@
 //! What the operator does with tenants that exist.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode, response::Response};
+use axum::{Json, http::StatusCode, response::Response};
 use clew_accounts::{Erasure, Period, QuotaChanges, Tenant, TenantQuotas, Usage};
 use clew_protocol::TenantId;
-use utoipa_axum::routes;
 
 use super::{
-    ApiError, Page, PageQuery, Paging, Path, Payload, Query, Route,
-    callers::AsOperator,
+    ApiError, AsOperator, Page, PageQuery, Paging, Path, Payload, Query,
     download::{JSON_LINES, download},
+    error::Answered,
 };
-use crate::Gateway;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![
-        routes!(list),
-        routes!(show, erase),
-        routes!(suspend),
-        routes!(resume),
-        routes!(quotas, change_quotas),
-        routes!(usage),
-        routes!(export),
-        routes!(erasures),
-    ]
-}
+serve!(list, show | erase, suspend, resume, quotas | change_quotas, usage, export, erasures);
 
 /// List tenants by slug (operator)
 #[utoipa::path(
@@ -38,7 +23,7 @@ async fn list(
     AsOperator(gateway, operator): AsOperator,
     Paging { limit, after }: Paging<String>,
 ) -> Answered<Page<Tenant>> {
-    let tenants = gateway.tenancy.list(&operator, &after.unwrap_or_default(), limit + 1).await?;
+    let tenants = gateway.accounts.list(&operator, &after.unwrap_or_default(), limit + 1).await?;
     Ok(Json(Page::cut(tenants, limit, |last| last.slug.clone())?))
 }
 
@@ -52,7 +37,7 @@ async fn show(
     AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Answered<Tenant> {
-    Ok(Json(gateway.tenancy.show(&operator, &tenant).await?))
+    Ok(Json(gateway.accounts.show(&operator, &tenant).await?))
 }
 
 /// Stop a tenant's calls and deliveries (operator)
@@ -65,7 +50,7 @@ async fn suspend(
     AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Answered<Tenant> {
-    Ok(Json(gateway.tenancy.set_suspended(&operator, &tenant, true).await?))
+    Ok(Json(gateway.accounts.set_suspended(&operator, &tenant, true).await?))
 }
 
 /// End a tenant's suspension (operator)
@@ -78,7 +63,7 @@ async fn resume(
     AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Answered<Tenant> {
-    Ok(Json(gateway.tenancy.set_suspended(&operator, &tenant, false).await?))
+    Ok(Json(gateway.accounts.set_suspended(&operator, &tenant, false).await?))
 }
 
 /// Get a tenant's quotas (operator)
@@ -91,7 +76,7 @@ async fn quotas(
     AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Answered<TenantQuotas> {
-    Ok(Json(gateway.tenancy.quotas(&operator, &tenant).await?))
+    Ok(Json(gateway.accounts.quotas(&operator, &tenant).await?))
 }
 
 /// Change some of a tenant's quotas (operator)
@@ -106,7 +91,7 @@ async fn change_quotas(
     Path(tenant): Path<String>,
     Payload(changes): Payload<QuotaChanges>,
 ) -> Answered<TenantQuotas> {
-    Ok(Json(gateway.tenancy.change_quotas(&operator, &tenant, changes).await?))
+    Ok(Json(gateway.accounts.change_quotas(&operator, &tenant, changes).await?))
 }
 
 /// Get a tenant's usage by day (operator)
@@ -121,7 +106,7 @@ async fn usage(
     Path(tenant): Path<String>,
     Query(period): Query<Period>,
 ) -> Answered<Usage> {
-    Ok(Json(gateway.tenancy.usage(&operator, &tenant, &period).await?))
+    Ok(Json(gateway.accounts.usage(&operator, &tenant, &period).await?))
 }
 
 /// Export all of a tenant's data but its secrets (operator)
@@ -134,7 +119,7 @@ async fn export(
     AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Result<Response, ApiError> {
-    Ok(download("tenant.jsonl", JSON_LINES, gateway.tenancy.export(&operator, &tenant).await?))
+    Ok(download("tenant.jsonl", JSON_LINES, gateway.accounts.export(&operator, &tenant).await?))
 }
 
 /// Erase a suspended tenant for good (operator)
@@ -147,7 +132,7 @@ async fn erase(
     AsOperator(gateway, operator): AsOperator,
     Path(tenant): Path<String>,
 ) -> Result<(StatusCode, Json<Tenant>), ApiError> {
-    Ok((StatusCode::ACCEPTED, Json(gateway.tenancy.erase(&operator, &tenant).await?)))
+    Ok((StatusCode::ACCEPTED, Json(gateway.accounts.erase(&operator, &tenant).await?)))
 }
 
 /// List the tenants that were erased (operator)
@@ -161,6 +146,6 @@ async fn erasures(
     AsOperator(gateway, operator): AsOperator,
     Paging { limit, after }: Paging<TenantId>,
 ) -> Answered<Page<Erasure>> {
-    let erasures = gateway.tenancy.erasures(&operator, after, limit + 1).await?;
+    let erasures = gateway.accounts.erasures(&operator, after, limit + 1).await?;
     Ok(Json(Page::cut(erasures, limit, |last| last.id)?))
 }

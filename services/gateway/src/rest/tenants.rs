@@ -1,21 +1,15 @@
 //! `/api/v1/tenants`
 
-use std::sync::Arc;
-
-use axum::{extract::State, response::Response};
+use axum::response::Response;
 use clew_accounts::invitation_url;
 use clew_identity::NewTenant;
 use clew_protocol::TenantId;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{ApiError, Payload, Route, callers::AsOperator, error::created};
-use crate::Gateway;
+use super::{ApiError, AsOperator, Payload, created};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(create)]
-}
+serve!(create);
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,8 +1,6 @@
 //! `/api/v1/tokens`
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode, response::Response};
+use axum::{Json, http::StatusCode, response::Response};
 use clew_identity::{
     IssuedToken, TokenRequest,
     action::{Administer, ManageMembers, ReadMembers},
@@ -10,16 +8,10 @@ use clew_identity::{
 use clew_protocol::{Scope, Timestamp, TokenId, UserId};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{
-    ApiError, Page, PageQuery, Paging, Path, Payload, Route, callers::Allowed, error::created,
-};
-use crate::Gateway;
+use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, created, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list, create), routes!(revoke), routes!(create_for_service)]
-}
+serve!(list | create, revoke, create_for_service);
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -18,7 +18,7 @@ use utoipa::openapi::{
     path::{Operation, ParameterIn},
 };
 
-use super::{ApiError, extract::SMALL_BODY};
+use super::{ApiError, SMALL_BODY};
 use crate::ignored;
 
 /// What one method of a route takes.

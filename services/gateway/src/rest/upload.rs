@@ -13,7 +13,7 @@ use clew_protocol::{Code, Problem, Result};
 use clew_runtime::offload;
 use clew_workflow::Fault;
 
-use super::{ApiError, extract::LARGE_BODY};
+use super::{ApiError, LARGE_BODY};
 
 pub(super) struct Upload {
     pub(super) workflow: WorkflowFile,

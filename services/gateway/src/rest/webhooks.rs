@@ -1,24 +1,16 @@
 //! `/api/v1/webhooks`
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode, response::Response};
+use axum::{Json, http::StatusCode, response::Response};
 use clew_accounts::{NewWebhook, Redelivery};
 use clew_identity::action::ManageWebhooks;
 use clew_protocol::{JobId, Timestamp, WebhookId};
 use clew_store::{DeadLetter, WebhookRow};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{
-    ApiError, Page, PageQuery, Paging, Path, Payload, Route, callers::Allowed, error::created,
-};
-use crate::Gateway;
+use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, created, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list, create), routes!(delete), routes!(dead_letters), routes!(redeliver)]
-}
+serve!(list | create, delete, dead_letters, redeliver);
 
 #[derive(Serialize, ToSchema)]
 struct CreatedWebhook {

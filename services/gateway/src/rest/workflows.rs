@@ -1,10 +1,7 @@
 //! `/api/v1/workflows`
 
-use std::sync::Arc;
-
 use axum::{
     Json,
-    extract::State,
     http::{
         StatusCode,
         header::{CONTENT_TYPE, ETAG},
@@ -20,29 +17,19 @@ use clew_library::{
     Changes, Deletion, ListWorkflows, Located, Onto, PushOutcome, Reference, Revision, RevisionRow,
     StoredWorkflow, Visibility, WorkflowSort, WorkflowSummary,
 };
-use clew_protocol::{Problem, Result, SortOrder, WorkflowId};
+use clew_protocol::{Result, SortOrder, WorkflowId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{
-    ApiError, Page, PageQuery, Paging, Path, Payload, Query, Route,
-    callers::Allowed,
+    Allowed, ApiError, LARGE_BODY, Page, PageQuery, Paging, Path, Payload, Query,
+    error::Answered,
     etag::{IfMatch, Tagged, etag, tagged},
-    extract::LARGE_BODY,
     upload::Upload,
 };
 use crate::Gateway;
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![
-        routes!(list, create),
-        routes!(get, replace, edit, delete),
-        routes!(file),
-        routes!(versions),
-        routes!(version),
-    ]
-}
+serve!(list | create, get | replace | edit | delete, file, versions, version);
 
 #[derive(Deserialize, IntoParams)]
 struct Filter {
@@ -243,7 +230,7 @@ async fn subject(
 )]
 async fn replace(
     Allowed(gateway, author): Allowed<Author>,
-    Allowed(_, reader): Allowed<ReadWorkflows>,
+    Allowed(_gateway, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
     upload: Upload,
@@ -265,7 +252,7 @@ async fn replace(
 )]
 async fn edit(
     Allowed(gateway, author): Allowed<Author>,
-    Allowed(_, reader): Allowed<ReadWorkflows>,
+    Allowed(_gateway, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
     Payload(changes): Payload<Changes, LARGE_BODY>,
@@ -298,7 +285,7 @@ async fn edit(
 )]
 async fn delete(
     Allowed(gateway, author): Allowed<Author>,
-    Allowed(_, reader): Allowed<ReadWorkflows>,
+    Allowed(_gateway, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
 ) -> Result<Response, ApiError> {

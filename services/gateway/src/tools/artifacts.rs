@@ -2,7 +2,7 @@
 
 use clew_identity::Principal;
 use clew_library::{UploadArtifact, artifact_not_found, routes};
-use clew_protocol::{ArtifactId, Page, Problem, Result};
+use clew_protocol::{ArtifactId, Page, Result};
 use serde::Deserialize;
 use serde_json::json;
 

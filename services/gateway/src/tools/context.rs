@@ -1,9 +1,7 @@
 //! The `context` tool.
 
 use clew_identity::Principal;
-use clew_protocol::{
-    Audience, Consultation, ExecutionId, PreviewRequest, PreviewStep, Problem, Result,
-};
+use clew_protocol::{Audience, Consultation, ExecutionId, PreviewRequest, PreviewStep, Result};
 use serde::Deserialize;
 
 use super::{

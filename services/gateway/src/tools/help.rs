@@ -50,7 +50,9 @@ impl Gateway {
                 continue;
             }
             texts.push(match name.as_str() {
-                SYSTEM_PROMPT => self.instructions(caller, audience).await?.to_string(),
+                SYSTEM_PROMPT => {
+                    self.knowledge.instructions(caller.actor(), audience).await?.to_string()
+                }
                 "tools" => format!("{}\n## Reference\n{}", page(&name)?, reference(audience)),
                 _ => page(&name)?.into(),
             });

@@ -1,10 +1,10 @@
 //! What the audit history is told of a tool call. A change records itself, in its own commit.
 
-use clew_protocol::{Code, ExecutionId, Problem, Result};
+use clew_protocol::{Code, ExecutionId, Result};
 use clew_store::{AuditKind, Occurrence};
 use uuid::Uuid;
 
-use super::{Arguments, Invocation, Tool, call::Call, runs::Effect};
+use super::{Arguments, Call, Invocation, Tool, runs::Effect};
 
 const MAX_ACTION_BYTES: usize = 40;
 const SUBJECT_ARGUMENTS: [&str; 4] = ["processId", "executionId", "workflowId", "uuid"];

@@ -9,9 +9,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Arguments,
+    Arguments, Call,
     arguments::reference,
-    call::Call,
     playbooks::PlaybookCall,
     sharing::SharingCall,
     workflows::{Change, Read, WorkflowCall},

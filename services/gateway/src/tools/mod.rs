@@ -21,10 +21,10 @@ mod token;
 mod wait;
 mod workflows;
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::num::NonZeroUsize;
 
 use clew_identity::Principal;
-use clew_protocol::{Audience, Problem, Result};
+use clew_protocol::{Audience, Result};
 use clew_runtime::offload;
 
 pub use self::catalog::CATALOG_REVISION;
@@ -38,7 +38,7 @@ use self::{
     arguments::Arguments,
     call::Call,
     fit::{MAX_ANSWER_BYTES, Wanted, fit},
-    show::show,
+    show::{show, success},
 };
 use crate::Gateway;
 
@@ -102,14 +102,5 @@ impl Gateway {
             ..=MAX_ANSWER_BYTES => Ok(answer),
             _ => offload(move || fit(answer, wanted)).await?,
         }
-    }
-
-    /// The system prompt.
-    pub(crate) async fn instructions(
-        &self,
-        caller: &Principal,
-        audience: &Audience,
-    ) -> Result<Arc<str>> {
-        self.knowledge.instructions(caller.actor(), audience).await
     }
 }

@@ -2,7 +2,7 @@
 
 use clew_identity::Principal;
 use clew_library::{ListNotes, SaveNote};
-use clew_protocol::{Problem, Result};
+use clew_protocol::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

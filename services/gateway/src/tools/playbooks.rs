@@ -2,10 +2,10 @@
 
 use clew_identity::Principal;
 use clew_library::SavePlaybook;
-use clew_protocol::{Page, Problem, Result};
+use clew_protocol::{Page, Result};
 use serde_json::json;
 
-use super::show::success;
+use super::success;
 use crate::Gateway;
 
 #[derive(Debug)]

@@ -12,7 +12,7 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{arguments::Arguments, show::show};
+use super::{Arguments, show::show};
 use crate::ignored;
 
 /// The audience in a command is filled in when the call is made.

@@ -9,8 +9,7 @@ use clew_protocol::{
 use serde::Deserialize;
 
 use super::{
-    Arguments,
-    call::Call,
+    Arguments, Call,
     runs::{Effect, RunCall, parent, run_id},
 };
 

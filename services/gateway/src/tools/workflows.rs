@@ -10,10 +10,7 @@ use clew_runtime::offload;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Arguments,
-    show::{show, success},
-};
+use super::{Arguments, show::show, success};
 use crate::Gateway;
 
 #[derive(Debug)]

@@ -23,14 +23,14 @@ impl Scene<'_> {
         // The system prompt has these, but knows of no project or workflow.
         for (id, title) in [("identity", "Who you are"), ("rules", "Rules")] {
             if sheet.texts.resolve(id).is_overridden() {
-                sheet.standing(id, title);
+                sheet.fixed_text(id, title);
             }
         }
-        sheet.standing("precedence", "What comes first");
-        sheet.standing("completion", "Finishing");
-        sheet.standing("memory_guide", "Keeping memory");
-        sheet.standing("search_guide", "Recalling earlier runs");
-        sheet.standing("skills_guide", "Skills");
+        sheet.fixed_text("precedence", "What comes first");
+        sheet.fixed_text("completion", "Finishing");
+        sheet.fixed_text("memory_guide", "Keeping memory");
+        sheet.fixed_text("search_guide", "Recalling earlier runs");
+        sheet.fixed_text("skills_guide", "Skills");
 
         let AgentProfile { model, os, cwd, .. } = &setting.agent;
         let hints =

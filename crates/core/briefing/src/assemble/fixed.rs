@@ -29,7 +29,7 @@ impl Scene<'_> {
             }
             sheet.close(opening, &paragraph(&method));
         }
-        sheet.standing("directive", "Also");
+        sheet.fixed_text("directive", "Also");
         if let Some(guidance) = self.state.guidance() {
             sheet.data("contract", "Your answer", &self.contract(guidance, allowance));
         }
@@ -107,7 +107,7 @@ impl Scene<'_> {
             }
         }
         if is_briefed {
-            sheet.standing("memory_prompt", "Before you answer");
+            sheet.fixed_text("memory_prompt", "Before you answer");
         }
         match self.journal.obstacle() {
             Some(obstacle) if self.journal.parked().is_some() => {

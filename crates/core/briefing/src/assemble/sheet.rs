@@ -90,7 +90,7 @@ impl<'a> Sheet<'a> {
     }
 
     /// A block that is only its standing text.
-    pub(super) fn standing(&mut self, id: &'static str, title: &str) {
+    pub(super) fn fixed_text(&mut self, id: &'static str, title: &str) {
         if let Some(opening) = self.open(id, title).filter(|it| !it.resolved.text.is_empty()) {
             self.close(opening, "");
         }

@@ -62,8 +62,8 @@ async fn recognize(
     let user = match (tenant.find_member_by_email(email.as_str()).await?, provider.join_as) {
         (Some(user), _) => user,
         (None, Some(role)) if is_in_domains => {
-            let (standing, salt) = ((role, MemberStatus::Invited), Salt::generate());
-            enroll(tenant, Some(&email), email.local_part(), standing, &salt).await?
+            let (membership, salt) = ((role, MemberStatus::Invited), Salt::generate());
+            enroll(tenant, Some(&email), email.local_part(), membership, &salt).await?
         }
         (None, _) => return Err(refused(format!("{email} is no member. Ask for an invitation."))),
     };

@@ -6,7 +6,8 @@ use clew_store::{AuditKind, ErasureRow};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Tenancy, Tenant, state::TenantState};
+use super::{Tenant, state::TenantState};
+use crate::Accounts;
 
 /// All that is left of an erased tenant.
 #[derive(Debug, Serialize, ToSchema)]
@@ -20,7 +21,7 @@ pub struct Erasure {
     pub finished_at: Option<Timestamp>,
 }
 
-impl Tenancy {
+impl Accounts {
     /// Only a suspended tenant is erased, so that no single mistaken call destroys one.
     pub async fn erase(&self, by: &Operator, name: &str) -> Result<Tenant> {
         let (mut tenant, row) = self.enter(by, name).await?;

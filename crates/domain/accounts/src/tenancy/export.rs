@@ -15,11 +15,12 @@ use futures_util::{
 };
 use serde_json::json;
 
-use super::{Tenancy, redact::redact_rows};
+use super::redact::redact_rows;
+use crate::Accounts;
 
 const PIECE_BYTES: i32 = 1024 * 1024;
 
-impl Tenancy {
+impl Accounts {
     pub async fn export(
         &self,
         by: &Operator,

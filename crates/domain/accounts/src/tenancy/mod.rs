@@ -8,9 +8,8 @@ mod state;
 mod usage;
 
 use clew_identity::Operator;
-use clew_privacy::Privacy;
 use clew_protocol::{Code, Problem, Result, excerpt, is_slug};
-use clew_store::{Store, TenantRow, TenantTx};
+use clew_store::{TenantRow, TenantTx};
 
 pub use self::{
     erase::Erasure,
@@ -18,18 +17,9 @@ pub use self::{
     state::{Tenant, TenantState},
     usage::{Period, Storage, Usage, UsageDay},
 };
+use crate::Accounts;
 
-#[derive(Clone)]
-pub struct Tenancy {
-    store: Store,
-    privacy: Privacy,
-}
-
-impl Tenancy {
-    pub fn new(store: Store, privacy: Privacy) -> Self {
-        Self { store, privacy }
-    }
-
+impl Accounts {
     /// A transaction in the tenant, whose state nobody else changes meanwhile.
     async fn enter(&self, _: &Operator, name: &str) -> Result<(TenantTx, TenantRow)> {
         let not_found = || {

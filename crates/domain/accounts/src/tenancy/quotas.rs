@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use clew_identity::Operator;
-use clew_protocol::{Problem, Quotas, Result};
+use clew_protocol::{Quotas, Result};
 use clew_store::{AuditKind, TenantTx};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::Tenancy;
+use crate::Accounts;
 
 /// New values, by the quotas' names. Null goes back to the installation's.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -24,7 +24,7 @@ pub struct TenantQuotas {
     pub changed: Vec<String>,
 }
 
-impl Tenancy {
+impl Accounts {
     pub async fn quotas(&self, by: &Operator, name: &str) -> Result<TenantQuotas> {
         in_force(&mut self.enter(by, name).await?.0).await
     }

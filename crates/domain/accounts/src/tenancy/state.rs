@@ -1,12 +1,12 @@
 //! Listing, suspending and resuming.
 
 use clew_identity::Operator;
-use clew_protocol::{Problem, Result, TenantId, Timestamp};
+use clew_protocol::{Result, TenantId, Timestamp};
 use clew_store::{AuditKind, TenantRow};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Tenancy;
+use crate::Accounts;
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +37,7 @@ impl From<TenantRow> for Tenant {
     }
 }
 
-impl Tenancy {
+impl Accounts {
     /// Those whose slugs come `after` this one.
     pub async fn list(&self, _: &Operator, after: &str, limit: u32) -> Result<Vec<Tenant>> {
         let rows = self.store.tenants(after, limit.cast_signed()).await?;

@@ -7,7 +7,7 @@ use clew_store::{TenantTx, UsageRow};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Tenancy;
+use crate::Accounts;
 
 const DEFAULT_DAYS: u64 = 30;
 const MAX_DAYS: i64 = 366;
@@ -49,7 +49,7 @@ pub struct UsageDay {
     pub stored_bytes: i64,
 }
 
-impl Tenancy {
+impl Accounts {
     pub async fn usage(&self, by: &Operator, name: &str, period: &Period) -> Result<Usage> {
         Usage::of(self.enter(by, name).await?.0, period).await
     }

@@ -2,7 +2,7 @@
 
 use clew_briefing::Journal;
 use clew_json::Json;
-use clew_protocol::{ExecutionId, Problem, Result, RunAccess, Timestamp};
+use clew_protocol::{ExecutionId, Result, RunAccess, Timestamp};
 use clew_runtime::offload;
 use clew_workflow::{Request, RunState, Terms};
 

@@ -1,6 +1,6 @@
 //! What approvers said, as decisions that bind the steps after the approval.
 
-use clew_protocol::{Decider, DecisionEntry, DecisionKind, Problem, Result, RunAccess, Timestamp};
+use clew_protocol::{Decider, DecisionEntry, DecisionKind, Result, RunAccess, Timestamp};
 use clew_workflow::RunState;
 
 use super::{journal_of, keep_journal};

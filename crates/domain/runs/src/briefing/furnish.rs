@@ -3,7 +3,7 @@
 use clew_briefing::{Journal, Log, Nudge};
 use clew_json::Json;
 use clew_protocol::{
-    EntryKind, Layer, Presentation, Problem, Result, RunAccess, Section, Timestamp, stored,
+    EntryKind, Layer, Presentation, Result, RunAccess, Section, Timestamp, stored,
 };
 use clew_store::{GateNotice, RunWrite};
 use clew_workflow::{Outcome, RunState, Verdict};

@@ -5,8 +5,8 @@ use std::mem;
 use clew_briefing::Redactor;
 use clew_json::Json;
 use clew_protocol::{
-    Actor, Annotation, Intervention, LockRun, Problem, Question, ReminderChange, Request, Result,
-    RunAccess, Stop, UpdateNote, VersionId, stored,
+    Actor, Annotation, Intervention, LockRun, Question, ReminderChange, Request, Result, RunAccess,
+    Stop, UpdateNote, VersionId, stored,
 };
 use clew_runtime::offload;
 use serde_json::{Map, Value};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clew_briefing::{Journal, Setting, admit};
-use clew_protocol::{Actor, Audience, ExecutionId, Problem, Result, StartContext, TaskScope};
+use clew_protocol::{Actor, Audience, ExecutionId, Result, StartContext, TaskScope};
 use clew_runtime::offload;
 use clew_store::KnowledgeState;
 use clew_workflow::Workflow;

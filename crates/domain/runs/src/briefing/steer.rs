@@ -6,7 +6,7 @@ use clew_protocol::{
     Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Problem, Result, RunAccess,
     RunDecisions, Steering, Stop, Timestamp, to_store,
 };
-use clew_runtime::{Tries, offload};
+use clew_runtime::offload;
 use clew_store::{Alongside, RunSummaryRow};
 use clew_workflow::{RunState, Turn};
 use serde_json::json;
@@ -16,7 +16,7 @@ use crate::{
     Engine,
     amend::{amendment, store_state},
     load::Loaded,
-    refusals::{check_idle, contended},
+    refusals::{check_idle, retry},
     run::Head,
     turn::Call,
 };
@@ -45,8 +45,7 @@ impl Engine {
     }
 
     pub async fn steer(self: &Arc<Self>, access: RunAccess, steering: Steering) -> Result<()> {
-        let mut tries = Tries::default();
-        while tries.allow_another().await {
+        retry(|| async {
             let Loaded { summary: run, head, state } = self.load(access).await?;
             check_idle(&run)?;
             let is_stored = match steering.clone() {
@@ -73,11 +72,9 @@ impl Engine {
                     true
                 }
             };
-            if is_stored {
-                return Ok(());
-            }
-        }
-        Err(contended())
+            Ok(is_stored.then_some(()))
+        })
+        .await
     }
 
     async fn add_decision(

@@ -14,7 +14,7 @@ use super::{EARLIER_PROTECTED, replay::Migrated, unconfirmed};
 use crate::{
     Engine,
     holds::{Handover, Onward},
-    load::Found,
+    load::Loaded,
 };
 
 impl Engine {
@@ -26,8 +26,9 @@ impl Engine {
     ) -> Result<Option<Intervened>> {
         let verdict =
             |outcome, reasons| Some(Intervened { reasons, ..Intervened::new(access.run, outcome) });
-        let run = self.find(access).await?;
-        if let Some(why) = obstacle(&run, *version) {
+        let run = self.load(access).await?;
+        let is_withdrawn = self.is_in_withdrawn_subgraph(access.tenant(), &run.state).await?;
+        if let Some(why) = obstacle(&run, is_withdrawn, *version) {
             return Ok(verdict(InterventionOutcome::Refused, vec![why.into()]));
         }
         let program = self.library.program(access.tenant(), *version).await?;
@@ -76,7 +77,11 @@ impl Engine {
     }
 }
 
-fn obstacle(run: &Found, target: VersionId) -> Option<&'static str> {
+fn obstacle(
+    run: &Loaded,
+    is_in_withdrawn_subgraph: bool,
+    target: VersionId,
+) -> Option<&'static str> {
     Some(match run.summary {
         RunSummaryRow { attempt: None, .. } => "The run has ended.",
         RunSummaryRow { version, .. } if version == target => "The run is on this version already.",
@@ -86,7 +91,7 @@ fn obstacle(run: &Found, target: VersionId) -> Option<&'static str> {
         RunSummaryRow { lock_state: Some(_), .. } => {
             "The outcome of the run's last step is unknown. Recover the run first."
         }
-        _ if run.is_in_withdrawn_subgraph => {
+        _ if is_in_withdrawn_subgraph => {
             "The run is in a subgraph whose version is withdrawn. Recover the run first."
         }
         _ if run.summary.is_locked() || run.state.is_on_lock() => {

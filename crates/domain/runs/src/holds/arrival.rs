@@ -1,6 +1,6 @@
 //! Opening a hold in the commit of the turn that came to it.
 
-use clew_protocol::{Actor, Problem, Result, RunAccess, links, to_store};
+use clew_protocol::{Actor, Result, RunAccess, links, to_store};
 use clew_store::{NewApproval, NewHold};
 use clew_workflow::{Awaited, Hold, Next, Outcome, Workflow};
 

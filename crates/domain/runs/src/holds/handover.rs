@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use clew_protocol::{Code, EntryKind, Intervened, InterventionOutcome, Problem, Result, RunAccess};
+use clew_protocol::{Code, EntryKind, Intervened, InterventionOutcome, Result, RunAccess};
 use clew_store::{Alongside, HoldChanges, RunWrite};
 use clew_workflow::{NotesSeen, Outcome, RunState, Turn};
 
@@ -84,7 +84,7 @@ impl Engine {
 
     /// Takes the empty step that the run rests on, unless its agent has.
     async fn resume(self: &Arc<Self>, access: RunAccess, rested_at: i64) -> Result<()> {
-        let run = self.find(access).await?;
+        let run = self.load(access).await?;
         if run.head.row_version == rested_at {
             let write =
                 run.head.superseded(access, EntryKind::Resume, run.state.node_id(), b"{}".into());

@@ -14,7 +14,6 @@ use clew_protocol::{
     Actor, Code, EntryKind, Intervened, Intervention, InterventionOutcome, Problem, Result,
     RunAccess, stored, to_store,
 };
-use clew_runtime::Tries;
 use clew_store::{Alongside, HoldChanges, HoldRow};
 use clew_workflow::{Awaited, Ending, Release, Signal};
 use serde_json::Value;
@@ -23,13 +22,13 @@ pub(crate) use self::handover::{Handover, Onward};
 use crate::{
     Engine,
     amend::{amendment, store_state},
-    load::Found,
-    refusals::{check_idle, contended},
+    load::Loaded,
+    refusals::{check_idle, retry},
 };
 
 /// A run that still waits at the visit that was asked for.
 struct Held {
-    run: Found,
+    run: Loaded,
     hold: HoldRow,
     awaited: Awaited,
 }
@@ -40,9 +39,8 @@ impl Engine {
         access: RunAccess,
         intervention: Intervention,
     ) -> Result<Intervened> {
-        let mut tries = Tries::default();
-        while tries.allow_another().await {
-            let done = match &intervention {
+        retry(|| async {
+            Ok(match &intervention {
                 Intervention::Decide(decision) => self.decide(access, decision).await?,
                 Intervention::Attest { visit, passed, details } => {
                     self.attest(access, *visit, *passed, details).await?
@@ -55,18 +53,15 @@ impl Engine {
                 Intervention::Fork { step, confirmed } => {
                     self.fork(access, *step, confirmed).await?
                 }
-            };
-            if let Some(done) = done {
-                return Ok(done);
-            }
-        }
-        Err(contended())
+            })
+        })
+        .await
     }
 
     /// `None` if the run is not at that visit. The hold is read after the run, so whatever has
     /// happened to it in between makes a write from here lose.
     async fn held(&self, access: RunAccess, visit: i64) -> Result<Option<Held>> {
-        let run = self.find(access).await?;
+        let run = self.load(access).await?;
         let hold = self.store.tenant(access.tenant()).await?.hold(access.run, None).await?;
         let is_there = run.head.attempt.is_some_and(|attempt| attempt.sequence() == visit);
         let Some(hold) = hold.filter(|hold| is_there && hold.visit == visit) else {
@@ -91,7 +86,7 @@ impl Engine {
     async fn release(
         self: &Arc<Self>,
         access: RunAccess,
-        mut run: Found,
+        mut run: Loaded,
         kind: EntryKind,
         release: Release,
         holds: HoldChanges,
@@ -104,7 +99,7 @@ impl Engine {
     async fn end_hold(
         self: &Arc<Self>,
         access: RunAccess,
-        Found { summary, head, state, is_in_withdrawn_subgraph }: Found,
+        Loaded { summary, head, state }: Loaded,
         (kind, input): (EntryKind, Vec<u8>),
         result: Ending,
         holds: HoldChanges,
@@ -112,7 +107,9 @@ impl Engine {
         let write =
             head.superseded(access, kind, summary.node_id.as_deref().unwrap_or_default(), input);
         let close = serde_json::json!(result).as_str().map(Into::into);
-        let is_stopped = summary.is_locked() || summary.is_withdrawn || is_in_withdrawn_subgraph;
+        let is_stopped = summary.is_locked()
+            || summary.is_withdrawn
+            || self.is_in_withdrawn_subgraph(access.tenant(), &state).await?;
         let onward = if is_stopped { Onward::Not } else { Onward::WithEffects };
         let (holds, notes) = (HoldChanges { close, ..holds }, Default::default());
         self.hand_over(Handover { access, head, write, state, holds, onward, notes }).await
@@ -142,7 +139,7 @@ impl Engine {
         access: RunAccess,
         signal: Signal,
     ) -> Result<Option<Intervened>> {
-        let mut run = self.find(access).await?;
+        let mut run = self.load(access).await?;
         check_idle(&run.summary)?;
         let input = to_store(&signal)?;
         if run.state.signal(signal).map_err(Problem::invalid)? {

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use clew_protocol::{Actor, EntryKind, Intervened, Problem, Result, RunAccess, TenantId};
+use clew_protocol::{Actor, EntryKind, Intervened, Result, RunAccess, TenantId};
 use clew_runtime::{Tries, offload};
 use clew_store::{HoldChanges, Visit};
 use clew_workflow::{Awaited, Ending, Release};

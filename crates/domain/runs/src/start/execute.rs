@@ -5,9 +5,9 @@ use std::sync::Arc;
 use clew_library::Reference;
 use clew_protocol::{
     Actor, Audience, Code, EntryKind, Execute, Problem, Result, RunAccess, Shown, StartAttemptId,
-    StartRefusal, Wording, WorkflowId, excerpt, to_store,
+    StartRefusal, Wording, WorkflowId, excerpt, stored, to_store,
 };
-use clew_runtime::{Tries, is_large};
+use clew_runtime::is_large;
 use clew_store::{
     AuditKind, Initiator, KnowledgeState, Premise, PreparedStart, RunWrite, StartState, TenantTx,
     WorkflowKey,
@@ -16,8 +16,7 @@ use clew_workflow::{Launch, RunState, Turn, Workflow};
 
 use super::StartRequest;
 use crate::{
-    Engine, attempt_lock::LockEnd, receipt::start_refusal, refusals::contended, run::Head,
-    turn::Call,
+    Engine, attempt_lock::LockEnd, receipt::start_refusal, refusals::retry, run::Head, turn::Call,
 };
 
 struct Start {
@@ -49,11 +48,10 @@ impl Engine {
         audience: &Audience,
         id: StartAttemptId,
     ) -> Result<Shown> {
-        let mut tries = Tries::default();
-        while tries.allow_another().await {
+        retry(|| async {
             let mut tenant = self.store.tenant(actor.tenant).await?;
             let state = tenant.start_state(actor.user, id).await?;
-            let answer = match state.ok_or_else(Problem::start_attempt_invalid)? {
+            Ok(match state.ok_or_else(Problem::start_attempt_invalid)? {
                 StartState::Answered(run, entry) => {
                     drop(tenant);
                     Some(Shown::Step(
@@ -92,12 +90,9 @@ impl Engine {
                     let message = "This start was interrupted, and its run has since been ended or recovered.";
                     return Err(Problem::new(Code::AttemptStale, message));
                 }
-            };
-            if let Some(answer) = answer {
-                return Ok(answer);
-            }
-        }
-        Err(contended())
+            })
+        })
+        .await
     }
 
     /// `None` if the attempt has to be read again.

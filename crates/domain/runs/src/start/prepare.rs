@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use clew_library::{Reference, find_playbook};
-use clew_protocol::{Actor, Code, ExecutionId, Prepare, Prepared, Problem, Result, StartAttemptId};
+use clew_protocol::{
+    Actor, Code, ExecutionId, Prepare, Prepared, Problem, Result, StartAttemptId, to_store,
+};
 use clew_runtime::offload;
 use clew_store::{Premise, PreparedStart};
 use clew_workflow::{Parts, Program};

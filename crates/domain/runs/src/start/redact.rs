@@ -1,6 +1,6 @@
 //! `redactAnswers`, for what a run is started with.
 
-use clew_protocol::{Actor, Problem, Result, TaskScope, stored, to_store};
+use clew_protocol::{Actor, Result, TaskScope, stored, to_store};
 use clew_runtime::offload;
 use serde_json::{Map, Value};
 

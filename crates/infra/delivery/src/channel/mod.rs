@@ -9,7 +9,7 @@ mod webhook;
 
 use std::sync::Arc;
 
-use clew_protocol::{Problem, Result, TenantId, UserId};
+use clew_protocol::{Result, TenantId, UserId};
 use clew_runtime::Sensitive;
 use clew_store::ChannelRow;
 use futures_util::future::join_all;

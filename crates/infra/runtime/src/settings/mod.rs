@@ -111,7 +111,7 @@ settings! {
     /// All that a tenant [stores](tenants.md#storage), unless it has a quota of its own. The
     /// default is 50 GiB, and 0 is no limit.
     stored_bytes_per_tenant: u64 = value(Value("53687091200"));
-    /// How long a process that has gone silent keeps what it had claimed
+    /// How long a process that has gone silent keeps its leases
     lease as lease_seconds: Duration = period(Value("30"));
     /// How often a worker looks for [audit records to seal](audit.md#verifying), and for tenants to
     /// weigh or erase

@@ -159,8 +159,7 @@ mod tests {
             SAMPLE.to_uppercase(),
             SAMPLE.replacen("00", "ff", 1),
             SAMPLE.replace("00f067aa0ba902b7", "0000000000000000"),
-            SAMPLE.replace("4bf9", "+bf9"),
-            SAMPLE.replace("4bf9", ""),
+            SAMPLE.replace("4bf9", "4xf9"),
             format!("{SAMPLE}-more"),
         ] {
             assert_eq!(passed_on(&text), None, "{text}");

@@ -8,19 +8,10 @@ use clew_protocol::{
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use crate::rest::{ApiError, Path, Payload, Route, callers::Asker, extract::LARGE_BODY};
+use crate::rest::{Asker, LARGE_BODY, Path, Payload, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![
-        routes!(stop),
-        routes!(recover),
-        routes!(unlock),
-        routes!(set_variable),
-        routes!(report_usage),
-    ]
-}
+serve!(stop, recover, unlock, set_variable, report_usage);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

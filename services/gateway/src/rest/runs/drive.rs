@@ -1,8 +1,6 @@
 //! Starting a run, and answering its steps.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use clew_identity::action::DriveRuns;
 use clew_protocol::{
     AgentProfile, AttemptId, Audience, CurrentStep, Execute, ExecutionId, Prepare, Prepared,
@@ -11,20 +9,13 @@ use clew_protocol::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::{
-    Gateway, ignored,
-    rest::{
-        ApiError, Path, Payload, Route,
-        callers::{Allowed, Asker},
-        extract::{LARGE_BODY, Whole},
-    },
+    ignored,
+    rest::{Allowed, ApiError, Asker, LARGE_BODY, Path, Payload, Whole, error::Answered},
 };
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(prepare), routes!(execute), routes!(current_step), routes!(answer)]
-}
+serve!(prepare, execute, current_step, answer);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -6,7 +6,6 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    extract::State,
     http::{HeaderName, header::CACHE_CONTROL, request::Parts},
     response::{
         IntoResponse, Sse,
@@ -20,14 +19,10 @@ use clew_runtime::Place;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::sleep;
-use utoipa_axum::routes;
 
 use crate::{
     Gateway,
-    rest::{
-        ApiError, Path, Route,
-        callers::{Allowed, Asker},
-    },
+    rest::{Allowed, ApiError, Asker, Path},
 };
 
 const ENTRIES_PER_LOOK: u32 = 100;
@@ -37,9 +32,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Or nginx would hold events back.
 const NO_BUFFERING: (HeaderName, &str) = (HeaderName::from_static("x-accel-buffering"), "no");
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(events)]
-}
+serve!(events);
 
 /// Follow a run
 ///

@@ -1,8 +1,6 @@
 //! Listing and reading the caller's runs.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State};
+use axum::Json;
 use clew_identity::action::ReadRuns;
 use clew_protocol::{
     Diagnose, Diagnosis, DisplayStatus, ExecutionId, Follow, HistoryEntry, Inspect, ListRuns,
@@ -10,19 +8,10 @@ use clew_protocol::{
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use crate::{
-    Gateway,
-    rest::{
-        ApiError, Page, PageQuery, Paging, Path, Query, Route,
-        callers::{Allowed, Asker},
-    },
-};
+use crate::rest::{Allowed, Asker, Page, PageQuery, Paging, Path, Query, error::Answered};
 
-pub(super) fn routes() -> Vec<Route> {
-    vec![routes!(list), routes!(get), routes!(history), routes!(diagnose)]
-}
+serve!(list, get, history, diagnose);
 
 #[derive(Deserialize, IntoParams)]
 struct Filter {

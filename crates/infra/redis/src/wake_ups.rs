@@ -17,7 +17,7 @@ impl Redis {
     }
 
     /// Runs that are worth reading again. Any may be missed, so a waiter polls as well.
-    pub fn moves(&self) -> broadcast::Receiver<ExecutionId> {
+    pub fn wake_ups(&self) -> broadcast::Receiver<ExecutionId> {
         self.link.releases()
     }
 }
