@@ -1,4 +1,4 @@
-# One image with all four programs. From the repository's root:
+# One image with the program, under all four names. From the repository's root:
 #   docker build --file deploy/Dockerfile --tag clew:0.1.0 .
 
 FROM rust:1.95-slim-bookworm AS build
@@ -6,9 +6,9 @@ WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target \
-    cargo build --release --locked -p clew -p clew-gateway -p clew-engine -p clew-worker \
-    && cd target/release \
-    && install -D --strip --target-directory /programs clew clew-gateway clew-engine clew-worker
+    cargo build --release --locked -p clew \
+    && install -D --strip target/release/clew /programs/clew \
+    && for service in gateway engine worker; do ln -s clew "/programs/clew-$service"; done
 
 FROM debian:bookworm-slim
 RUN apt-get update \
