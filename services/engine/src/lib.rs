@@ -42,7 +42,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Also starts the engine's timers.
 pub fn service(engine: Arc<Engine>) -> EngineClient {
+    tokio::spawn(Arc::clone(&engine).keep_time());
     EngineClient::new(service_fn(move |request| -> Answer {
         let engine = Arc::clone(&engine);
         match request {

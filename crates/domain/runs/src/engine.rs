@@ -38,7 +38,6 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Also begins to fire the timers of runs that wait, until it is [drained](Self::drain).
     pub fn open(
         settings: &Settings,
         store: Store,
@@ -46,7 +45,7 @@ impl Engine {
         knowledge: Knowledge,
         courier: Courier,
     ) -> anyhow::Result<Arc<Self>> {
-        let engine = Arc::new(Self {
+        Ok(Arc::new(Self {
             privacy: Privacy::new(settings, store.clone()),
             redis: Redis::open(settings)?,
             store,
@@ -62,9 +61,7 @@ impl Engine {
             polls: Polls::new(),
             note_writers: NoteWriters::new(),
             stopping: CancellationToken::new(),
-        });
-        engine.tasks.spawn(Arc::clone(&engine).keep_time());
-        Ok(engine)
+        }))
     }
 
     /// Waits for the turns that hold an attempt's lock, whose callers may have gone. Cutting one off

@@ -29,8 +29,9 @@ const BUSY_FROM: usize = 16;
 const IN_ALL: usize = 128;
 
 impl Engine {
-    /// Works until the engine stops, then finishes what it has.
-    pub(crate) async fn keep_time(self: Arc<Self>) {
+    /// Fires timers until the engine is [drained](Self::drain), which waits for those in hand.
+    pub async fn keep_time(self: Arc<Self>) {
+        let _busy = self.tasks.token();
         let (mut tasks, mut tenants) = (JoinSet::new(), HashMap::<Id, TenantId>::new());
         let mut was_failing = false;
         while !self.stopping.is_cancelled() {
