@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use crate::{
     definition::{Action, Digest, EXPIRED, Graph, HoldKind, Ids, Node, Workflow},
-    flow::{Flow, Read, Reads},
+    flow::{Flow, Read, Reads, written_by},
     guard::Guard,
-    validate::written_by,
 };
 
 /// Variables that a subgraph hands to its caller.

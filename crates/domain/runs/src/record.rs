@@ -41,7 +41,7 @@ impl Record {
         let (sequence, now) = (before.row_version + 1, Timestamp::now());
         let is_paused = !matches!(outcome.next, Next::Completed);
         let attempt = is_paused.then(|| AttemptId::presented_at(sequence));
-        let nudges = briefing.as_mut().map(|it| it.conclude(&mut outcome, sequence, now));
+        let nudges = briefing.as_mut().map(|it| it.conclude(&outcome, sequence, now));
         let errors = logged_errors(&outcome, now);
 
         write.position = RunPosition {

@@ -124,6 +124,6 @@ impl TenantTx {
             only as _,
             at_most,
         );
-        Ok(self.execute(revived).await?)
+        self.execute(revived).await
     }
 }

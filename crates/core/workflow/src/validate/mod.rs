@@ -8,12 +8,11 @@ mod names;
 mod nodes;
 mod outline;
 mod schemas;
-mod texts;
+pub(crate) mod texts;
 mod usage;
 
 use serde_json::Value;
 
-pub(crate) use crate::flow::{texts, written_by};
 use crate::{
     definition::Workflow,
     fault::{Place, Report},

@@ -45,7 +45,7 @@ impl Briefing {
     /// Takes note of the turn, which will be the history entry `sequence`.
     pub(crate) fn conclude(
         &mut self,
-        outcome: &mut Outcome,
+        outcome: &Outcome,
         sequence: i64,
         now: Timestamp,
     ) -> Vec<Nudge> {
