@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::support::{
     ALLOW_LOOPBACK, Receiver, assert_contains, call,
-    workflows::{ask, of, text},
+    workflows::{self, ask, of, text},
 };
 
 fn approval(subject: &str) -> Value {
@@ -119,4 +119,20 @@ async fn a_known_secret_is_hidden_wherever_it_is_repeated() {
     assert_lacks(&admin.get("/runs?search=plumtree").await.text, &[first.run()]);
     let export = export(&server, "acme").await;
     assert_eq!(secrets.iter().find(|secret| export.contains(**secret)), None);
+}
+
+#[tokio::test]
+async fn an_export_finds_a_secret_on_a_line_of_its_own_in_json_of_any_size() {
+    let server = Server::start().await;
+    let agent = server.owner_of("acme").await.token(&["runs", "workflows", "admin"]).await;
+    push(&agent, "", "policy.yaml", "secretPatterns: ['\\bCORP-[0-9]{8}\\b']\n").await;
+    agent.call("notes", json!({"action": "save", "key": "k", "value": "a\nCORP-11112222\n"})).await;
+    let nodes = [ask("work", "Go", "next"), ask("next", "{{work.text}} {{note:k}}", "end")];
+    let first = agent.run(of("Long", &nodes)).await;
+    // Its escapes take the answer and the receipt past 1 MiB.
+    let lines = format!("{}CORP-33334444\n", "y\n".repeat(400_000));
+    agent.answer(&first, text(&lines)).await;
+    let export = export(&server, "acme").await;
+    assert!(export.len() > 2_000_000, "{}", export.len());
+    assert_eq!(["11112222", "33334444"].map(|secret| export.contains(secret)), [false; 2]);
 }

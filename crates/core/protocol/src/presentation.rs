@@ -107,6 +107,9 @@ pub struct RefusedAnswer {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Trailer {
+    /// For an agent that keeps asking for the same step. No receipt has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nudge: Option<String>,
     /// The first of the run's live children, and how many there are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub children: Option<(Vec<ExecutionId>, i64)>,

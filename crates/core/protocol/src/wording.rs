@@ -99,6 +99,7 @@ fn write_refusal(f: &mut Formatter<'_>, refused: &RefusedAnswer) -> fmt::Result 
 }
 
 fn write_trailer(f: &mut Formatter<'_>, trailer: &Trailer) -> fmt::Result {
+    f.write_str(trailer.nudge.as_deref().unwrap_or_default())?;
     if let Some((children, count)) = &trailer.children {
         write!(f, "\n\n**Active Child Workflows** ({count}):")?;
         children.iter().try_for_each(|child| write!(f, "\n  - {child}"))?;

@@ -40,7 +40,7 @@ impl Engine {
         if let Wording::Verbatim { trailer, .. } = &mut content.wording {
             *trailer = None;
         }
-        self.refresh(access, attempt, &mut content.sections, provenance).await?;
+        self.refresh(access, attempt, content, provenance).await?;
         Ok(Shown::Step(presentation))
     }
 

@@ -73,7 +73,12 @@ impl Engine {
             children = Some(Box::pin(read).await?).filter(|(_, count)| *count > 0);
         }
         let teleports = workflow.teleports().map(|(id, hint)| (id.into(), hint.into())).collect();
-        Ok(Trailer { children, reminder: reminder.filter(|it| !it.is_empty()), teleports })
+        Ok(Trailer {
+            children,
+            reminder: reminder.filter(|it| !it.is_empty()),
+            teleports,
+            nudge: None,
+        })
     }
 
     async fn conclusion(&self, access: RunAccess, head: Head) -> Result<Ask> {

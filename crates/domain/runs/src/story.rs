@@ -76,6 +76,7 @@ fn entry(
     };
     let stand_in =
         screen.zip(row.node_id.as_deref()).and_then(|(screen, node)| screen.stand_in(node));
+    let presented_at = row.presented_at.filter(|_| asked.is_some());
     let (directive, given) = asked.unzip();
     let input = row.input.map(|json| {
         let screened =
@@ -94,7 +95,7 @@ fn entry(
         model: row.model,
         node_id: row.node_id,
         next_node_id: row.next_node_id,
-        elapsed_ms: row.presented_at.map(|shown| row.at.epoch_millis() - shown.epoch_millis()),
+        elapsed_ms: presented_at.map(|shown| row.at.epoch_millis() - shown.epoch_millis()),
         directive: directive.map(|directive| stand_in.unwrap_or_else(|| text(&directive))),
         // It has its owner's memory and personal knowledge in it.
         given: given.filter(|_| screen.is_none()).map(|given| text(&given)),

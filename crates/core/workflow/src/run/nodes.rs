@@ -13,11 +13,11 @@ use crate::{
     definition::{Action, Case, Directive, Node, Routing},
     expression::{EvalError, Expression},
     fault::Located,
+    flow::texts,
     limits::{Budget, Limit},
     scope::Scope,
     template::Renderer,
     text::clip,
-    validate::texts,
     variables::{Bindings, Datum, to_object},
 };
 

@@ -1,8 +1,10 @@
 //! The operator owns no run, so an export shows no secret of one.
 
+use clew_json::Json;
 use clew_privacy::{MAX_PARSED_BYTES, Privacy, Redactor};
 use clew_protocol::{ExecutionId, Problem, Result, TenantId};
 use clew_runtime::offload;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 /// The tables, by the start of their names, that hold what authors wrote or seals cover. No answer
@@ -30,7 +32,7 @@ pub(crate) async fn redact_rows(
         let mut runs: Vec<_> = rows.iter().filter_map(run).collect();
         runs.dedup();
         let searched =
-            |field| nested_json(field).or_else(|| is_large(field).then(|| field.clone()));
+            |field: &Value| if is_large(field) { Some(field.clone()) } else { nested_json(field) };
         let nested: Value = rows.iter().flat_map(Row::values).filter_map(searched).collect();
         Ok::<_, Problem>((rows, runs, nested))
     };
@@ -43,12 +45,13 @@ fn redact_row(mut row: Row, redactor: &Redactor) -> String {
     // Copies in lowercase, for searching, in which a secret might not be recognized.
     row.retain(|column, _| !column.starts_with("folded_"));
     for field in row.values_mut() {
-        let Some(nested) = nested_json(field) else {
+        // Never as text, where an escaped line break would keep a pattern from matching.
+        let Some(nested) = nested_json::<Json>(field) else {
             *field = redactor.value(field.take());
             continue;
         };
         let before = redactor.count();
-        let nested = redactor.value(nested);
+        let nested = redactor.json(nested.node());
         if redactor.count() > before {
             *field = nested.to_string().into();
         }
@@ -56,9 +59,9 @@ fn redact_row(mut row: Row, redactor: &Redactor) -> String {
     Value::Object(row).to_string()
 }
 
-/// What a column holds, if that is JSON as text. A larger one is redacted as text.
-fn nested_json(field: &Value) -> Option<Value> {
-    let text = field.as_str().filter(|_| !is_large(field))?;
+/// What a column holds, if that is JSON as text.
+fn nested_json<T: DeserializeOwned>(field: &Value) -> Option<T> {
+    let text = field.as_str()?;
     text.starts_with(['{', '[', '"']).then(|| serde_json::from_str(text).ok())?
 }
 

@@ -1,7 +1,7 @@
 //! Showing a step again, to an agent that may have lost all that it was told.
 
 use clew_briefing::Nudge;
-use clew_protocol::{AttemptId, Layer, Problem, Result, RunAccess, Section};
+use clew_protocol::{AttemptId, Content, Layer, Problem, Result, RunAccess, Section};
 
 use super::journal_of;
 use crate::{Engine, receipt::Provenance};
@@ -10,30 +10,31 @@ const POLLS_BEFORE_NUDGE: u32 = 5;
 const RETRY_AFTER_SECONDS: u32 = 30;
 
 impl Engine {
-    /// Adds to the sections of the open step the run's brief, exactly as that was first sent, and
+    /// Adds to the open step the run's brief, exactly as that was first sent, and
     /// what is new.
     pub(crate) async fn refresh(
         &self,
         access: RunAccess,
         attempt: AttemptId,
-        sections: &mut Vec<Section>,
+        content: &mut Content,
         provenance: Option<Provenance>,
     ) -> Result<()> {
         let brief_in = provenance.as_ref().and_then(|provenance| provenance.brief_in);
         if let Some(entry) = brief_in.filter(|entry| *entry != attempt.sequence()) {
             let first = self.receipt(access, entry).await?.presentation.content.sections;
-            sections.splice(..0, first.into_iter().filter(|it| it.layer == Layer::Brief));
+            content.sections.splice(..0, first.into_iter().filter(|it| it.layer == Layer::Brief));
         }
-        let mut text = self.knowledge.news(access.for_owner(), access.run).await?;
+        let text = self.knowledge.news(access.for_owner(), access.run).await?;
         if provenance.is_some()
             && self.polls.count(attempt, Nudge::Polling) == POLLS_BEFORE_NUDGE
             && let Some(nudge) = self.nudge(access, Nudge::Polling).await?
         {
-            text +=
-                &format!("\n\n## Take note\n\n{nudge}\nretryAfter: {RETRY_AFTER_SECONDS} seconds");
+            content.trailer.nudge = Some(format!(
+                "\n\n## Take note\n\n{nudge}\nretryAfter: {RETRY_AFTER_SECONDS} seconds"
+            ));
         }
         let news = Section { id: "news".into(), layer: Layer::Volatile, text };
-        sections.extend(Some(news).filter(|news| !news.text.is_empty()));
+        content.sections.extend(Some(news).filter(|news| !news.text.is_empty()));
         Ok(())
     }
 
