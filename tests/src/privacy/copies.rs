@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::support::{
     ALLOW_LOOPBACK, Receiver, assert_contains, call,
-    workflows::{self, ask, of, text},
+    workflows::{ask, of, text},
 };
 
 fn approval(subject: &str) -> Value {
