@@ -59,14 +59,23 @@ fn told(row: &PgRow, earlier: &mut HashMap<(Uuid, i64), Value>) -> Option<String
         for (name, field) in value.as_object_mut().into_iter().flatten() {
             resolve(field, &format!("{place}/{name}"), find);
         }
+        for (at, item) in value.as_array_mut().into_iter().flatten().enumerate() {
+            resolve(item, &format!("{place}/{at}"), find);
+        }
     }
 
     let run: Uuid = row.get("execution_id");
     let mut receipt: Value = serde_json::from_slice(row.get::<Option<_>, _>("receipt")?).unwrap();
-    resolve(&mut receipt, "", &|entry, place| {
-        earlier[&(run, entry)].pointer(place).unwrap().clone()
-    });
-    earlier.insert((run, row.get("sequence")), receipt.clone());
+    // With the commit's guard taken out, a text may not be where its engine thinks. The checker
+    // then finds a receipt that is not what the agent was told.
+    let find = |entry, place: &str| {
+        let text =
+            earlier.get(&(run, entry)).and_then(|it| it.pointer(place)).and_then(Value::as_str);
+        json!(text.unwrap_or("a text that is lost"))
+    };
+    let stored = receipt.clone();
+    resolve(&mut receipt, "", &find);
+    earlier.insert((run, row.get("sequence")), stored);
     let attempt = |id: Uuid| json!({"id": id, "node_id": "", "outcome": "accepted", "errors": []});
     let open = row.get::<Option<_>, _>("next_attempt_id").map(attempt);
     let step = json!({"run": run, "open": open, "content": receipt});
