@@ -5,7 +5,10 @@ use std::fmt;
 use clew_json::{Bounds, Json, Node, ReadError};
 use clew_protocol::{Code, Problem, Result, excerpt};
 use clew_runtime::MAX_JSON_VALUES;
-use serde::de::{DeserializeOwned, Deserializer, IgnoredAny};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, Deserializer, IgnoredAny},
+};
 use serde_json::Value;
 
 pub const MAX_DEPTH: usize = 64;
@@ -99,6 +102,20 @@ fn too_many_values() -> Problem {
          array and object. Keep bulk data in a file, and send its path."
     );
     Problem::new(Code::LimitExceeded, message)
+}
+
+/// How every answer about a workflow opens.
+#[derive(Serialize)]
+pub struct Success<T> {
+    success: bool,
+    #[serde(flatten)]
+    answer: T,
+}
+
+impl<T> Success<T> {
+    pub fn of(answer: T) -> Self {
+        Self { success: true, answer }
+    }
 }
 
 #[cfg(test)]

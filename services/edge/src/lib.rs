@@ -1,8 +1,11 @@
 //! What the gateway and the console share: the use cases, and admitting and reading a request.
 
+pub mod auth;
 pub mod body;
 pub mod channels;
+pub mod cors;
 pub mod download;
+pub mod ignored;
 pub mod json;
 mod limiter;
 pub mod refusals;

@@ -1,20 +1,13 @@
-//! The public listener: MCP, OAuth and REST as thin adapters over the use cases, with the console mounted.
+//! The public listener: OAuth and REST as thin adapters over the use cases, with MCP and the console
+//! mounted.
 
-mod auth;
-mod cors;
-mod ignored;
 mod links;
-mod mcp;
 mod oauth;
-mod observe;
 mod program;
 mod rest;
 mod state;
-mod tools;
-mod waiters;
 
-pub use self::{
-    program::{PROGRAM, route_table, run},
-    state::Gateway,
-    tools::CATALOG_REVISION,
-};
+pub use clew_mcp::CATALOG_REVISION;
+
+pub use self::program::{PROGRAM, route_table, router, run};
+use self::state::Gateway;

@@ -12,14 +12,15 @@ use axum::{
     middleware::Next,
     response::{AppendHeaders, IntoResponse, Response},
 };
-use clew_edge::body;
+use clew_edge::{
+    auth::{MCP_METADATA, REST_METADATA},
+    body, cors,
+};
 use clew_oauth::{Fault, OAuthError, Params, Resource, path};
 use clew_protocol::Problem;
 
-use crate::{Gateway, cors, state::Routes};
+use crate::{Gateway, state::Routes};
 
-pub(crate) const MCP_METADATA: &str = "/.well-known/oauth-protected-resource/mcp";
-pub(crate) const REST_METADATA: &str = "/.well-known/oauth-protected-resource/api/v1";
 const MAX_BODY_BYTES: usize = 32 * 1024;
 const THROTTLE_SECONDS: u64 = 60;
 

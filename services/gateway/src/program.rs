@@ -10,7 +10,7 @@ use clew_library::Library;
 use clew_runtime::{Args, Process, Program};
 use clew_store::Store;
 
-use crate::{Gateway, links, mcp, oauth, observe, rest, state::Routes};
+use crate::{Gateway, links, oauth, rest};
 
 pub const PROGRAM: Program = Program {
     name: "clew-gateway",
@@ -31,33 +31,30 @@ pub async fn run(args: Args, catalog_revision: i32) -> anyhow::Result<()> {
         Edge::open(settings, &store, library, knowledge, courier, engines.clone())
     });
     let Some((store, edge)) = opened.await? else { return Ok(()) };
-    let routes = Gateway::new(&process, store.clone(), edge, catalog_revision).into_router();
+    let routes = router(&process, store.clone(), edge, catalog_revision);
     clew_runtime::announce(process.address);
     process.serve(store, routes, async |_| {}).await;
     Ok(())
 }
 
-impl Gateway {
-    pub fn into_router(self) -> Router {
-        let gateway = Arc::new(self);
-        let admit = middleware::from_fn_with_state(Arc::clone(&gateway), rest::admit);
-        let for_programs = middleware::from_fn_with_state(Arc::clone(&gateway), oauth::frame);
-        routes()
-            .router
-            .merge(oauth::routes().router.layer(for_programs))
-            .merge(clew_console::router(Arc::clone(&gateway.edge), rest::document))
-            .nest("/api/v1", rest::routes().route_layer(admit))
-            .fallback(rest::no_such_route)
-            .layer(middleware::from_fn(observe::request))
-            .with_state(gateway)
-    }
-}
-
-fn routes() -> Routes {
-    links::routes(Routes::default()).post("/mcp", mcp::serve).options("/mcp", mcp::preflight)
+pub fn router(process: &Process, store: Store, edge: Edge, catalog_revision: i32) -> Router {
+    let edge = Arc::new(edge);
+    let gateway = Arc::new(Gateway::new(process, Arc::clone(&edge)));
+    let admit = middleware::from_fn_with_state(Arc::clone(&gateway), rest::admit);
+    let for_programs = middleware::from_fn_with_state(Arc::clone(&gateway), oauth::frame);
+    let routes = links::routes()
+        .router
+        .merge(oauth::routes().router.layer(for_programs))
+        .merge(clew_console::router(Arc::clone(&edge), rest::document))
+        .nest("/api/v1", rest::routes().route_layer(admit))
+        .fallback(rest::no_such_route)
+        .with_state(gateway)
+        .merge(clew_mcp::router(process, store, edge, catalog_revision));
+    clew_runtime::observe(routes)
 }
 
 /// Every route that the OpenAPI document does not list.
 pub fn route_table() -> Vec<(Method, &'static str)> {
-    [routes().table, oauth::routes().table, clew_console::routes(rest::document).table].concat()
+    let console = clew_console::routes(rest::document).table;
+    [links::routes().table, clew_mcp::routes().table, oauth::routes().table, console].concat()
 }

@@ -15,8 +15,10 @@
 //! ```
 
 mod convert;
+pub mod js;
 mod layout;
 mod node;
+mod numeric;
 mod pack;
 mod read;
 #[cfg(test)]
@@ -26,6 +28,7 @@ mod write;
 use std::{fmt, ops::Range, sync::Arc};
 
 pub use node::{Array, Fields, Items, Node, Number, Object};
+pub use numeric::Numeric;
 pub use read::{Bounds, ReadError};
 pub use write::to_bytes;
 

@@ -1,13 +1,11 @@
 //! Conditions: comparisons of variables and literals, joined by `and`, `or` and `not`.
 
-use clew_json::{Json, Node};
+use clew_json::{Json, Node, Numeric, js};
 use indexmap::IndexMap;
 
 use crate::{
     fault::Located,
-    json,
     limits::{Budget, Limit},
-    number::Numeric,
     path::Path,
     scope::Scope,
 };
@@ -143,7 +141,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
                 value
             }
         };
-        self.budget.operate(value.map_or(0, json::size))?;
+        self.budget.operate(value.map_or(0, js::size))?;
         Ok(value)
     }
 }
@@ -169,7 +167,7 @@ impl Comparison {
                     && (!right.is_null() || asks_for_null())
             }
             Self::Gt | Self::Gte | Self::Lt | Self::Lte => {
-                json::is_numeric(left) && json::is_numeric(right)
+                js::is_numeric(left) && js::is_numeric(right)
             }
         }
     }
@@ -181,7 +179,7 @@ impl Comparison {
         left: Option<Node<'_>>,
         right: Option<Node<'_>>,
     ) -> bool {
-        let number = |side: Option<Node<'_>>| side.map_or(Numeric::NAN, json::to_number);
+        let number = |side: Option<Node<'_>>| side.map_or(Numeric::NAN, js::to_number);
         let strictly_equal = |left, right| strictly_equal(operands, left, right);
         match self {
             Self::Eq => strictly_equal(left, right),
@@ -208,7 +206,7 @@ fn strictly_equal(
     right: Option<Node<'_>>,
 ) -> bool {
     match (left, right) {
-        (Some(a), Some(b)) if a.is_scalar() => json::equal(a, b),
+        (Some(a), Some(b)) if a.is_scalar() => js::equal(a, b),
         (Some(a), Some(b)) => {
             // Two variables may share their memory until the run is stored, and are two all the same.
             let [one, other] = operands.each_ref().map(|it| it.path().map(|path| path.root()));

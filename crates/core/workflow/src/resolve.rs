@@ -1,9 +1,8 @@
 //! Finding the value that a path names.
 
-use clew_json::Node;
+use clew_json::{Node, js};
 
 use crate::{
-    json,
     path::{Dialect, Miss, Path, Step, parse_index},
     scope::Scope,
 };
@@ -26,7 +25,7 @@ impl Path {
     pub(crate) fn index_from(&self, value: Node<'_>) -> Option<usize> {
         match value {
             Node::String(digits) if self.dialect != Dialect::Expression => parse_index(digits),
-            _ => json::as_index(value),
+            _ => js::as_index(value),
         }
     }
 

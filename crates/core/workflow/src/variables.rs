@@ -2,11 +2,11 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use clew_json::{Json, Node};
+use clew_json::{Json, Node, js};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use crate::{json, template::Template};
+use crate::template::Template;
 
 /// An immutable value that knows its size and its origin.
 #[derive(Debug)]
@@ -62,7 +62,7 @@ impl Datum {
     }
 
     fn plain(value: Json) -> Self {
-        Self { size: json::size(value.node()), template: None, left_over: None, value }
+        Self { size: js::size(value.node()), template: None, left_over: None, value }
     }
 
     pub(crate) fn node(&self) -> Node<'_> {

@@ -58,7 +58,7 @@ impl Identity {
         tenant.accept_catalog(principal.actor.credential, revision).await?;
         tenant.commit().await?;
         if let Proof::Bearer(bearer) = &principal.proof {
-            self.credentials.invalidate(&bearer.hash);
+            self.credentials.remove(&bearer.hash);
         }
         Ok(())
     }

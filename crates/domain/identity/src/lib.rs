@@ -20,9 +20,9 @@ use std::{
 };
 
 use clew_protocol::TenantId;
+use clew_runtime::{Cache, Expiry};
 use clew_store::Store;
 use jsonwebtoken::DecodingKey;
-use moka::sync::Cache;
 use tokio::sync::Semaphore;
 
 pub use access_token::{ACCESS_TOKEN_ALGORITHM, ACCESS_TOKEN_TYPE};
@@ -41,8 +41,8 @@ use crate::secret::SecretHash;
 
 /// The longest that another process goes on honouring a credential after it is revoked.
 const CREDENTIAL_TTL: Duration = Duration::from_secs(2);
-const CACHED_CREDENTIALS: u64 = 50_000;
-const CACHED_KEYS: u64 = 1_000;
+const CACHED_CREDENTIALS: usize = 50_000;
+const CACHED_KEYS: usize = 1_000;
 /// Callers who are not yet known belong to no tenant, so their queue has a bound of its own.
 const MAX_LOOK_UPS: usize = 1_024;
 
@@ -65,12 +65,9 @@ impl Identity {
         Self {
             store,
             operator: operator_token.map(SecretHash::of),
-            credentials: Cache::builder()
-                .max_capacity(CACHED_CREDENTIALS)
-                .time_to_live(CREDENTIAL_TTL)
-                .build(),
-            changes: Cache::builder().time_to_live(2 * CREDENTIAL_TTL).build(),
-            public_keys: Cache::new(CACHED_KEYS),
+            credentials: Cache::new(CACHED_CREDENTIALS, Expiry::AfterWrite(CREDENTIAL_TTL)),
+            changes: Cache::new(usize::MAX, Expiry::AfterWrite(2 * CREDENTIAL_TTL)),
+            public_keys: Cache::new(CACHED_KEYS, Expiry::Never),
             look_ups: Arc::new(Semaphore::new(MAX_LOOK_UPS)),
         }
     }

@@ -14,9 +14,8 @@ use clew_privacy::{Privacy, Redactor};
 use clew_protocol::{
     Actor, ExecutionId, Problem, Result, TaskIdentity, TenantId, VersionId, stored,
 };
-use clew_runtime::offload;
+use clew_runtime::{Cache, Expiry, offload};
 use clew_store::{Store, Text, fold};
-use moka::sync::Cache;
 
 pub use clew_store::{LineFilter, RunLine};
 
@@ -25,7 +24,7 @@ pub use self::{
     trail::Trail,
 };
 
-const CACHED_NODES: u64 = 20_000;
+const CACHED_NODES: usize = 20_000;
 
 pub struct Insight {
     store: Store,
@@ -85,9 +84,7 @@ impl Seen {
 
 impl Insight {
     pub fn new(store: Store, privacy: Privacy) -> Self {
-        let weigh = |_: &_, it: &Arc<Diagram>| it.graph.nodes.len().try_into().unwrap_or(u32::MAX);
-        let diagrams = Cache::builder().max_capacity(CACHED_NODES).weigher(weigh).build();
-        Self { store, privacy, diagrams }
+        Self { store, privacy, diagrams: Cache::new(CACHED_NODES, Expiry::Never) }
     }
 
     /// Newest first.
@@ -150,7 +147,7 @@ impl Insight {
             Ok::<_, Problem>(Arc::new(Diagram { layout: graph.layout(), graph }))
         };
         let diagram = offload(draw).await??;
-        self.diagrams.insert(version, Arc::clone(&diagram));
+        self.diagrams.insert_weighing(version, Arc::clone(&diagram), diagram.graph.nodes.len());
         Ok(diagram)
     }
 }

@@ -7,13 +7,12 @@ use std::{
 
 use clew_briefing::{Entry, Memory, Shelf};
 use clew_protocol::{TenantId, UserId};
-use clew_runtime::{Sensitive, Settings};
-use moka::{policy::EvictionPolicy, sync::Cache};
+use clew_runtime::{Cache, Expiry, Sensitive, Settings};
 use tokio::sync::OnceCell;
 
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(10 * 60);
 
-const MAX_CACHED: u64 = 10_000;
+const MAX_CACHED: usize = 10_000;
 
 type Key = (TenantId, UserId, String);
 
@@ -22,13 +21,15 @@ pub(crate) struct Memories(pub(crate) Cache<Key, (Arc<Memory>, Instant)>);
 
 impl Memories {
     pub(crate) fn new() -> Self {
-        Self(Cache::builder().max_capacity(MAX_CACHED).time_to_live(FORGOTTEN_AFTER).build())
+        Self(Cache::new(MAX_CACHED, Expiry::AfterWrite(FORGOTTEN_AFTER)))
     }
 }
 
-const CACHE_BYTES: u64 = 256 * 1024 * 1024;
+const CACHE_BYTES: usize = 256 * 1024 * 1024;
 
 const CACHE_IDLE: Duration = Duration::from_secs(30 * 60);
+
+pub(crate) const OVERHEAD_BYTES: usize = 1024;
 
 pub(crate) type Slot = Arc<OnceCell<Arc<Shelf>>>;
 
@@ -43,19 +44,11 @@ pub(crate) struct Shelves {
 
 impl Shelves {
     pub(crate) fn new(settings: &Settings) -> Self {
-        fn cache<V: Clone + Send + Sync + 'static>(
-            bytes: fn(&V) -> usize,
-        ) -> Cache<(TenantId, i64), V> {
-            let weigh =
-                move |_: &_, value: &V| u32::try_from(bytes(value) + 1024).unwrap_or(u32::MAX);
-            let cache = Cache::builder().max_capacity(CACHE_BYTES).time_to_idle(CACHE_IDLE);
-            cache.eviction_policy(EvictionPolicy::lru()).weigher(weigh).build()
-        }
         let secrets =
             [&settings.operator_token, &settings.service_token, &settings.encryption_keys];
         Self {
-            shelves: cache(|slot: &Slot| slot.get().map_or(0, |shelf| shelf.bytes())),
-            entries: cache(|entry: &Arc<Entry>| entry.bytes()),
+            shelves: Cache::new(CACHE_BYTES, Expiry::AfterUse(CACHE_IDLE)),
+            entries: Cache::new(CACHE_BYTES, Expiry::AfterUse(CACHE_IDLE)),
             secrets: secrets
                 .into_iter()
                 .flatten()

@@ -136,12 +136,10 @@ impl Knowledge {
         let (by, kind) = (Initiator::Member(owner), AuditKind::MemoryWrite);
         tenant.audit_detail(by, kind, owner.user.uuid(), detail).await?;
         tenant.commit().await?;
-        let cache = &self.memories.0;
-        match of_thread {
-            Some(thread) => cache.invalidate(&(owner.tenant, owner.user, thread.to_owned())),
-            None => (cache.iter().filter(|(key, _)| (key.0, key.1) == (owner.tenant, owner.user)))
-                .for_each(|(key, _)| cache.invalidate(&*key)),
-        }
+        self.memories.0.remove_if(|(tenant, user, thread)| {
+            (*tenant, *user) == (owner.tenant, owner.user)
+                && of_thread.is_none_or(|it| it == thread)
+        });
         Ok(())
     }
 }

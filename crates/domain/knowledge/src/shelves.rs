@@ -9,20 +9,20 @@ use clew_store::ShelvedRow;
 
 use crate::{
     Knowledge,
-    caches::{Shelves, Slot},
+    caches::{OVERHEAD_BYTES, Shelves, Slot},
 };
 
 impl Knowledge {
     /// Generation 0 is every tenant's empty one.
     pub async fn shelf(&self, tenant: TenantId, generation: i64) -> Result<Arc<Shelf>> {
         let (cache, key) = (&self.shelves.shelves, (tenant, generation));
-        let slot = cache.get_with(key, Slot::default);
+        let slot = cache.get_or_insert(key, Slot::default);
         if let Some(shelf) = slot.get() {
             return Ok(Arc::clone(shelf));
         }
         let shelf = Arc::clone(slot.get_or_try_init(|| self.load_shelf(tenant, generation)).await?);
         // Again, now that its weight is known.
-        cache.insert(key, slot);
+        cache.insert_weighing(key, slot, shelf.bytes() + OVERHEAD_BYTES);
         Ok(shelf)
     }
 
@@ -64,7 +64,8 @@ impl Knowledge {
             for row in rows {
                 match entry(row).map(Arc::new) {
                     Ok(entry) => {
-                        cache.insert((id, entry.id), Arc::clone(&entry));
+                        let weight = entry.bytes() + OVERHEAD_BYTES;
+cache.insert_weighing((id, entry.id), Arc::clone(&entry), weight);
                         entries.push(entry);
                     }
                     Err(item) => {

@@ -1,24 +1,23 @@
 //! Compiled workflow versions.
 
 use clew_protocol::{Problem, Result, VersionId, excerpt, stored, to_store};
+use clew_runtime::{Cache, Expiry};
 use clew_store::{Listing, fold};
 use clew_workflow::{Program, Workflow};
-use moka::sync::Cache;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 /// Counted in bytes of source, of which a compiled workflow takes a few times as many.
-const CACHED_SOURCE_BYTES: u64 = 64 * 1024 * 1024;
+const CACHED_SOURCE_BYTES: usize = 64 * 1024 * 1024;
 
 /// Keyed by version alone: a version id is only ever learnt from a row that the tenant may read.
 #[derive(Clone)]
-pub(crate) struct Programs(pub(crate) Cache<VersionId, (Program, u32)>);
+pub(crate) struct Programs(pub(crate) Cache<VersionId, Program>);
 
 impl Programs {
     pub(crate) fn new() -> Self {
-        let cache = Cache::builder().max_capacity(CACHED_SOURCE_BYTES);
-        Self(cache.weigher(|_, &(_, source_bytes)| source_bytes).build())
+        Self(Cache::new(CACHED_SOURCE_BYTES, Expiry::Never))
     }
 }
 

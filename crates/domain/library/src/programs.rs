@@ -12,7 +12,7 @@ use crate::{Library, compiled::compile};
 impl Library {
     /// The caller must hold no transaction, since this may need a connection of its own.
     pub async fn program(&self, tenant: TenantId, version: VersionId) -> Result<Program> {
-        if let Some((program, _)) = self.programs.0.get(&version) {
+        if let Some(program) = self.programs.0.get(&version) {
             return Ok(program);
         }
         let definition = self.store.tenant(tenant).await?.definition(version).await?;
@@ -26,7 +26,7 @@ impl Library {
         version: VersionId,
     ) -> Result<Program> {
         match self.programs.0.get(&version) {
-            Some((program, _)) => Ok(program),
+            Some(program) => Ok(program),
             None => self.compile_and_keep(version, tenant.definition(version).await?).await,
         }
     }
@@ -36,13 +36,13 @@ impl Library {
         version: VersionId,
         (workflow_id, source): (WorkflowId, Vec<u8>),
     ) -> Result<Program> {
-        let weight = u32::try_from(source.len()).unwrap_or(u32::MAX);
+        let weight = source.len();
         let program = Program {
             workflow_id: workflow_id.to_string().into(),
             version_id: version.to_string().into(),
             workflow: Arc::new(offload(move || compile(&source)).await??),
         };
-        self.programs.0.insert(version, (program.clone(), weight));
+        self.programs.0.insert_weighing(version, program.clone(), weight);
         Ok(program)
     }
 }

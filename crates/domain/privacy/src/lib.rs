@@ -12,9 +12,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use clew_briefing::{Item, Kind, Patterns, Source};
 use clew_json::Json;
 use clew_protocol::{ExecutionId, Problem, Result, TenantId};
-use clew_runtime::{Settings, offload};
+use clew_runtime::{Cache, Expiry, Settings, offload};
 use clew_store::{KnowledgeFilter, KnowledgePlace, Store};
-use moka::sync::Cache;
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -24,7 +23,7 @@ use self::withheld::Withheld;
 
 pub use self::screen::Screen;
 
-const CACHED_POLICIES: u64 = 256;
+const CACHED_POLICIES: usize = 256;
 /// How much of what runs were sent is searched for secrets that a template may have repeated.
 const SEARCHED_BYTES: i64 = 4 * 1024 * 1024;
 /// Parsed JSON can take thirty times the room of its text, so more than this is never parsed here.
@@ -44,7 +43,7 @@ impl Privacy {
         let lists = [&settings.operator_token, &settings.service_token, &settings.encryption_keys];
         let secrets = lists.into_iter().flatten().flat_map(|list| list.expose().split(','));
         let secrets = secrets.map(|secret| secret.trim().to_owned()).collect();
-        Self { store, secrets, patterns: Cache::new(CACHED_POLICIES) }
+        Self { store, secrets, patterns: Cache::new(CACHED_POLICIES, Expiry::Never) }
     }
 
     /// One for each run, in order, that knows that run's secrets.

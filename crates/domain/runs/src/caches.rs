@@ -13,12 +13,12 @@ use clew_library::Reference;
 use clew_protocol::{
     AttemptId, ExecutionId, RunAccess, StartAttemptId, TenantId, UserId, VersionId, WorkflowId,
 };
+use clew_runtime::{Cache, Expiry};
 use clew_store::{KnowledgeState, PreparedStart};
-use moka::sync::Cache;
 
 use crate::run::Run;
 
-const CACHE_BYTES: u64 = 64 * 1024 * 1024;
+const CACHE_BYTES: usize = 64 * 1024 * 1024;
 
 const ENTRY_OVERHEAD_BYTES: usize = 1024;
 
@@ -30,13 +30,7 @@ pub(crate) struct RunCache(Cache<(TenantId, UserId, ExecutionId), Arc<Run>>);
 
 impl RunCache {
     pub(crate) fn new() -> Self {
-        let weigh = |_: &_, run: &Arc<Run>| {
-            u32::try_from(run.state.footprint() + ENTRY_OVERHEAD_BYTES).unwrap_or(u32::MAX)
-        };
-        // The default policy favours old, much-read entries over the run that has just started.
-        let policy = moka::policy::EvictionPolicy::lru();
-        let cache = Cache::builder().max_capacity(CACHE_BYTES).eviction_policy(policy);
-        Self(cache.weigher(weigh).time_to_idle(CACHE_IDLE).build())
+        Self(Cache::new(CACHE_BYTES, Expiry::AfterUse(CACHE_IDLE)))
     }
 
     pub(crate) fn get(&self, access: RunAccess) -> Option<Arc<Run>> {
@@ -48,11 +42,12 @@ impl RunCache {
         if run.head.attempt.is_none() || run.state.is_on_lock() {
             return self.forget(access);
         }
-        self.0.insert(key(access), Arc::new(run));
+        let weight = run.state.footprint() + ENTRY_OVERHEAD_BYTES;
+        self.0.insert_weighing(key(access), Arc::new(run), weight);
     }
 
     pub(crate) fn forget(&self, access: RunAccess) {
-        self.0.invalidate(&key(access));
+        self.0.remove(&key(access));
     }
 }
 
@@ -60,11 +55,11 @@ fn key(access: RunAccess) -> (TenantId, UserId, ExecutionId) {
     (access.tenant(), access.owner, access.run)
 }
 
-const REMEMBERED_TARGETS: u64 = 10_000;
+const REMEMBERED_TARGETS: usize = 10_000;
 
-const REMEMBERED_ATTEMPT_BYTES: u64 = 8 * 1024 * 1024;
+const REMEMBERED_ATTEMPT_BYTES: usize = 8 * 1024 * 1024;
 
-const ATTEMPT_OVERHEAD_BYTES: usize = 512;
+pub(crate) const ATTEMPT_OVERHEAD_BYTES: usize = 512;
 
 /// An agent executes at once what it has prepared.
 const ATTEMPTS_KEPT_FOR: Duration = Duration::from_secs(60);
@@ -85,20 +80,16 @@ pub(crate) struct StartCache {
 
 impl StartCache {
     pub(crate) fn new() -> Self {
-        let weigh = |_: &_, (start, _): &(PreparedStart, _)| {
-            u32::try_from(start.request.len() + ATTEMPT_OVERHEAD_BYTES).unwrap_or(u32::MAX)
-        };
-        let attempts = Cache::builder().max_capacity(REMEMBERED_ATTEMPT_BYTES).weigher(weigh);
         Self {
-            targets: Cache::new(REMEMBERED_TARGETS),
-            attempts: attempts.time_to_live(ATTEMPTS_KEPT_FOR).build(),
+            targets: Cache::new(REMEMBERED_TARGETS, Expiry::Never),
+            attempts: Cache::new(REMEMBERED_ATTEMPT_BYTES, Expiry::AfterWrite(ATTEMPTS_KEPT_FOR)),
         }
     }
 }
 
 const POLLING_WINDOW: Duration = Duration::from_secs(60);
 
-const MAX_COUNTED: u64 = 10_000;
+const MAX_COUNTED: usize = 10_000;
 
 /// How often this process has lately seen the need for a nudge. Reads write nothing, so they are
 /// counted here.
@@ -106,10 +97,10 @@ pub(crate) struct Polls(Cache<(AttemptId, Nudge), Arc<AtomicU32>>);
 
 impl Polls {
     pub(crate) fn new() -> Self {
-        Self(Cache::builder().max_capacity(MAX_COUNTED).time_to_idle(POLLING_WINDOW).build())
+        Self(Cache::new(MAX_COUNTED, Expiry::AfterUse(POLLING_WINDOW)))
     }
 
     pub(crate) fn count(&self, attempt: AttemptId, nudge: Nudge) -> u32 {
-        self.0.get_with((attempt, nudge), Arc::default).fetch_add(1, Ordering::Relaxed) + 1
+        self.0.get_or_insert((attempt, nudge), Arc::default).fetch_add(1, Ordering::Relaxed) + 1
     }
 }

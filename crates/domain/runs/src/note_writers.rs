@@ -7,7 +7,7 @@
 use std::{sync::Arc, time::Duration};
 
 use clew_protocol::{RunAccess, TenantId, UserId};
-use moka::sync::Cache;
+use clew_runtime::{Cache, Expiry};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(10 * 60);
@@ -16,12 +16,12 @@ pub(crate) struct NoteWriters(Cache<(TenantId, UserId), Arc<Mutex<()>>>);
 
 impl NoteWriters {
     pub(crate) fn new() -> Self {
-        Self(Cache::builder().time_to_idle(FORGOTTEN_AFTER).build())
+        Self(Cache::new(usize::MAX, Expiry::AfterUse(FORGOTTEN_AFTER)))
     }
 
     /// Also says whether another step had the turn, and so has probably changed the notes.
     pub(crate) async fn join(&self, access: RunAccess) -> (OwnedMutexGuard<()>, bool) {
-        let turns = self.0.get_with((access.tenant(), access.owner), Arc::default);
+        let turns = self.0.get_or_insert((access.tenant(), access.owner), Arc::default);
         match Arc::clone(&turns).try_lock_owned() {
             Ok(turn) => (turn, false),
             Err(_) => (turns.lock_owned().await, true),

@@ -9,8 +9,8 @@ use std::{
 };
 
 use clew_protocol::{Code, Problem, Result, TenantId};
+use clew_runtime::{Cache, Expiry};
 use clew_store::Store;
-use moka::sync::Cache;
 
 /// The longest that this engine goes without seeing the runs that others have started.
 const RECOUNT_AFTER: Duration = Duration::from_secs(5);
@@ -25,7 +25,7 @@ pub(crate) struct LiveRunQuota {
 
 impl LiveRunQuota {
     pub(crate) fn new() -> Self {
-        Self { allowances: Cache::builder().time_to_live(RECOUNT_AFTER).build() }
+        Self { allowances: Cache::new(usize::MAX, Expiry::AfterWrite(RECOUNT_AFTER)) }
     }
 
     /// The caller must hold no transaction, since this may need a connection of its own.

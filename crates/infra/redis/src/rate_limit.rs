@@ -13,7 +13,7 @@ use std::{
 };
 
 use clew_protocol::{Actor, ArtifactId, Code, Problem, Quotas, TenantId, TokenId};
-use moka::sync::Cache;
+use clew_runtime::{Cache, Expiry};
 use redis::Script;
 use tokio::{
     sync::{Mutex, Semaphore},
@@ -106,7 +106,7 @@ impl Window {
 
 impl<K: Copy + Display + Hash + Eq + Send + Sync + 'static> Meter<K> {
     fn new(link: Link, subject: &'static str) -> Self {
-        let windows = Cache::builder().time_to_idle(WINDOW).build();
+        let windows = Cache::new(usize::MAX, Expiry::AfterUse(WINDOW));
         Self { link, subject, windows, pauses: Semaphore::new(MAX_PAUSED_REFUSALS) }
     }
 
@@ -115,7 +115,7 @@ impl<K: Copy + Display + Hash + Eq + Send + Sync + 'static> Meter<K> {
         if limit == 0 {
             return Ok(());
         }
-        let window = self.windows.get_with(key, || Arc::new(Mutex::new(Window::open(limit))));
+        let window = self.windows.get_or_insert(key, || Arc::new(Mutex::new(Window::open(limit))));
         let mut window = window.lock().await;
         if Instant::now() >= window.closes || window.limit != limit {
             *window = Window::open(limit);

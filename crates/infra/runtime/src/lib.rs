@@ -1,12 +1,14 @@
-//! What every serving process needs: settings, telemetry, fairness between tenants, its listener,
-//! probes and shutdown.
+//! What every serving process needs: settings, telemetry, caches, fairness between tenants, its
+//! listener, probes and shutdown.
 
+mod cache;
 mod fairness;
 mod serve;
 mod settings;
 mod telemetry;
 mod tries;
 
+pub use cache::{Cache, Expiry};
 pub use fairness::{
     memory::{Bulk, MAX_JSON_VALUES, count_arrival, room_for_request, room_for_stored},
     offload::{is_large, offload, offload_if_large},
@@ -29,6 +31,7 @@ pub use telemetry::{
     export::TraceExport,
     log::{LogFilter, LogFormat},
     metrics::{AttemptOutcome, Counted, METRICS, Metrics},
+    requests::observe,
     span::{Span, TRACEPARENT},
 };
 pub use tries::Tries;

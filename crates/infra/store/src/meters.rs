@@ -9,7 +9,7 @@ use std::{
 };
 
 use clew_protocol::TenantId;
-use moka::sync::Cache;
+use clew_runtime::{Cache, Expiry};
 use tokio::sync::Mutex;
 
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(60 * 60);
@@ -29,7 +29,7 @@ pub(crate) struct Meter {
 
 impl Meters {
     pub(crate) fn new() -> Self {
-        Self(Cache::builder().time_to_idle(FORGOTTEN_AFTER).build())
+        Self(Cache::new(usize::MAX, Expiry::AfterUse(FORGOTTEN_AFTER)))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use clew_protocol::{Quotas, TenantId};
-use moka::sync::Cache;
+use clew_runtime::{Cache, Expiry};
 
 /// About the longest that a process goes on with a quota after it has been changed.
 const FRESH_FOR: Duration = Duration::from_secs(5);
@@ -18,7 +18,7 @@ pub(crate) struct QuotaCache {
 
 impl QuotaCache {
     pub(crate) fn new(defaults: Quotas) -> Self {
-        Self { defaults, known: Cache::builder().time_to_live(FORGOTTEN_AFTER).build() }
+        Self { defaults, known: Cache::new(usize::MAX, Expiry::AfterWrite(FORGOTTEN_AFTER)) }
     }
 
     /// `None` tells the caller to read them. The others go on with the old ones meanwhile, so that

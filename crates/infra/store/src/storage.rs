@@ -70,7 +70,9 @@ impl TenantTx {
             Some(meter) => meter,
             None => {
                 let weighed = self.recorded_bytes().await?.into();
-                self.meters.0.get_with(self.id, || Arc::new(Meter { weighed, ..Meter::default() }))
+                self.meters
+                    .0
+                    .get_or_insert(self.id, || Arc::new(Meter { weighed, ..Meter::default() }))
             }
         };
         meter.limit.store(limit, Relaxed);

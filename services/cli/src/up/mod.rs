@@ -14,7 +14,7 @@ use std::{path::PathBuf, process::ExitCode, sync::Arc};
 use anyhow::Result;
 use clew_delivery::Courier;
 use clew_edge::Edge;
-use clew_gateway::{CATALOG_REVISION, Gateway};
+use clew_gateway::CATALOG_REVISION;
 use clew_knowledge::Knowledge;
 use clew_library::Library;
 use clew_runs::Engine;
@@ -115,7 +115,7 @@ async fn serve(process: Process, data_dir: &DataDir) -> Result<()> {
         worker.run(answered).await;
         engine.drain().await;
     };
-    let routes = Gateway::new(&process, store.clone(), edge, CATALOG_REVISION).into_router();
+    let routes = clew_gateway::router(&process, store.clone(), edge, CATALOG_REVISION);
     process.serve(store, routes, work).await;
     Ok(())
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use crate::{Gateway, rest::ApiError};
 
-const MAX_BODY_BYTES: usize = 32 * 1024;
+pub(crate) const MAX_BODY_BYTES: usize = 32 * 1024;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -7,16 +7,13 @@ use axum::{
     http::{header::CONTENT_TYPE, request::Parts},
 };
 use bytes::Bytes;
-use clew_edge::body;
+use clew_edge::{body, ignored};
 use clew_json::Json;
 use clew_protocol::{Problem, Result};
 use futures_util::stream;
 use multer::Multipart;
 
-use crate::{
-    ignored,
-    rest::{self, ApiError},
-};
+use crate::rest::{self, ApiError};
 
 /// Room for a file of 5 MiB in UTF-16, or escaped as JSON.
 const MAX_BYTES: usize = 11 * 1024 * 1024;

@@ -1,7 +1,7 @@
 //! The URLs that tools hand out. The secret in each is all that it needs.
 
 mod artifacts;
-mod attestations;
+pub(crate) mod attestations;
 mod files;
 mod form;
 mod token;
@@ -18,8 +18,8 @@ use clew_protocol::links;
 use self::token::{PRIVATE, token_in};
 use crate::{Gateway, rest::ApiError, state::Routes};
 
-pub(crate) fn routes(others: Routes) -> Routes {
-    others
+pub(crate) fn routes() -> Routes {
+    Routes::default()
         .get(routes::ARTIFACT, artifacts::view)
         .post(routes::ARTIFACT_UPLOAD, artifacts::upload)
         .post(links::ATTESTATION, attestations::accept)

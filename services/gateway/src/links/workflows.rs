@@ -13,14 +13,14 @@ use axum::{
     response::Response,
 };
 use clew_document::{Document, Syntax};
-use clew_edge::json;
+use clew_edge::json::{self, Success};
 use clew_library::{TicketPurpose, Visibility, WorkflowFile};
 use clew_protocol::{Code, Problem, Result};
 use clew_runtime::offload;
 use serde_json::Value;
 
 use super::form::Posted;
-use crate::{Gateway, rest::ApiError, tools::Success};
+use crate::{Gateway, rest::ApiError};
 
 pub(super) async fn upload(
     State(gateway): State<Arc<Gateway>>,

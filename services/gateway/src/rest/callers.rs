@@ -8,14 +8,14 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use clew_edge::refusals;
+use clew_edge::{auth, refusals};
 use clew_identity::{Action, Operator, Permit, Principal};
 use clew_oauth::Resource;
 use clew_protocol::{ExecutionId, Problem, Result};
 use clew_runs::UseCase;
 
 use super::ApiError;
-use crate::{Gateway, auth};
+use crate::Gateway;
 
 /// Who sent a request, or why that is not known. It is for the route to say whether that matters.
 #[derive(Clone)]

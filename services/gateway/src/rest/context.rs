@@ -1,6 +1,7 @@
 //! What a run's steps are given, what its agent asks for, and `/api/v1/memory`.
 
 use axum::{Json, http::StatusCode};
+use clew_edge::ignored;
 use clew_identity::action::{ReadNotes, WriteNotes};
 use clew_knowledge::MemoryPage;
 use clew_protocol::{
@@ -14,7 +15,6 @@ use super::{
     Allowed, ApiError, Asker, Authenticated, LARGE_BODY, Path, Payload, Query, error::Answered,
     knowledge::All,
 };
-use crate::ignored;
 
 const CONSULTATION_BYTES: usize = 256 * 1024;
 

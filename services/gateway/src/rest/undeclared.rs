@@ -10,7 +10,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use clew_edge::{body, json};
+use clew_edge::{body, ignored, json};
 use clew_json::{Json, Node};
 use url::form_urlencoded;
 use utoipa::openapi::{
@@ -19,7 +19,6 @@ use utoipa::openapi::{
 };
 
 use super::{ApiError, SMALL_BODY};
-use crate::ignored;
 
 /// What one method of a route takes.
 pub(super) struct Declared {

@@ -218,7 +218,7 @@ impl Workflow {
     pub fn check_parameters(&self, given: &Map<String, Value>) -> Result<(), Vec<String>> {
         let errors = schema::abridge(given.iter().flat_map(|(name, value)| {
             match self.registry.get(name).filter(|global| global.is_parameter) {
-                Some(global) => crate::json::of_tree(value, |value| global.errors(name, value)),
+                Some(global) => clew_json::js::of_tree(value, |value| global.errors(name, value)),
                 None => vec![format!(
                     "{}: is not a parameter of this workflow. Its parameters are: {}.",
                     text::clip(name, 64),

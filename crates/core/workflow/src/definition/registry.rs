@@ -2,13 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::{
     fault::Place,
-    json,
     limits::{Limit, MAX_JSON_DEPTH},
     schema::{InvalidSchema, Schema},
     text::ends_with_word,
@@ -76,7 +75,7 @@ impl Global {
 
     /// What keeps `value` from being this global's value.
     pub(crate) fn errors(&self, name: &str, value: Node<'_>) -> Vec<String> {
-        if json::nests_deeper_than(value, MAX_JSON_DEPTH) {
+        if js::nests_deeper_than(value, MAX_JSON_DEPTH) {
             return vec![format!("{name}: {}", Limit::JsonDepth)];
         }
         match self.schema() {

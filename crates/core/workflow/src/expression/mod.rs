@@ -7,7 +7,7 @@ mod parse;
 
 use std::sync::Arc;
 
-use clew_json::{Json, Node};
+use clew_json::{Json, Node, Numeric, js};
 use serde_json::Value;
 
 pub(crate) use parse::SyntaxError;
@@ -15,9 +15,7 @@ pub(crate) use parse::SyntaxError;
 use self::code::{Instruction, Operator};
 use crate::{
     definition::Registry,
-    json,
     limits::{Budget, Limit},
-    number::Numeric,
     path::{Miss, Path},
     scope::Scope,
     variables::{Bindings, Datum},
@@ -136,7 +134,7 @@ fn read(path: &Path, scope: &Scope<'_>) -> Result<Json, EvalError> {
         path.resolve(scope).map_err(|miss| EvalError::Unreadable(path.to_string(), miss))?;
     match value {
         Node::Bool(_) | Node::Number(_) | Node::String(_) => Ok(value.into()),
-        _ => Err(EvalError::NotScalar(path.to_string(), json::kind(value))),
+        _ => Err(EvalError::NotScalar(path.to_string(), js::kind(value))),
     }
 }
 
@@ -169,7 +167,7 @@ fn refuse_reserved(name: &str) -> Result<(), EvalError> {
 impl Operator {
     fn apply(self, left: Node<'_>, right: Node<'_>) -> Result<Value, EvalError> {
         let number = |side: Node<'_>| {
-            side.as_number().map(Numeric::of).ok_or(EvalError::NotANumber(json::kind(side)))
+            side.as_number().map(Numeric::of).ok_or(EvalError::NotANumber(js::kind(side)))
         };
         let result = match (self, number(left)?, number(right)?) {
             (Self::Divide, _, Numeric::Integer(0)) => return Err(EvalError::DivisionByZero),

@@ -7,12 +7,12 @@
 //! atom       = number | string | "true" | "false" | "[]" | "{}" | path | "(" expression ")"
 //! ```
 
+use clew_json::Numeric;
 use serde_json::{Map, Value};
 
 use super::code::{Instruction, Operator};
 use crate::{
     limits::MAX_SYNTAX_DEPTH,
-    number::Numeric,
     path::{Dialect, Path},
     text::{Scanner, is_word_char},
     variables::Datum,

@@ -9,12 +9,12 @@ use std::{
     time::Duration,
 };
 
+use clew_json::js;
 use serde_json::{Map, Value};
 
 use crate::{
     definition::Text,
     fault::{Fault, Located, Place, Report, Severity},
-    json,
     template::Template,
     text::{Scanner, clip, list, suggest},
 };
@@ -84,7 +84,7 @@ impl<'a> Field<'a> {
             let message = format!(
                 "{} must be {expected}, and is {}.",
                 self.place.name(),
-                json::of_tree(value, json::kind)
+                js::of_tree(value, js::kind)
             );
             self.misshapen("wrong-type", &message, &format!("Make it {expected}."));
         }
@@ -124,9 +124,8 @@ impl<'a> Field<'a> {
     pub(super) fn integer(&self, range: RangeInclusive<u32>) -> u32 {
         let (min, max) = (*range.start(), *range.end());
         let number = self.typed("a number", |value| value.is_number().then_some(value));
-        let integer = number
-            .and_then(|it| json::of_tree(it, json::as_index))
-            .and_then(|n| u32::try_from(n).ok());
+        let integer =
+            number.and_then(|it| js::of_tree(it, js::as_index)).and_then(|n| u32::try_from(n).ok());
         let integer = integer.filter(|n| range.contains(n));
         self.ensure(
             number.is_none() || integer.is_some(),

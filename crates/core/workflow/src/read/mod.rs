@@ -10,13 +10,13 @@ mod service_nodes;
 
 use std::sync::{Arc, OnceLock};
 
+use clew_json::js;
 use serde_json::Value;
 
 use self::field::{Field, Findings, Object};
 use crate::{
     definition::{ExternalWrite, Global, Graph, Metadata, Registry, Tuning, Workflow},
     fault::{Place, Report},
-    json,
     limits::MAX_JSON_DEPTH,
     text::{is_digits, is_slug},
     variables::Datum,
@@ -26,7 +26,7 @@ const CURRENT_SCHEMA_VERSION: u32 = 1;
 
 /// The workflow, unless its shape is wrong, and the faults that reading it found.
 pub(crate) fn workflow(definition: &Value) -> (Option<Workflow>, Report) {
-    if json::tree_nests_deeper_than(definition, MAX_JSON_DEPTH) {
+    if js::tree_nests_deeper_than(definition, MAX_JSON_DEPTH) {
         let message =
             format!("The workflow nests deeper than the limit of {MAX_JSON_DEPTH} levels.");
         let fault =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_json::{Json, Node};
+use clew_json::{Json, Node, js};
 
 use super::{
     Abort, GatedSubgraphs, Launch, Refusal, Renames, Verdict,
@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     definition::{Action, Directive, ERROR, INVALID, Registry},
-    json,
     limits::{Limit, MAX_JSON_DEPTH},
     schema::{abridge, check_empty_answer},
     text::clip,
@@ -92,7 +91,7 @@ impl Machine {
         else {
             return Ok(Flow::Enter(node));
         };
-        if json::nests_deeper_than(input.node(), MAX_JSON_DEPTH) {
+        if js::nests_deeper_than(input.node(), MAX_JSON_DEPTH) {
             return Err(Limit::JsonDepth.into());
         }
         let workflow = Arc::clone(&self.state.frame().program.workflow);
@@ -169,7 +168,7 @@ impl Machine {
         let omitted = earlier.fields().filter(|&(name, value)| {
             answer.get(name).is_none()
                 && !frame.program.workflow.has_global(name)
-                && frame.context.get(name).is_some_and(|global| json::equal(global, value))
+                && frame.context.get(name).is_some_and(|global| js::equal(global, value))
         });
         let left_over = |(name, value): (&str, Node<'_>)| {
             (name.into(), Datum::left_over(value.into(), Vec::new()))

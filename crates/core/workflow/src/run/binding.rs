@@ -95,7 +95,7 @@ impl Frame {
             path.resolve(&frame.scope(environment).deciding()).ok().map(Json::from)
         };
         if let (Some(given), passed) = (value(from, self), value(to, child))
-            && !passed.as_ref().is_some_and(|it| crate::json::equal(it.node(), given.node()))
+            && !passed.as_ref().is_some_and(|it| clew_json::js::equal(it.node(), given.node()))
             && let Ok(root) =
                 from.assign(self.context.get(from.root()), passed.as_ref().map(Json::node))
         {

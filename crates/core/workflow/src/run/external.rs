@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use serde_json::Value;
 
 use super::RunState;
 use crate::{
     definition::{Global, Workflow},
-    json,
     limits::{Limit, MAX_CONTEXT_BYTES},
     text::{clip, list},
     variables::Datum,
@@ -105,7 +104,7 @@ impl RunState {
         if self.size() + datum.size > MAX_CONTEXT_BYTES {
             return Err(WriteRefusal::Invalid(Limit::ContextBytes.to_string()));
         }
-        if !self.root.context.get(name).is_some_and(|old| json::equal(old, datum.node())) {
+        if !self.root.context.get(name).is_some_and(|old| js::equal(old, datum.node())) {
             let gates: Vec<_> = self.gates_that_read(name).cloned().collect();
             gates.iter().for_each(|gate| self.root.outdate(gate));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_json::Json;
+use clew_json::{Json, js};
 use serde_json::{Map, Value};
 
 use super::{
@@ -14,7 +14,6 @@ use super::{
 };
 use crate::{
     definition::{Action, ERROR, Node},
-    json,
     limits::{Budget, Limit, MAX_JSON_DEPTH},
     template::Renderer,
     text::clip,
@@ -191,7 +190,7 @@ impl Machine {
 
     pub(super) fn set(&mut self, name: Arc<str>, datum: Arc<Datum>) -> Result<(), Limit> {
         self.budget.operate(datum.size)?;
-        if json::nests_deeper_than(datum.node(), MAX_JSON_DEPTH + ENTRY_DEPTH) {
+        if js::nests_deeper_than(datum.node(), MAX_JSON_DEPTH + ENTRY_DEPTH) {
             return Err(Limit::JsonDepth);
         }
         if let Some(names) = &mut self.answered {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use serde_json::{Value, json};
 
 use super::{
@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     definition::{NoteFilter, NoteSource, ReadNote, Text, UpsertNote, WriteNote},
-    json,
     limits::{Limit, MAX_NOTE_BYTES, MAX_NOTE_KEY_CHARS, MAX_NOTE_TAG_CHARS, MAX_NOTE_TAGS},
     path::Path,
     text::{clip, is_key},
@@ -118,7 +117,7 @@ impl Machine {
             )));
         };
         let tag_bytes: usize = node_tags.iter().map(|tag| tag.len() + size_of::<String>()).sum();
-        self.budget.operate(json::size(list) + items.len().saturating_mul(tag_bytes))?;
+        self.budget.operate(js::size(list) + items.len().saturating_mul(tag_bytes))?;
         let draft = |item: Node<'_>| {
             let key = item.get("key")?.as_str().filter(|key| !key.is_empty())?.to_owned();
             let value = to_note_text(item.get("value").filter(|value| !value.is_null())?);
@@ -207,5 +206,5 @@ impl Receipt {
 }
 
 fn to_note_text(value: Node<'_>) -> String {
-    value.as_str().map_or_else(|| json::stringify(value), str::to_owned)
+    value.as_str().map_or_else(|| js::stringify(value), str::to_owned)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clew_json::js;
 use serde_json::{Map, Value};
 
 use super::{
@@ -14,7 +15,6 @@ use super::{
 use crate::{
     definition::{Node, Workflow},
     guard::Guard,
-    json,
     schema::abridge,
     text::{clip, list},
     variables::Datum,
@@ -117,7 +117,7 @@ fn errors(workflow: &Workflow, name: &str, value: &Value) -> Vec<String> {
         _ if workflow.graph.find(name).is_some_and(|node| node.is_gate()) => {
             vec![format!("{name}: is the result of a gate, which only the gate writes.")]
         }
-        Some(global) => json::of_tree(value, |value| global.errors(name, value)),
+        Some(global) => js::of_tree(value, |value| global.errors(name, value)),
         None if workflow.registry.is_declared() => {
             let globals = list(workflow.registry.names());
             vec![format!("{}: is not a global. The globals are: {globals}.", clip(name, 64))]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 
 use super::{
     Next,
@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     definition::{Mapping, Subgraph},
-    json,
     limits::{Budget, Limit, MAX_JSON_DEPTH, MAX_SUBGRAPH_DEPTH},
     path::{Miss, Path},
     scope::TASK,
@@ -108,11 +107,11 @@ fn assign(
     budget: &mut Budget,
 ) -> Result<(), Limit> {
     let room = MAX_JSON_DEPTH.checked_sub(to.depth()).ok_or(Limit::JsonDepth)?;
-    if value.is_some_and(|value| json::nests_deeper_than(value, room)) {
+    if value.is_some_and(|value| js::nests_deeper_than(value, room)) {
         return Err(Limit::JsonDepth);
     }
     let root = context.datum(to.root()).filter(|_| !to.is_bare());
-    budget.operate(root.map_or(0, |root| root.size) + value.map_or(0, json::size))?;
+    budget.operate(root.map_or(0, |root| root.size) + value.map_or(0, js::size))?;
     if let Ok(root) = to.assign(root.map(|root| root.node()), value) {
         context.set(to.root().into(), root.map(Datum::inert));
     }

@@ -3,17 +3,14 @@
 
 use std::sync::Arc;
 
-use clew_json::{Json, Node};
+use clew_json::{Json, Node, js};
 use serde_json::value::RawValue;
 
 use super::{
     Environment, FailureKind, Launch, Program, RunState,
     machine::{Flow, Machine, Stop},
 };
-use crate::{
-    definition::{Guidance, INVALID, OK, STANDARDS_VIOLATION, Workflow},
-    json,
-};
+use crate::definition::{Guidance, INVALID, OK, STANDARDS_VIOLATION, Workflow};
 
 const OUTCOME: &str = "outcome";
 const REASONS: &str = "reasons";
@@ -122,7 +119,7 @@ impl RunState {
         let list = blocks.iter().find(|block| self.node().is_in(block))?.list.as_ref()?;
         let scope = self.frame().scope(environment);
         let position = list.current.as_ref()?.resolve(&scope).ok()?;
-        let index = json::as_index(position)?.checked_sub(list.index_base)?;
+        let index = js::as_index(position)?.checked_sub(list.index_base)?;
         Some((index, list.items.as_ref()?.resolve(&scope).ok()?.as_array()?.get(index)?.into()))
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use indexmap::IndexMap;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::InvalidSchema;
-use crate::{json, scope::Scope};
+use crate::scope::Scope;
 
 #[derive(Debug)]
 pub(super) struct ContextRules {
@@ -89,7 +89,7 @@ impl Default for PlanPrefix {
 
 impl PlanPrefix {
     fn error(&self, answer: Node<'_>, scope: &Scope<'_>) -> Option<String> {
-        let boundary = json::as_index(scope.context.get(&self.boundary_context_property)?)?;
+        let boundary = js::as_index(scope.context.get(&self.boundary_context_property)?)?;
         let plan = answer.get(&self.plan_property)?;
         keeps_prefix(&self.plan_property, plan, boundary, scope).err()
     }
@@ -135,7 +135,7 @@ impl EvidenceBoundary {
         let list = |name: &str| answer.get(name).or(scope.context.get(name)).unwrap_or_default();
         let (plan, ledger) = (list(plan_property), list(ledger_property));
 
-        let boundary = answer.get(boundary_property).and_then(json::as_index);
+        let boundary = answer.get(boundary_property).and_then(js::as_index);
         let boundary =
             boundary.filter(|boundary| *boundary <= plan.items().count()).ok_or_else(|| {
                 format!(
@@ -159,7 +159,7 @@ impl EvidenceBoundary {
         let mut planned = plan.items();
         for (index, record) in ledger.items().enumerate() {
             let ids = record.get("item_id").zip(planned.next().and_then(|item| item.get("id")));
-            if !ids.is_some_and(|(a, b)| json::equal(a, b) && seen.insert(json::stringify(a))) {
+            if !ids.is_some_and(|(a, b)| js::equal(a, b) && seen.insert(js::stringify(a))) {
                 return Err(format!(
                     "{ledger_property}[{index}].item_id: must be unique, and equal \
                      {plan_property}[{index}].id."
@@ -176,7 +176,7 @@ fn keeps_prefix(name: &str, list: Node<'_>, count: usize, scope: &Scope<'_>) -> 
     let (given, stored) = (list.items(), scope.context.get(name).unwrap_or_default().items());
     let (given, stored) = (given.take(count), stored.take(count));
     if given.clone().count() == stored.clone().count()
-        && given.zip(stored).all(|(new, old)| json::equal(new, old))
+        && given.zip(stored).all(|(new, old)| js::equal(new, old))
     {
         Ok(())
     } else {

@@ -3,10 +3,10 @@
 
 use std::collections::HashSet;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use serde_json::Value;
 
-use crate::{json, limits::spend_allowance, text::Scanner};
+use crate::{limits::spend_allowance, text::Scanner};
 
 /// Scanning this much text costs as much as applying one schema.
 const BYTES_PER_UNIT: usize = 64;
@@ -113,8 +113,8 @@ impl<'a> Meter<'a> {
                 ("pattern", Value::String(pattern)) => {
                     self.spend(value.as_str().map_or(0, |text| match_cost(pattern, text)))?;
                 }
-                ("uniqueItems" | super::ordered_references::KEYWORD, _) => {
-                    self.spend(json::size(value) / BYTES_PER_UNIT)?;
+                ("uniqueItems" | clew_schema::ORDERED_REFERENCES, _) => {
+                    self.spend(js::size(value) / BYTES_PER_UNIT)?;
                 }
                 (_, Value::Array(listed)) => self.spend(listed.len())?,
                 _ => {}
@@ -146,7 +146,7 @@ impl<'a> Meter<'a> {
 
 /// Whether compiling the schema, or a check, may cost far more than reading the value does.
 pub(crate) fn may_be_costly(schema: &Value) -> bool {
-    json::of_tree(schema, json::size) > LARGE_SCHEMA_BYTES || has_costly_keyword(schema)
+    js::of_tree(schema, js::size) > LARGE_SCHEMA_BYTES || has_costly_keyword(schema)
 }
 
 fn has_costly_keyword(schema: &Value) -> bool {

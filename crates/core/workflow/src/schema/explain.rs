@@ -1,6 +1,6 @@
 //! Words schema errors so that each names a field and says what to do about it.
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use jsonschema::{
     ValidationError,
     error::{TypeKind, ValidationErrorKind as Kind},
@@ -9,7 +9,7 @@ use jsonschema::{
 use serde_json::Value;
 
 use super::pattern::Originals;
-use crate::{json, text::clip};
+use crate::text::clip;
 
 const MAX_QUOTED_CHARS: usize = 240;
 
@@ -87,7 +87,7 @@ fn demand(value: Node<'_>, error: &ValidationError<'_>, patterns: &Originals) ->
                 TypeKind::Single(one) => vec![one.to_string()],
                 TypeKind::Multiple(set) => set.iter().map(|one| one.to_string()).collect(),
             };
-            format!("must be of type {}, and is {}", types.join(" or "), json::kind(value))
+            format!("must be of type {}, and is {}", types.join(" or "), js::kind(value))
         }
         Kind::Enum { options } => format!("must be one of {}", quote(options)),
         Kind::Constant { expected_value } => format!("must be {}", quote(expected_value)),
@@ -122,7 +122,7 @@ fn demand(value: Node<'_>, error: &ValidationError<'_>, patterns: &Originals) ->
 /// One line about a field of an answer, such as `score (number, required): How sure you are`.
 pub(super) fn expected_field(name: &str, schema: &Value, is_required: bool) -> String {
     let mut traits = vec![match schema.get("type") {
-        Some(types) => json::of_tree(types, |types| json::to_text(types).replace(',', " or ")),
+        Some(types) => js::of_tree(types, |types| js::to_text(types).replace(',', " or ")),
         None => "any type".to_owned(),
     }];
     traits.push(if is_required { "required" } else { "optional" }.to_owned());

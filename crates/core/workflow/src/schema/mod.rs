@@ -4,23 +4,21 @@ mod answer;
 mod context_rules;
 mod cost;
 mod explain;
-mod instance;
-mod ordered_references;
 mod pattern;
 mod structure;
 
-use clew_json::Node;
-use jsonschema::{Draft, PatternOptions};
+use clew_json::{Node, js};
+use clew_schema::Validator;
 use serde_json::Value;
 
-use self::{cost::Visits, explain::MAX_ERRORS, instance::Packed};
-use crate::{json, text::clip};
 pub use answer::ShownSchema;
 pub(crate) use answer::{AnswerSchema, check_empty_answer};
 pub(crate) use cost::{may_be_costly, pattern_atoms};
 pub(crate) use structure::{InvalidSchema, lint};
 
-const BACKTRACK_LIMIT: usize = 250_000;
+use self::{cost::Visits, explain::MAX_ERRORS};
+use crate::text::clip;
+
 /// The most that checking one value may cost.
 const MAX_CHECK_COST: usize = 5_000_000;
 const USUAL_COST_PER_BYTE: usize = 16;
@@ -31,7 +29,7 @@ const MAX_ERROR_CHARS: usize = 400;
 #[derive(Debug)]
 pub(crate) struct Schema {
     source: Value,
-    validator: jsonschema::Validator<Packed>,
+    validator: Validator,
     patterns: pattern::Originals,
 }
 
@@ -40,20 +38,10 @@ impl Schema {
         structure::check_references(&schema)?;
         drop_draft_markers(&mut schema);
         let patterns = pattern::rewrite_all(&mut schema);
-        let engine = PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT);
-        let validator = jsonschema::options_for::<Packed>()
-            .with_draft(Draft::Draft7)
-            .offline()
-            .should_validate_formats(false)
-            .without_content_encoding_support("base64")
-            .without_content_media_type_support("application/json")
-            .with_pattern_options(engine)
-            .with_keyword(ordered_references::KEYWORD, ordered_references::compile)
-            .build(&schema)
-            .map_err(|error| InvalidSchema {
-                keys: error.instance_path().segments().map(|key| key.to_string()).collect(),
-                message: explain::schema_error(&error, &patterns),
-            })?;
+        let validator = clew_schema::compile(&schema).map_err(|error| InvalidSchema {
+            keys: error.instance_path().segments().map(|key| key.to_string()).collect(),
+            message: explain::schema_error(&error, &patterns),
+        })?;
         Ok(Self { source: schema, validator, patterns })
     }
 
@@ -71,8 +59,11 @@ impl Schema {
         let can_say_where = structure::is_plain(&self.source)
             || cost::of_check(&self.source, value, Visits::EveryTime, MAX_EXHAUSTIVE_COST)
                 .is_some();
-        let errors =
-            if can_say_where { instance::first_errors(&self.validator, value) } else { Vec::new() };
+        let errors = if can_say_where {
+            clew_schema::first_errors(&self.validator, value)
+        } else {
+            Vec::new()
+        };
         if errors.is_empty() {
             let fix = "Compare it with the schema, or send less.";
             return vec![format!(
@@ -84,7 +75,7 @@ impl Schema {
 
     /// Working out the exact cost takes memory for each array and object, which few schemas need.
     fn is_affordable(&self, value: Node<'_>) -> bool {
-        let usual = (USUAL_COST_PER_BYTE * json::size(value)).min(MAX_CHECK_COST);
+        let usual = (USUAL_COST_PER_BYTE * js::size(value)).min(MAX_CHECK_COST);
         cost::of_check(&self.source, value, Visits::EveryTime, usual).is_some()
             || self.cost(value).is_some()
     }

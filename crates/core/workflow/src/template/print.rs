@@ -2,12 +2,9 @@
 
 use std::borrow::Cow;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 
-use crate::{
-    json,
-    limits::{Budget, Limit, MAX_RENDERED_BYTES},
-};
+use crate::limits::{Budget, Limit, MAX_RENDERED_BYTES};
 
 pub(crate) const UNDEFINED: &str = "[[UNDEFINED_VARIABLE]]";
 const MAX_PRINTED_DEPTH: usize = 10;
@@ -79,7 +76,7 @@ impl Output<'_> {
                 self.data("]")
             }
             Node::Object(fields) => self.object(fields.iter(), depth),
-            scalar => self.data(&json::to_text(scalar)),
+            scalar => self.data(&js::to_text(scalar)),
         }
     }
 

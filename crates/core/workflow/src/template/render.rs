@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 
 use super::{
     Source, THIS, Template,
@@ -10,7 +10,6 @@ use super::{
     print::{Escape, Output, UNDEFINED},
 };
 use crate::{
-    json,
     limits::{Budget, Limit},
     scope::{Scope, is_reserved},
     variables::Datum,
@@ -154,8 +153,8 @@ impl<'a, 'r> Renderer<'a, 'r> {
             Keyword::If => is_truthy(value),
             Keyword::Unless => !is_truthy(value),
             keyword @ (Keyword::Eq | Keyword::Neq) => {
-                self.out.budget.operate(json::size(value))?;
-                (json::to_text(value) == block.opening.literal) == (keyword == Keyword::Eq)
+                self.out.budget.operate(js::size(value))?;
+                (js::to_text(value) == block.opening.literal) == (keyword == Keyword::Eq)
             }
         };
         self.out.budget.operate(0)?;

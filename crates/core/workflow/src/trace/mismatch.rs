@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use similar::TextDiff;
-
 use crate::run::{Abort, Failure};
 
 /// The first point at which a run and its trace differ.
@@ -18,7 +16,7 @@ pub struct Mismatch {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Difference {
-    #[error("{field} differs:\n{}", diff(recorded, actual))]
+    #[error("{field} differs:")]
     Shown { field: &'static str, recorded: String, actual: String },
     #[error(
         "the answer was refused. Correct it, or mark the step \"refused\": true.\n- {}",
@@ -62,10 +60,3 @@ impl fmt::Display for Mismatch {
 }
 
 impl std::error::Error for Mismatch {}
-
-fn diff(recorded: &str, actual: &str) -> String {
-    let (recorded, actual) = (format!("{recorded}\n"), format!("{actual}\n"));
-    let diff = TextDiff::from_lines(&recorded, &actual);
-    let text = diff.unified_diff().context_radius(2).header("recorded", "actual").to_string();
-    text.trim_end_matches('\n').to_owned()
-}

@@ -5,7 +5,7 @@ mod sandbox;
 
 use std::{ops::Not, sync::Arc};
 
-use clew_json::Json;
+use clew_json::{Json, js};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
@@ -14,7 +14,6 @@ pub use sandbox::Sandbox;
 
 use crate::{
     definition::Workflow,
-    json,
     run::{Ending, Launch, Next, Outcome, Release, Task, Verdict},
 };
 
@@ -174,7 +173,7 @@ fn compare(step: &TraceStep, task: &Task, outcome: &Outcome) -> Result<(), Diffe
         schema.is_some_and(|s| s.written.get("type").is_none() && s.global_inputs.is_empty());
     match (&step.input_schema, shown_schema(task)) {
         (Some(Value::Null), _) if may_be_hidden => Ok(()),
-        (Some(recorded), actual) if !json::equals_tree(Json::from(recorded).node(), actual) => {
+        (Some(recorded), actual) if !js::equals_tree(Json::from(recorded).node(), actual) => {
             Err(Difference::Shown {
                 field: "inputSchema",
                 recorded: format!("{recorded:#}"),

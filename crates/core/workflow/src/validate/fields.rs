@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use clew_json::js;
 use serde_json::{Map, Value, json};
 
 use super::names::Read;
@@ -9,7 +10,6 @@ use crate::{
     definition::{Action, HoldKind, Node, REPLY, Workflow},
     fault::{Located, Report, Severity},
     flow::written_by,
-    json,
     path::Path,
     text::{clip, list, suggest},
 };
@@ -97,7 +97,7 @@ impl<'a> Fields<'a> {
             // A default or an expression may give a global a value that no answer could.
             (_, Some(Value::Array(all)), _)
                 if !self.workflow.has_global(path.root())
-                    && !all.iter().any(|it| json::equals_tree(literal, it)) =>
+                    && !all.iter().any(|it| js::equals_tree(literal, it)) =>
             {
                 format!("Write one of: {}.", clip(&Value::from(all.as_slice()).to_string(), 300))
             }

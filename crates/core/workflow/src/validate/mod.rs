@@ -11,16 +11,17 @@ mod schemas;
 pub(crate) mod texts;
 mod usage;
 
+use clew_json::js;
 use serde_json::Value;
+
+pub use usage::Usage;
 
 use crate::{
     definition::Workflow,
     fault::{Place, Report},
-    json,
     limits::{MAX_DEFINITION_BYTES, MAX_JSON_DEPTH, MAX_NODES},
     read,
 };
-pub use usage::Usage;
 
 /// Every fault of a definition. The rules are checked only once its shape and size are right.
 pub fn validate(definition: &Value) -> Report {
@@ -53,7 +54,7 @@ fn check_size(definition: &Value, report: &mut Report) {
         report.error(Place::default().at("nodes").fault("too-many-nodes", message, FIX).on_key());
     }
     // A definition that is too deep to serialize is refused when it is read.
-    if !json::tree_nests_deeper_than(definition, MAX_JSON_DEPTH)
+    if !js::tree_nests_deeper_than(definition, MAX_JSON_DEPTH)
         && definition.to_string().len() > MAX_DEFINITION_BYTES
     {
         let message = "The workflow is larger than the limit of 5 MiB.";

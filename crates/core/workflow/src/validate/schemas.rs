@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use serde_json::Value;
 
 use crate::{
     definition::{Global, Registry, Workflow},
     fault::{Fault, Place, Report, Severity},
-    json,
     limits::{MAX_DEFINITION_BYTES, MAX_RENDERED_BYTES},
     schema::{self, AnswerSchema, InvalidSchema},
     scope::is_reserved,
@@ -62,7 +61,7 @@ fn answers(workflow: &Workflow) -> impl Iterator<Item = &AnswerSchema> {
 /// Finds schemas that are too large to compile. Each answer's schema repeats the entries of its
 /// globals, so together they can far outgrow the definition.
 fn oversize(workflow: &Workflow) -> Option<Fault> {
-    let weigh = |schema| (json::of_tree(schema, json::size), schema::pattern_atoms(schema));
+    let weigh = |schema| (js::of_tree(schema, js::size), schema::pattern_atoms(schema));
     let add = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1.saturating_add(b.1));
     let weights: HashMap<_, _> =
         workflow.registry.iter().map(|(name, g)| (name, weigh(&g.entry))).collect();

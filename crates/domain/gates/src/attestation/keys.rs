@@ -7,8 +7,8 @@ use std::{
 
 use clew_delivery::Courier;
 use clew_protocol::{Code, Problem, Result};
+use clew_runtime::{Cache, Expiry};
 use jsonwebtoken::{DecodingKey, jwk::Jwk};
-use moka::sync::Cache;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use serde_json::Value;
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
 /// Tokens with made-up key ids must not make us flood the issuer.
 const REFETCH_AFTER: Duration = Duration::from_secs(10);
-const MAX_ISSUERS: u64 = 1_000;
+const MAX_ISSUERS: usize = 1_000;
 
 #[derive(Clone)]
 pub(crate) struct KeySets(Cache<String, Arc<KeySet>>);
@@ -47,7 +47,7 @@ impl KeySet {
 
 impl KeySets {
     pub(crate) fn new() -> Self {
-        Self(Cache::builder().max_capacity(MAX_ISSUERS).time_to_live(LIFETIME).build())
+        Self(Cache::new(MAX_ISSUERS, Expiry::AfterWrite(LIFETIME)))
     }
 
     pub(super) async fn key(

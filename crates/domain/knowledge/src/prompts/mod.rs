@@ -11,8 +11,8 @@ use std::{
 
 use anyhow::{Context, ensure};
 use clew_protocol::{Audience, Problem, Result, TenantId};
+use clew_runtime::{Cache, Expiry};
 use clew_store::{Store, TenantTx};
-use moka::sync::Cache;
 
 use self::keys::Overrides;
 pub use self::keys::{Prompt, Reach};
@@ -40,7 +40,7 @@ impl Prompts {
         let installation = folder.map(read_folder).transpose().context("CLEW_PROMPTS_DIR")?;
         let (installation, blocks) = installation.unwrap_or_default();
         let system = blocks.instructions();
-        let reminders = Cache::builder().time_to_idle(FORGOTTEN_AFTER).build();
+        let reminders = Cache::new(usize::MAX, Expiry::AfterUse(FORGOTTEN_AFTER));
         let (installation, blocks) = (Arc::new(installation), Arc::new(blocks));
         Ok(Self { store, installation, blocks, system: system.into(), reminders })
     }
@@ -74,7 +74,7 @@ impl Prompts {
     }
 
     pub fn forget(&self, tenant: TenantId) {
-        self.reminders.invalidate(&tenant);
+        self.reminders.remove(&tenant);
     }
 
     /// What a tenant that has not set this key has for it.

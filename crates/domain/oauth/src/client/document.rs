@@ -8,11 +8,11 @@ use std::{
 
 use clew_delivery::Courier;
 use clew_identity::{Limit, Throttle};
+use clew_runtime::{Cache, Expiry};
 use http::{
     HeaderMap, Request, StatusCode,
     header::{ACCEPT, CACHE_CONTROL},
 };
-use moka::sync::Cache;
 use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
@@ -23,7 +23,7 @@ use crate::{Fault, OAuthError, error::Result};
 const FROM_ADDRESS: Limit = Limit { what: "client documents to fetch", tries: 300, minutes: 1 };
 const USUAL_FRESHNESS: Duration = Duration::from_secs(5 * 60);
 const MAX_FRESHNESS: Duration = Duration::from_secs(24 * 60 * 60);
-const CACHED_BYTES: u64 = 4 << 20;
+const CACHED_BYTES: usize = 4 << 20;
 
 pub(crate) struct Documents {
     courier: Courier,
@@ -39,11 +39,7 @@ struct Fetched {
 
 impl Documents {
     pub(crate) fn new(courier: Courier, throttle: Throttle) -> Self {
-        let weigh = |url: &String, fetched: &Fetched| {
-            u32::try_from(url.len() + fetched.body.len()).unwrap_or(u32::MAX)
-        };
-        let cache = Cache::builder().max_capacity(CACHED_BYTES).weigher(weigh).build();
-        Self { courier, throttle, cache }
+        Self { courier, throttle, cache: Cache::new(CACHED_BYTES, Expiry::Never) }
     }
 
     pub(super) async fn client(&self, id: &str, address: Option<IpAddr>) -> Result<Client> {
@@ -69,7 +65,7 @@ impl Documents {
     }
 
     pub(super) fn forget(&self, url: &str) {
-        self.cache.invalidate(url);
+        self.cache.remove(url);
     }
 
     async fn fetch_afresh(&self, url: &str, address: Option<IpAddr>) -> Result<Fetched> {
@@ -96,7 +92,7 @@ impl Documents {
         }
         let stale_at = Instant::now() + freshness(answer.headers());
         let fetched = Fetched { body: answer.into_body().into(), stale_at };
-        self.cache.insert(url.into(), fetched.clone());
+        self.cache.insert_weighing(url.into(), fetched.clone(), url.len() + fetched.body.len());
         Ok(fetched)
     }
 }

@@ -12,7 +12,12 @@ use clew_workflow::{Parts, Program};
 use serde_json::{Map, Value};
 
 use super::StartRequest;
-use crate::{Engine, caches::Target, control::MAX_NOTE_CHARS, refusals::contended};
+use crate::{
+    Engine,
+    caches::{ATTEMPT_OVERHEAD_BYTES, Target},
+    control::MAX_NOTE_CHARS,
+    refusals::contended,
+};
 
 /// Each person may have a hundred of these waiting.
 const MAX_REQUEST_BYTES: usize = 1024 * 1024;
@@ -106,7 +111,9 @@ impl Engine {
         };
         // No premise says that a parent is still there.
         if parent.is_none() {
-            self.starts.attempts.insert((actor.tenant, actor.user, id), (start, target));
+            let (key, weight) =
+                ((actor.tenant, actor.user, id), start.request.len() + ATTEMPT_OVERHEAD_BYTES);
+            self.starts.attempts.insert_weighing(key, (start, target), weight);
         }
         Ok(Some(Prepared { execution_id: run, start_attempt_id: id, expires_at }))
     }

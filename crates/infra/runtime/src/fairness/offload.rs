@@ -1,16 +1,13 @@
 //! Keeps heavy work off the threads that serve everyone's calls.
 
-use std::{
-    sync::LazyLock,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{sync::LazyLock, thread, time::{Duration, Instant}};
 
 use clew_protocol::{Problem, Result};
+use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use super::company::COMPANY;
 use crate::{Place, Share, Shares, Span};
+use super::company::COMPANY;
 
 /// Below this, parsing or hashing an input costs less than moving it to another thread.
 const LARGE_BYTES: usize = 32 * 1024;
@@ -28,6 +25,13 @@ pub(crate) fn threads_per_tenant() -> usize {
 
 /// The work waits for a thread of its [`Place`]'s tenant. All work outside a place shares as many.
 pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let (done, result) = oneshot::channel();
+    on_thread(Box::new(move || drop(done.send(work())))).await?;
+    result.await.map_err(Problem::internal)
+}
+
+/// Not generic, or a task's machinery would be compiled again for each of the many callers.
+async fn on_thread(work: Box<dyn FnOnce() + Send>) -> Result<()> {
     let place = Place::current();
     let tenant = place.as_ref().map_or(Uuid::max().into(), |place| place.tenant());
     let thread = THREADS.take(tenant, 1).await;
@@ -35,9 +39,8 @@ pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
     let task = tokio::task::spawn_blocking(move || {
         // Work goes on when its caller hangs up, so it must go on counting too.
         let (_place, began) = (place, Instant::now());
-        let result = span.cover_blocking(work);
+        span.cover_blocking(work);
         give_back(thread, began.elapsed());
-        result
     });
     task.await.map_err(Problem::internal)
 }

@@ -64,7 +64,7 @@ impl Connections {
             .max_concurrent_streams(streams)
             .max_pending_accept_reset_streams(streams as usize);
         Self {
-            // Queue each handler into a service now, and not for each request.
+            // Turn each handler into a service now, and not for each request.
             routes: routes.with_state(()),
             http,
             header_timeout: settings.header_timeout,
@@ -83,9 +83,7 @@ impl Connections {
         let accepting = async {
             loop {
                 match listener.accept().await {
-                    Ok((stream, from)) => {
-                        drop(self.open.spawn(self.clone().serve(stream, Peer(from.ip()))))
-                    }
+                    Ok((stream, from)) => self.spawn(stream, Peer(from.ip())),
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
                         sleep(ACCEPT_PAUSE).await;
@@ -102,6 +100,11 @@ impl Connections {
     pub(crate) async fn closed(&self) {
         self.open.close();
         self.open.wait().await;
+    }
+
+    /// Not async and not generic, so that hyper is compiled in this crate and not in each caller.
+    fn spawn(&self, stream: TcpStream, peer: Peer) {
+        self.open.spawn(self.clone().serve(stream, peer));
     }
 
     async fn serve(self, stream: TcpStream, peer: Peer) {

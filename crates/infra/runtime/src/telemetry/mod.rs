@@ -3,4 +3,5 @@
 pub(crate) mod export;
 pub(crate) mod log;
 pub(crate) mod metrics;
+pub(crate) mod requests;
 pub(crate) mod span;

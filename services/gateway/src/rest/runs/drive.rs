@@ -1,6 +1,7 @@
 //! Starting a run, and answering its steps.
 
 use axum::{Json, http::StatusCode};
+use clew_edge::ignored;
 use clew_identity::action::DriveRuns;
 use clew_protocol::{
     AgentProfile, AttemptId, Audience, CurrentStep, Execute, ExecutionId, Prepare, Prepared,
@@ -10,10 +11,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{
-    ignored,
-    rest::{Allowed, ApiError, Asker, LARGE_BODY, Path, Payload, Whole, error::Answered},
-};
+use crate::rest::{Allowed, ApiError, Asker, LARGE_BODY, Path, Payload, Whole, error::Answered};
 
 serve!(prepare, execute, current_step, answer);
 

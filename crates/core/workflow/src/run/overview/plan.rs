@@ -1,12 +1,11 @@
 //! The list that a block of the outline works through.
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use serde::Serialize;
 
 use super::BlockStatus;
 use crate::{
     definition::{PlanList, PlanPaths},
-    json,
     path::Path,
     scope::Scope,
     text::clip,
@@ -36,7 +35,7 @@ impl Plan {
     pub(in crate::run) fn read(paths: &PlanPaths, scope: &Scope<'_>) -> Option<Self> {
         let value = |path: &Option<Path>| path.as_ref()?.resolve(scope).ok();
         let count =
-            |path| value(path).and_then(|v| v.as_array().map(|it| it.len()).or(json::as_index(v)));
+            |path| value(path).and_then(|v| v.as_array().map(|it| it.len()).or(js::as_index(v)));
         let items = value(&paths.items).unwrap_or_default();
         let total = count(&paths.total)
             .or(items.as_array().map(|it| it.len()))

@@ -6,7 +6,7 @@ use clew_protocol::Result;
 use serde::Deserialize;
 
 use super::{Arguments, arguments::reference};
-use crate::Gateway;
+use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum TokenCall {
@@ -29,7 +29,7 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<TokenCall> {
     })
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn run_token_tool(
         &self,
         caller: &Principal,

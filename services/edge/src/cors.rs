@@ -6,10 +6,10 @@ use axum::{
     response::{AppendHeaders, IntoResponse, Response},
 };
 
-pub(crate) const ANYONE: HeaderValue = HeaderValue::from_static("*");
+pub const ANYONE: HeaderValue = HeaderValue::from_static("*");
 
 /// The answer, if the request only asks what may be sent. [`shared_with`] says by whom.
-pub(crate) fn preflight(request: &Request) -> Option<Response> {
+pub fn preflight(request: &Request) -> Option<Response> {
     (request.method() == Method::OPTIONS).then(|| {
         let asked = request.headers().get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
         let headers =
@@ -22,7 +22,7 @@ pub(crate) fn preflight(request: &Request) -> Option<Response> {
     })
 }
 
-pub(crate) fn shared_with(origin: HeaderValue, mut answer: Response) -> Response {
+pub fn shared_with(origin: HeaderValue, mut answer: Response) -> Response {
     let exposed = HeaderValue::from_static("WWW-Authenticate, Retry-After");
     answer.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
     answer.headers_mut().insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);

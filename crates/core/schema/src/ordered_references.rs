@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use clew_json::Node;
+use clew_json::{Node, js};
 use jsonschema::{Keyword, ValidationError, paths::Location};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::instance::Packed;
-use crate::json;
 
-pub(super) const KEYWORD: &str = "xOrderedUniqueReferences";
+pub const ORDERED_REFERENCES: &str = "xOrderedUniqueReferences";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object")]
@@ -26,7 +25,7 @@ pub(super) fn compile<'a>(
 ) -> Result<Box<dyn for<'i> Keyword<'i, Packed>>, ValidationError<'a>> {
     match OrderedReferences::deserialize(settings) {
         Ok(keyword) => Ok(Box::new(keyword)),
-        Err(error) => Err(ValidationError::schema(format!("{KEYWORD}: {error}"))),
+        Err(error) => Err(ValidationError::schema(format!("{ORDERED_REFERENCES}: {error}"))),
     }
 }
 
@@ -35,14 +34,14 @@ impl OrderedReferences {
         let mut earlier = HashSet::new();
         for (index, item) in list.items().enumerate() {
             let references = item.get(&self.references_property).unwrap_or_default();
-            let mut references = references.items().map(json::stringify);
+            let mut references = references.items().map(js::stringify);
             if let Some(unknown) = references.find(|id| !earlier.contains(id)) {
                 return Err(format!(
                     "item {index} may list only earlier items in {}, and lists {unknown}",
                     self.references_property
                 ));
             }
-            if let Some(id) = item.get(&self.id_property).map(json::stringify)
+            if let Some(id) = item.get(&self.id_property).map(js::stringify)
                 && let Some(repeated) = earlier.replace(id)
             {
                 return Err(format!(

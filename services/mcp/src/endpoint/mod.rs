@@ -19,7 +19,7 @@ use axum::{
     },
     response::{AppendHeaders, IntoResponse, Response},
 };
-use clew_edge::body;
+use clew_edge::{body, cors};
 use clew_identity::Principal;
 use clew_oauth::Resource;
 use clew_protocol::{Code, Problem, Result};
@@ -30,30 +30,30 @@ use self::{
     reply::{Reply, RpcError},
     request::{Incoming, Message},
 };
-use crate::{Gateway, cors};
+use crate::Mcp;
 
 const MAX_BODY_BYTES: usize = 10 * 1024 * 1024;
 /// How much of a refused request is read, to echo its id.
 const MAX_REFUSED_BODY_BYTES: usize = 16 * 1024;
 
-pub(crate) async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+pub(crate) async fn serve(State(mcp): State<Arc<Mcp>>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let answer = match gateway.admit(&parts).await {
-        Ok(principal) => gateway.exchange(principal, &parts, body).await.into_response(&parts),
-        Err(problem) if problem.code == Code::Unauthenticated => gateway.unauthorized(&problem),
+    let answer = match mcp.admit(&parts).await {
+        Ok(principal) => mcp.exchange(principal, &parts, body).await.into_response(&parts),
+        Err(problem) if problem.code == Code::Unauthenticated => mcp.unauthorized(&problem),
         Err(problem) => {
-            let refusal = Reply::unaddressed(RpcError::refusal(&gateway, &problem));
+            let refusal = Reply::unaddressed(RpcError::refusal(&mcp, &problem));
             reply::Outcome::from(refusal).into_response(&parts)
         }
     };
-    gateway.share(&parts.headers, answer)
+    mcp.share(&parts.headers, answer)
 }
 
-pub(crate) async fn preflight(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
-    gateway.share(request.headers(), cors::preflight(&request).unwrap_or_default())
+pub(crate) async fn preflight(State(mcp): State<Arc<Mcp>>, request: Request) -> Response {
+    mcp.share(request.headers(), cors::preflight(&request).unwrap_or_default())
 }
 
-impl Gateway {
+impl Mcp {
     async fn admit(&self, request: &Parts) -> Result<Principal> {
         match request.headers.get(ORIGIN) {
             Some(origin) if !self.allows_origin(origin) => Err(Problem::new(

@@ -6,7 +6,7 @@ use clew_protocol::{Page, Result};
 use serde_json::json;
 
 use super::success;
-use crate::Gateway;
+use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum SharingCall {
@@ -29,7 +29,7 @@ pub(crate) enum SharingCall {
     },
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn run_sharing_tool(
         &self,
         caller: &Principal,

@@ -32,7 +32,6 @@ pub(crate) use self::{
     advice::advise,
     catalog::{Tool, catalog},
     intent::ParsedCall,
-    show::Success,
 };
 use self::{
     arguments::Arguments,
@@ -40,7 +39,7 @@ use self::{
     fit::{MAX_ANSWER_BYTES, Wanted, fit},
     show::{show, success},
 };
-use crate::Gateway;
+use crate::Mcp;
 
 pub(crate) struct Invocation {
     call: Call,
@@ -76,7 +75,7 @@ impl Invocation {
     }
 }
 
-impl Gateway {
+impl Mcp {
     pub(crate) async fn run_tool(
         &self,
         caller: &Principal,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Arguments, show::show};
-use crate::Gateway;
+use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum SettingsCall {
@@ -43,7 +43,7 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<SettingsCall> {
     })
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn run_settings_tool(
         &self,
         caller: &Principal,

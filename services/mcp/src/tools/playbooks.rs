@@ -6,7 +6,7 @@ use clew_protocol::{Page, Result};
 use serde_json::json;
 
 use super::success;
-use crate::Gateway;
+use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum PlaybookCall {
@@ -16,7 +16,7 @@ pub(crate) enum PlaybookCall {
     Delete(String),
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn run_playbook_tool(
         &self,
         caller: &Principal,

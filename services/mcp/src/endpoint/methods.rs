@@ -19,7 +19,7 @@ use super::{
     revisions::{Era, SUPPORTED},
 };
 use crate::{
-    Gateway,
+    Mcp,
     tools::{self, ParsedCall},
 };
 
@@ -27,7 +27,7 @@ type Answer = Result<Box<RawValue>, RpcError>;
 
 const MODEL_HEADER: &str = "x-model-name";
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn answer(
         &self,
         principal: &mut Principal,

@@ -6,7 +6,7 @@ use clew_protocol::{Audience, Problem, Result, excerpt};
 use serde_json::Value;
 
 use super::catalog;
-use crate::Gateway;
+use crate::Mcp;
 
 const SYSTEM_PROMPT: &str = "system-prompt";
 
@@ -36,7 +36,7 @@ const FOR_AGENTS: &[(&str, &str)] = &[
     ("patterns", "worked examples for authors"),
 ];
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn help(
         &self,
         caller: &Principal,

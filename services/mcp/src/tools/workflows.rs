@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Arguments, show::show, success};
-use crate::Gateway;
+use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum WorkflowCall {
@@ -66,7 +66,7 @@ pub(super) fn list(arguments: &mut Arguments) -> Result<WorkflowCall> {
     }))
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn run_workflow_tool(
         &self,
         caller: &Principal,

@@ -1,22 +1,21 @@
-//! JSON values under the language's rules, which are JavaScript's but for exact integers.
+//! JSON values under the rules of workflows, which are JavaScript's but for exact integers.
 
 use std::{borrow::Cow, io};
 
-use clew_json::{Json, Node};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::number::Numeric;
+use crate::{Json, Node, Numeric};
 
 /// Whether arrays and objects nest more than `levels` deep. It looks no deeper than that, so it
 /// is safe on any value, and it guards every other recursion over one.
-pub(crate) fn nests_deeper_than(value: Node<'_>, levels: usize) -> bool {
+pub fn nests_deeper_than(value: Node<'_>, levels: usize) -> bool {
     !value.is_scalar()
         && (levels == 0 || value.children().any(|child| nests_deeper_than(child, levels - 1)))
 }
 
 /// The same for a tree, which may be too deep to be packed.
-pub(crate) fn tree_nests_deeper_than(value: &Value, levels: usize) -> bool {
+pub fn tree_nests_deeper_than(value: &Value, levels: usize) -> bool {
     let below = |child| tree_nests_deeper_than(child, levels - 1);
     match value {
         Value::Array(items) => levels == 0 || items.iter().any(below),
@@ -26,7 +25,7 @@ pub(crate) fn tree_nests_deeper_than(value: &Value, levels: usize) -> bool {
 }
 
 /// About the length of the value as compact JSON.
-pub(crate) fn size(value: Node<'_>) -> usize {
+pub fn size(value: Node<'_>) -> usize {
     match value {
         Node::String(text) => text.len() + 2,
         Node::Array(items) => 2 + items.iter().map(|item| size(item) + 1).sum::<usize>(),
@@ -38,12 +37,12 @@ pub(crate) fn size(value: Node<'_>) -> usize {
 }
 
 /// Asks a question about a part of a definition, which is a tree.
-pub(crate) fn of_tree<T>(tree: &Value, question: impl FnOnce(Node<'_>) -> T) -> T {
+pub fn of_tree<T>(tree: &Value, question: impl FnOnce(Node<'_>) -> T) -> T {
     question(Json::from(tree).node())
 }
 
 /// Deep equality in which `2` equals `2.0` and key order plays no part.
-pub(crate) fn equal(left: Node<'_>, right: Node<'_>) -> bool {
+pub fn equal(left: Node<'_>, right: Node<'_>) -> bool {
     match (left, right) {
         (Node::Number(a), Node::Number(b)) => Numeric::of(a) == Numeric::of(b),
         (Node::Array(a), Node::Array(b)) => {
@@ -57,7 +56,7 @@ pub(crate) fn equal(left: Node<'_>, right: Node<'_>) -> bool {
 }
 
 /// The same with a tree, of which it looks at no more than the value has.
-pub(crate) fn equals_tree(value: Node<'_>, tree: &Value) -> bool {
+pub fn equals_tree(value: Node<'_>, tree: &Value) -> bool {
     match (value, tree) {
         (Node::Null, Value::Null) => true,
         (Node::Bool(a), Value::Bool(b)) => a == *b,
@@ -75,12 +74,12 @@ pub(crate) fn equals_tree(value: Node<'_>, tree: &Value) -> bool {
 }
 
 /// The value as an array index, if it is a whole number that is not negative.
-pub(crate) fn as_index(value: Node<'_>) -> Option<usize> {
+pub fn as_index(value: Node<'_>) -> Option<usize> {
     Some(value.as_number()?.as_f64()).filter(|n| *n >= 0.0 && n.fract() == 0.0).map(|n| n as usize)
 }
 
 /// JavaScript's `String(value)`, except that null is empty.
-pub(crate) fn to_text(value: Node<'_>) -> Cow<'_, str> {
+pub fn to_text(value: Node<'_>) -> Cow<'_, str> {
     match value {
         Node::Null => "".into(),
         Node::Bool(true) => "true".into(),
@@ -101,7 +100,7 @@ pub(crate) fn to_text(value: Node<'_>) -> Cow<'_, str> {
 }
 
 /// JavaScript's `Number(value)`.
-pub(crate) fn to_number(value: Node<'_>) -> Numeric {
+pub fn to_number(value: Node<'_>) -> Numeric {
     match value {
         Node::Bool(flag) => Numeric::Integer(i128::from(flag)),
         Node::Number(number) => Numeric::of(number),
@@ -113,7 +112,7 @@ pub(crate) fn to_number(value: Node<'_>) -> Numeric {
 }
 
 /// Whether the value is a number, or text that spells one.
-pub(crate) fn is_numeric(value: Node<'_>) -> bool {
+pub fn is_numeric(value: Node<'_>) -> bool {
     value.as_number().is_some()
         || value.as_str().is_some_and(|text| Numeric::parse(trim(text)).is_some())
 }
@@ -123,7 +122,7 @@ fn trim(text: &str) -> &str {
 }
 
 /// Compact JSON with numbers as JavaScript writes them.
-pub(crate) fn stringify(value: Node<'_>) -> String {
+pub fn stringify(value: Node<'_>) -> String {
     struct JavaScriptNumbers;
     impl serde_json::ser::Formatter for JavaScriptNumbers {
         fn write_f64<W: io::Write + ?Sized>(&mut self, out: &mut W, n: f64) -> io::Result<()> {
@@ -141,7 +140,7 @@ pub(crate) fn stringify(value: Node<'_>) -> String {
 }
 
 /// The value's type, worded for a message.
-pub(crate) fn kind(value: Node<'_>) -> &'static str {
+pub fn kind(value: Node<'_>) -> &'static str {
     match value {
         Node::Null => "null",
         Node::Bool(_) => "a boolean",

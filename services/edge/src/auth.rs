@@ -5,9 +5,12 @@ use clew_identity::Principal;
 use clew_oauth::Resource;
 use clew_protocol::{Code, Problem, Recovery, Result, Scope};
 
-use crate::{Gateway, oauth};
+use crate::Edge;
 
-pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str> {
+pub const MCP_METADATA: &str = "/.well-known/oauth-protected-resource/mcp";
+pub const REST_METADATA: &str = "/.well-known/oauth-protected-resource/api/v1";
+
+pub fn bearer(headers: &HeaderMap) -> Result<&str> {
     let credentials =
         headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     match credentials {
@@ -19,12 +22,8 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str> {
     }
 }
 
-impl Gateway {
-    pub(crate) async fn authenticate(
-        &self,
-        request: &Parts,
-        resource: Resource,
-    ) -> Result<Principal> {
+impl Edge {
+    pub async fn authenticate(&self, request: &Parts, resource: Resource) -> Result<Principal> {
         let token = bearer(&request.headers)?;
         let principal = self.identity.authenticate(token, self.source_of(request)).await?;
         principal.check_audience(self.oauth.url_of(resource))?;
@@ -32,7 +31,7 @@ impl Gateway {
     }
 
     /// The `WWW-Authenticate` header for a problem that another credential would mend.
-    pub(crate) fn challenge(&self, problem: &Problem, resource: Resource) -> Option<HeaderValue> {
+    pub fn challenge(&self, problem: &Problem, resource: Resource) -> Option<HeaderValue> {
         let (error, scopes) = match &problem.recovery {
             Recovery::Reconnect => ("invalid_token", Scope::AGENT),
             // Clients ask for just what is named, and would lose what they had.
@@ -41,8 +40,8 @@ impl Gateway {
             _ => return None,
         };
         let metadata = match resource {
-            Resource::Mcp => oauth::MCP_METADATA,
-            Resource::Rest => oauth::REST_METADATA,
+            Resource::Mcp => MCP_METADATA,
+            Resource::Rest => REST_METADATA,
         };
         let (scope, url) = (Scope::join(scopes), &self.public_url);
         format!(r#"Bearer error="{error}", scope="{scope}", resource_metadata="{url}{metadata}""#)

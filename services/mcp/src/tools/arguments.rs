@@ -1,12 +1,10 @@
 //! A tool's arguments, read as leniently as models write them.
 
-use clew_edge::json;
+use clew_edge::{ignored, json};
 use clew_json::{Json, Node, Number};
 use clew_library::Reference;
 use clew_protocol::{Page, Problem, Result};
 use serde::de::DeserializeOwned;
-
-use crate::ignored;
 
 pub(super) struct Arguments {
     object: Json,

@@ -16,7 +16,7 @@ use serde::{Serialize, Serializer, ser::SerializeStruct};
 use serde_json::{Value, json, value::RawValue};
 
 use super::revisions::{Era, SUPPORTED};
-use crate::{Gateway, tools};
+use crate::{Mcp, tools};
 
 #[derive(Debug)]
 pub(super) struct Reply {
@@ -121,7 +121,7 @@ impl RpcError {
     }
 
     /// A problem that a client must hear through HTTP, not as a tool's result.
-    pub(super) fn refusal(gateway: &Gateway, problem: &Problem) -> Self {
+    pub(super) fn refusal(gateway: &Mcp, problem: &Problem) -> Self {
         let challenge = gateway
             .challenge(problem, Resource::Mcp)
             .map(|challenge| (WWW_AUTHENTICATE, challenge));

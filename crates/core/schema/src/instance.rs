@@ -8,7 +8,7 @@ use std::{
     sync::OnceLock,
 };
 
-use clew_json::{Array, Fields, Items, Node, Number, Object};
+use clew_json::{Array, Fields, Items, Node, Number, Numeric, Object, js};
 use jsonschema::{
     JsonType, ValidationError, Validator,
     error::ValidationErrorKind as Kind,
@@ -16,8 +16,6 @@ use jsonschema::{
 };
 use jsonschema_value::LazyInstance;
 use serde_json::Value;
-
-use crate::{json, number::Numeric};
 
 const MAX_ERRORS_MADE: usize = 500;
 
@@ -28,7 +26,7 @@ thread_local! {
 
 /// Once it has made enough errors, each array and object seems to the validator to end. What it finds
 /// after that may be false, and is left out.
-pub(super) fn first_errors<'a>(
+pub fn first_errors<'a>(
     validator: &'a Validator<Packed>,
     value: Node<'a>,
 ) -> Vec<ValidationError<'a>> {
@@ -68,7 +66,7 @@ fn until_enough_errors<I: Iterator>(entries: I) -> UntilEnoughErrors<I> {
 }
 
 #[derive(Debug)]
-pub(super) struct Packed;
+pub struct Packed;
 
 impl form::Json for Packed {
     type Node<'a> = Node<'a>;
@@ -127,7 +125,7 @@ impl<'a> form::Node<'a, Packed> for Node<'a> {
     }
 
     fn equals_value(&self, expected: &Value) -> bool {
-        json::equals_tree(*self, expected)
+        js::equals_tree(*self, expected)
     }
 
     fn to_value(&self) -> Cow<'a, Value> {
@@ -135,7 +133,7 @@ impl<'a> form::Node<'a, Packed> for Node<'a> {
     }
 
     /// Each error asks for this once, and would otherwise hold a tree of all that it is about.
-    /// [Messages](super::explain) never have the tree made.
+    /// Our messages never have the tree made.
     fn lazy_value(&self) -> LazyInstance<'a> {
         ERRORS_LEFT.set(ERRORS_LEFT.get().saturating_sub(1));
         let Some(packed) = self.packed() else {
@@ -202,13 +200,13 @@ impl<'a> form::Array<'a, Packed> for Array<'a> {
             let mut later = items.clone();
             items.into_iter().any(|item| {
                 later.next();
-                later.clone().any(|other| json::equal(item, other))
+                later.clone().any(|other| js::equal(item, other))
             })
         })
     }
 }
 
-/// Hashes alike what [`json::equal`] takes for equal.
+/// Hashes alike what [`js::equal`] takes for equal.
 struct Meaning<'a>(Node<'a>);
 
 impl Hash for Meaning<'_> {

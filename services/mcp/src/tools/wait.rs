@@ -8,7 +8,7 @@ use clew_runtime::Place;
 use tokio::time::{Instant, sleep_until};
 
 use super::Arguments;
-use crate::Gateway;
+use crate::Mcp;
 
 /// Most clients give up on a call after a minute.
 const DEFAULT_SECONDS: u64 = 50;
@@ -34,7 +34,7 @@ pub(super) fn parse(run: ExecutionId, given: &mut Arguments) -> Result<Wait> {
     Ok(Wait { run, seen, timeout: Duration::from_secs(seconds) })
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn wait(
         &self,
         caller: &Principal,

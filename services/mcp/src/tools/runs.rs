@@ -1,6 +1,6 @@
 //! The tools `start`, `step` and `lock`, and asking about a run for any tool.
 
-use clew_edge::json;
+use clew_edge::{ignored, json};
 use clew_identity::Principal;
 use clew_json::{Json, Node};
 use clew_protocol::{
@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Arguments, show::show};
-use crate::ignored;
 
 /// The audience in a command is filled in when the call is made.
 pub(super) enum RunCall {

@@ -8,20 +8,20 @@ use serde_json::{Number, Value};
 const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Numeric {
+pub enum Numeric {
     Integer(i128),
     Double(f64),
 }
 
 impl Numeric {
     /// It compares as neither less, equal nor greater.
-    pub(crate) const NAN: Self = Self::Double(f64::NAN);
+    pub const NAN: Self = Self::Double(f64::NAN);
 
-    pub(crate) fn of(number: clew_json::Number) -> Self {
+    pub fn of(number: crate::Number) -> Self {
         number.as_i128().map_or_else(|| Self::of_double(number.as_f64()), Self::Integer)
     }
 
-    pub(crate) fn of_double(double: f64) -> Self {
+    pub fn of_double(double: f64) -> Self {
         match double.fract() == 0.0 && double.abs() <= MAX_SAFE_INTEGER {
             true => Self::Integer(double as i128),
             false => Self::Double(double),
@@ -29,7 +29,7 @@ impl Numeric {
     }
 
     /// JavaScript's `Number(text)`, except that blank text is no number.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let in_radix = |digits: &str, radix: u32| {
             let push =
                 |sum: f64, c: char| Some(sum * f64::from(radix) + f64::from(c.to_digit(radix)?));
@@ -49,7 +49,7 @@ impl Numeric {
     }
 
     /// `None` for an integer that a double would round.
-    pub(crate) fn to_double(self) -> Option<f64> {
+    pub fn to_double(self) -> Option<f64> {
         match self {
             Self::Integer(integer) => Some(integer as f64).filter(|it| *it as i128 == integer),
             Self::Double(double) => Some(double),
@@ -57,7 +57,7 @@ impl Numeric {
     }
 
     /// `None` if JSON cannot keep it as it is.
-    pub(crate) fn to_value(self) -> Option<Value> {
+    pub fn to_value(self) -> Option<Value> {
         let integer = match self {
             Self::Integer(integer) => Number::from_i128(integer),
             Self::Double(_) => None,

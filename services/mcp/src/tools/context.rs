@@ -9,7 +9,7 @@ use super::{
     runs::{run_id, start_context},
     show::show,
 };
-use crate::Gateway;
+use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum ContextCall {
@@ -80,7 +80,7 @@ pub(super) fn parse(given: &mut Arguments) -> Result<ContextCall> {
     Ok(ContextCall::Consult(run(given)?, request))
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn run_context_tool(
         &self,
         caller: &Principal,

@@ -8,7 +8,7 @@ const MAX_NAMED: usize = 10;
 
 /// `unread` is what the call has no use for. Blank ones pass, since some models must fill in every
 /// argument. `taken` names what it does have a use for, and is only asked for a refusal.
-pub(crate) fn refuse<'a>(
+pub fn refuse<'a>(
     unread: impl IntoIterator<Item = (&'a str, impl AsNode)>,
     taken: impl IntoIterator<Item = &'a str>,
 ) -> Result<()> {
@@ -26,7 +26,7 @@ pub(crate) fn refuse<'a>(
 
 /// The `teleportTo` of a step, of which a blank one is none. A teleport leaves its step unanswered,
 /// so an answer that came with it would be lost.
-pub(crate) fn teleport_target(given: Option<String>, input: Node<'_>) -> Result<Option<String>> {
+pub fn teleport_target(given: Option<String>, input: Node<'_>) -> Result<Option<String>> {
     let target = given.filter(|target| !target.trim().is_empty());
     Problem::check_length("teleportTo", target.as_deref().unwrap_or_default(), 1_000)?;
     if target.is_none() || is_blank(input) {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Arguments, show::show};
-use crate::Gateway;
+use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum NotesCall {
@@ -61,7 +61,7 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<NotesCall> {
     })
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn run_notes_tool(
         &self,
         caller: &Principal,

@@ -1,5 +1,6 @@
 //! An answer as JSON text.
 
+use clew_edge::json::Success;
 use clew_protocol::{Problem, Result};
 use clew_runtime::offload;
 use serde::Serialize;
@@ -17,20 +18,6 @@ pub(crate) async fn show(answer: impl Serialize + Send + 'static) -> Result<Stri
         )
     });
     text.await?.map_err(Problem::internal)
-}
-
-/// How every answer about a workflow opens.
-#[derive(Serialize)]
-pub(crate) struct Success<T> {
-    success: bool,
-    #[serde(flatten)]
-    answer: T,
-}
-
-impl<T> Success<T> {
-    pub(crate) fn of(answer: T) -> Self {
-        Self { success: true, answer }
-    }
 }
 
 pub(crate) async fn success(answer: impl Serialize + Send + 'static) -> Result<String> {

@@ -3,14 +3,20 @@
 use std::time::Instant;
 
 use axum::{
+    Router,
     extract::{MatchedPath, Request},
-    middleware::Next,
+    middleware::{self, Next},
     response::Response,
 };
-use clew_runtime::{METRICS, Span, TRACEPARENT};
+
+use crate::{METRICS, Span, TRACEPARENT};
+
+pub fn observe(routes: Router) -> Router {
+    routes.layer(middleware::from_fn(request))
+}
 
 /// Only the route's pattern is recorded, since a path may hold a secret.
-pub(crate) async fn request(request: Request, next: Next) -> Response {
+async fn request(request: Request, next: Next) -> Response {
     let began = Instant::now();
     let route = request.extensions().get().map_or("unmatched", MatchedPath::as_str).to_owned();
     let traceparent = request.headers().get(TRACEPARENT).and_then(|value| value.to_str().ok());

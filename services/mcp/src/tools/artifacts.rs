@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Arguments, runs::run_id, show::show};
-use crate::Gateway;
+use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum ArtifactsCall {
@@ -52,7 +52,7 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<ArtifactsCall> {
     })
 }
 
-impl Gateway {
+impl Mcp {
     pub(super) async fn run_artifacts_tool(
         &self,
         caller: &Principal,
