@@ -7,7 +7,7 @@ mod program;
 mod rest;
 mod state;
 
-pub use clew_mcp::CATALOG_REVISION;
+pub use clew_tools::CATALOG_REVISION;
 
 pub use self::program::{PROGRAM, route_table, router, run};
 use self::state::Gateway;

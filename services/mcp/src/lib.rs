@@ -1,29 +1,22 @@
-//! The MCP endpoint and its tools, which the gateway mounts.
+//! The MCP endpoint: stateless Streamable HTTP, for legacy and modern clients at once.
 
 mod endpoint;
-mod tools;
-mod waiters;
+mod era;
+mod methods;
+mod reply;
+mod request;
+mod revisions;
 
 use std::{ops::Deref, sync::Arc};
 
 use axum::Router;
 use clew_edge::{Edge, Routes};
-use clew_runtime::{Process, Room};
+use clew_runtime::Process;
 use clew_store::Store;
-use tokio_util::sync::CancellationToken;
-
-pub use self::tools::CATALOG_REVISION;
-use self::waiters::Waiters;
-
-const MAX_WAITERS: u32 = 8_192;
+use clew_tools::Tools;
 
 pub struct Mcp {
-    edge: Arc<Edge>,
-    /// Agents that wait for a run to move have places of their own, since each holds one for long.
-    waiting_room: Room,
-    waiters: Arc<Waiters>,
-    /// Ends the waits, which would keep the process from stopping.
-    stopping: CancellationToken,
+    tools: Tools,
     catalog_revision: i32,
     /// Browser origins that may call, besides the gateway's own.
     allowed_origins: Vec<String>,
@@ -31,11 +24,8 @@ pub struct Mcp {
 
 pub fn router(process: &Process, store: Store, edge: Arc<Edge>, catalog_revision: i32) -> Router {
     routes().router.with_state(Arc::new(Mcp {
-        waiting_room: Room::new(MAX_WAITERS),
-        waiters: Waiters::spawn(store, &edge.redis),
-        stopping: process.shutdown.requested.clone(),
+        tools: Tools::new(edge, store, process.shutdown.requested.clone()),
         allowed_origins: process.settings.allowed_origins.clone(),
-        edge,
         catalog_revision,
     }))
 }
@@ -48,6 +38,6 @@ impl Deref for Mcp {
     type Target = Edge;
 
     fn deref(&self) -> &Edge {
-        &self.edge
+        &self.tools
     }
 }

@@ -3,6 +3,7 @@
 use std::{net::IpAddr, sync::Arc, time::Instant};
 
 use clew_protocol::{Actor, Audience, Code, Problem, Result, Scope, TenantId};
+use futures_util::future::BoxFuture;
 
 use crate::{
     CREDENTIAL_TTL, Identity, Operator, Principal, access_token,
@@ -16,17 +17,19 @@ impl Identity {
         let hash = SecretHash::of(token);
         let mut principal = match self.cached(hash) {
             Some(principal) => principal,
-            None => Box::pin(self.identify(token, hash)).await?,
+            None => self.identify(token, hash).await?,
         };
         principal.actor.address = address;
         Ok(principal)
     }
 
     /// The same credential as the database has it now, for deciding a refusal.
-    pub async fn refresh(&self, principal: &Principal) -> Result<Principal> {
-        let Proof::Bearer(bearer) = &principal.proof else { return Ok(principal.clone()) };
-        let _place = self.look_ups.try_acquire().map_err(|_| Problem::overloaded())?;
-        Ok(Principal { actor: principal.actor, ..self.look_up(bearer.clone()).await? })
+    pub fn refresh<'a>(&'a self, principal: &'a Principal) -> BoxFuture<'a, Result<Principal>> {
+        Box::pin(async move {
+            let Proof::Bearer(bearer) = &principal.proof else { return Ok(principal.clone()) };
+            let _place = self.look_ups.try_acquire().map_err(|_| Problem::overloaded())?;
+            Ok(Principal { actor: principal.actor, ..self.look_up(bearer.clone()).await? })
+        })
     }
 
     pub async fn authenticate_operator(
@@ -50,17 +53,23 @@ impl Identity {
     }
 
     /// Records that a client on this credential has fetched the tool catalog at `revision`.
-    pub async fn accept_catalog(&self, principal: &Principal, revision: i32) -> Result<()> {
-        if principal.accepted_catalog >= Some(revision) {
-            return Ok(());
-        }
-        let mut tenant = self.store.tenant(principal.actor.tenant).await?;
-        tenant.accept_catalog(principal.actor.credential, revision).await?;
-        tenant.commit().await?;
-        if let Proof::Bearer(bearer) = &principal.proof {
-            self.credentials.remove(&bearer.hash);
-        }
-        Ok(())
+    pub fn accept_catalog<'a>(
+        &'a self,
+        principal: &'a Principal,
+        revision: i32,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            if principal.accepted_catalog >= Some(revision) {
+                return Ok(());
+            }
+            let mut tenant = self.store.tenant(principal.actor.tenant).await?;
+            tenant.accept_catalog(principal.actor.credential, revision).await?;
+            tenant.commit().await?;
+            if let Proof::Bearer(bearer) = &principal.proof {
+                self.credentials.remove(&bearer.hash);
+            }
+            Ok(())
+        })
     }
 
     fn cached(&self, hash: SecretHash) -> Option<Principal> {
@@ -72,19 +81,25 @@ impl Identity {
         is_current.then_some(principal)
     }
 
-    async fn identify(&self, token: &str, hash: SecretHash) -> Result<Principal> {
-        if self.operator == Some(hash) {
-            let message =
-                "The operator's token belongs to no tenant. Use a tenant's API token here.";
-            return Err(Problem::new(Code::Unauthenticated, message));
-        }
-        let _place = self.look_ups.try_acquire().map_err(|_| Problem::overloaded())?;
-        let signed = match token.contains('.') {
-            true => Some(self.verify_access_token(token).await?),
-            false => None,
-        };
-        let signed = signed.map(|(claims, key_id)| Arc::new(Signed { claims, key_id }));
-        self.look_up(Bearer { hash, signed }).await
+    fn identify<'a>(
+        &'a self,
+        token: &'a str,
+        hash: SecretHash,
+    ) -> BoxFuture<'a, Result<Principal>> {
+        Box::pin(async move {
+            if self.operator == Some(hash) {
+                let message =
+                    "The operator's token belongs to no tenant. Use a tenant's API token here.";
+                return Err(Problem::new(Code::Unauthenticated, message));
+            }
+            let _place = self.look_ups.try_acquire().map_err(|_| Problem::overloaded())?;
+            let signed = match token.contains('.') {
+                true => Some(self.verify_access_token(token).await?),
+                false => None,
+            };
+            let signed = signed.map(|(claims, key_id)| Arc::new(Signed { claims, key_id }));
+            self.look_up(Bearer { hash, signed }).await
+        })
     }
 
     async fn look_up(&self, bearer: Bearer) -> Result<Principal> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use clew_protocol::{Quotas, TenantId};
+use futures_util::future::BoxFuture;
 
 use crate::{Result, Store, TenantTx};
 
@@ -11,9 +12,13 @@ impl Store {
     pub async fn quotas(&self, tenant: TenantId) -> Result<Quotas> {
         match self.quotas.get(tenant) {
             Some(quotas) => Ok(quotas),
-            // Boxed, so that the future of every call need not have room for a transaction.
-            None => Box::pin(async { self.tenant(tenant).await?.fresh_quotas().await }).await,
+            None => self.read_quotas(tenant).await,
         }
+    }
+
+    /// Boxed, so that the future of every call need not have room for a transaction.
+    fn read_quotas(&self, tenant: TenantId) -> BoxFuture<'_, Result<Quotas>> {
+        Box::pin(async move { self.tenant(tenant).await?.fresh_quotas().await })
     }
 }
 

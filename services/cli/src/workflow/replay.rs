@@ -1,14 +1,22 @@
 //! `clew workflow test`
 
-use std::{io::{self, Write}, path::{Path, PathBuf}, sync::Arc};
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use clew_document::Syntax;
 use clew_workflow::{Difference, Focus, Mismatch, Playbook, Sandbox, Trace, Workflow};
 use serde_json::json;
 use similar::TextDiff;
 
+use super::{
+    diagnostic::{Diagnostic, Severity},
+    document::{Document, read_text},
+    validate::Checked,
+};
 use crate::remote::output::count;
-use super::{diagnostic::{Diagnostic, Severity}, document::{Document, read_text}, validate::Checked};
 
 const TRACE_SHAPE: &str =
     r#"A trace is {"steps": [{"input": {…}}, …]}, with one step for each answer."#;
@@ -143,14 +151,17 @@ fn test(
         }
         Ok(_) => writeln!(out, "{name}: ok, {steps}")?,
         Err(mismatch) => {
-            return writeln!(out, "{name}: FAILED {mismatch}{}\n", detail(&mismatch)).map(|()| false);
+            return writeln!(out, "{name}: FAILED {mismatch}{}\n", detail(&mismatch))
+                .map(|()| false);
         }
     }
     Ok(true)
 }
 
 fn detail(mismatch: &Mismatch) -> String {
-    let Difference::Shown { recorded, actual, .. } = &mismatch.difference else { return String::new() };
+    let Difference::Shown { recorded, actual, .. } = &mismatch.difference else {
+        return String::new();
+    };
     let (recorded, actual) = (format!("{recorded}\n"), format!("{actual}\n"));
     let diff = TextDiff::from_lines(&recorded, &actual);
     let diff = diff.unified_diff().context_radius(2).header("recorded", "actual").to_string();

@@ -42,7 +42,7 @@ fn a_run_is_recorded_from_its_answers_and_then_replays() {
 }
 
 #[test]
-fn a_mismatch_names_the_step_and_the_field_and_shows_a_diff() {
+fn a_mismatch_names_the_step_and_the_field_and_has_both_texts() {
     let recorded = json!({
         "task": "wave",
         "steps": [
@@ -50,15 +50,11 @@ fn a_mismatch_names_the_step_and_the_field_and_shows_a_diff() {
             {"directive": "Run <executionId>\nHello, Ada.\nNow wave."},
         ],
     });
-    let expected = "step 2 (node \"greet\"): directive differs:
---- recorded
-+++ actual
-@@ -1,3 +1,3 @@
- Run <executionId>
--Hello, Ada.
-+Hello, Bob.
- Now wave.";
-    assert_eq!(replay(greeter().compile(), &trace(recorded)).unwrap_err().to_string(), expected);
+    let mismatch = replay(greeter().compile(), &trace(recorded)).unwrap_err();
+    assert_eq!(mismatch.to_string(), "step 2 (node \"greet\"): directive differs:");
+    let [recorded, actual] =
+        ["Ada", "Bob"].map(|it| format!("Run <executionId>\nHello, {it}.\nNow wave."));
+    assert_eq!(mismatch.difference, Difference::Shown { field: "directive", recorded, actual });
 }
 
 #[test]

@@ -1,13 +1,17 @@
 //! Keeps heavy work off the threads that serve everyone's calls.
 
-use std::{sync::LazyLock, thread, time::{Duration, Instant}};
+use std::{
+    sync::LazyLock,
+    thread,
+    time::{Duration, Instant},
+};
 
 use clew_protocol::{Problem, Result};
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use crate::{Place, Share, Shares, Span};
 use super::company::COMPANY;
+use crate::{Place, Share, Shares, Span};
 
 /// Below this, parsing or hashing an input costs less than moving it to another thread.
 const LARGE_BYTES: usize = 32 * 1024;

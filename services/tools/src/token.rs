@@ -5,8 +5,7 @@ use clew_library::{Issued, Reference, routes};
 use clew_protocol::Result;
 use serde::Deserialize;
 
-use super::{Arguments, arguments::reference};
-use crate::Mcp;
+use crate::{Arguments, Tools, arguments::reference};
 
 #[derive(Debug)]
 pub(crate) enum TokenCall {
@@ -21,7 +20,7 @@ enum Action {
     Download,
 }
 
-pub(super) fn parse(arguments: &mut Arguments) -> Result<TokenCall> {
+pub(crate) fn parse(arguments: &mut Arguments) -> Result<TokenCall> {
     let minutes = arguments.optional("ttlMinutes")?;
     Ok(match arguments.required("action")? {
         Action::Upload => TokenCall::Upload { minutes },
@@ -29,8 +28,8 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<TokenCall> {
     })
 }
 
-impl Mcp {
-    pub(super) async fn run_token_tool(
+impl Tools {
+    pub(crate) async fn run_token_tool(
         &self,
         caller: &Principal,
         call: TokenCall,

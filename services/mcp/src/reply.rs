@@ -15,18 +15,20 @@ use clew_redis::Limited;
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 use serde_json::{Value, json, value::RawValue};
 
-use super::revisions::{Era, SUPPORTED};
-use crate::{Mcp, tools};
+use crate::{
+    Mcp,
+    revisions::{Era, SUPPORTED},
+};
 
 #[derive(Debug)]
-pub(super) struct Reply {
-    pub(super) id: Option<Id>,
-    pub(super) result: Result<Box<RawValue>, RpcError>,
+pub(crate) struct Reply {
+    pub(crate) id: Option<Id>,
+    pub(crate) result: Result<Box<RawValue>, RpcError>,
 }
 
 impl Reply {
     /// For a request whose id is not known.
-    pub(super) fn unaddressed(error: RpcError) -> Self {
+    pub(crate) fn unaddressed(error: RpcError) -> Self {
         Self { id: None, result: Err(error) }
     }
 }
@@ -45,7 +47,7 @@ impl Serialize for Reply {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct RpcError {
+pub(crate) struct RpcError {
     code: i32,
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,47 +69,47 @@ impl RpcError {
     }
 
     fn of_problem(status: StatusCode, problem: &Problem) -> Self {
-        Self::own(status, tools::advise(problem), json!({"code": problem.code}))
+        Self::own(status, clew_tools::advise(problem), json!({"code": problem.code}))
     }
 
-    pub(super) fn parse(message: String) -> Self {
+    pub(crate) fn parse(message: String) -> Self {
         Self::new(StatusCode::BAD_REQUEST, -32700, message)
     }
 
-    pub(super) fn invalid_request(message: impl Into<String>) -> Self {
+    pub(crate) fn invalid_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, -32600, message)
     }
 
-    pub(super) fn unknown_method(method: &str, era: Era) -> Self {
+    pub(crate) fn unknown_method(method: &str, era: Era) -> Self {
         let status = if era == Era::Modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
         Self::new(status, -32601, format!("Method not found: {}", excerpt(method, 100)))
     }
 
-    pub(super) fn malformed_params(message: impl Into<String>) -> Self {
+    pub(crate) fn malformed_params(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, -32602, message)
     }
 
-    pub(super) fn unknown_tool(name: &str) -> Self {
+    pub(crate) fn unknown_tool(name: &str) -> Self {
         let message =
             format!("Unknown tool '{}'. Call tools/list for the tools.", excerpt(name, 100));
         Self::new(StatusCode::OK, -32602, message)
     }
 
-    pub(super) fn internal(problem: Problem) -> Self {
+    pub(crate) fn internal(problem: Problem) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, -32603, problem.message)
     }
 
-    pub(super) fn header_mismatch(message: String) -> Self {
+    pub(crate) fn header_mismatch(message: String) -> Self {
         Self::new(StatusCode::BAD_REQUEST, -32020, message)
     }
 
-    pub(super) fn unsupported_version(requested: &str) -> Self {
+    pub(crate) fn unsupported_version(requested: &str) -> Self {
         let data = json!({"supported": SUPPORTED, "requested": excerpt(requested, 100)});
         let message = format!("Unsupported protocol version. Use one of {}.", SUPPORTED.join(", "));
         Self { data: Some(data.into()), ..Self::new(StatusCode::BAD_REQUEST, -32022, message) }
     }
 
-    pub(super) fn upgrade_required(catalog_revision: i32) -> Self {
+    pub(crate) fn upgrade_required(catalog_revision: i32) -> Self {
         let message = "upgrade_required: this client has not loaded Clew's current tools. Reconnect \
                        with the same credential (which sends `initialize` or `server/discover`), \
                        then repeat the call. Nothing was changed, and runs in progress are kept.";
@@ -115,13 +117,13 @@ impl RpcError {
         Self::own(StatusCode::UPGRADE_REQUIRED, message.into(), data)
     }
 
-    pub(super) fn limited(limited: &Limited) -> Self {
+    pub(crate) fn limited(limited: &Limited) -> Self {
         let header = Some((RETRY_AFTER, limited.retry_after_seconds.into()).into());
         Self { header, ..Self::of_problem(StatusCode::TOO_MANY_REQUESTS, &limited.problem) }
     }
 
     /// A problem that a client must hear through HTTP, not as a tool's result.
-    pub(super) fn refusal(gateway: &Mcp, problem: &Problem) -> Self {
+    pub(crate) fn refusal(gateway: &Mcp, problem: &Problem) -> Self {
         let challenge = gateway
             .challenge(problem, Resource::Mcp)
             .map(|challenge| (WWW_AUTHENTICATE, challenge));
@@ -146,7 +148,7 @@ impl From<BodyError> for RpcError {
 /// All that one HTTP request is answered with.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
-pub(super) enum Outcome {
+pub(crate) enum Outcome {
     Accepted,
     One(Reply),
     Batch(Vec<Reply>),
@@ -165,7 +167,7 @@ impl From<Option<Reply>> for Outcome {
 }
 
 impl Outcome {
-    pub(super) fn batch(replies: Vec<Reply>) -> Self {
+    pub(crate) fn batch(replies: Vec<Reply>) -> Self {
         if replies.is_empty() { Self::Accepted } else { Self::Batch(replies) }
     }
 
@@ -180,7 +182,7 @@ impl Outcome {
         }
     }
 
-    pub(super) fn into_response(self, request: &Parts) -> Response {
+    pub(crate) fn into_response(self, request: &Parts) -> Response {
         let json = match (&self, serde_json::to_string(&self)) {
             (Self::Accepted, _) => return StatusCode::ACCEPTED.into_response(),
             (_, Ok(json)) => json,
@@ -213,4 +215,4 @@ fn accepts_only_events(headers: &HeaderMap) -> bool {
 }
 
 /// A request's id, kept as it was spelled.
-pub(super) type Id = Box<RawValue>;
+pub(crate) type Id = Box<RawValue>;

@@ -6,8 +6,7 @@ use clew_protocol::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Arguments, show::show};
-use crate::Mcp;
+use crate::{Arguments, Tools, show::show};
 
 #[derive(Debug)]
 pub(crate) enum NotesCall {
@@ -30,7 +29,7 @@ enum Action {
     Stats,
 }
 
-pub(super) fn parse(arguments: &mut Arguments) -> Result<NotesCall> {
+pub(crate) fn parse(arguments: &mut Arguments) -> Result<NotesCall> {
     Ok(match arguments.required("action")? {
         Action::List => NotesCall::List(ListNotes {
             tag: arguments.name("tag")?,
@@ -61,8 +60,8 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<NotesCall> {
     })
 }
 
-impl Mcp {
-    pub(super) async fn run_notes_tool(
+impl Tools {
+    pub(crate) async fn run_notes_tool(
         &self,
         caller: &Principal,
         call: NotesCall,

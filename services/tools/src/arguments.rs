@@ -6,7 +6,7 @@ use clew_library::Reference;
 use clew_protocol::{Page, Problem, Result};
 use serde::de::DeserializeOwned;
 
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     object: Json,
     /// Those that the call has asked for, whether or not they were there.
     taken: Vec<&'static str>,
@@ -14,7 +14,7 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         // The object around the arguments does not count towards their depth.
         let value = json::parse(text, json::MAX_DEPTH + 1)?;
         let object = match value.node() {
@@ -28,28 +28,28 @@ impl Arguments {
     }
 
     /// An argument that is text, left in place.
-    pub(super) fn peek(&self, name: &str) -> Option<&str> {
+    pub(crate) fn peek(&self, name: &str) -> Option<&str> {
         self.object.get(name).filter(|_| self.is_unread(name))?.as_str()
     }
 
-    pub(super) fn take(&mut self, name: &'static str) -> Option<Json> {
+    pub(crate) fn take(&mut self, name: &'static str) -> Option<Json> {
         let value = self.has(name).then(|| self.object.field(name));
         self.taken.push(name);
         value.flatten()
     }
 
-    pub(super) fn discard(&mut self, name: &'static str) {
+    pub(crate) fn discard(&mut self, name: &'static str) {
         self.discarded.push(name);
     }
 
     /// For when the call has taken all that it has a use for.
-    pub(super) fn refuse_the_rest(&self) -> Result<()> {
+    pub(crate) fn refuse_the_rest(&self) -> Result<()> {
         let unread = self.object.node().fields().filter(|(name, _)| self.is_unread(name));
         ignored::refuse(unread, self.taken.iter().copied())
     }
 
     /// Models that must fill in every argument send `null` for those they have no use for.
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.is_unread(name) && self.object.get(name).is_some_and(|value| !value.is_null())
     }
 
@@ -57,32 +57,32 @@ impl Arguments {
         !self.taken.contains(&name) && !self.discarded.contains(&name)
     }
 
-    pub(super) fn optional<T: DeserializeOwned>(
+    pub(crate) fn optional<T: DeserializeOwned>(
         &mut self,
         name: &'static str,
     ) -> Result<Option<T>> {
         self.take(name).map(|value| read(name, &value)).transpose()
     }
 
-    pub(super) fn or_default<T: DeserializeOwned + Default>(
+    pub(crate) fn or_default<T: DeserializeOwned + Default>(
         &mut self,
         name: &'static str,
     ) -> Result<T> {
         Ok(self.optional(name)?.unwrap_or_default())
     }
 
-    pub(super) fn required<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<T> {
+    pub(crate) fn required<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<T> {
         self.optional(name)?
             .ok_or_else(|| Problem::invalid(format!("`{name}` is required. Add it.")))
     }
 
     /// Text that names something, for which blank is the same as absent.
-    pub(super) fn name(&mut self, name: &'static str) -> Result<Option<String>> {
+    pub(crate) fn name(&mut self, name: &'static str) -> Result<Option<String>> {
         Ok(self.optional::<String>(name)?.filter(|text| !text.trim().is_empty()))
     }
 
     /// A list, or a single item in its place.
-    pub(super) fn list<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<Vec<T>> {
+    pub(crate) fn list<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<Vec<T>> {
         let Some(value) = self.take(name) else { return Ok(Vec::new()) };
         match value.node() {
             Node::String(text) if text.trim().is_empty() => Ok(Vec::new()),
@@ -93,12 +93,12 @@ impl Arguments {
         }
     }
 
-    pub(super) fn page(&mut self) -> Result<Page> {
+    pub(crate) fn page(&mut self) -> Result<Page> {
         Page::new(self.optional("limit")?, self.optional("offset")?)
     }
 
     /// For a list whose pages have another size unless the caller says.
-    pub(super) fn page_of(&mut self, usual: u32) -> Result<Page> {
+    pub(crate) fn page_of(&mut self, usual: u32) -> Result<Page> {
         Page::new(self.optional("limit")?.or(Some(usual)), self.optional("offset")?)
     }
 }
@@ -118,7 +118,7 @@ fn read<T: DeserializeOwned>(name: &str, value: &Json) -> Result<T> {
     })
 }
 
-pub(super) fn reference(given: &mut Arguments) -> Result<Reference> {
+pub(crate) fn reference(given: &mut Arguments) -> Result<Reference> {
     Reference::parse(&given.required::<String>("workflowId")?)
 }
 

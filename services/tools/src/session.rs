@@ -8,7 +8,7 @@ use clew_protocol::{
 };
 use serde::Deserialize;
 
-use super::{
+use crate::{
     Arguments, Call,
     runs::{Effect, RunCall, parent, run_id},
 };
@@ -55,7 +55,7 @@ const PART_GUARDS: [&str; 4] = [
     "expectedRemindersRevision",
 ];
 
-pub(super) fn parse(given: &mut Arguments) -> Result<Call> {
+pub(crate) fn parse(given: &mut Arguments) -> Result<Call> {
     let call = action(given)?;
     PART_GUARDS.iter().for_each(|guard| given.discard(guard));
     Ok(call)
@@ -81,7 +81,7 @@ fn action(given: &mut Arguments) -> Result<Call> {
         }
         Action::Materialize => RunCall::Files(run(given)?),
         Action::Diagnose => RunCall::json(Reads, run(given)?, Diagnose),
-        Action::Wait => return Ok(Call::Wait(super::wait::parse(run(given)?, given)?)),
+        Action::Wait => return Ok(Call::Wait(crate::wait::parse(run(given)?, given)?)),
 
         Action::UpdateNote => {
             RunCall::json(Labels, run(given)?, UpdateNote(given.required("note")?))

@@ -2,7 +2,7 @@
 
 use clew_protocol::{Code, Problem, Recovery, within_budget};
 
-pub(crate) fn advise(problem: &Problem) -> String {
+pub fn advise(problem: &Problem) -> String {
     let Problem { code, message, details, recovery } = problem;
     let mut text = match code {
         Code::AttemptInvalidOrExpired

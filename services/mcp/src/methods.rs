@@ -1,26 +1,21 @@
 //! MCP's methods, and the rule that keeps a client's tool list current.
 
-use std::time::Instant;
-
 use axum::http::HeaderMap;
 use clew_identity::Principal;
 use clew_protocol::{Audience, Code, Problem};
 use clew_runtime::{METRICS, Span, TRACEPARENT, offload_if_large};
+use clew_tools::ParsedCall;
 use serde::Serialize;
 use serde_json::{
     Value, json,
     value::{RawValue, to_raw_value},
 };
 
-use super::{
-    era,
+use crate::{
+    Mcp, era,
     reply::{Reply, RpcError},
     request::{Message, RpcRequest},
     revisions::{Era, SUPPORTED},
-};
-use crate::{
-    Mcp,
-    tools::{self, ParsedCall},
 };
 
 type Answer = Result<Box<RawValue>, RpcError>;
@@ -28,7 +23,7 @@ type Answer = Result<Box<RawValue>, RpcError>;
 const MODEL_HEADER: &str = "x-model-name";
 
 impl Mcp {
-    pub(super) async fn answer(
+    pub(crate) async fn answer(
         &self,
         principal: &mut Principal,
         headers: &HeaderMap,
@@ -55,7 +50,7 @@ impl Mcp {
         let era = Era::of(headers, &request)?;
         let model = headers.get(MODEL_HEADER).and_then(|name| name.to_str().ok());
         let audience = Audience::new(principal.agent().or(request.agent), model);
-        let tools = |audience| ToolList { tools: &tools::catalog(audience).serialized };
+        let tools = |audience| ToolList { tools: &clew_tools::catalog(audience).serialized };
         let capabilities = || json!({"tools": {}});
         match (era, request.method.as_str()) {
             (_, "tools/call") => {
@@ -102,27 +97,15 @@ impl Mcp {
         principal: &Principal,
         era: Era,
         audience: Audience,
-        ParsedCall { tool, call, intent }: ParsedCall,
+        call: ParsedCall,
     ) -> Answer {
-        let (tool, began) = (tool.name(), Instant::now());
-        let result = async { self.run_tool(principal, audience, call?).await }.await;
-        let error = result.as_ref().err().map(|problem| problem.code);
-        METRICS.tool_call(tool, error, began.elapsed());
-        Span::current().conclude(&result);
-        let news = match intent.run_in_passing(tool).filter(|_| result.is_ok()) {
-            // The next step has it too, so the call need not fail for the lack of it.
-            Some(run) => Box::pin(self.knowledge.news(principal.actor(), run)).await.ok(),
-            None => None,
-        };
-        if let Some(occurrence) = intent.occurrence(tool, error) {
-            self.audit.tally(principal.actor(), occurrence);
-        }
-        let (text, is_error) = match result {
+        let clew_tools::Answer { text, news } = self.tools.call(principal, audience, call).await;
+        let (text, is_error) = match text {
             Ok(text) => (text, false),
             Err(problem) if matches!(problem.code, Code::InsufficientScope | Code::Overloaded) => {
                 return Err(RpcError::refusal(self, &problem));
             }
-            Err(problem) => (tools::advise(&problem), true),
+            Err(problem) => (clew_tools::advise(&problem), true),
         };
         let result_type = (era == Era::Modern).then_some("complete");
         let bytes = text.len();
@@ -138,13 +121,12 @@ impl Mcp {
         principal: &Principal,
         audience: &Audience,
     ) -> Result<Value, RpcError> {
-        let instructions = Box::pin(self.knowledge.instructions(principal.actor(), audience)).await;
+        let instructions = self.tools.instructions(principal, audience).await;
         instructions.map(|text| (*text).into()).map_err(|problem| RpcError::refusal(self, &problem))
     }
 
     async fn accept_catalog(&self, principal: &Principal) -> Result<(), RpcError> {
-        let accepted =
-            Box::pin(self.identity.accept_catalog(principal, self.catalog_revision)).await;
+        let accepted = self.identity.accept_catalog(principal, self.catalog_revision).await;
         accepted.map_err(|problem| RpcError::refusal(self, &problem))
     }
 
@@ -152,7 +134,7 @@ impl Mcp {
     async fn check_catalog(&self, principal: &mut Principal, era: Era) -> Result<(), RpcError> {
         if principal.accepted_catalog() < Some(self.catalog_revision) {
             // The client may have just reconnected through another replica.
-            let fresh = Box::pin(self.identity.refresh(principal)).await;
+            let fresh = self.identity.refresh(principal).await;
             *principal = fresh.map_err(|problem| RpcError::refusal(self, &problem))?;
         }
         match (principal.accepted_catalog(), era) {

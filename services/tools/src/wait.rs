@@ -7,22 +7,21 @@ use clew_protocol::{AttemptId, Audience, ExecutionId, Look, Problem, Result, Sig
 use clew_runtime::Place;
 use tokio::time::{Instant, sleep_until};
 
-use super::Arguments;
-use crate::Mcp;
+use crate::{Arguments, Tools};
 
 /// Most clients give up on a call after a minute.
 const DEFAULT_SECONDS: u64 = 50;
 const MAX_SECONDS: u64 = 600;
 
 #[derive(Debug)]
-pub(super) struct Wait {
+pub(crate) struct Wait {
     run: ExecutionId,
     /// The attempt that the agent was last shown. If the run has left it, there is no waiting.
     seen: Option<AttemptId>,
     timeout: Duration,
 }
 
-pub(super) fn parse(run: ExecutionId, given: &mut Arguments) -> Result<Wait> {
+pub(crate) fn parse(run: ExecutionId, given: &mut Arguments) -> Result<Wait> {
     let seconds = given.optional("timeoutSeconds")?.unwrap_or(DEFAULT_SECONDS);
     if seconds > MAX_SECONDS {
         let message =
@@ -34,8 +33,8 @@ pub(super) fn parse(run: ExecutionId, given: &mut Arguments) -> Result<Wait> {
     Ok(Wait { run, seen, timeout: Duration::from_secs(seconds) })
 }
 
-impl Mcp {
-    pub(super) async fn wait(
+impl Tools {
+    pub(crate) async fn wait(
         &self,
         caller: &Principal,
         audience: Audience,

@@ -5,8 +5,7 @@ use clew_library::{Reference, routes};
 use clew_protocol::{Page, Result};
 use serde_json::json;
 
-use super::success;
-use crate::Mcp;
+use crate::{Tools, success};
 
 #[derive(Debug)]
 pub(crate) enum SharingCall {
@@ -29,8 +28,8 @@ pub(crate) enum SharingCall {
     },
 }
 
-impl Mcp {
-    pub(super) async fn run_sharing_tool(
+impl Tools {
+    pub(crate) async fn run_sharing_tool(
         &self,
         caller: &Principal,
         call: SharingCall,

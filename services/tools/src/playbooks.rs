@@ -5,8 +5,7 @@ use clew_library::SavePlaybook;
 use clew_protocol::{Page, Result};
 use serde_json::json;
 
-use super::success;
-use crate::Mcp;
+use crate::{Tools, success};
 
 #[derive(Debug)]
 pub(crate) enum PlaybookCall {
@@ -16,8 +15,8 @@ pub(crate) enum PlaybookCall {
     Delete(String),
 }
 
-impl Mcp {
-    pub(super) async fn run_playbook_tool(
+impl Tools {
+    pub(crate) async fn run_playbook_tool(
         &self,
         caller: &Principal,
         call: PlaybookCall,

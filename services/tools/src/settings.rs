@@ -6,8 +6,7 @@ use clew_protocol::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Arguments, show::show};
-use crate::Mcp;
+use crate::{Arguments, Tools, show::show};
 
 #[derive(Debug)]
 pub(crate) enum SettingsCall {
@@ -26,7 +25,7 @@ enum Action {
     List,
 }
 
-pub(super) fn parse(arguments: &mut Arguments) -> Result<SettingsCall> {
+pub(crate) fn parse(arguments: &mut Arguments) -> Result<SettingsCall> {
     Ok(match arguments.required("action")? {
         Action::Get => SettingsCall::Get(SettingFilter {
             key: arguments.name("key")?,
@@ -43,8 +42,8 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<SettingsCall> {
     })
 }
 
-impl Mcp {
-    pub(super) async fn run_settings_tool(
+impl Tools {
+    pub(crate) async fn run_settings_tool(
         &self,
         caller: &Principal,
         call: SettingsCall,

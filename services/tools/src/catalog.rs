@@ -42,9 +42,9 @@ impl Variant {
     }
 }
 
-pub(crate) struct Catalog {
-    pub(super) tools: Vec<Value>,
-    pub(crate) serialized: Box<RawValue>,
+pub struct Catalog {
+    pub tools: Vec<Value>,
+    pub serialized: Box<RawValue>,
 }
 
 impl Catalog {
@@ -64,7 +64,7 @@ impl Catalog {
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Tool {
+pub enum Tool {
     List,
     Start,
     Step,
@@ -80,12 +80,12 @@ pub(crate) enum Tool {
 }
 
 impl Tool {
-    pub(crate) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name))
             .ok()
     }
 
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::List => "list",
             Self::Start => "start",
@@ -103,7 +103,7 @@ impl Tool {
     }
 }
 
-pub(crate) fn catalog(audience: &Audience) -> &'static Catalog {
+pub fn catalog(audience: &Audience) -> &'static Catalog {
     let suiting =
         VARIANTS.iter().rfind(|(variant, _)| variant.suits(audience.agent(), audience.model()));
     suiting.map_or(&PLAIN, |(_, catalog)| catalog)

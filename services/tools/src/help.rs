@@ -5,8 +5,7 @@ use clew_identity::Principal;
 use clew_protocol::{Audience, Problem, Result, excerpt};
 use serde_json::Value;
 
-use super::catalog;
-use crate::Mcp;
+use crate::{Tools, catalog};
 
 const SYSTEM_PROMPT: &str = "system-prompt";
 
@@ -36,8 +35,8 @@ const FOR_AGENTS: &[(&str, &str)] = &[
     ("patterns", "worked examples for authors"),
 ];
 
-impl Mcp {
-    pub(super) async fn help(
+impl Tools {
+    pub(crate) async fn help(
         &self,
         caller: &Principal,
         audience: &Audience,

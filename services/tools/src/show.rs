@@ -5,7 +5,7 @@ use clew_protocol::{Problem, Result};
 use clew_runtime::offload;
 use serde::Serialize;
 
-use super::fit::MAX_ANSWER_BYTES;
+use crate::fit::MAX_ANSWER_BYTES;
 
 /// Indented JSON, unless that would be too long: indenting deep nesting multiplies its size.
 pub(crate) async fn show(answer: impl Serialize + Send + 'static) -> Result<String> {

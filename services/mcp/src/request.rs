@@ -2,20 +2,20 @@
 
 use clew_protocol::{Audience, excerpt};
 use clew_runtime::{Bulk, MAX_JSON_VALUES};
+use clew_tools::{ParsedCall, Tool};
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::reply::{Id, Reply, RpcError};
-use crate::tools::{ParsedCall, Tool};
+use crate::reply::{Id, Reply, RpcError};
 
 const MAX_BATCH: usize = 100;
 
-pub(super) enum Incoming {
+pub(crate) enum Incoming {
     One(Message),
     Batch(Vec<Message>),
 }
 
-pub(super) enum Message {
+pub(crate) enum Message {
     Request {
         id: Id,
         request: Box<RpcRequest>,
@@ -25,24 +25,24 @@ pub(super) enum Message {
     Malformed(Reply),
 }
 
-pub(super) struct RpcRequest {
-    pub(super) method: String,
-    pub(super) tool_name: Option<String>,
+pub(crate) struct RpcRequest {
+    pub(crate) method: String,
+    pub(crate) tool_name: Option<String>,
     /// `None` if no tool has that name.
-    pub(super) call: Option<ParsedCall>,
+    pub(crate) call: Option<ParsedCall>,
     /// What `initialize` asks for.
-    pub(super) offered_version: Option<String>,
+    pub(crate) offered_version: Option<String>,
     /// What the client says that it is, if that is a known agent.
-    pub(super) agent: Option<&'static str>,
-    pub(super) meta: Meta,
+    pub(crate) agent: Option<&'static str>,
+    pub(crate) meta: Meta,
 }
 
 #[derive(Default, Deserialize)]
-pub(super) struct Meta {
+pub(crate) struct Meta {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
-    pub(super) version: Option<String>,
+    pub(crate) version: Option<String>,
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
-    pub(super) capabilities: Option<IgnoredAny>,
+    pub(crate) capabilities: Option<IgnoredAny>,
     #[serde(rename = "io.modelcontextprotocol/clientInfo")]
     client_info: Option<Box<RawValue>>,
     /// Raw, since one that cannot be read is no reason to refuse the request.
@@ -51,7 +51,7 @@ pub(super) struct Meta {
 
 impl Meta {
     /// The span that the client made this request in.
-    pub(super) fn caller(&self) -> Option<&str> {
+    pub(crate) fn caller(&self) -> Option<&str> {
         serde_json::from_str(self.traceparent.as_ref()?.get()).ok()
     }
 }
@@ -96,7 +96,7 @@ fn keeping_null<'de, D: Deserializer<'de>>(
     Deserialize::deserialize(deserializer).map(Some)
 }
 
-pub(super) fn parse(body: &str) -> Result<Incoming, RpcError> {
+pub(crate) fn parse(body: &str) -> Result<Incoming, RpcError> {
     if !body.trim_start().starts_with('[') {
         return message(body).map(Incoming::One);
     }

@@ -4,12 +4,11 @@ use clew_identity::Principal;
 use clew_protocol::{Audience, Consultation, ExecutionId, PreviewRequest, PreviewStep, Result};
 use serde::Deserialize;
 
-use super::{
-    Arguments,
+use crate::{
+    Arguments, Tools,
     runs::{run_id, start_context},
     show::show,
 };
-use crate::Mcp;
 
 #[derive(Debug)]
 pub(crate) enum ContextCall {
@@ -20,7 +19,7 @@ pub(crate) enum ContextCall {
 }
 
 impl ContextCall {
-    pub(super) fn only_reads(&self) -> bool {
+    pub(crate) fn only_reads(&self) -> bool {
         match self {
             Self::Consult(_, request) => {
                 matches!(request, Consultation::Read { .. } | Consultation::Search { .. })
@@ -43,7 +42,7 @@ enum Action {
     Preview,
 }
 
-pub(super) fn parse(given: &mut Arguments) -> Result<ContextCall> {
+pub(crate) fn parse(given: &mut Arguments) -> Result<ContextCall> {
     let run = |given: &mut Arguments| run_id(&given.required::<String>("executionId")?);
     let request = match given.required("action")? {
         Action::Read => Consultation::Read {
@@ -80,8 +79,8 @@ pub(super) fn parse(given: &mut Arguments) -> Result<ContextCall> {
     Ok(ContextCall::Consult(run(given)?, request))
 }
 
-impl Mcp {
-    pub(super) async fn run_context_tool(
+impl Tools {
+    pub(crate) async fn run_context_tool(
         &self,
         caller: &Principal,
         audience: Audience,

@@ -1,6 +1,6 @@
 //! What a tool is asked to do.
 
-use super::{
+use crate::{
     artifacts::ArtifactsCall,
     context::ContextCall,
     notes::NotesCall,
@@ -31,7 +31,7 @@ pub(crate) enum Call {
 impl Call {
     /// Whether it destroys and submits nothing: it reads, labels a run, or works its lock. A new
     /// action is strict until it is listed here.
-    pub(super) fn may_ignore_arguments(&self) -> bool {
+    pub(crate) fn may_ignore_arguments(&self) -> bool {
         match self {
             Self::Wait(_) | Self::User | Self::Help(_) => true,
             Self::Runs(call) => call.effect() != Effect::Changes,
@@ -61,7 +61,7 @@ impl Call {
     }
 
     /// Whether its answer can be long, and a second call would not give the same one.
-    pub(super) fn has_one_time_answer(&self) -> bool {
+    pub(crate) fn has_one_time_answer(&self) -> bool {
         match self {
             Self::Runs(RunCall::Step(..) | RunCall::Execute(_)) => false,
             Self::Runs(call) => call.effect() != Effect::Reads,

@@ -12,10 +12,10 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Arguments, show::show};
+use crate::{Arguments, show::show};
 
 /// The audience in a command is filled in when the call is made.
-pub(super) enum RunCall {
+pub(crate) enum RunCall {
     Step(ExecutionId, Step),
     Prepare(Prepare),
     Execute(StartAttemptId),
@@ -31,7 +31,7 @@ pub(super) enum RunCall {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Effect {
+pub(crate) enum Effect {
     Reads,
     /// It labels the run or works its PIN lock, and so destroys and submits nothing.
     Labels,
@@ -39,7 +39,7 @@ pub(super) enum Effect {
 }
 
 impl RunCall {
-    pub(super) fn json<C>(effect: Effect, run: ExecutionId, command: C) -> Self
+    pub(crate) fn json<C>(effect: Effect, run: ExecutionId, command: C) -> Self
     where
         C: UseCase<Reply: Serialize + Send> + Sync,
     {
@@ -49,7 +49,7 @@ impl RunCall {
         Self::Json(effect, Box::new(move |runs, caller| Box::pin(ask(runs, caller))))
     }
 
-    pub(super) fn effect(&self) -> Effect {
+    pub(crate) fn effect(&self) -> Effect {
         match self {
             Self::Step(..) | Self::Prepare(_) | Self::Execute(_) | Self::Recover(..) => {
                 Effect::Changes
@@ -59,7 +59,7 @@ impl RunCall {
         }
     }
 
-    pub(super) async fn make(
+    pub(crate) async fn make(
         self,
         runs: &Runs,
         caller: &Principal,
@@ -103,7 +103,7 @@ enum LockVerb {
     Unlock,
 }
 
-pub(super) fn start(arguments: &mut Arguments) -> Result<RunCall> {
+pub(crate) fn start(arguments: &mut Arguments) -> Result<RunCall> {
     if let StartAction::Execute = arguments.required("action")? {
         let attempt = arguments.required::<String>("startAttemptId")?.parse();
         return attempt.map(RunCall::Execute).map_err(|_| Problem::start_attempt_invalid());
@@ -127,7 +127,7 @@ pub(super) fn start(arguments: &mut Arguments) -> Result<RunCall> {
     }))
 }
 
-pub(super) fn step(arguments: &mut Arguments) -> Result<RunCall> {
+pub(crate) fn step(arguments: &mut Arguments) -> Result<RunCall> {
     let run: String = arguments.required("processId")?;
     let attempt: String = arguments.required("attemptId")?;
     let run = run.parse().map_err(|_| Problem::step_run_not_found(&run))?;
@@ -157,7 +157,7 @@ fn answer(input: Option<Json>) -> Result<(Json, Option<Json>)> {
     })
 }
 
-pub(super) fn lock(arguments: &mut Arguments) -> Result<RunCall> {
+pub(crate) fn lock(arguments: &mut Arguments) -> Result<RunCall> {
     let verb = arguments.required("action")?;
     let run = run_id(&arguments.required::<String>("executionId")?)?;
     Ok(match verb {
@@ -177,18 +177,18 @@ pub(super) fn lock(arguments: &mut Arguments) -> Result<RunCall> {
 }
 
 /// `"none"` is no parent.
-pub(super) fn parent(text: &str) -> Result<Option<ExecutionId>> {
+pub(crate) fn parent(text: &str) -> Result<Option<ExecutionId>> {
     if text.trim().eq_ignore_ascii_case("none") {
         return Ok(None);
     }
     text.parse().map(Some).map_err(|_| Problem::parent_not_found(text))
 }
 
-pub(super) fn run_id(text: &str) -> Result<ExecutionId> {
+pub(crate) fn run_id(text: &str) -> Result<ExecutionId> {
     text.parse().map_err(|_| Problem::run_not_found(text))
 }
 
-pub(super) fn start_context(given: &mut Arguments) -> Result<StartContext> {
+pub(crate) fn start_context(given: &mut Arguments) -> Result<StartContext> {
     Ok(StartContext {
         project: given.name("project")?,
         thread_key: given.name("threadKey")?,

@@ -4,14 +4,14 @@ use clew_protocol::{Code, ExecutionId, Result};
 use clew_store::{AuditKind, Occurrence};
 use uuid::Uuid;
 
-use super::{Arguments, Call, Invocation, Tool, runs::Effect};
+use crate::{Arguments, Call, Invocation, Tool, runs::Effect};
 
 const MAX_ACTION_BYTES: usize = 40;
 const SUBJECT_ARGUMENTS: [&str; 4] = ["processId", "executionId", "workflowId", "uuid"];
 
 /// A call, and what could be made out of it even if its arguments are wrong.
-pub(crate) struct ParsedCall {
-    pub(crate) tool: Tool,
+pub struct ParsedCall {
+    pub tool: Tool,
     pub(crate) call: Result<Invocation>,
     pub(crate) intent: Intent,
 }
@@ -26,7 +26,7 @@ pub(crate) struct Intent {
 impl ParsedCall {
     /// `arguments` is JSON text. This is all of a call's parsing, so that it can be moved off the
     /// async threads in one piece.
-    pub(crate) fn parse(tool: Tool, arguments: Option<&str>) -> Self {
+    pub fn parse(tool: Tool, arguments: Option<&str>) -> Self {
         let mut arguments = match Arguments::parse(arguments.unwrap_or("{}")) {
             Ok(arguments) => arguments,
             Err(problem) => return Self { tool, call: Err(problem), intent: Intent::default() },

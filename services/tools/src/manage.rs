@@ -8,7 +8,7 @@ use clew_protocol::{Problem, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{
+use crate::{
     Arguments, Call,
     arguments::reference,
     playbooks::PlaybookCall,
@@ -67,7 +67,7 @@ enum Action {
     DeletePlaybook,
 }
 
-pub(super) fn parse(given: &mut Arguments) -> Result<Call> {
+pub(crate) fn parse(given: &mut Arguments) -> Result<Call> {
     let for_library = |call| Ok(Call::Workflows(Box::new(call)));
     let read = |what, given: &mut _| for_library(WorkflowCall::Read(reference(given)?, what));
     let query = |query, given: &mut _| read(Read::Query(query), given);

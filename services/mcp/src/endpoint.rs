@@ -1,10 +1,4 @@
-//! The MCP endpoint: stateless Streamable HTTP, for legacy and modern clients at once.
-
-mod era;
-mod methods;
-mod reply;
-mod request;
-mod revisions;
+//! From an HTTP request to its messages: who calls, within which limits.
 
 use std::sync::Arc;
 
@@ -26,11 +20,11 @@ use clew_protocol::{Code, Problem, Result};
 use clew_runtime::{PublicUrl, offload_if_large};
 use serde_json::json;
 
-use self::{
-    reply::{Reply, RpcError},
-    request::{Incoming, Message},
+use crate::{
+    Mcp, era,
+    reply::{self, Reply, RpcError},
+    request::{self, Incoming, Message},
 };
-use crate::Mcp;
 
 const MAX_BODY_BYTES: usize = 10 * 1024 * 1024;
 /// How much of a refused request is read, to echo its id.

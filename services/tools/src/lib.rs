@@ -19,18 +19,22 @@ mod sharing;
 mod show;
 mod token;
 mod wait;
+mod waiters;
 mod workflows;
 
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, ops::Deref, sync::Arc, time::Instant};
 
+use clew_edge::Edge;
 use clew_identity::Principal;
 use clew_protocol::{Audience, Result};
-use clew_runtime::offload;
+use clew_runtime::{METRICS, Room, Span, offload};
+use clew_store::Store;
+use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
-pub use self::catalog::CATALOG_REVISION;
-pub(crate) use self::{
+pub use self::{
     advice::advise,
-    catalog::{Tool, catalog},
+    catalog::{CATALOG_REVISION, Tool, catalog},
     intent::ParsedCall,
 };
 use self::{
@@ -38,8 +42,33 @@ use self::{
     call::Call,
     fit::{MAX_ANSWER_BYTES, Wanted, fit},
     show::{show, success},
+    waiters::Waiters,
 };
-use crate::Mcp;
+
+const MAX_WAITERS: u32 = 8_192;
+
+pub struct Tools {
+    edge: Arc<Edge>,
+    /// Agents that wait for a run to move have places of their own, since each holds one for long.
+    waiting_room: Room,
+    waiters: Arc<Waiters>,
+    /// Ends the waits, which would keep the process from stopping.
+    stopping: CancellationToken,
+}
+
+impl Deref for Tools {
+    type Target = Edge;
+
+    fn deref(&self) -> &Edge {
+        &self.edge
+    }
+}
+
+pub struct Answer {
+    pub text: Result<String>,
+    /// What people have decided about the call's run since its step was presented.
+    pub news: Option<String>,
+}
 
 pub(crate) struct Invocation {
     call: Call,
@@ -75,8 +104,46 @@ impl Invocation {
     }
 }
 
-impl Mcp {
-    pub(crate) async fn run_tool(
+impl Tools {
+    pub fn new(edge: Arc<Edge>, store: Store, stopping: CancellationToken) -> Self {
+        let waiters = Waiters::spawn(store, &edge.redis);
+        Self { edge, waiting_room: Room::new(MAX_WAITERS), waiters, stopping }
+    }
+
+    pub fn call<'a>(
+        &'a self,
+        caller: &'a Principal,
+        audience: Audience,
+        ParsedCall { tool, call, intent }: ParsedCall,
+    ) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            let (tool, began) = (tool.name(), Instant::now());
+            let text = async { self.run(caller, audience, call?).await }.await;
+            let error = text.as_ref().err().map(|problem| problem.code);
+            METRICS.tool_call(tool, error, began.elapsed());
+            Span::current().conclude(&text);
+            let news = match intent.run_in_passing(tool).filter(|_| text.is_ok()) {
+                // The next step has it too, so the call need not fail for the lack of it.
+                Some(run) => Box::pin(self.knowledge.news(caller.actor(), run)).await.ok(),
+                None => None,
+            };
+            if let Some(occurrence) = intent.occurrence(tool, error) {
+                self.audit.tally(caller.actor(), occurrence);
+            }
+            Answer { text, news }
+        })
+    }
+
+    /// What a client is told when it connects.
+    pub fn instructions<'a>(
+        &'a self,
+        caller: &Principal,
+        audience: &'a Audience,
+    ) -> BoxFuture<'a, Result<Arc<str>>> {
+        Box::pin(self.knowledge.instructions(caller.actor(), audience))
+    }
+
+    async fn run(
         &self,
         caller: &Principal,
         audience: Audience,

@@ -6,8 +6,7 @@ use clew_protocol::{ArtifactId, Page, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Arguments, runs::run_id, show::show};
-use crate::Mcp;
+use crate::{Arguments, Tools, runs::run_id, show::show};
 
 #[derive(Debug)]
 pub(crate) enum ArtifactsCall {
@@ -30,7 +29,7 @@ enum Action {
     Token,
 }
 
-pub(super) fn parse(arguments: &mut Arguments) -> Result<ArtifactsCall> {
+pub(crate) fn parse(arguments: &mut Arguments) -> Result<ArtifactsCall> {
     let id = |arguments: &mut Arguments| {
         arguments.required::<String>("uuid")?.parse().map_err(|_| artifact_not_found())
     };
@@ -52,8 +51,8 @@ pub(super) fn parse(arguments: &mut Arguments) -> Result<ArtifactsCall> {
     })
 }
 
-impl Mcp {
-    pub(super) async fn run_artifacts_tool(
+impl Tools {
+    pub(crate) async fn run_artifacts_tool(
         &self,
         caller: &Principal,
         call: ArtifactsCall,

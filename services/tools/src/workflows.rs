@@ -10,8 +10,7 @@ use clew_runtime::offload;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Arguments, show::show, success};
-use crate::Mcp;
+use crate::{Arguments, Tools, show::show, success};
 
 #[derive(Debug)]
 pub(crate) enum WorkflowCall {
@@ -51,7 +50,7 @@ enum Shown {
     All,
 }
 
-pub(super) fn list(arguments: &mut Arguments) -> Result<WorkflowCall> {
+pub(crate) fn list(arguments: &mut Arguments) -> Result<WorkflowCall> {
     Ok(WorkflowCall::List(ListWorkflows {
         search: arguments.name("search")?,
         visibility: match arguments.or_default("visibility")? {
@@ -66,8 +65,8 @@ pub(super) fn list(arguments: &mut Arguments) -> Result<WorkflowCall> {
     }))
 }
 
-impl Mcp {
-    pub(super) async fn run_workflow_tool(
+impl Tools {
+    pub(crate) async fn run_workflow_tool(
         &self,
         caller: &Principal,
         call: WorkflowCall,

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use axum::http::HeaderMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{
+use crate::{
     reply::RpcError,
     request::RpcRequest,
     revisions::{Era, MODERN, NEWEST_LEGACY, OLDEST_LEGACY, SUPPORTED},
@@ -14,7 +14,7 @@ use super::{
 const VERSION_HEADER: &str = "MCP-Protocol-Version";
 
 impl Era {
-    pub(super) fn of(headers: &HeaderMap, request: &RpcRequest) -> Result<Self, RpcError> {
+    pub(crate) fn of(headers: &HeaderMap, request: &RpcRequest) -> Result<Self, RpcError> {
         let declared = header(headers, VERSION_HEADER);
         if request.meta.version.is_none() && declared != Some(MODERN) {
             return match declared {
@@ -48,12 +48,12 @@ impl Era {
 }
 
 /// The version that `initialize` answers with.
-pub(super) fn negotiate(offered: Option<&str>) -> &'static str {
+pub(crate) fn negotiate(offered: Option<&str>) -> &'static str {
     let is_agreed = |version: &&str| Some(*version) == offered && *version != MODERN;
     SUPPORTED.into_iter().find(is_agreed).unwrap_or(NEWEST_LEGACY)
 }
 
-pub(super) fn check_batch(headers: &HeaderMap) -> Result<(), RpcError> {
+pub(crate) fn check_batch(headers: &HeaderMap) -> Result<(), RpcError> {
     match header(headers, VERSION_HEADER) {
         None | Some(OLDEST_LEGACY) => Ok(()),
         Some(_) => Err(RpcError::invalid_request(format!(
