@@ -37,10 +37,6 @@ fn label(kind: &DecisionKind) -> &'static str {
     }
 }
 
-fn run_id(text: &str) -> Result<ExecutionId> {
-    text.parse().map_err(|_| Problem::run_not_found(text))
-}
-
 async fn page(console: &Console, run: ExecutionId, notice: Notice, typed: &Fields) -> Page {
     let decided = console.edge.runs.ask(console.caller(), run, GetDecisions).await?;
     let may_steer = console.may::<Steer>() && decided.node_id.is_some();
@@ -48,11 +44,11 @@ async fn page(console: &Console, run: ExecutionId, notice: Notice, typed: &Field
 }
 
 pub(crate) async fn show(Path(run): Path<String>, console: Console) -> Page {
-    page(&console, run_id(&run)?, Notice::None, &Fields::default()).await
+    page(&console, ExecutionId::read(&run)?, Notice::None, &Fields::default()).await
 }
 
 pub(crate) async fn decide(Path(run): Path<String>, Posted { console, form }: Posted) -> Page {
-    let run = run_id(&run)?;
+    let run = ExecutionId::read(&run)?;
     console.permit::<Steer>()?;
     let steered = async {
         for steering in steerings(&console, &form)? {

@@ -94,19 +94,15 @@ pub(crate) fn abridged(parts: &[Part]) -> Vec<Part> {
 }
 
 /// Why a page is not shown.
+#[derive(derive_more::From)]
 pub(crate) enum Failure {
+    #[from]
     Problem(Problem),
     SignedOut {
         next: String,
     },
     /// A form that was not accepted, shown again with what was typed.
     Unsent(Box<Response>),
-}
-
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        Self::Problem(problem)
-    }
 }
 
 #[derive(Template)]

@@ -100,13 +100,9 @@ impl FromRequest<Arc<Gateway>> for Call {
     }
 }
 
+#[derive(derive_more::From)]
+#[from(forward)]
 struct Refusal(OAuthError);
-
-impl<E: Into<OAuthError>> From<E> for Refusal {
-    fn from(error: E) -> Self {
-        Self(error.into())
-    }
-}
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {

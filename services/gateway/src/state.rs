@@ -1,6 +1,6 @@
 //! What the gateway keeps beside the [`Edge`].
 
-use std::{ops::Deref, sync::Arc};
+use std::sync::Arc;
 
 use clew_edge::Edge;
 use clew_runtime::{Process, Room};
@@ -8,7 +8,9 @@ use tokio_util::sync::CancellationToken;
 
 const MAX_EVENT_STREAMS: u32 = 512;
 
+#[derive(derive_more::Deref)]
 pub(crate) struct Gateway {
+    #[deref(forward)]
     pub(crate) edge: Arc<Edge>,
     /// Event streams have places of their own, since each holds one for long.
     pub(crate) streams: Room,
@@ -20,14 +22,6 @@ impl Gateway {
     pub(crate) fn new(process: &Process, edge: Arc<Edge>) -> Self {
         let stopping = process.shutdown.requested.clone();
         Self { edge, streams: Room::new(MAX_EVENT_STREAMS), stopping }
-    }
-}
-
-impl Deref for Gateway {
-    type Target = Edge;
-
-    fn deref(&self) -> &Edge {
-        &self.edge
     }
 }
 

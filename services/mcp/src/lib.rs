@@ -6,8 +6,9 @@ mod methods;
 mod reply;
 mod request;
 mod revisions;
+mod state;
 
-use std::{ops::Deref, sync::Arc};
+use std::sync::Arc;
 
 use axum::Router;
 use clew_edge::{Edge, Routes};
@@ -15,12 +16,7 @@ use clew_runtime::Process;
 use clew_store::Store;
 use clew_tools::Tools;
 
-pub struct Mcp {
-    tools: Tools,
-    catalog_revision: i32,
-    /// Browser origins that may call, besides the gateway's own.
-    allowed_origins: Vec<String>,
-}
+use self::state::Mcp;
 
 pub fn router(process: &Process, store: Store, edge: Arc<Edge>, catalog_revision: i32) -> Router {
     routes().router.with_state(Arc::new(Mcp {
@@ -32,12 +28,4 @@ pub fn router(process: &Process, store: Store, edge: Arc<Edge>, catalog_revision
 
 pub fn routes() -> Routes<Arc<Mcp>> {
     Routes::default().post("/mcp", endpoint::serve).options("/mcp", endpoint::preflight)
-}
-
-impl Deref for Mcp {
-    type Target = Edge;
-
-    fn deref(&self) -> &Edge {
-        &self.tools
-    }
 }

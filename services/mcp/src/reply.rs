@@ -146,18 +146,13 @@ impl From<BodyError> for RpcError {
 }
 
 /// All that one HTTP request is answered with.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, derive_more::From)]
 #[serde(untagged)]
 pub(crate) enum Outcome {
     Accepted,
+    #[from]
     One(Reply),
     Batch(Vec<Reply>),
-}
-
-impl From<Reply> for Outcome {
-    fn from(reply: Reply) -> Self {
-        Self::One(reply)
-    }
 }
 
 impl From<Option<Reply>> for Outcome {

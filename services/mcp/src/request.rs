@@ -1,9 +1,10 @@
 //! From a request's body to JSON-RPC messages with typed tool calls.
 
+use clew_json::keeping_null;
 use clew_protocol::{Audience, excerpt};
 use clew_runtime::{Bulk, MAX_JSON_VALUES};
 use clew_tools::{ParsedCall, Tool};
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::reply::{Id, Reply, RpcError};
@@ -88,12 +89,6 @@ struct Params<'a> {
     client_info: Option<&'a RawValue>,
     #[serde(rename = "_meta")]
     meta: Option<Meta>,
-}
-
-fn keeping_null<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<&'de RawValue>, D::Error> {
-    Deserialize::deserialize(deserializer).map(Some)
 }
 
 pub(crate) fn parse(body: &str) -> Result<Incoming, RpcError> {

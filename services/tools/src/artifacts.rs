@@ -2,11 +2,11 @@
 
 use clew_identity::Principal;
 use clew_library::{UploadArtifact, artifact_not_found, routes};
-use clew_protocol::{ArtifactId, Page, Result};
+use clew_protocol::{ArtifactId, ExecutionId, Page, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Arguments, Tools, runs::run_id, show::show};
+use crate::{Arguments, Tools, show::show};
 
 #[derive(Debug)]
 pub(crate) enum ArtifactsCall {
@@ -37,7 +37,7 @@ pub(crate) fn parse(arguments: &mut Arguments) -> Result<ArtifactsCall> {
         Action::Upload => ArtifactsCall::Upload(UploadArtifact {
             name: arguments.required("name")?,
             content: arguments.required("content")?,
-            run: arguments.name("executionId")?.as_deref().map(run_id).transpose()?,
+            run: arguments.name("executionId")?.as_deref().map(ExecutionId::read).transpose()?,
         }),
         Action::Update => ArtifactsCall::Update {
             id: id(arguments)?,

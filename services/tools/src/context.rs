@@ -4,11 +4,7 @@ use clew_identity::Principal;
 use clew_protocol::{Audience, Consultation, ExecutionId, PreviewRequest, PreviewStep, Result};
 use serde::Deserialize;
 
-use crate::{
-    Arguments, Tools,
-    runs::{run_id, start_context},
-    show::show,
-};
+use crate::{Arguments, Tools, runs::start_context, show::show};
 
 #[derive(Debug)]
 pub(crate) enum ContextCall {
@@ -43,7 +39,7 @@ enum Action {
 }
 
 pub(crate) fn parse(given: &mut Arguments) -> Result<ContextCall> {
-    let run = |given: &mut Arguments| run_id(&given.required::<String>("executionId")?);
+    let run = |given: &mut Arguments| ExecutionId::read(&given.required::<String>("executionId")?);
     let request = match given.required("action")? {
         Action::Read => Consultation::Read {
             reference: given.required("ref")?,

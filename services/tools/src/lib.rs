@@ -9,6 +9,7 @@ mod context;
 mod fit;
 mod help;
 mod intent;
+mod invocation;
 mod manage;
 mod notes;
 mod playbooks;
@@ -17,52 +18,32 @@ mod session;
 mod settings;
 mod sharing;
 mod show;
+mod state;
 mod token;
 mod wait;
 mod waiters;
 mod workflows;
 
-use std::{num::NonZeroUsize, ops::Deref, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
-use clew_edge::Edge;
 use clew_identity::Principal;
 use clew_protocol::{Audience, Result};
-use clew_runtime::{METRICS, Room, Span, offload};
-use clew_store::Store;
+use clew_runtime::{METRICS, Span, offload};
 use futures_util::future::BoxFuture;
-use tokio_util::sync::CancellationToken;
 
 pub use self::{
     advice::advise,
     catalog::{CATALOG_REVISION, Tool, catalog},
     intent::ParsedCall,
+    state::Tools,
 };
 use self::{
     arguments::Arguments,
     call::Call,
-    fit::{MAX_ANSWER_BYTES, Wanted, fit},
+    fit::{MAX_ANSWER_BYTES, fit},
+    invocation::Invocation,
     show::{show, success},
-    waiters::Waiters,
 };
-
-const MAX_WAITERS: u32 = 8_192;
-
-pub struct Tools {
-    edge: Arc<Edge>,
-    /// Agents that wait for a run to move have places of their own, since each holds one for long.
-    waiting_room: Room,
-    waiters: Arc<Waiters>,
-    /// Ends the waits, which would keep the process from stopping.
-    stopping: CancellationToken,
-}
-
-impl Deref for Tools {
-    type Target = Edge;
-
-    fn deref(&self) -> &Edge {
-        &self.edge
-    }
-}
 
 pub struct Answer {
     pub text: Result<String>,
@@ -70,46 +51,7 @@ pub struct Answer {
     pub news: Option<String>,
 }
 
-pub(crate) struct Invocation {
-    call: Call,
-    wanted: Wanted,
-}
-
-impl Invocation {
-    fn parse(tool: Tool, arguments: &mut Arguments) -> Result<Self> {
-        let call = match tool {
-            Tool::List => Call::Workflows(Box::new(workflows::list(arguments)?)),
-            Tool::Manage => manage::parse(arguments)?,
-            Tool::Start => Call::Runs(runs::start(arguments)?),
-            Tool::Step => Call::Runs(runs::step(arguments)?),
-            Tool::Session => session::parse(arguments)?,
-            Tool::Lock => Call::Runs(runs::lock(arguments)?),
-            Tool::Notes => Call::Notes(notes::parse(arguments)?),
-            Tool::Context => Call::Context(context::parse(arguments)?),
-            Tool::Artifacts => Call::Artifacts(artifacts::parse(arguments)?),
-            Tool::Token => Call::Token(token::parse(arguments)?),
-            Tool::Settings => Call::Settings(settings::parse(arguments)?),
-            Tool::Help => Call::Help(arguments.list("topic")?),
-        };
-        let wanted = match call.has_one_time_answer() {
-            true => Wanted::WhatFits,
-            false => Wanted::Part(NonZeroUsize::new(arguments.or_default("part")?)),
-        };
-        if !call.may_ignore_arguments() {
-            // It chooses what is shown, and has no bearing on what is done.
-            arguments.discard("part");
-            arguments.refuse_the_rest()?;
-        }
-        Ok(Self { call, wanted })
-    }
-}
-
 impl Tools {
-    pub fn new(edge: Arc<Edge>, store: Store, stopping: CancellationToken) -> Self {
-        let waiters = Waiters::spawn(store, &edge.redis);
-        Self { edge, waiting_room: Room::new(MAX_WAITERS), waiters, stopping }
-    }
-
     pub fn call<'a>(
         &'a self,
         caller: &'a Principal,

@@ -159,7 +159,7 @@ fn answer(input: Option<Json>) -> Result<(Json, Option<Json>)> {
 
 pub(crate) fn lock(arguments: &mut Arguments) -> Result<RunCall> {
     let verb = arguments.required("action")?;
-    let run = run_id(&arguments.required::<String>("executionId")?)?;
+    let run = ExecutionId::read(&arguments.required::<String>("executionId")?)?;
     Ok(match verb {
         LockVerb::Status => RunCall::json(Effect::Reads, run, GetLock),
         LockVerb::List => RunCall::json(Effect::Reads, run, ListLocks),
@@ -182,10 +182,6 @@ pub(crate) fn parent(text: &str) -> Result<Option<ExecutionId>> {
         return Ok(None);
     }
     text.parse().map(Some).map_err(|_| Problem::parent_not_found(text))
-}
-
-pub(crate) fn run_id(text: &str) -> Result<ExecutionId> {
-    text.parse().map_err(|_| Problem::run_not_found(text))
 }
 
 pub(crate) fn start_context(given: &mut Arguments) -> Result<StartContext> {

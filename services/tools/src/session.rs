@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::{
     Arguments, Call,
-    runs::{Effect, RunCall, parent, run_id},
+    runs::{Effect, RunCall, parent},
 };
 
 #[derive(Deserialize)]
@@ -135,7 +135,7 @@ fn action(given: &mut Arguments) -> Result<Call> {
 }
 
 fn run(given: &mut Arguments) -> Result<ExecutionId> {
-    run_id(&given.required::<String>("executionId")?)
+    ExecutionId::read(&given.required::<String>("executionId")?)
 }
 
 fn guard(given: &mut Arguments, part: &'static str) -> Result<Guard> {

@@ -1,11 +1,13 @@
 //! Byte strings of a fixed length, which are written in hex.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use ring::digest::{self, SHA256};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display, derive_more::Debug)]
+#[display("{}", hex::encode(_0))]
+#[debug("{self}")]
 pub struct Bytes<const N: usize>(pub [u8; N]);
 
 /// SHA-256.
@@ -40,18 +42,6 @@ impl<const N: usize> Bytes<N> {
     /// From bytes that are known to be this many. Others are cut or padded, and then match nothing.
     pub fn copied(bytes: impl AsRef<[u8]>) -> Self {
         Self(std::array::from_fn(|place| bytes.as_ref().get(place).copied().unwrap_or(0)))
-    }
-}
-
-impl<const N: usize> fmt::Display for Bytes<N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
-    }
-}
-
-impl<const N: usize> fmt::Debug for Bytes<N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Why a file has no value.
 
-use std::{fmt, ops::Range};
+use std::ops::Range;
 
 use clew_workflow::limits::MAX_JSON_DEPTH;
 
@@ -46,17 +46,11 @@ impl Flaw {
 }
 
 /// A flaw, with the text that it points into.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{}: {} Fix: {}", Position::of(text, flaw.bytes.start), flaw.message, flaw.fix)]
 pub struct Unreadable {
     pub text: String,
     pub flaw: Flaw,
-}
-
-impl fmt::Display for Unreadable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Flaw { message, fix, bytes, .. } = &self.flaw;
-        write!(f, "{}: {message} Fix: {fix}", Position::of(&self.text, bytes.start))
-    }
 }
 
 impl std::error::Error for Unreadable {}

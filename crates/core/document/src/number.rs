@@ -1,7 +1,7 @@
 //! Numbers that cannot be kept. Readers of JSON round them and say nothing, so that one id turns
 //! into another.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
 use clew_workflow::limits::MAX_JSON_DEPTH;
 use serde_json::Value;
@@ -34,7 +34,8 @@ pub(crate) fn is_unkeepable(literal: &str) -> bool {
 }
 
 /// A number that cannot be kept, by the field that it is in.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{} Send it as a string.", self.cause())]
 pub struct UnkeepableNumber {
     /// Such as `input.ids[2]`. It is empty if the number stands alone.
     field: String,
@@ -51,12 +52,6 @@ impl UnkeepableNumber {
             field => format!("The number in `{field}`"),
         };
         format!("{subject} cannot be kept exactly: an integer or a float has 64 bits.")
-    }
-}
-
-impl fmt::Display for UnkeepableNumber {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} Send it as a string.", self.cause())
     }
 }
 

@@ -1,9 +1,8 @@
 //! A place in a text.
 
-use std::fmt;
-
 /// Both count from 1, and the column in characters, as editors do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("line {line}, column {column}")]
 pub struct Position {
     pub line: usize,
     pub column: usize,
@@ -14,11 +13,5 @@ impl Position {
         let (before, _) = text.split_at(text.floor_char_boundary(byte));
         let line_so_far = before.rsplit('\n').next().unwrap_or_default();
         Self { line: before.matches('\n').count() + 1, column: line_so_far.chars().count() + 1 }
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}, column {}", self.line, self.column)
     }
 }

@@ -25,17 +25,19 @@ mod read;
 mod tests;
 mod write;
 
-use std::{fmt, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 pub use node::{Array, Fields, Items, Node, Number, Object};
 pub use numeric::Numeric;
-pub use read::{Bounds, ReadError};
+pub use read::{Bounds, ReadError, keeping_null};
 pub use write::to_bytes;
 
 use crate::pack::Packer;
 
 /// A JSON value. Two are equal only if they print the same, key order included.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display, derive_more::Debug)]
+#[display("{}", self.node())]
+#[debug("{}", self.node())]
 pub struct Json {
     buffer: Arc<String>,
     span: Range<usize>,
@@ -153,18 +155,6 @@ impl PartialEq for Json {
 }
 
 impl Eq for Json {}
-
-impl fmt::Display for Json {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.node().fmt(f)
-    }
-}
-
-impl fmt::Debug for Json {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
 
 impl<'a> Node<'a> {
     /// This object with one field set. Any other value counts as an empty object.

@@ -181,3 +181,10 @@ impl Visitor<'_> for Key<'_> {
         Ok(())
     }
 }
+
+/// For `deserialize_with`, where a field that is `null` differs from one that is absent.
+pub fn keeping_null<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}

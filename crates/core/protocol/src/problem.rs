@@ -90,6 +90,13 @@ pub struct Problem {
     pub recovery: Recovery,
 }
 
+impl ExecutionId {
+    /// A text that is no id is refused as a run that does not exist.
+    pub fn read(text: &str) -> Result<Self> {
+        text.parse().map_err(|_| Problem::run_not_found(text))
+    }
+}
+
 impl Problem {
     /// The `Retry-After` of an answer with status 503.
     pub const RETRY_AFTER_SECONDS: u64 = 1;

@@ -1,7 +1,7 @@
 //! The arguments of the commands that start, drive and read runs.
 
-use clew_json::Json;
-use serde::{Deserialize, Deserializer, Serialize};
+use clew_json::{Json, keeping_null};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -151,13 +151,8 @@ pub struct SetVariable {
     pub name: String,
     pub value: Value,
     /// What `value` holds if it is text, for a variable that takes no such text.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "keeping_null")]
     pub decoded: Option<Value>,
-}
-
-/// On the wire, a plain `Option` would turn `Some(Value::Null)` into `None`.
-fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(field).map(Some)
 }
 
 #[cfg(test)]

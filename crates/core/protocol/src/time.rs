@@ -1,15 +1,17 @@
 //! Times as the API shows them.
 
-use std::fmt;
-
 use chrono::{DateTime, NaiveDate, SecondsFormat, Utc};
+use derive_more::{Display, From};
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
 
 /// A moment, written in ISO 8601 UTC with milliseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema, Display, From,
+)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(transparent))]
 #[serde(transparent)]
+#[display("{}", _0.to_rfc3339_opts(SecondsFormat::Millis, true))]
 pub struct Timestamp(DateTime<Utc>);
 
 impl Timestamp {
@@ -24,18 +26,6 @@ impl Timestamp {
 
     pub fn epoch_millis(self) -> i64 {
         self.0.timestamp_millis()
-    }
-}
-
-impl From<DateTime<Utc>> for Timestamp {
-    fn from(moment: DateTime<Utc>) -> Self {
-        Self(moment)
-    }
-}
-
-impl fmt::Display for Timestamp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::Millis, true))
     }
 }
 

@@ -1,10 +1,6 @@
 //! What is wrong with a definition, where, and how to fix it.
 
-use std::{
-    fmt,
-    ops::{Deref, Range},
-    sync::Arc,
-};
+use std::{fmt, ops::Range, sync::Arc};
 
 use serde::Serialize;
 
@@ -61,8 +57,9 @@ pub(crate) enum Severity {
     Warning,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, derive_more::Display)]
 #[serde(rename_all = "camelCase")]
+#[display("{message}")]
 pub struct Fault {
     /// A stable name for the kind of fault, in kebab case.
     pub code: &'static str,
@@ -83,12 +80,6 @@ impl Fault {
 
     pub(crate) fn within(self, bytes: Range<usize>) -> Self {
         Self { focus: Focus::Text(bytes), ..self }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }
 
@@ -168,16 +159,9 @@ fn escape_pointer(key: &str) -> String {
 }
 
 /// A compiled part of a definition that remembers where it was written.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, derive_more::Deref)]
 pub(crate) struct Located<T> {
+    #[deref]
     pub(crate) item: T,
     pub(crate) place: Place,
-}
-
-impl<T> Deref for Located<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.item
-    }
 }

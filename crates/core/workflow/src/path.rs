@@ -1,7 +1,5 @@
 //! Variable paths. Each sub-language spells them its own way, and all share one resolver.
 
-use std::fmt;
-
 use clew_json::{Json, Node};
 
 use crate::{
@@ -22,7 +20,8 @@ pub(crate) enum Dialect {
     Mapping,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, derive_more::Display)]
+#[display("{}", crate::text::clip(source, 120))]
 pub(crate) struct Path {
     source: Box<str>,
     pub(crate) root: Box<str>,
@@ -156,12 +155,6 @@ fn assign(steps: &[Step], value: Node<'_>, new: Option<Node<'_>>) -> Result<Json
     let item = assign(rest, items.get(index).unwrap_or_default(), new)?;
     let before = items.iter().chain(std::iter::repeat(Node::Null)).take(index);
     Ok(Json::array(before.chain([item.node()]).chain(items.iter().skip(index + 1))))
-}
-
-impl fmt::Display for Path {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::text::clip(&self.source, 120))
-    }
 }
 
 fn scan_index(scanner: &mut Scanner<'_>) -> Option<Step> {

@@ -1,6 +1,6 @@
 //! Bringing a person into a tenant.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use clew_protocol::{BUILTIN_HANDLE, Problem, Result, Role, UserId, slugify};
 use clew_store::{LinkKind, MemberStatus, NewLink, NewMember, TenantTx};
@@ -11,7 +11,7 @@ const HOUR: Duration = Duration::from_secs(60 * 60);
 const MAX_NAME_CHARS: usize = 100;
 
 /// An address, in lowercase.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
 pub struct Email(String);
 
 impl Email {
@@ -38,12 +38,6 @@ impl Email {
 
     pub fn domain(&self) -> &str {
         self.0.split_once('@').unwrap_or_default().1
-    }
-}
-
-impl fmt::Display for Email {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

@@ -93,10 +93,6 @@ impl Principal {
         self.role
     }
 
-    pub fn scopes(&self) -> &[Scope] {
-        &self.scopes
-    }
-
     /// An access token is for the resources that it names. An API token is for all.
     pub fn check_audience(&self, resource: &str) -> Result<()> {
         let Proof::Bearer(bearer) = &self.proof else { return Ok(()) };

@@ -1,14 +1,13 @@
 //! Secrets are shown once and stored as hashes.
 
-use std::fmt;
-
 use sha2::{Digest, Sha256};
 
 const PREFIX: &str = "clew_";
 const RANDOM_BYTES: usize = 20;
 
 /// `clew_` and 40 hex digits. It has no `Display`, and its `Debug` hides it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Secret(..)")]
 pub struct Secret(String);
 
 impl Secret {
@@ -28,12 +27,6 @@ impl Secret {
 
     pub(crate) fn hash(&self) -> SecretHash {
         SecretHash::of(&self.0)
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Secret(..)")
     }
 }
 

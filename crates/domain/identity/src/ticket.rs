@@ -1,7 +1,5 @@
 //! The random secrets of cookies, links, codes and refresh tokens.
 
-use std::fmt;
-
 use hkdf::Hkdf;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -9,7 +7,8 @@ use subtle::ConstantTimeEq;
 const BYTES: usize = 32;
 
 /// It is spelt as 64 hex digits. It has no `Display`, and its `Debug` hides it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Ticket(..)")]
 pub struct Ticket([u8; BYTES]);
 
 impl Ticket {
@@ -39,12 +38,6 @@ impl Ticket {
 
     pub fn is_spelt(&self, text: &str) -> bool {
         Self::parse(text).is_some_and(|other| self.0.ct_eq(&other.0).into())
-    }
-}
-
-impl fmt::Debug for Ticket {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Ticket(..)")
     }
 }
 

@@ -132,7 +132,7 @@ impl Insight {
     }
 
     pub async fn run(&self, by: &Principal, id: &str) -> Result<Seen> {
-        let parsed: ExecutionId = id.parse().map_err(|_| Problem::run_not_found(id))?;
+        let parsed = ExecutionId::read(id)?;
         let filter = LineFilter { id: Some(parsed), ..LineFilter::default() };
         self.runs(by, filter, 1).await?.pop().ok_or_else(|| Problem::run_not_found(id))
     }

@@ -1,7 +1,8 @@
 //! A partial edit of a definition.
 
+use clew_json::keeping_null;
 use clew_protocol::{Problem, Result, excerpt};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::definition::{Object, nodes_mut};
@@ -57,10 +58,6 @@ pub struct ChangeCounts {
     nodes_updated: usize,
     nodes_added: usize,
     connections_removed: usize,
-}
-
-fn keeping_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
 }
 
 impl Changes {

@@ -20,7 +20,8 @@ pub mod routes {
 
 /// It names its tenant, so it is looked up under row-level security like anything else. It has no
 /// `Display`, and its `Debug` hides it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, derive_more::Debug)]
+#[debug("LinkToken(..)")]
 pub struct LinkToken {
     pub(crate) tenant: TenantId,
     pub(crate) random: [u8; RANDOM_BYTES],
@@ -54,12 +55,6 @@ impl LinkToken {
     /// What is stored of it.
     pub fn hash(&self) -> [u8; 32] {
         Sha256::digest(self.random).into()
-    }
-}
-
-impl fmt::Debug for LinkToken {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("LinkToken(..)")
     }
 }
 

@@ -77,16 +77,14 @@ pub enum PushOutcome {
 }
 
 /// The faults stay apart, so that a caller who has the file can give each its line.
-#[derive(Debug)]
+#[derive(Debug, derive_more::From)]
 pub enum PushError {
-    Invalid { count: usize, errors: Vec<Fault> },
+    Invalid {
+        count: usize,
+        errors: Vec<Fault>,
+    },
+    #[from]
     Refused(Problem),
-}
-
-impl From<Problem> for PushError {
-    fn from(problem: Problem) -> Self {
-        Self::Refused(problem)
-    }
 }
 
 impl Library {

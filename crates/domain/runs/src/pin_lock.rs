@@ -82,7 +82,7 @@ impl Engine {
         })
     }
 
-    /// This needs no attempt_lock: a PIN whose lock was never stored opens nothing, and a repeated call
+    /// This needs no attempt lock: a PIN whose lock was never stored opens nothing, and a repeated call
     /// sends a new one.
     pub async fn lock_run(
         &self,

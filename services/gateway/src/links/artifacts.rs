@@ -96,9 +96,7 @@ fn read(posted: Posted) -> Result<UploadArtifact> {
             Ok(UploadArtifact {
                 name: form.text("name").or(file.file_name).unwrap_or_default(),
                 content: text(&file.bytes)?,
-                run: run
-                    .map(|id| id.parse().map_err(|_| Problem::run_not_found(id)))
-                    .transpose()?,
+                run: run.as_deref().map(ExecutionId::read).transpose()?,
             })
         }
     }

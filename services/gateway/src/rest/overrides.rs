@@ -2,7 +2,7 @@
 
 use axum::Json;
 use clew_identity::action::Withdraw;
-use clew_protocol::{LockReport, Problem};
+use clew_protocol::{ExecutionId, LockReport};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -44,6 +44,6 @@ async fn unlock(
     Path((tenant, run)): Path<(String, String)>,
 ) -> Answered<LockReport> {
     let tenant = gateway.identity.tenant_named(&operator, &tenant).await?;
-    let run = run.parse().map_err(|_| Problem::run_not_found(&run))?;
+    let run = ExecutionId::read(&run)?;
     Ok(Json(gateway.runs.force_unlock(&operator, tenant, run).await?))
 }

@@ -130,33 +130,19 @@ impl Machine {
             Next::Blocked(_) => self.state.status = Status::Blocked,
             Next::Completed => self.state.status = Status::Completed,
         }
-        let Self {
-            state,
-            verdict,
-            gave_up,
-            failures,
-            notifications,
-            saved_notes,
-            execution_note,
-            bundle,
-            hold,
-            path,
-            lookups,
-            ..
-        } = *self;
         Outcome {
-            notes_seen: lookups.into_notes_seen(),
-            state,
-            verdict,
+            notes_seen: self.lookups.into_notes_seen(),
+            state: self.state,
+            verdict: self.verdict,
             next,
-            gave_up,
-            failures,
-            notifications,
-            saved_notes,
-            execution_note,
-            bundle,
-            hold,
-            path,
+            gave_up: self.gave_up,
+            failures: self.failures,
+            notifications: self.notifications,
+            saved_notes: self.saved_notes,
+            execution_note: self.execution_note,
+            bundle: self.bundle,
+            hold: self.hold,
+            path: self.path,
         }
     }
 

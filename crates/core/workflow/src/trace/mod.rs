@@ -5,8 +5,8 @@ mod sandbox;
 
 use std::{ops::Not, sync::Arc};
 
-use clew_json::{Json, js};
-use serde::{Deserialize, Deserializer, Serialize};
+use clew_json::{Json, js, keeping_null};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use mismatch::{Difference, Mismatch};
@@ -53,7 +53,7 @@ pub struct TraceStep {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completion_condition: Option<String>,
     /// Null when no schema was shown.
-    #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "keeping_null", skip_serializing_if = "Option::is_none")]
     pub input_schema: Option<Value>,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub input: Value,
@@ -67,10 +67,6 @@ pub struct TraceStep {
     pub refused: bool,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
-}
-
-fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
 }
 
 /// Replays a trace in an empty [`Sandbox`], and returns the number of its steps.

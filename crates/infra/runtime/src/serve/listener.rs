@@ -64,7 +64,7 @@ impl Connections {
             .max_concurrent_streams(streams)
             .max_pending_accept_reset_streams(streams as usize);
         Self {
-            // Turn each handler into a service now, and not for each request.
+            // Turns each handler into a service now, and not for each request.
             routes: routes.with_state(()),
             http,
             header_timeout: settings.header_timeout,

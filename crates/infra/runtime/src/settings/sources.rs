@@ -32,24 +32,13 @@ pub enum SettingError {
 }
 
 /// A secret setting. Its `Debug` hides it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::From, derive_more::Debug)]
+#[debug("Sensitive(..)")]
 pub struct Sensitive(String);
 
 impl Sensitive {
     pub fn expose(&self) -> &str {
         &self.0
-    }
-}
-
-impl From<String> for Sensitive {
-    fn from(secret: String) -> Self {
-        Self(secret)
-    }
-}
-
-impl fmt::Debug for Sensitive {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Sensitive(..)")
     }
 }
 

@@ -22,7 +22,8 @@ impl<T: FromStr<Err: fmt::Display>> FromStr for List<T> {
 }
 
 /// Where clients reach the gateway. It prints with no trailing slash.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{}", _0.as_str().trim_end_matches('/'))]
 pub struct PublicUrl(pub(crate) Url);
 
 impl PublicUrl {
@@ -74,12 +75,6 @@ impl FromStr for PublicUrl {
     }
 }
 
-impl fmt::Display for PublicUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
-    }
-}
-
 /// A comma-separated list. Not parsed as URLs, since desktop clients send schemes of their own.
 pub(crate) struct Origins(pub(crate) Vec<String>);
 
@@ -97,7 +92,7 @@ impl FromStr for Origins {
 }
 
 /// A `host:port`, not yet resolved.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
 pub struct Endpoint(String);
 
 impl FromStr for Endpoint {
@@ -110,11 +105,5 @@ impl FromStr for Endpoint {
             }
             _ => Err("expected a host and a port, such as engines.internal:8410"),
         }
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
