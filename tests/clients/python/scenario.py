@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, Protocol
 
-LIBRARY = Path(__file__).resolve().parents[3] / "crates" / "library"
+CRATES = Path(__file__).resolve().parents[3] / "crates"
 TOOLS = [
     "artifacts",
     "context",
@@ -30,8 +30,8 @@ class Client(Protocol):
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> Any: ...
 
 
-def _library_file(path: str) -> str:
-    return (LIBRARY / path).read_text(encoding="utf-8")
+def _crate_file(path: str) -> str:
+    return (CRATES / path).read_text(encoding="utf-8")
 
 
 async def _call(client: Client, name: str, **arguments: Any) -> str:
@@ -51,14 +51,14 @@ def _labelled(label: str, reply: str) -> str:
 
 async def check_catalog(client: Client, instructions: str | None) -> None:
     assert instructions is not None
-    assert instructions.startswith(_library_file("../prompt/texts/protocol.md"))
-    assert instructions.endswith(_library_file("../prompt/texts/help.md").strip())
+    assert instructions.startswith(_crate_file("core/briefing/texts/protocol.md"))
+    assert instructions.endswith(_crate_file("core/briefing/texts/help.md").strip())
     assert sorted(tool.name for tool in (await client.list_tools()).tools) == TOOLS
 
 
 async def complete_quick_task(client: Client) -> None:
     """Follow a recorded run of quick-task, with one refused answer and one replay on the way."""
-    trace = json.loads(_library_file("builtin/traces/quick-task.complete.json"))
+    trace = json.loads(_crate_file("domain/library/builtin/traces/quick-task.complete.json"))
     workflow_id = "clew/quick-task"
     listed = json.loads(await _call(client, "list"))
     assert workflow_id in [workflow["id"] for workflow in listed["workflows"]]

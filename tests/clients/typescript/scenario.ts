@@ -32,8 +32,8 @@ const TOOLS = [
   "token",
 ];
 
-function libraryFile(path: string): string {
-  return readFileSync(new URL(`../../../crates/domain/library/${path}`, import.meta.url), "utf8");
+function crateFile(path: string): string {
+  return readFileSync(new URL(`../../../crates/${path}`, import.meta.url), "utf8");
 }
 
 async function call(client: Client, name: string, args: Fields): Promise<string> {
@@ -57,15 +57,17 @@ function assertHolds(reply: string, text: string): void {
 
 export async function checkCatalog(client: Client): Promise<void> {
   const instructions = client.getInstructions() ?? "";
-  assert.ok(instructions.startsWith(libraryFile("../prompt/texts/protocol.md")));
-  assert.ok(instructions.endsWith(libraryFile("../prompt/texts/help.md").trim()));
+  assert.ok(instructions.startsWith(crateFile("core/briefing/texts/protocol.md")));
+  assert.ok(instructions.endsWith(crateFile("core/briefing/texts/help.md").trim()));
   const { tools } = await client.listTools();
   assert.deepEqual(tools.map((tool) => tool.name).sort(), TOOLS);
 }
 
 /** Follows a recorded run of quick-task, with one refused answer and one replay on the way. */
 export async function completeQuickTask(client: Client): Promise<void> {
-  const trace = JSON.parse(libraryFile("builtin/traces/quick-task.complete.json")) as Trace;
+  const trace = JSON.parse(
+    crateFile("domain/library/builtin/traces/quick-task.complete.json"),
+  ) as Trace;
   const workflowId = "clew/quick-task";
   const listed = JSON.parse(await call(client, "list", {})) as { workflows: { id: string }[] };
   assert.ok(listed.workflows.some((workflow) => workflow.id === workflowId));
