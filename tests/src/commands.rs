@@ -155,6 +155,7 @@ async fn a_run_is_followed_stopped_and_exported_as_a_test() {
 
     let second = agent.start_with(&id, json!({"task": "Wait"})).await;
     assert_eq!(terminal.json("run list --status running")[0]["executionId"], second.run());
+    assert_eq!(terminal.json("run list --status waiting")[0]["executionId"], second.run());
     assert_eq!(
         terminal.run(&format!("run stop {} --reason Enough", second.run()), 0),
         "Stopped.\n"
@@ -164,6 +165,7 @@ async fn a_run_is_followed_stopped_and_exported_as_a_test() {
         &["stopped", "Enough"],
     );
     assert_contains(&terminal.run(&format!("run follow {}", second.run()), 1), &["is stopped"]);
+    assert_eq!(terminal.json("run list --status failed")[0]["executionId"], second.run());
     terminal.run(&format!("run stop {}", first.run()), 5);
     let table = terminal.run("run list", 0);
     assert!(table.lines().count() == 3 && table.contains("Red  [31m"), "{table}");

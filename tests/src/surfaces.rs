@@ -56,6 +56,7 @@ impl Asker {
             Surface::Console => {
                 let page = self.person.get(&format!("/runs?status={status}")).await;
                 assert_eq!(page.status, 200, "{}", page.text);
+                assert_eq!(page.text.matches(" selected>").count(), 1, "the menu shows {status}");
                 let row = |row: &str| {
                     let tag = row.split_once("<span class=\"tag").unwrap().1;
                     let status = match tag.split(['>', '<']).nth(1).unwrap() {

@@ -16,12 +16,12 @@ use crate::{
 const TAB: &str = HOME;
 const PER_PAGE: u32 = 50;
 const FILTERS: [&str; 5] = ["status", "workflow", "person", "search", "before"];
-const STATUSES: [(&str, &str); 5] = [
-    ("running", "running"),
-    ("waiting-user", "waiting for a person"),
-    ("locked", "locked"),
-    ("completed", "ended in any way"),
-    ("stopped", "stopped"),
+const STATUSES: [(StatusFilter, &str, &str); 5] = [
+    (StatusFilter::Running, "running", "running"),
+    (StatusFilter::WaitingUser, "waiting-user", "waiting for a person"),
+    (StatusFilter::Locked, "locked", "locked"),
+    (StatusFilter::Completed, "completed", "ended in any way"),
+    (StatusFilter::Stopped, "stopped", "stopped"),
 ];
 const MAX_CHOICES: u32 = 200;
 
@@ -31,6 +31,7 @@ struct Runs<'a> {
     console: &'a Console,
     notice: Notice,
     query: &'a Fields,
+    status: Option<StatusFilter>,
     is_filtered: bool,
     runs: Vec<Seen>,
     older: Option<String>,
@@ -45,13 +46,11 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
         Ok(id) => id,
         Err(_) => Some(workflows::find(&console, query.get("workflow")).await?.id),
     };
+    let status = query.filled("status").map(|_| query.choice("status")).transpose()?;
     let filter = LineFilter {
         workflow,
         owner: query.parsed("person")?,
-        statuses: query
-            .filled("status")
-            .map(|_| query.choice("status").map(StatusFilter::statuses))
-            .transpose()?,
+        statuses: status.map(StatusFilter::statuses),
         search: query.filled("search").map(str::trim),
         before: query.parsed("before")?,
         ..LineFilter::default()
@@ -72,6 +71,7 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
         is_filtered: FILTERS.iter().any(|name| query.filled(name).is_some()),
         people: people(&console).await?,
         mcp_url: console.edge.oauth.url_of(Resource::Mcp),
+        status,
         runs,
         older,
         workflows,

@@ -52,9 +52,12 @@ pub(crate) enum Action {
     },
 }
 
+const STATUSES: [&str; 7] =
+    ["running", "waiting", "waiting-user", "locked", "completed", "stopped", "failed"];
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Filter {
-    #[arg(long, value_parser = ["running", "waiting-user", "locked", "completed", "stopped"])]
+    #[arg(long, value_parser = STATUSES)]
     status: Option<String>,
     /// Only the children of this run
     #[arg(long, value_name = "RUN")]
