@@ -32,6 +32,9 @@ pub fn status_of(code: Code) -> StatusCode {
         | Code::GateInTheWay
         | Code::WaitOver
         | Code::StepParked
+        | Code::StepInPool
+        | Code::ClaimLost
+        | Code::IdempotencyConflict
         | Code::LastOwner
         | Code::VersionWithdrawn => StatusCode::CONFLICT,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,

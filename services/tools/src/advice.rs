@@ -10,6 +10,7 @@ pub fn advise(problem: &Problem) -> String {
         | Code::AttemptStale
         | Code::AttemptProcessing
         | Code::AttemptOutcomeUnknown
+        | Code::ClaimLost
         | Code::CurrentPresentationStale
         | Code::RecoveryRefused => {
             format!("{code}: {message}")
@@ -99,6 +100,11 @@ fn instructions(recovery: Recovery) -> ([String; 2], &'static str) {
                 .into(),
             "Tell the person the outcome. Further work needs a new run.",
             "send this run another step.",
+        ),
+        Recovery::Quit => (
+            "Stop working on this run now. Another agent may have it.".into(),
+            "End your turn.",
+            "change any more files, or call Clew again.",
         ),
         Recovery::Report => (
             "Stop this line of work.".into(),

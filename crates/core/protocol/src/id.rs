@@ -105,6 +105,10 @@ time_ordered_id!(
     WebhookId
 );
 typed_id!(
+    /// A runner's lease on a run. It is the start of its token's hash.
+    ClaimId
+);
+typed_id!(
     /// A piece of work in the outbox. An event's receiver knows it as `webhook-id`.
     JobId
 );

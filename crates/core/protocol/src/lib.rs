@@ -13,6 +13,7 @@ mod intervention;
 pub mod links;
 mod names;
 mod page;
+mod pools;
 mod presentation;
 mod presented;
 mod problem;
@@ -20,6 +21,7 @@ mod quotas;
 mod request;
 mod run;
 mod slug;
+mod spend;
 mod status;
 mod story;
 mod time;
@@ -49,14 +51,18 @@ pub use history::{
     Basis, EntryKind, EntryOutcome, ErrorKind, History, HistoryEntry, LoggedError, News,
 };
 pub use id::{
-    ArtifactId, AttemptId, ConfirmationId, ExecutionId, InviteId, JobId, LockId, StartAttemptId,
-    TenantId, TokenId, UserId, VersionId, WebhookId, WorkflowId,
+    ArtifactId, AttemptId, ClaimId, ConfirmationId, ExecutionId, InviteId, JobId, LockId,
+    StartAttemptId, TenantId, TokenId, UserId, VersionId, WebhookId, WorkflowId,
 };
 pub use intervention::{
     Decision, Difference, DifferenceKind, Intervened, Intervention, InterventionOutcome, Mapping,
     Migrate, Rehearsal, Rehearse, subject_hash,
 };
 pub use page::{ANSWER_BUDGET_BYTES, Page, PageInfo, SortOrder, within_budget};
+pub use pools::{
+    Claim, ClaimEnding, ClaimRequest, DailyLimit, Heartbeat, Hosting, Output, OutputPiece,
+    PastClaim, Pool, PoolName, PoolSettings, ShownSettings,
+};
 pub use presentation::{
     Ask, Content, Notification, OpenAttempt, Presentation, RefusedAnswer, Resumed, Shown, Sight,
     StartRefusal, Trailer, Wording,
@@ -74,6 +80,9 @@ pub use run::{
     Stopped, TokenUsage, VariableSet,
 };
 pub use slug::{BUILTIN_HANDLE, check_slug, is_slug, slugify};
+pub use spend::{
+    Spend, SpendGroup, SpendGrouping, SpendLimit, SpendQuery, TimeLimit, Usd, check_above_zero,
+};
 pub use status::{DisplayStatus, RunStatus, StatusFilter};
 pub use story::{Story, StoryEntry};
 pub use time::Timestamp;

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    AttemptState, Code, DisplayStatus, EntryKind, EntryOutcome, Operation, Role, RunEvent, Scope,
+    AttemptState, ClaimEnding, Code, DisplayStatus, EntryKind, EntryOutcome, Operation, Role,
+    RunEvent, Scope,
 };
 
 macro_rules! named {
@@ -50,6 +51,7 @@ macro_rules! named {
 
 named!(
     AttemptState,
+    ClaimEnding,
     Code,
     DisplayStatus,
     EntryKind,

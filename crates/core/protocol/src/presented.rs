@@ -18,6 +18,9 @@ pub struct Presented {
     pub step: Option<PresentedStep>,
     /// The whole of it, as an agent is shown it.
     pub text: String,
+    /// Whether the call has ended the caller's claim. Then there is no step, and its agent stops.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub released: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -77,7 +80,7 @@ impl Presentation {
             sections: content.sections,
             advice,
         });
-        Ok(Presented { execution_id: run, step, text })
+        Ok(Presented { execution_id: run, step, text, released: false })
     }
 }
 

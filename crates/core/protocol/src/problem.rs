@@ -35,6 +35,9 @@ pub enum Code {
     GateInTheWay,
     WaitOver,
     StepParked,
+    StepInPool,
+    ClaimLost,
+    IdempotencyConflict,
     WrongPin,
     DeliveryFailed,
     VersionWithdrawn,
@@ -71,6 +74,8 @@ pub enum Recovery {
     Wait(ExecutionId),
     /// The run is over: tell the person how it ended.
     Conclude,
+    /// For a hosted agent whose run is no longer its own.
+    Quit,
     /// Stop, and tell the person.
     Report,
     /// Have the person supply a credential with this scope.
@@ -123,9 +128,12 @@ impl Problem {
             | Code::GateInTheWay
             | Code::WaitOver
             | Code::StepParked
+            | Code::StepInPool
             | Code::WrongPin
             | Code::DeliveryFailed
             | Code::VersionWithdrawn => Recovery::Report,
+            Code::ClaimLost => Recovery::Quit,
+            Code::IdempotencyConflict => Recovery::FixInput,
             Code::RecoveryRefused => Recovery::Diagnose,
             Code::AttemptProcessing | Code::RateLimited | Code::Overloaded | Code::Unavailable => {
                 Recovery::Retry
@@ -192,6 +200,11 @@ impl Problem {
         let message = "The server was interrupted while it executed this attempt. A notification or PIN \
                        may have been sent, the answer was not stored, and nothing will be repeated.";
         Self::new(Code::AttemptOutcomeUnknown, message).recover_by(Recovery::Inspect(run))
+    }
+
+    pub fn claim_lost() -> Self {
+        let message = "This claim has ended, and the run is no longer yours. Nothing was changed.";
+        Self::new(Code::ClaimLost, message)
     }
 
     pub fn start_attempt_invalid() -> Self {

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::{
     AttemptSummary, DisplayStatus, ExecutionId, Lock, LoggedError, PageInfo, Question, RunStatus,
-    StartAttemptId, Timestamp, WorkflowId,
+    StartAttemptId, Timestamp, Usd, WorkflowId,
 };
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -120,11 +120,16 @@ pub struct VariableSet {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct TokenUsage {
+    /// Without one, the node that the run stands on.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub node_id: String,
     pub model: String,
     pub calls: u32,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Without one, the cost is unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd: Option<Usd>,
 }
 
 /// A run that is reserved, and of which no node has run.
