@@ -34,7 +34,9 @@ async fn replay(agent: &Agent, workflow: &str, trace: &Value) -> usize {
         shown.0 = agent.call("step", call).await;
         assert_eq!(shown.0.contains("❌ VALIDATION ERROR"), step["refused"] == true, "{}", shown.0);
     }
-    assert_eq!(trace["finished"], shown.is_complete());
+    let has_failed = shown.0.contains("\n\nWORKFLOW FAILED");
+    assert_eq!(trace["failed"] == true, has_failed);
+    assert_eq!(trace["finished"], has_failed || shown.is_complete());
     steps.len()
 }
 

@@ -64,8 +64,14 @@ async fn each_event_arrives_signed_and_says_nothing_of_the_work() {
         assert!(request.is_signed_with(&webhook.secret) && request.path == "/in?token=t");
         let event = request.json();
         let fields: Vec<_> = event["data"].as_object().unwrap().keys().collect();
-        assert_eq!(fields, ["executionId", "sequence", "tenantId", "workflowId", "nodeId"]);
+        assert_eq!(fields[..5], ["executionId", "sequence", "tenantId", "workflowId", "nodeId"]);
         let data = &event["data"];
+        let ending = match event["type"].as_str().unwrap() {
+            "run.completed" => json!(["completed", "end"]),
+            "run.stopped" => json!(["stopped", null]),
+            _ => json!([]),
+        };
+        assert_eq!(Value::from_iter(fields[5..].iter().map(|it| data[it].clone())), ending);
         heard.push(json!([data["executionId"], data["sequence"], event["type"], data["nodeId"]]));
     }
     heard.sort_by_key(Value::to_string);

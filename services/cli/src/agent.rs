@@ -111,7 +111,11 @@ pub(crate) fn run(args: &Args) -> ExitCode {
         let ending = ending.context(way_on)?;
         let is_complete = ending.display_status == DisplayStatus::Completed;
         let answer = ending.last_answer.as_ref().map(|it| format!(" Its last answer was:\n{it:#}"));
-        let word = if is_complete { "is complete" } else { "was stopped" };
+        let word = match ending.display_status {
+            DisplayStatus::Completed => "is complete",
+            DisplayStatus::Failed => "has failed",
+            _ => "was stopped",
+        };
         args.remote
             .output()
             .show(&ending, format!("The run {word}.{}", answer.unwrap_or_default()))?;

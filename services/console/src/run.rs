@@ -8,11 +8,12 @@ use clew_gates::ForkReport;
 use clew_identity::action::DriveRuns;
 use clew_insight::{Diagram, LineFilter, Seen, Trail};
 use clew_protocol::{
-    Audience, Basis, Diagnosis, DisplayStatus, EntryKind, EntryOutcome, GetStory,
-    InterventionOutcome, PresentedStep, Problem, Recover, Result, RunDetail, Stop, Story,
-    StoryEntry, UpdateNote, excerpt,
+    Audience, Basis, Diagnosis, DisplayStatus, EntryKind, EntryOutcome, GetResult, GetStory,
+    InterventionOutcome, PresentedStep, Problem, Recover, Result, RunDetail, RunResult, SoFar,
+    Stop, Story, StoryEntry, UpdateNote, excerpt,
 };
 use clew_runs::UseCase;
+use serde_json::{Map, Value};
 
 use crate::{
     console::{Console, Posted},
@@ -37,6 +38,7 @@ struct Run<'a> {
     step: Option<PresentedStep>,
     /// If it cannot go on.
     trouble: Option<Diagnosis>,
+    result: Option<Box<RunResult>>,
     diagram: Arc<Diagram>,
     trail: Trail,
     current: Option<&'a str>,
@@ -48,11 +50,19 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn variables(&self) -> impl Iterator<Item = (&str, String)> {
-        self.detail.context.variables.iter().map(|(name, value)| {
-            let text = value.as_str().map_or_else(|| format!("{value:#}"), Into::into);
-            (name.as_str(), excerpt(&text, MAX_VALUE_CHARS).into())
-        })
+        facts(&self.detail.context.variables)
     }
+
+    fn output(&self) -> impl Iterator<Item = (&str, String)> {
+        self.result.iter().filter_map(|result| result.output.as_object()).flat_map(facts)
+    }
+}
+
+fn facts(values: &Map<String, Value>) -> impl Iterator<Item = (&str, String)> {
+    values.iter().map(|(name, value)| {
+        let text = value.as_str().map_or_else(|| format!("{value:#}"), Into::into);
+        (name.as_str(), excerpt(&text, MAX_VALUE_CHARS).into())
+    })
 }
 
 async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> Page {
@@ -63,6 +73,12 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
     let Story { detail, step, trouble, mut entries } = *story.await?;
     let has_more = entries.len() > ENTRIES as usize && entries.pop().is_some();
     let children = LineFilter { parent: Some(id), ..LineFilter::default() };
+    let mut result = None;
+    if !run.is_live()
+        && let SoFar::Ended(ended) = console.edge.runs.ask(console.caller(), id, GetResult).await?
+    {
+        result = Some(ended);
+    }
     let page = Run {
         detail: &detail,
         diagram: insight.diagram(console.tenant(), run.line.version).await?,
@@ -72,6 +88,7 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
         children: insight.runs(console.caller(), children, CHILDREN).await?,
         may_change: run.is_own() && console.may::<DriveRuns>(),
         trouble,
+        result,
         console,
         notice,
         typed,

@@ -16,11 +16,12 @@ use crate::{
 const TAB: &str = HOME;
 const PER_PAGE: u32 = 50;
 const FILTERS: [&str; 5] = ["status", "workflow", "person", "search", "before"];
-const STATUSES: [(StatusFilter, &str, &str); 5] = [
+const STATUSES: [(StatusFilter, &str, &str); 6] = [
     (StatusFilter::Running, "running", "running"),
     (StatusFilter::WaitingUser, "waiting-user", "waiting for a person"),
     (StatusFilter::Locked, "locked", "locked"),
     (StatusFilter::Completed, "completed", "ended in any way"),
+    (StatusFilter::Failed, "failed", "failed or stopped"),
     (StatusFilter::Stopped, "stopped", "stopped"),
 ];
 const MAX_CHOICES: u32 = 200;

@@ -52,6 +52,7 @@ pub(crate) fn status(status: impl Borrow<DisplayStatus>) -> (&'static str, &'sta
         DisplayStatus::WaitingUser => ("waiting", "warn"),
         DisplayStatus::Locked => ("locked", "warn"),
         DisplayStatus::Completed => ("completed", "good"),
+        DisplayStatus::Failed => ("failed", "bad"),
         DisplayStatus::Stopped => ("stopped", ""),
     }
 }

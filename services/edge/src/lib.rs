@@ -12,6 +12,9 @@ pub mod refusals;
 mod routes;
 mod source;
 mod status;
+mod waiters;
+
+use std::sync::Arc;
 
 use clew_accounts::Accounts;
 use clew_audit::Audit;
@@ -36,10 +39,13 @@ pub use self::{
     limiter::Limiter,
     routes::Routes,
     status::{retry_after, status_of},
+    waiters::{Waiters, Watch},
 };
 
 /// The name and the text of each page of `docs/`.
 pub const PAGES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/pages.rs"));
+
+const MAX_WAITERS: u32 = 8_192;
 
 pub struct Edge {
     pub identity: Identity,
@@ -54,6 +60,9 @@ pub struct Edge {
     pub limiter: Limiter,
     /// For the calls in progress.
     pub room: Room,
+    /// Callers who wait for a run to move have places of their own, since each holds one for long.
+    pub waiting_room: Room,
+    pub waiters: Arc<Waiters>,
     pub redis: Redis,
     pub public_url: PublicUrl,
     trusted_proxies: Vec<IpNet>,
@@ -93,6 +102,8 @@ impl Edge {
             )?,
             oauth: AuthorizationServer::open(settings, store.clone(), identity.clone(), courier)?,
             room: Room::new(settings.max_concurrent_calls),
+            waiting_room: Room::new(MAX_WAITERS),
+            waiters: Waiters::spawn(store.clone(), &redis),
             public_url: settings.public_url()?,
             trusted_proxies: settings.trusted_proxies.clone(),
             identity,

@@ -83,6 +83,8 @@ fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {
         Diagnose => diagnose,
         ListHistory => history,
         Follow => follow,
+        GetResult => result,
+        Verify => verify,
         GetStory => story,
         GetProgress => progress,
         GetFiles => files,

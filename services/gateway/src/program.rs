@@ -31,13 +31,13 @@ pub async fn run(args: Args, catalog_revision: i32) -> anyhow::Result<()> {
         Edge::open(settings, &store, library, knowledge, courier, engines.clone())
     });
     let Some((store, edge)) = opened.await? else { return Ok(()) };
-    let routes = router(&process, store.clone(), edge, catalog_revision);
+    let routes = router(&process, edge, catalog_revision);
     clew_runtime::announce(process.address);
     process.serve(store, routes, async |_| {}).await;
     Ok(())
 }
 
-pub fn router(process: &Process, store: Store, edge: Edge, catalog_revision: i32) -> Router {
+pub fn router(process: &Process, edge: Edge, catalog_revision: i32) -> Router {
     let edge = Arc::new(edge);
     let gateway = Arc::new(Gateway::new(process, Arc::clone(&edge)));
     let admit = middleware::from_fn_with_state(Arc::clone(&gateway), rest::admit);
@@ -49,7 +49,7 @@ pub fn router(process: &Process, store: Store, edge: Edge, catalog_revision: i32
         .nest("/api/v1", rest::routes().route_layer(admit))
         .fallback(rest::no_such_route)
         .with_state(gateway)
-        .merge(clew_mcp::router(process, store, edge, catalog_revision));
+        .merge(clew_mcp::router(process, edge, catalog_revision));
     clew_runtime::observe(routes)
 }
 

@@ -13,14 +13,13 @@ use std::sync::Arc;
 use axum::Router;
 use clew_edge::{Edge, Routes};
 use clew_runtime::Process;
-use clew_store::Store;
 use clew_tools::Tools;
 
 use self::state::Mcp;
 
-pub fn router(process: &Process, store: Store, edge: Arc<Edge>, catalog_revision: i32) -> Router {
+pub fn router(process: &Process, edge: Arc<Edge>, catalog_revision: i32) -> Router {
     routes().router.with_state(Arc::new(Mcp {
-        tools: Tools::new(edge, store, process.shutdown.requested.clone()),
+        tools: Tools::new(edge, process.shutdown.requested.clone()),
         allowed_origins: process.settings.allowed_origins.clone(),
         catalog_revision,
     }))

@@ -21,7 +21,6 @@ mod show;
 mod state;
 mod token;
 mod wait;
-mod waiters;
 mod workflows;
 
 use std::{sync::Arc, time::Instant};

@@ -47,6 +47,8 @@
 - tool: session
   with: {action: execution_context, executionId: $done}
   has: {status: completed, note: A finished run, context: {variables: {count: 1, ship: {text: bye}}}}
+- {rest: GET /api/v1/runs/$done/result, has: {status: completed, endNodeId: end, output: {ship: {text: bye}}}}
+- {rest: GET /api/v1/runs/$stopped/result, has: {status: stopped, output: null}}
 - {rest: GET /api/v1/runs/$stopped, has: {displayStatus: stopped}}
 - {cli: run export $done, shows: ["héllo 世界"]}
 - {page: /runs/$done, shows: [A finished run, "héllo 世界"]}
@@ -83,6 +85,7 @@
 - {answer: approval, with: &shipped {text: shipped}, shows: [*complete]}
 - {answer: approved, with: *shipped, shows: [*complete]}
 - {tool: session, with: {action: history, executionId: $approved}, has: {entries: [{kind: approve, basis: approved, by: owner}]}}
+- {rest: GET /api/v1/runs/$approved/result, has: {gates: [{basis: approved, by: [owner], values: {work: {}}}]}}
 - ci: {state: success}
 - {wait: checked, shows: [Ship 7f93a73b]}
 - {answer: checked, with: *shipped, shows: [*complete]}

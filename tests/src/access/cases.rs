@@ -72,6 +72,8 @@ pub fn rest() -> Vec<Case> {
         READ => "GET /runs/$run/history";
         READ => "GET /runs/$run/diagnosis";
         READ => "GET /runs/$ended/events";
+        READ => "GET /runs/$ended/result";
+        READ => "POST /runs/$ended/verifications" r#""workflowId":"quick-task","gate":"g""#;
         WORK => "PUT /runs/$run/attempts/$attempt" r#""input":{"text":"a"}"#;
         WORK => "POST /runs/$run/usage"
             r#""nodeId":"work","model":"m","calls":1,"inputTokens":1,"outputTokens":1"#;

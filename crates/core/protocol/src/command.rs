@@ -85,6 +85,8 @@ commands! {
         Diagnose -> Diagnosis, Safe;
         ListHistory -> History, Safe;
         Follow -> News, Safe;
+        GetResult -> SoFar, Safe;
+        Verify -> Verification, Safe;
         GetStory -> Box<Story>, Safe;
         // Its shape follows the workflow's outline, and is only shown.
         GetProgress -> Value, Safe;

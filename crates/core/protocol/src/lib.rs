@@ -19,6 +19,7 @@ mod presented;
 mod problem;
 mod quotas;
 mod request;
+mod result;
 mod run;
 mod slug;
 mod spend;
@@ -75,6 +76,7 @@ pub use request::{
     GetStory, Inspect, ListHistory, ListLocks, ListRuns, LockRun, Look, Prepare, Recover, RunSort,
     SetVariable, Step, Stop, Unlock, UpdateNote,
 };
+pub use result::{Ended, GetResult, PassedGate, RunResult, SoFar, Verification, Verify};
 pub use run::{
     MetadataRevisions, NoteUpdated, Prepared, RunContext, RunDetail, RunEvent, RunList, RunSummary,
     Stopped, TokenUsage, VariableSet,

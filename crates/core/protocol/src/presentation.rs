@@ -77,6 +77,8 @@ pub enum Ask {
     Retry { node: String, failure: String },
     /// The run is complete.
     Conclude { next_actions: Vec<String>, live_parent: Option<ExecutionId> },
+    /// The run has ended as failed, at this node.
+    Fail { node: String, next_actions: Vec<String>, live_parent: Option<ExecutionId> },
 }
 
 impl Default for Ask {
@@ -89,7 +91,7 @@ impl Ask {
     pub fn directive(&self) -> Option<&str> {
         match self {
             Self::Answer { directive, .. } | Self::Wait { directive, .. } => Some(directive),
-            Self::Retry { .. } | Self::Conclude { .. } => None,
+            Self::Retry { .. } | Self::Conclude { .. } | Self::Fail { .. } => None,
         }
     }
 }

@@ -5,8 +5,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Advice, Ask, AttemptId, Code, EntryOutcome, ExecutionId, OpenAttempt, Presentation, Problem,
-    Result, Resumed, Section, Shown, stored, wording::STILL_PROCESSING,
+    Advice, Ask, AttemptId, Code, Ended, EntryOutcome, ExecutionId, OpenAttempt, Presentation,
+    Problem, Result, Resumed, Section, Shown, stored, wording::STILL_PROCESSING,
 };
 
 /// Where a call has left a run.
@@ -16,6 +16,9 @@ pub struct Presented {
     pub execution_id: ExecutionId,
     /// What the run waits on. It is null once the run is complete.
     pub step: Option<PresentedStep>,
+    /// How the run has ended, once it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Ended>,
     /// The whole of it, as an agent is shown it.
     pub text: String,
     /// Whether the call has ended the caller's claim. Then there is no step, and its agent stops.
@@ -59,12 +62,15 @@ impl Presentation {
     pub fn into_fields(self) -> Result<Presented> {
         let (text, Self { run, open, content }) = (self.to_string(), self);
         let takes_answer = !matches!(content.ask, Ask::Wait { .. });
+        let has_failed = matches!(content.ask, Ask::Fail { .. });
+        let ended = if has_failed { Ended::Failed } else { Ended::Completed };
+        let status = open.is_none().then_some(ended);
         let (task, schema) = match content.ask {
             Ask::Answer { directive, criteria, schema, .. } => {
                 (Some((directive, criteria)), schema)
             }
             Ask::Wait { directive, criteria } => (Some((directive, criteria)), None),
-            Ask::Retry { .. } | Ask::Conclude { .. } => (None, None),
+            Ask::Retry { .. } | Ask::Conclude { .. } | Ask::Fail { .. } => (None, None),
         };
         let (directive, completion_condition) = task.unzip();
         let input_schema = schema.as_deref().map(stored).transpose()?;
@@ -80,7 +86,7 @@ impl Presentation {
             sections: content.sections,
             advice,
         });
-        Ok(Presented { execution_id: run, step, text, released: false })
+        Ok(Presented { execution_id: run, step, status, text, released: false })
     }
 }
 

@@ -17,6 +17,8 @@ pub enum RunStatus {
 #[serde(rename_all = "kebab-case")]
 pub enum DisplayStatus {
     Stopped,
+    /// Ended at a node that says `"outcome": "failed"`.
+    Failed,
     Completed,
     Locked,
     WaitingUser,
@@ -24,8 +26,14 @@ pub enum DisplayStatus {
 }
 
 impl DisplayStatus {
-    pub const ALL: [Self; 5] =
-        [Self::Stopped, Self::Completed, Self::Locked, Self::WaitingUser, Self::WaitingAgent];
+    pub const ALL: [Self; 6] = [
+        Self::Stopped,
+        Self::Failed,
+        Self::Completed,
+        Self::Locked,
+        Self::WaitingUser,
+        Self::WaitingAgent,
+    ];
     pub const LIVE: [Self; 3] = [Self::Locked, Self::WaitingUser, Self::WaitingAgent];
 
     pub fn is_live(self) -> bool {
@@ -36,7 +44,9 @@ impl DisplayStatus {
 impl From<DisplayStatus> for RunStatus {
     fn from(status: DisplayStatus) -> Self {
         match status {
-            DisplayStatus::Stopped | DisplayStatus::Completed => Self::Completed,
+            DisplayStatus::Stopped | DisplayStatus::Failed | DisplayStatus::Completed => {
+                Self::Completed
+            }
             DisplayStatus::Locked => Self::Locked,
             DisplayStatus::WaitingUser | DisplayStatus::WaitingAgent => Self::Running,
         }
@@ -55,8 +65,9 @@ pub enum StatusFilter {
     Locked,
     /// Ended in any way.
     Completed,
-    /// Ended by a stop or a cancellation. A node that fails only pauses its run.
-    #[serde(alias = "failed")]
+    /// Ended as failed, or stopped. A node that fails only pauses its run.
+    Failed,
+    /// Ended by a stop or a cancellation.
     Stopped,
 }
 
@@ -66,7 +77,10 @@ impl StatusFilter {
             Self::Running => &[DisplayStatus::WaitingAgent, DisplayStatus::WaitingUser],
             Self::WaitingUser => &[DisplayStatus::WaitingUser],
             Self::Locked => &[DisplayStatus::Locked],
-            Self::Completed => &[DisplayStatus::Completed, DisplayStatus::Stopped],
+            Self::Completed => {
+                &[DisplayStatus::Completed, DisplayStatus::Failed, DisplayStatus::Stopped]
+            }
+            Self::Failed => &[DisplayStatus::Failed, DisplayStatus::Stopped],
             Self::Stopped => &[DisplayStatus::Stopped],
         }
     }

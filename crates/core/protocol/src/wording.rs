@@ -63,22 +63,39 @@ impl Presentation {
             ),
             Ask::Conclude { next_actions, live_parent } => {
                 f.write_str("\n\nWorkflow completed successfully")?;
-                for Notification { text, status } in notifications {
-                    write!(f, "\n\n---\n\nNOTIFICATION: {text}\nStatus: {status}")?;
-                }
-                if !next_actions.is_empty() {
-                    write!(f, "\n\n---\n\n**NEXT REQUESTED ACTIONS**\n{}", bullets(next_actions))?;
-                }
-                let Some(parent) = live_parent else { return Ok(()) };
+                write_parting(f, notifications, next_actions, *live_parent)
+            }
+            Ask::Fail { node, next_actions, live_parent } => {
                 write!(
                     f,
-                    "\n\n---\n\n**CONTINUATION REMINDER**: This run was a child of one that is still \
-                     going.\nParent execution ID: {parent}\n\
-                     Continue it with: session({{ action: \"current_step\", executionId: \"{parent}\" }})"
-                )
+                    "\n\nWORKFLOW FAILED: The run has ended at '{node}', which means that its work \
+                     did not succeed. It takes no more steps. Say so when you report on it."
+                )?;
+                write_parting(f, notifications, next_actions, *live_parent)
             }
         }
     }
+}
+
+fn write_parting(
+    f: &mut Formatter<'_>,
+    notifications: &[Notification],
+    next_actions: &[String],
+    live_parent: Option<ExecutionId>,
+) -> fmt::Result {
+    for Notification { text, status } in notifications {
+        write!(f, "\n\n---\n\nNOTIFICATION: {text}\nStatus: {status}")?;
+    }
+    if !next_actions.is_empty() {
+        write!(f, "\n\n---\n\n**NEXT REQUESTED ACTIONS**\n{}", bullets(next_actions))?;
+    }
+    let Some(parent) = live_parent else { return Ok(()) };
+    write!(
+        f,
+        "\n\n---\n\n**CONTINUATION REMINDER**: This run was a child of one that is still \
+         going.\nParent execution ID: {parent}\n\
+         Continue it with: session({{ action: \"current_step\", executionId: \"{parent}\" }})"
+    )
 }
 
 /// It goes before the directive, so that an agent which has lost its context still has the task.

@@ -58,7 +58,7 @@ impl<'a> Flow<'a> {
             Action::WriteNote(WriteNote { source: NoteSource::Batch(path), .. }) => {
                 reads.extend(of_path(path));
             }
-            Action::End { final_output } => {
+            Action::End { final_output, .. } => {
                 reads.extend(final_output.iter().map(|it| (&**it, None)))
             }
             _ => {}

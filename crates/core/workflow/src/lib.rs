@@ -64,11 +64,11 @@ pub use limits::Limit;
 pub use needs::Parts;
 pub use run::{
     Abort, Awaited, BlockStatus, Bundle, Child, DeclaredVariable, DecodeError, Delivery,
-    DeliveryError, Encoded, Ending, Environment, Failure, FailureKind, File, GatedSubgraphs, Hold,
-    Launch, Message, Migration, Next, Note, NoteUse, NotesSeen, Notification, Outcome, Overview,
-    Picture, Pins, Plan, PlanItem, Playbook, Program, Progress, Recipient, Recovery, Refusal,
-    Release, Renames, Reply, Request, RunState, ShownBlock, ShownFact, Signal, StoredState, Task,
-    Terms, Trail, Transplanted, Turn, Verdict, WriteRefusal, check_note,
+    DeliveryError, Encoded, Ending, Environment, Failure, FailureKind, File, GateKind,
+    GatedSubgraphs, Hold, Launch, Message, Migration, Next, Note, NoteUse, NotesSeen, Notification,
+    Outcome, Overview, Pass, Picture, Pins, Plan, PlanItem, Playbook, Program, Progress, Recipient,
+    Recovery, Refusal, Release, Renames, Reply, Request, RunState, ShownBlock, ShownFact, Signal,
+    StoredState, Task, Terms, Trail, Transplanted, Turn, Verdict, WriteRefusal, check_note,
 };
 pub use schema::ShownSchema;
 pub use template::has_gaps;

@@ -111,8 +111,21 @@ impl<'a> Versions<'a> {
         let [was, is] = [old, new].map(|it| it.gate.hold().map(|hold| hold.expires_after));
         old.gate.terms != new.gate.terms
             || asks_for_less(old.gate, new.gate)
+            || self.excuses_refusal(old, new)
             || (was != is && !leads_back(EXPIRED))
             || refusals.any(|it| !self.leads_alike(old.gate, new.gate, it) && !leads_back(it))
+    }
+
+    /// Whether a run that the gate has refused, and that had to fail for it, can now complete. Its
+    /// caller would then go on, be that a program or another workflow.
+    fn excuses_refusal(&self, old: Guard<'a>, new: Guard<'a>) -> bool {
+        let ends = |it: Guard<'a>| it.graph.among(it.unaided(it.gate)).filter(|it| it.is_end());
+        let was_allowed = |end| {
+            self.forerunner(end)
+                .is_some_and(|it| !it.is_failed_end() && ends(old).any(|end| end.id == it.id))
+        };
+        ends(old).any(Node::is_failed_end)
+            && ends(new).any(|end| !end.is_failed_end() && !was_allowed(end))
     }
 
     /// Whether something that follows a pass, and did not follow without one, now does.
@@ -287,8 +300,12 @@ pub(crate) fn deciders<'a>(flow: &Flow<'a>, guard: Guard<'a>) -> impl Iterator<I
 }
 
 fn asks_for_less(old: &Node, new: &Node) -> bool {
+    has_laxer_approvers(old, new) || (new.is_bypassable() && !old.is_bypassable())
+}
+
+fn has_laxer_approvers(old: &Node, new: &Node) -> bool {
     use HoldKind::Approval;
-    let lowers = match (old.hold().map(|it| &it.kind), new.hold().map(|it| &it.kind)) {
+    match (old.hold().map(|it| &it.kind), new.hold().map(|it| &it.kind)) {
         (
             Some(Approval { approvers: were, quorum: needed, not_starter: barred, .. }),
             Some(Approval { approvers, quorum, not_starter, .. }),
@@ -299,8 +316,7 @@ fn asks_for_less(old: &Node, new: &Node) -> bool {
             !is_narrower || quorum < needed || not_starter < barred
         }
         _ => false,
-    };
-    lowers || (new.is_bypassable() && !old.is_bypassable())
+    }
 }
 
 fn origin<'a>(flow: &Flow<'a>, approach: &Approach<'a>, (name, field): Read<'a>) -> Origin<'a> {
@@ -371,6 +387,22 @@ fn rules_of(schema: &Value) -> Value {
 }
 
 impl Workflow {
+    /// The ids of its approval and evidence nodes.
+    pub fn gate_ids(&self) -> impl Iterator<Item = &str> {
+        self.graph.nodes.iter().filter(|node| node.is_gate()).map(|node| &*node.id)
+    }
+
+    /// The id of each subgraph node, with its `graphId`.
+    pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.graph.nodes.iter().filter_map(|it| Some((&*it.id, it.subgraph()?.graph_id.as_str())))
+    }
+
+    /// Whether a pass of the gate, as the version `then` has it, meets all that it asks for here.
+    pub fn accepts_pass_from(&self, then: &Self, gate: &str) -> bool {
+        let both = self.graph.find(gate).zip(then.graph.find(gate));
+        both.is_some_and(|(now, then)| now.terms == then.terms && !has_laxer_approvers(now, then))
+    }
+
     /// What the subgraphs that `is_callee` picks hand to this workflow's gates, or to `handed_on`,
     /// by their names in those subgraphs.
     pub fn guarded_outputs(

@@ -53,7 +53,7 @@ pub mod action {
         ReadWorkflows: "read workflows", [Runs, Workflows], [Owner, Admin, Member, Auditor];
         Author: "create and edit workflows", [Workflows], [Owner, Admin, Member];
         ReadRuns: "read runs", [Runs], [Owner, Admin, Member, Auditor];
-        OverseeRuns: "read everybody's runs", [], [Owner, Admin, Auditor];
+        OverseeRuns: "read everybody's runs", [Admin], [Owner, Admin, Auditor];
         DriveRuns: "start and change runs", [Runs], [Owner, Admin, Member];
         ReadNotes: "read notes", [Runs], [Owner, Admin, Member, Auditor];
         WriteNotes: "save and delete notes", [Runs], [Owner, Admin, Member];

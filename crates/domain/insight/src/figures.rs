@@ -33,6 +33,7 @@ pub struct Report {
 pub struct Figures {
     pub started: i64,
     pub completed: i64,
+    pub failed: i64,
     pub all_nodes: NodeFigures,
     /// In the order of the flow.
     pub nodes: Vec<(String, NodeFigures)>,
@@ -90,7 +91,9 @@ impl Figures {
                 nodes.entry(from).or_default().leave(row);
                 all.all_nodes.leave(row);
             }
-            if !to.is_empty() {
+            if to == TransitionRow::FAILED {
+                all.failed += row.count;
+            } else if !to.is_empty() {
                 let is_way_back = ranks.get(to).zip(ranks.get(from)).is_some_and(|(a, b)| a <= b);
                 nodes.entry(to).or_default().enter(row, is_way_back);
                 all.all_nodes.enter(row, is_way_back);

@@ -158,8 +158,8 @@ impl Library {
         actor: Actor,
         reference: &Reference,
     ) -> Result<Located> {
-        if let Some(builtin) = self.builtins.iter().find(|builtin| reference.names(builtin)) {
-            return Ok(builtin.into());
+        if let Some(builtin) = self.builtin(reference) {
+            return Ok(builtin);
         }
         let matches = tenant.usable_workflows(actor.user, reference.key()).await?;
         let mut guarded = Vec::new();
@@ -190,6 +190,23 @@ impl Library {
         }
     }
 
+    pub(crate) fn builtin(&self, reference: &Reference) -> Option<Located> {
+        self.builtins.iter().find(|builtin| reference.names(builtin)).map(Into::into)
+    }
+
+    /// What a subgraph's name means to this person, if anything.
+    pub(crate) async fn meant_by(
+        &self,
+        tenant: &mut TenantTx,
+        actor: Actor,
+        name: &str,
+    ) -> Result<Option<Located>> {
+        match async { self.locate(tenant, actor, &Reference::parse(name)?).await }.await {
+            Err(Problem { code: Code::WorkflowNotFound, .. }) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     /// The current version of each workflow that a name could mean to this person.
     pub(crate) async fn versions_meant_by(
         &self,
@@ -198,7 +215,7 @@ impl Library {
         name: &str,
     ) -> Result<Vec<VersionId>> {
         let Ok(reference) = Reference::parse(name) else { return Ok(Vec::new()) };
-        if let Some(builtin) = self.builtins.iter().find(|builtin| reference.names(builtin)) {
+        if let Some(builtin) = self.builtin(&reference) {
             return Ok(vec![builtin.version]);
         }
         let matches = tenant.usable_workflows(user, reference.key()).await?;

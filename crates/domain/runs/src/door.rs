@@ -30,7 +30,7 @@ macro_rules! use_cases {
 use_cases! {
     ReadRuns, Nobody: CurrentStep, Look, Inspect, Diagnose, ListHistory, Follow, GetProgress,
         GetFiles, GetLock, ListLocks, ListReminders, ListVariables;
-    ReadRuns, OverseeRuns: GetStory, GetDecisions;
+    ReadRuns, OverseeRuns: GetStory, GetDecisions, GetResult, Verify;
     DriveRuns, Nobody: Step, Stop, Cancel, Recover, UpdateNote, TokenUsage, Annotation, SetVariable,
         LockRun, Unlock, Consultation;
     Steer, Govern: Steering;

@@ -33,6 +33,7 @@ mod record;
 mod recovery;
 mod refusals;
 mod reminders;
+mod result;
 mod run;
 mod start;
 mod step;
@@ -40,6 +41,7 @@ mod story;
 mod subgraphs;
 mod turn;
 mod variable;
+mod verify;
 
 pub use door::{Runs, UseCase};
 pub use engine::Engine;

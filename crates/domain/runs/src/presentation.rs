@@ -6,7 +6,7 @@ use clew_protocol::{
     Ask, Audience, Content, Notification, RefusedAnswer, ReminderStatus, Result, RunAccess,
     Trailer, excerpt,
 };
-use clew_workflow::{Next, Outcome, Verdict, Workflow};
+use clew_workflow::{Next, Outcome, RunState, Verdict, Workflow};
 
 use crate::{Engine, run::Head};
 
@@ -41,7 +41,7 @@ impl Engine {
             Next::Blocked(it) => {
                 Ask::Retry { node: it.node_id.clone(), failure: it.message.clone() }
             }
-            Next::Completed => Box::pin(self.conclusion(access, head)).await?,
+            Next::Completed => Box::pin(self.conclusion(access, head, &outcome.state)).await?,
         };
         let workflow = &outcome.state.program().workflow;
         let trailer = self.trailer((access, audience), workflow, &ask, head.has_children).await?;
@@ -59,7 +59,7 @@ impl Engine {
         may_have_children: bool,
     ) -> Result<Trailer> {
         let reminder = match (ask, workflow.system_reminder()) {
-            (Ask::Conclude { .. }, _) => return Ok(Trailer::default()),
+            (Ask::Conclude { .. } | Ask::Fail { .. }, _) => return Ok(Trailer::default()),
             (Ask::Wait { .. }, _) => None,
             (_, Some(own)) => Some(own.into()),
             (_, None) => Some(self.knowledge.prompts().reminder(access.tenant(), audience).await?),
@@ -81,7 +81,7 @@ impl Engine {
         })
     }
 
-    async fn conclusion(&self, access: RunAccess, head: Head) -> Result<Ask> {
+    async fn conclusion(&self, access: RunAccess, head: Head, state: &RunState) -> Result<Ask> {
         let (mut next_actions, mut live_parent) = (Vec::new(), None);
         if let Some(parent) = head.parent {
             let mut tenant = self.store.tenant(access.tenant()).await?;
@@ -93,7 +93,10 @@ impl Engine {
             let active = reminders.filter(|reminder| reminder.status == ReminderStatus::Active);
             next_actions.extend(active.map(|reminder| reminder.text));
         }
-        Ok(Ask::Conclude { next_actions, live_parent })
+        Ok(match state.has_failed() {
+            true => Ask::Fail { node: state.node_id().into(), next_actions, live_parent },
+            false => Ask::Conclude { next_actions, live_parent },
+        })
     }
 }
 

@@ -46,7 +46,9 @@ impl Record {
 
         write.position = RunPosition {
             revision: before.revision + 1,
-            node_id: is_paused.then(|| outcome.state.node_id().into()),
+            // A failed run keeps its node, as a stopped one does. The view `runs` knows it by that.
+            node_id: (is_paused || outcome.state.has_failed())
+                .then(|| outcome.state.node_id().into()),
             attempt_id: attempt,
             waiting_for_person: outcome.state.human_gate().is_some(),
         };

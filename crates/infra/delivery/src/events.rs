@@ -32,13 +32,19 @@ impl Courier {
     pub async fn announce(&self, lease: JobLease, job: &EventJob) -> Result<(), Undelivered> {
         let Some(sealed) = &job.endpoint else { return Ok(()) };
         let endpoint = Endpoint::from_stored(&self.keyring.open(lease.tenant, sealed)?)?;
-        let data = json!({
+        let mut data = json!({
             "executionId": job.run,
             "sequence": job.sequence,
             "tenantId": lease.tenant,
             "workflowId": job.workflow,
             "nodeId": job.node_id,
         });
+        if let Some((status, data)) = job.ended().zip(data.as_object_mut()) {
+            data.extend([
+                ("status".into(), json!(status)),
+                ("endNodeId".into(), json!(job.end_node_id)),
+            ]);
+        }
         let event = Event { id: lease.id.uuid(), kind: job.event, at: job.at, data };
         let (post, deadline) = (endpoint.sign(event)?, Instant::now() + TIME_LIMIT);
         let answer = self.outbound.post(&endpoint.url, post, deadline).await?;

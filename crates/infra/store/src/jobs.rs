@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clew_protocol::{ExecutionId, JobId, RunEvent, TenantId, Timestamp, WorkflowId};
+use clew_protocol::{Ended, ExecutionId, JobId, RunEvent, TenantId, Timestamp, WorkflowId};
 use serde::{
     Deserialize,
     de::{IntoDeserializer, value},
@@ -45,9 +45,23 @@ pub struct EventJob {
     pub run: ExecutionId,
     pub sequence: i64,
     pub workflow: Option<WorkflowId>,
+    /// Where the run stood. A run that has completed stands nowhere, and one that has failed does.
     pub node_id: Option<String>,
+    pub end_node_id: Option<String>,
     /// `None` if the webhook has been deleted.
     pub endpoint: Option<Sealed>,
+}
+
+impl EventJob {
+    /// How the run has ended, if that is the event.
+    pub fn ended(&self) -> Option<Ended> {
+        match self.event {
+            RunEvent::Completed if self.node_id.is_some() => Some(Ended::Failed),
+            RunEvent::Completed => Some(Ended::Completed),
+            RunEvent::Stopped => Some(Ended::Stopped),
+            RunEvent::Started | RunEvent::Waiting => None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -99,7 +113,7 @@ impl Store {
                       execution_id as "run!: ExecutionId", sequence as "sequence!",
                       workflow_id as "workflow: WorkflowId", node_id, gate_label as "label: Text",
                       created_at as "at!: Timestamp", failures as "failures!",
-                      traceparent, secret_name, key_id, ciphertext
+                      traceparent, end_node_id, secret_name, key_id, ciphertext
                from claim_jobs($1, $2, $3, $4, $5, $6)"#,
             lease.as_secs_f64(),
             i32::from(room),
@@ -123,6 +137,7 @@ impl Store {
                         sequence: row.sequence,
                         workflow: row.workflow,
                         node_id: row.node_id,
+                        end_node_id: row.end_node_id,
                         endpoint: Sealed::joined(row.secret_name, row.key_id, row.ciphertext),
                     })
                 }),

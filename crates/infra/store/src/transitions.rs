@@ -10,11 +10,16 @@ pub struct TransitionRow {
     pub model: String,
     /// Empty for a start.
     pub from_node: String,
-    /// Empty for an end.
+    /// Empty for an end, unless that is [a failed one](Self::FAILED).
     pub to_node: String,
     pub result: String,
     pub count: i64,
     pub millis: i64,
+}
+
+impl TransitionRow {
+    /// The `to_node` of a move to an end that says `"outcome": "failed"`. No node has such an id.
+    pub const FAILED: &str = "(failed)";
 }
 
 #[derive(Debug)]
@@ -42,8 +47,9 @@ impl TenantTx {
                  select h.execution_id, coalesce(h.model, '') as model,
                         case when h.presented_in is not null then left(h.node_id, 200) else '' end
                             as from_node,
-                        case when h.next_attempt_id is not null then left(h.next_node_id, 200) else '' end
-                            as to_node,
+                        case when h.next_attempt_id is not null then left(h.next_node_id, 200)
+                             when h.next_node_id is null or h.kind in ('stop', 'cancel') then ''
+                             else $4 end as to_node,
                         case when h.kind in ('stop', 'cancel') then 'stopped'
                              when h.kind <> 'step' then 'moved'
                              when h.outcome = 'accepted' and shown.outcome = 'refused' then 'repaired'
@@ -74,6 +80,7 @@ impl TenantTx {
             self.id.uuid(),
             span.from,
             span.before,
+            TransitionRow::FAILED,
         );
         self.execute(change).await.map(drop)
     }

@@ -3,6 +3,7 @@
 use clew_protocol::{BUILTIN_HANDLE, Page, SortOrder, Timestamp, UserId, VersionId, WorkflowId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 use crate::{Result, Store, TenantTx, fold, text::without_nul};
 
@@ -38,6 +39,16 @@ pub struct WorkflowRow {
 pub enum WorkflowKey<'a> {
     Id(WorkflowId),
     Slug { handle: Option<&'a str>, slug: &'a str },
+}
+
+impl<'a> WorkflowKey<'a> {
+    /// The id, the handle and the slug.
+    fn parts(self) -> (Option<Uuid>, Option<&'a str>, Option<&'a str>) {
+        match self {
+            Self::Id(id) => (Some(id.uuid()), None, None),
+            Self::Slug { handle, slug } => (None, handle, Some(slug)),
+        }
+    }
 }
 
 /// What a listing shows of a workflow, and what it sorts and searches by.
@@ -124,10 +135,7 @@ impl TenantTx {
         user: UserId,
         key: WorkflowKey<'_>,
     ) -> Result<Vec<WorkflowRow>> {
-        let (id, handle, slug) = match key {
-            WorkflowKey::Id(id) => (Some(id.uuid()), None, None),
-            WorkflowKey::Slug { handle, slug } => (None, handle, Some(slug)),
-        };
+        let (id, handle, slug) = key.parts();
         let rows = sqlx::query_as!(
             WorkflowRow,
             r#"select w.id as "id!", w.owner_id as "owner!", m.handle as owner_handle,
@@ -140,6 +148,29 @@ impl TenantTx {
                order by w.owner_id <> $2, w.visibility <> 'public', whole.created_at"#,
             self.id.uuid(),
             user.uuid(),
+            id,
+            handle,
+            slug,
+        );
+        Ok(rows.fetch_all(&mut *self.tx).await?)
+    }
+
+    /// The matches, whoever may use them, the oldest first.
+    pub async fn all_workflows(&mut self, key: WorkflowKey<'_>) -> Result<Vec<WorkflowRow>> {
+        let (id, handle, slug) = key.parts();
+        let rows = sqlx::query_as!(
+            WorkflowRow,
+            r#"select w.id, w.owner_id as owner, m.handle as owner_handle, w.slug,
+                      w.visibility as "visibility: _", w.revision, w.version_id as version,
+                      exists (select from withdrawn_versions
+                              where (tenant_id, version_id) = ($1, w.version_id)) as "is_withdrawn!",
+                      w.created_at
+               from workflows w
+               join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
+               where w.tenant_id = $1 and w.deleted_at is null and (w.id = $2 or w.slug = $4)
+                 and ($3::text is null or m.handle = $3)
+               order by w.created_at"#,
+            self.id.uuid(),
             id,
             handle,
             slug,

@@ -53,6 +53,11 @@ fn align<const N: usize>(rows: Vec<[String; N]>) -> String {
     rows.iter().map(line).collect()
 }
 
+/// A line for each fact that there is, after its name.
+pub(crate) fn facts<'a>(all: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+    all.into_iter().filter_map(|(name, fact)| Some(format!("{name:11}{}\n", fact?))).collect()
+}
+
 /// One field of an object, for a table.
 pub(crate) fn cell(object: &Value, field: &str) -> String {
     match object.get(field) {
@@ -64,6 +69,14 @@ pub(crate) fn cell(object: &Value, field: &str) -> String {
 
 pub(crate) fn word(status: DisplayStatus) -> String {
     json!(status).as_str().unwrap_or_default().into()
+}
+
+/// What follows "The run", for one that has ended.
+pub(crate) fn how_it_ended(status: DisplayStatus) -> String {
+    match status {
+        DisplayStatus::Failed => "has failed".into(),
+        status => format!("is {}", word(status)),
+    }
 }
 
 /// `1 step`, `2 steps`.

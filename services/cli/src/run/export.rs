@@ -26,13 +26,15 @@ pub(super) async fn run(client: &Client, id: &str) -> Result<()> {
         client.items(|| client.get(&["runs", id, "history"]), usize::MAX).await?;
 
     let mut trace = Trace { workflow: Some(run.workflow_slug), ..Trace::default() };
-    trace.finished = (run.display_status == DisplayStatus::Completed).then_some(true);
+    trace.failed = run.display_status == DisplayStatus::Failed;
+    trace.finished =
+        (trace.failed || run.display_status == DisplayStatus::Completed).then_some(true);
     let mut is_resting = false;
     for entry in history {
         if let Some(reason) = why_it_cannot_be_replayed(&entry) {
             let at = printable(entry.node_id.as_deref().unwrap_or("its start"));
             writeln!(io::stderr(), "warning: the trace ends at {at}, where {reason}")?;
-            trace.finished = None;
+            (trace.finished, trace.failed) = (None, false);
             break;
         }
         match entry.kind {

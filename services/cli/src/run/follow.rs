@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use crate::remote::{Exit, Output, Remote, output::word};
+use crate::remote::{Exit, Output, Remote, output::how_it_ended};
 
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 /// Enough to outlast a server's restart.
@@ -62,7 +62,7 @@ fn print(event: &Event, output: Output) -> Result<Option<Exit>> {
         "entry" => output.show(&data()?, describe(serde_json::from_value(data()?)?))?,
         "end" => {
             let End { display_status } = serde_json::from_value(data()?)?;
-            output.show(&data()?, format!("The run is {}.", word(display_status)))?;
+            output.show(&data()?, format!("The run {}.", how_it_ended(display_status)))?;
             return Ok(Some(Exit::from_check(display_status == DisplayStatus::Completed)));
         }
         // A problem shows again, as a status, on the next connection.

@@ -3,6 +3,7 @@
 mod change;
 mod export;
 mod follow;
+mod result;
 
 use std::process::ExitCode;
 
@@ -13,7 +14,10 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::remote::{Exit, Output, Remotely, output::word};
+use crate::remote::{
+    Exit, Output, Remotely,
+    output::{facts, word},
+};
 
 pub(crate) type Command = Remotely<Action>;
 
@@ -23,8 +27,17 @@ pub(crate) enum Action {
     List(Filter),
     /// Show where a run stands, and its variables
     Show { run: String },
-    /// Print a run's steps as they happen. It fails if the run is stopped
+    /// Print a run's steps as they happen. It fails unless the run completes
     Follow { run: String },
+    /// Print what came of a run. It fails unless the run has completed
+    Result {
+        run: String,
+        /// Wait until the run has ended
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Succeed only if a run of this very workflow has completed, and has passed this gate
+    Verify(result::Question),
     /// End a run
     Stop {
         run: String,
@@ -80,6 +93,8 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
             Action::List(filter) => list(&client, filter, output).await?,
             Action::Show { run } => show(&client, run, output).await?,
             Action::Follow { run } => return follow::run(&remote, run).await,
+            Action::Result { run, wait } => return result::print(&remote, run, *wait).await,
+            Action::Verify(question) => return result::verify(&client, question, output).await,
             Action::Stop { run, reason } => stop(&client, run, reason, output).await?,
             Action::Migrate(wanted) => return change::migrate(&client, wanted, output).await,
             Action::Fork { run, step } => return change::fork(&client, run, *step, output).await,
@@ -114,7 +129,7 @@ async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
 async fn show(client: &Client, id: &str, output: Output) -> Result<()> {
     let answer: Value = client.json(client.get(&["runs", id])).await?;
     let RunDetail { summary: run, context, errors, .. } = RunDetail::deserialize(&answer)?;
-    let facts = [
+    let lines = [
         ("Run", Some(run.execution_id.to_string())),
         ("Workflow", Some(workflow_of(&run))),
         ("Status", Some(word(run.display_status))),
@@ -126,8 +141,7 @@ async fn show(client: &Client, id: &str, output: Output) -> Result<()> {
         ("Last error", errors.last().map(|error| format!("{}: {}", error.node_id, error.message))),
         ("Variables", Some(format!("{:#}", Value::Object(context.variables)))),
     ];
-    let lines = facts.into_iter().filter_map(|(name, fact)| Some(format!("{name:11}{}\n", fact?)));
-    Ok(output.show(&answer, lines.collect::<String>())?)
+    Ok(output.show(&answer, facts(lines))?)
 }
 
 /// A person means the run, wherever it has got to, so a step in between is no reason to refuse.

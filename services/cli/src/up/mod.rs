@@ -115,7 +115,7 @@ async fn serve(process: Process, data_dir: &DataDir) -> Result<()> {
         worker.run(answered).await;
         engine.drain().await;
     };
-    let routes = clew_gateway::router(&process, store.clone(), edge, CATALOG_REVISION);
+    let routes = clew_gateway::router(&process, edge, CATALOG_REVISION);
     process.serve(store, routes, work).await;
     Ok(())
 }

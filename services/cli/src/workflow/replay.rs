@@ -113,7 +113,7 @@ fn read_trace(path: &Path) -> Result<(Document, Trace), Diagnostic> {
 
 /// A misspelled field would otherwise go uncompared, and nobody would know.
 fn unknown_fields(document: &Document, trace: &Trace) -> impl Iterator<Item = Diagnostic> {
-    const TRACE_FIX: &str = "A trace has: workflow, task, variables, finished, steps.";
+    const TRACE_FIX: &str = "A trace has: workflow, task, variables, finished, failed, steps.";
     const STEP_FIX: &str = "A step has: node, directive, completionCondition, inputSchema, input, \
                             teleportTo, refused.";
     let of_trace = trace.unknown.keys().map(|key| (format!("/{key}"), TRACE_FIX));
@@ -145,8 +145,11 @@ fn test(
             {
                 return writeln!(out, "{name}: FAILED, cannot be written: {error}").map(|()| false);
             }
-            let ending =
-                if recorded.finished == Some(true) { "" } else { ", and the run is not finished" };
+            let ending = match recorded.finished {
+                _ if recorded.failed => ", and the run ends as failed",
+                Some(true) => "",
+                _ => ", and the run is not finished",
+            };
             writeln!(out, "{name}: updated, {steps}{ending}")?;
         }
         Ok(_) => writeln!(out, "{name}: ok, {steps}")?,

@@ -64,6 +64,7 @@ pub(crate) enum Action {
     },
     End {
         final_output: Vec<String>,
+        is_failure: bool,
     },
     /// An agent directive or a teleport.
     Directive(Box<Directive>),
@@ -250,6 +251,11 @@ impl Node {
 
     pub(crate) fn is_end(&self) -> bool {
         matches!(self.action, Action::End { .. })
+    }
+
+    /// Whether it is an end that says `"outcome": "failed"`.
+    pub(crate) fn is_failed_end(&self) -> bool {
+        matches!(self.action, Action::End { is_failure: true, .. })
     }
 
     pub(crate) fn directive(&self) -> Option<&Directive> {

@@ -180,7 +180,11 @@ fn start(node: &Object<'_>) -> Action {
 }
 
 fn end(node: &Object<'_>) -> Action {
-    Action::End { final_output: node.list("finalOutput", |name| name.string().to_owned()) }
+    let outcome = node.read("outcome", |outcome| outcome.one_of(&["completed", "failed"]));
+    Action::End {
+        final_output: node.list("finalOutput", |name| name.string().to_owned()),
+        is_failure: outcome == Some("failed"),
+    }
 }
 
 fn agent_directive(node: &Object<'_>) -> Action {

@@ -58,7 +58,12 @@ impl Frame {
                 }
             }
         }
-        self.readings.edit().push(Reading { gate: Arc::clone(&gate.id), names, notes });
+        self.readings.edit().push(Reading {
+            gate: Arc::clone(&gate.id),
+            names,
+            notes,
+            passes: None,
+        });
     }
 
     /// Passes the current subgraph node if the child's last verdict was a pass. That is bound to what
@@ -82,6 +87,7 @@ impl Frame {
         let notes = passed().flat_map(|it| it.notes.clone()).collect();
         self.bind(&node, names.map(Into::into).collect(), notes);
         self.pass(&node.id);
+        self.adopt_passes(&node.id, child);
     }
 
     /// If the child has changed its copy of an input, the gate has passed that value and no other.

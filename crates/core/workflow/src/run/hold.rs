@@ -164,12 +164,14 @@ impl RunState {
         if is_gate {
             frame.was_refused = !has_passed;
         }
-        let id = Arc::clone(&std::mem::replace(&mut frame.node, next).id);
-        match is_gate && has_passed {
-            true => frame.pass(&id),
-            false => frame.outdate(&id),
+        let node = std::mem::replace(&mut frame.node, next);
+        if is_gate && has_passed {
+            frame.pass(&node.id);
+            frame.record_pass(&node, release);
+        } else {
+            frame.outdate(&node.id);
         }
-        frame.context.set(id, Some(Datum::inert(release.to_value())));
+        frame.context.set(Arc::clone(&node.id), Some(Datum::inert(release.to_value())));
         self.status = Status::Ready;
         Ok(())
     }

@@ -16,6 +16,7 @@ mod notes;
 mod outcome;
 mod overview;
 mod paged;
+mod passes;
 mod pinned;
 mod pins;
 mod recover;
@@ -40,6 +41,7 @@ pub use outcome::{
     Abort, Bundle, Failure, FailureKind, File, Next, Notification, Outcome, Refusal, Task, Verdict,
 };
 pub use overview::{BlockStatus, Overview, Picture, Plan, PlanItem, ShownBlock, ShownFact, Trail};
+pub use passes::{GateKind, Pass};
 pub use pinned::Pins;
 pub use recover::Recovery;
 pub use seen::{NoteUse, NotesSeen};

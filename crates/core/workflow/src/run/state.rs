@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{Environment, Launch, Note, Pins, Program, paged::Paged};
+use super::{Environment, Launch, Note, Pass, Pins, Program, paged::Paged};
 use crate::{
     definition::{Action, HumanGate, Node},
     scope::{Reader, Scope, System},
@@ -91,7 +91,7 @@ impl Frame {
     /// The entry of the end node that the frame stands on. It can repeat the whole context, so
     /// it is derived when it is asked for, and never stored.
     pub(super) fn final_output(&self) -> Option<Json> {
-        let Action::End { final_output } = &self.node.action else { return None };
+        let Action::End { final_output, .. } = &self.node.action else { return None };
         let output = if final_output.is_empty() {
             Json::object(self.context.iter())
         } else {
@@ -154,8 +154,19 @@ impl RunState {
         self.node().gate().filter(|_| self.status == Status::Gated).map(|gate| &gate.settings)
     }
 
+    /// Whether the run has come to an end node, of either outcome.
     pub fn is_complete(&self) -> bool {
         self.status == Status::Completed
+    }
+
+    /// Whether the run has ended at a node that says `"outcome": "failed"`.
+    pub fn has_failed(&self) -> bool {
+        self.is_complete() && self.node().is_failed_end()
+    }
+
+    /// The result of the end node that the run has come to.
+    pub fn output(&self) -> Option<Json> {
+        self.frame().final_output().filter(|_| self.is_complete())
     }
 
     /// Whether the run waits on a lock node, which only [`Turn::unlock`](super::Turn::unlock) passes.
@@ -272,11 +283,16 @@ pub(super) struct Reading {
     pub(super) names: BTreeSet<Arc<str>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) notes: BoundNotes,
+    /// The gate's own pass or, for a subgraph node, those within it. `None` before the verdict, and
+    /// for a pass that the release 116eb4e stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) passes: Option<Vec<Pass>>,
 }
 
 impl Reading {
     pub(super) fn size(&self) -> usize {
-        self.notes.values().flatten().map(|note| note.value.len()).sum()
+        let notes = self.notes.values().flatten().map(|note| note.value.len());
+        notes.chain(self.passes.iter().flatten().map(Pass::size)).sum()
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     state::Frame,
 };
 use crate::{
-    definition::{Mapping, Subgraph},
+    definition::{ERROR, Mapping, Subgraph},
     limits::{Budget, Limit, MAX_JSON_DEPTH, MAX_SUBGRAPH_DEPTH},
     path::{Miss, Path},
     scope::TASK,
@@ -70,8 +70,13 @@ impl Machine {
     }
 
     /// Completes the run or, in a subgraph, hands its outputs to the parent and goes on there.
+    ///
+    /// A failed end fails the node that called its subgraph. If no caller has an `error` connection,
+    /// it ends the whole run, since trying that node again would change nothing.
     pub(super) fn end(&mut self) -> Result<Flow, Stop> {
-        let Some(mut child) = self.state.children.pop() else {
+        let has_failed = self.state.node().is_failed_end();
+        let is_caught = self.state.frames().any(|frame| frame.node.connections.contains_key(ERROR));
+        let Some(mut child) = self.state.children.pop_if(|_| is_caught || !has_failed) else {
             return Ok(Flow::Pause(Next::Completed));
         };
         let parent = self.state.children.last_mut().unwrap_or(&mut self.state.root);
@@ -93,6 +98,10 @@ impl Machine {
                     value => assign(&mut parent.context, to, value.ok(), &mut self.budget)?,
                 }
             }
+        }
+        if has_failed {
+            let end = &child.node.id;
+            return Err(Stop::failed(format!("The subgraph has ended as failed, at \"{end}\".")));
         }
         parent.take_verdict(&child, &self.environment);
         self.follow_main_output()

@@ -113,6 +113,7 @@ impl RunState {
         let mut objections = Vec::new();
         for frame in self.frames_mut() {
             frame.forget_spent_passes();
+            frame.disown_passes();
             let workflow = Arc::clone(&frame.program.workflow);
             for node in &workflow.graph.nodes {
                 if frame.passed.contains(&node.id)

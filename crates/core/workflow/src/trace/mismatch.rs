@@ -37,6 +37,10 @@ pub enum Difference {
     Unfinished,
     #[error("the run is complete, but the trace says \"finished\": false.")]
     Finished,
+    #[error("the run has ended as failed. If it should, mark the trace \"failed\": true.")]
+    Failed,
+    #[error("the trace is marked \"failed\", but the run has not ended as failed.")]
+    NotFailed,
 }
 
 impl Mismatch {
@@ -49,7 +53,10 @@ impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.difference {
             _ if self.step == 0 => f.write_str("at the start")?,
-            Difference::Unfinished | Difference::Finished => write!(f, "after step {}", self.step)?,
+            Difference::Unfinished
+            | Difference::Finished
+            | Difference::Failed
+            | Difference::NotFailed => write!(f, "after step {}", self.step)?,
             _ => write!(f, "step {}", self.step)?,
         }
         if let Some(node_id) = &self.node_id {

@@ -32,6 +32,9 @@ pub struct Trace {
     /// Whether the run is complete after the last step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished: Option<bool>,
+    /// Whether it has then ended as failed. Without this, `finished` means that it has not.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub failed: bool,
     pub steps: Vec<TraceStep>,
     /// Fields that mean nothing here. Recording keeps them.
     #[serde(flatten)]
@@ -81,6 +84,8 @@ impl Sandbox {
         let difference = match (trace.finished, last.next) {
             (Some(true), Next::Task(_)) => Difference::Unfinished,
             (Some(false), Next::Completed) => Difference::Finished,
+            _ if trace.failed && !last.state.has_failed() => Difference::NotFailed,
+            (Some(true), _) if last.state.has_failed() && !trace.failed => Difference::Failed,
             _ => return Ok(trace.steps.len()),
         };
         Err(Mismatch::new(trace.steps.len(), last.state.node_id(), difference))
@@ -99,7 +104,8 @@ impl Sandbox {
             });
             Ok(())
         })?;
-        Ok(Trace { finished: Some(last.next == Next::Completed), steps, ..trace.clone() })
+        let (finished, failed) = (Some(last.state.is_complete()), last.state.has_failed());
+        Ok(Trace { finished, failed, steps, ..trace.clone() })
     }
 
     /// Shows each step's task to `observe`, and then sends the step's answer.

@@ -69,7 +69,9 @@ impl Workflow {
                 let read = hold.conditions().into_iter().flat_map(|when| when.paths());
                 paths.extend(read.map(|path| &path.item).filter(|path| path.root() != REPLY));
             }
-            Action::End { final_output } => names.extend(final_output.iter().map(String::as_str)),
+            Action::End { final_output, .. } => {
+                names.extend(final_output.iter().map(String::as_str))
+            }
             Action::Materialize(materialize) => names.extend(materialize.globals()),
             _ => {}
         }

@@ -80,6 +80,11 @@ impl Engine {
         Ok((self.library.program(access.tenant(), version).await?, entries))
     }
 
+    /// The run's last state, made anew from its history.
+    pub(crate) async fn replayed(&self, access: RunAccess, pins: &Pins) -> Result<RunState> {
+        Ok(self.rebuild(access, i64::MAX, (pins, 0)).await?.state)
+    }
+
     /// The run as it was just before the history entry `step`.
     pub(super) async fn rebuild(
         &self,

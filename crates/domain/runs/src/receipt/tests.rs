@@ -27,8 +27,11 @@ fn a_stored_receipt_keeps_its_words() {
     let failed = r#"{"wording": "v1", "ask": {"retry": {"node": "n", "failure": "F"}}}"#;
     let complete = r#"{"wording": "v1", "notifications": [{"text": "N", "status": "sent"}],
         "ask": {"conclude": {"next_actions": ["A", "B"], "live_parent": "RUN"}}}"#;
-    let texts = [(refused, true), (waiting, true), (failed, true), (complete, false)]
-        .map(|(receipt, is_open)| text_of(&receipt.replace("RUN", RUN), is_open));
+    let ended_badly = r#"{"wording": "v1",
+        "ask": {"fail": {"node": "n", "next_actions": ["A"], "live_parent": null}}}"#;
+    let texts =
+        [(refused, true), (waiting, true), (failed, true), (complete, false), (ended_badly, false)]
+            .map(|(receipt, is_open)| text_of(&receipt.replace("RUN", RUN), is_open));
     let start = Shown::StartRefused(start_refusal(br#"{"wording": "v1", "reason": "W"}"#).unwrap());
     assert_eq!(format!("{}\n=====\n{start}\n", texts.join("\n=====\n")), include_str!("v1.txt"));
 }

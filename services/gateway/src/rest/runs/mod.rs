@@ -4,11 +4,12 @@ mod control;
 mod drive;
 mod events;
 mod read;
+mod result;
 
 use super::Route;
 
 pub(super) fn routes() -> Vec<Route> {
-    [drive::routes(), read::routes(), events::routes(), control::routes()]
+    [drive::routes(), read::routes(), events::routes(), result::routes(), control::routes()]
         .into_iter()
         .flatten()
         .collect()

@@ -1,4 +1,4 @@
-//! Agents that wait for their runs to move.
+//! Callers who wait for a run to move.
 //!
 //! A waiter holds no database connection, and no place among the calls in progress. Redis wakes
 //! it. In case that fails, one query for each tenant looks at all of its runs that are waited on.
@@ -20,7 +20,7 @@ use tokio::{
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct Waiters(Mutex<HashMap<ExecutionId, Watched>>);
+pub struct Waiters(Mutex<HashMap<ExecutionId, Watched>>);
 
 struct Watched {
     tenant: TenantId,
@@ -30,7 +30,7 @@ struct Watched {
 }
 
 /// One waiter. The run is forgotten with its last.
-pub(crate) struct Watch<'a> {
+pub struct Watch<'a> {
     waiters: &'a Waiters,
     run: ExecutionId,
     moved: Option<OwnedNotified>,
@@ -51,8 +51,8 @@ impl Waiters {
         waiters
     }
 
-    /// The caller has checked that the run is theirs, and found it at the row version `seen`.
-    pub(crate) fn watch(&self, tenant: TenantId, run: ExecutionId, seen: i64) -> Watch<'_> {
+    /// The caller has checked that they may read the run, and found it at the row version `seen`.
+    pub fn watch(&self, tenant: TenantId, run: ExecutionId, seen: i64) -> Watch<'_> {
         let mut runs = self.runs();
         let watched =
             runs.entry(run).or_insert_with(|| Watched { tenant, seen, moved: Arc::default() });
@@ -74,7 +74,7 @@ impl Waiters {
 
 impl Watch<'_> {
     /// Until the run is worth reading again.
-    pub(crate) async fn moved(mut self) {
+    pub async fn moved(mut self) {
         if let Some(moved) = self.moved.take() {
             moved.await;
         }
