@@ -40,6 +40,7 @@ mod oauth;
 mod openapi;
 mod operations;
 mod people;
+mod pools;
 mod privacy;
 mod progress;
 mod races;

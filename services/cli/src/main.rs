@@ -8,12 +8,14 @@ mod doctor;
 mod knowledge;
 mod login;
 mod migrate;
+mod pool;
 mod probe;
 mod prompt;
 mod remote;
 mod run;
 mod tenant;
 mod up;
+mod usage;
 mod workflow;
 
 use std::{
@@ -56,6 +58,10 @@ enum Command {
     Tenant(tenant::Command),
     /// List, follow, stop, export, migrate, fork and signal runs
     Run(run::Command),
+    /// Make and watch the pools that hosted agents take their work from
+    Pool(pool::Command),
+    /// Add up what agents have spent
+    Usage(usage::Args),
     /// Post a CI job's result to a run that waits for it
     Attest(attest::Args),
     /// Run a workflow unattended, with an OpenAI-compatible model
@@ -102,6 +108,8 @@ fn command() -> anyhow::Result<ExitCode> {
         }
         Command::Workflow(command) => Ok(workflow::run(command)),
         Command::Run(command) => Ok(run::run(command)),
+        Command::Pool(command) => Ok(pool::run(command)),
+        Command::Usage(args) => Ok(usage::run(args)),
         Command::Knowledge(command) => Ok(knowledge::run(command)),
         Command::Prompt(command) => Ok(prompt::run(command)),
         Command::Audit(command) => Ok(audit::run(&command)),

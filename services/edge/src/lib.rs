@@ -19,6 +19,7 @@ use std::sync::Arc;
 use clew_accounts::Accounts;
 use clew_audit::Audit;
 use clew_delivery::Courier;
+use clew_dispatch::Dispatch;
 use clew_engine_rpc::EngineClient;
 use clew_gates::Gates;
 use clew_identity::Identity;
@@ -54,6 +55,7 @@ pub struct Edge {
     pub library: Library,
     pub knowledge: Knowledge,
     pub runs: Runs,
+    pub dispatch: Dispatch,
     pub gates: Gates,
     pub audit: Audit,
     pub insight: Insight,
@@ -83,6 +85,13 @@ impl Edge {
         let runs = Runs::new(store.clone(), privacy.clone(), engine);
         Ok(Self {
             limiter: Limiter::new(settings, &redis, store.clone()),
+            dispatch: Dispatch::new(
+                store.clone(),
+                identity.clone(),
+                privacy.clone(),
+                runs.clone(),
+                &redis,
+            ),
             gates: Gates::open(
                 settings,
                 store.clone(),

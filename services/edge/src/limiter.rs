@@ -25,6 +25,13 @@ impl Limiter {
         })
     }
 
+    pub async fn admit_runner(&self, actor: Actor) -> Result<(), Limited> {
+        match self.quotas(actor.tenant).await {
+            Some(quotas) => self.meters.admit_runner(actor, &quotas).await,
+            None => Ok(()),
+        }
+    }
+
     pub async fn admit_view(&self, tenant: TenantId, page: ArtifactId) -> Result<(), Limited> {
         match self.quotas(tenant).await {
             Some(quotas) => self.meters.admit_view(page, &quotas).await,

@@ -45,6 +45,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 /// Also starts the engine's timers.
 pub fn service(engine: Arc<Engine>) -> EngineClient {
     tokio::spawn(Arc::clone(&engine).keep_time());
+    tokio::spawn(Arc::clone(&engine).watch_claims());
     EngineClient::new(service_fn(move |request| -> Answer {
         let engine = Arc::clone(&engine);
         match request {
@@ -73,6 +74,7 @@ fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {
     to! {
         Prepare => prepare,
         Execute => execute,
+        Start => start,
         ListRuns => list_runs,
         Rehearse => rehearse,
         PreviewStep => preview,
@@ -97,7 +99,11 @@ fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {
         Stop => stop,
         Cancel => cancel,
         UpdateNote => update_note,
-        TokenUsage => report_usage,
+        ReportUsage => report_usage,
+        GetHosting => hosting,
+        GetOutput => output,
+        ReleaseClaim => release_claim,
+        Unpark => unpark,
         Annotation => annotate,
         SetVariable => set_variable,
         Recover => recover,

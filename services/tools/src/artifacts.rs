@@ -1,7 +1,7 @@
 //! The `artifacts` tool.
 
 use clew_identity::Principal;
-use clew_library::{UploadArtifact, artifact_not_found, routes};
+use clew_library::{ArtifactAccess, UploadArtifact, artifact_not_found, routes};
 use clew_protocol::{ArtifactId, ExecutionId, Page, Result};
 use serde::Deserialize;
 use serde_json::json;
@@ -52,6 +52,16 @@ pub(crate) fn parse(arguments: &mut Arguments) -> Result<ArtifactsCall> {
 }
 
 impl Tools {
+    async fn artifact_access<A: clew_identity::Action>(
+        &self,
+        caller: &Principal,
+    ) -> Result<ArtifactAccess<A>> {
+        match caller.claimed_run() {
+            Some(claim) => self.runs.standing(claim).await.map(ArtifactAccess::of_run),
+            None => caller.permit().map(ArtifactAccess::own),
+        }
+    }
+
     pub(crate) async fn run_artifacts_tool(
         &self,
         caller: &Principal,
@@ -60,18 +70,30 @@ impl Tools {
         let (library, url) = (&self.library, &self.public_url.to_string());
         match call {
             ArtifactsCall::Upload(upload) => {
-                show(library.upload_artifact(&caller.permit()?, upload, url).await?).await
+                show(
+                    library
+                        .upload_artifact(self.artifact_access(caller).await?, upload, url)
+                        .await?,
+                )
+                .await
             }
             ArtifactsCall::Update { id, content, name } => {
-                library.update_artifact(&caller.permit()?, id, &content, name.as_deref()).await?;
+                library
+                    .update_artifact(
+                        self.artifact_access(caller).await?,
+                        id,
+                        &content,
+                        name.as_deref(),
+                    )
+                    .await?;
                 show(json!({"uuid": id, "updated": true})).await
             }
             ArtifactsCall::Delete(id) => {
-                library.delete_artifact(&caller.permit()?, id).await?;
+                library.delete_artifact(self.artifact_access(caller).await?, id).await?;
                 show(json!({"uuid": id, "deleted": true})).await
             }
             ArtifactsCall::List(page) => {
-                show(library.artifacts(&caller.permit()?, page, url).await?).await
+                show(library.artifacts(self.artifact_access(caller).await?, page, url).await?).await
             }
             ArtifactsCall::Stats => show(library.artifact_stats(&caller.permit()?).await?).await,
             ArtifactsCall::Token { minutes } => {

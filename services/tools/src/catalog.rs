@@ -11,7 +11,7 @@ use serde_json::{
 
 /// Rises with each change to `catalog.json` or `variants.json`, which makes every client reconnect
 /// once. Changes are additive, since some clients keep their old list for hours all the same.
-pub const CATALOG_REVISION: i32 = 1;
+pub const CATALOG_REVISION: i32 = 2;
 
 static PLAIN: LazyLock<Catalog> = LazyLock::new(|| Catalog::advising(&[]));
 
@@ -116,7 +116,7 @@ mod tests {
     use super::*;
 
     /// The hash of the catalog with all of its variants, at each revision. Add a line; never edit one.
-    const HASHES: &[&str] = &["d8522a0d69820479a1c3849f0b9a1cda20aa73c07a197da431e15e80e37184d0"];
+    const HASHES: &[&str] = &["d8522a0d69820479a1c3849f0b9a1cda20aa73c07a197da431e15e80e37184d0", "NEWHASH"];
 
     fn all() -> impl Iterator<Item = &'static Catalog> {
         VARIANTS.iter().map(|(_, catalog)| catalog).chain([&*PLAIN])

@@ -26,7 +26,7 @@ mod workflows;
 use std::{sync::Arc, time::Instant};
 
 use clew_identity::Principal;
-use clew_protocol::{Audience, Result};
+use clew_protocol::{Audience, Result, RunAccess};
 use clew_runtime::{METRICS, Span, offload};
 use futures_util::future::BoxFuture;
 
@@ -63,9 +63,12 @@ impl Tools {
             let error = text.as_ref().err().map(|problem| problem.code);
             METRICS.tool_call(tool, error, began.elapsed());
             Span::current().conclude(&text);
-            let news = match intent.run_in_passing(tool).filter(|_| text.is_ok()) {
+            let claimed = caller.claimed_run();
+            let reader = claimed.map_or(caller.actor(), RunAccess::for_owner);
+            let is_readable = |run: &_| text.is_ok() && claimed.is_none_or(|own| own.run == *run);
+            let news = match intent.run_in_passing(tool).filter(is_readable) {
                 // The next step has it too, so the call need not fail for the lack of it.
-                Some(run) => Box::pin(self.knowledge.news(caller.actor(), run)).await.ok(),
+                Some(run) => Box::pin(self.knowledge.news(reader, run)).await.ok(),
                 None => None,
             };
             if let Some(occurrence) = intent.occurrence(tool, error) {

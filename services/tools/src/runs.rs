@@ -5,7 +5,8 @@ use clew_identity::Principal;
 use clew_json::{Json, Node};
 use clew_protocol::{
     Audience, CurrentStep, Execute, ExecutionId, GetFiles, GetLock, ListLocks, ListRuns, LockRun,
-    Prepare, Problem, Recover, Recovered, Result, StartAttemptId, StartContext, Step, Unlock,
+    Placement, Prepare, Problem, Recover, Recovered, Result, StartAttemptId, StartContext, Step,
+    Unlock,
 };
 use clew_runs::{Runs, UseCase};
 use futures_util::future::BoxFuture;
@@ -17,7 +18,7 @@ use crate::{Arguments, show::show};
 /// The audience in a command is filled in when the call is made.
 pub(crate) enum RunCall {
     Step(ExecutionId, Step),
-    Prepare(Prepare),
+    Prepare(Box<Prepare>),
     Execute(StartAttemptId),
     CurrentStep(ExecutionId),
     Recover(ExecutionId, Recover),
@@ -69,7 +70,7 @@ impl RunCall {
             Self::Step(run, step) => {
                 runs.ask(caller, run, Step { audience, ..step }).await?.to_string()
             }
-            Self::Prepare(start) => runs.prepare(caller.permit()?, start).await?.to_string(),
+            Self::Prepare(start) => runs.prepare(caller.permit()?, *start).await?.to_string(),
             Self::Execute(attempt) => {
                 runs.execute(caller.permit()?, Execute { attempt, audience }).await?.to_string()
             }
@@ -115,7 +116,7 @@ pub(crate) fn start(arguments: &mut Arguments) -> Result<RunCall> {
             "`skipTelegramCheck` is another name for `skipNotificationCheck`, and they disagree. Send one.",
         ));
     }
-    Ok(RunCall::Prepare(Prepare {
+    Ok(RunCall::Prepare(Box::new(Prepare {
         workflow: arguments.required("workflowId")?,
         parent: arguments.name("parentExecutionId")?.map_or(Ok(None), |id| parent(&id))?,
         note: arguments.optional("note")?,
@@ -124,7 +125,13 @@ pub(crate) fn start(arguments: &mut Arguments) -> Result<RunCall> {
         variables: arguments.or_default("variables")?,
         skip_notification_check: skips.contains(&Some(true)),
         context: Box::new(start_context(arguments)?),
-    }))
+        placement: Placement {
+            pool: arguments.name("pool")?.as_deref().map(str::parse).transpose()?,
+            priority: arguments.optional("priority")?,
+            spend_limit: arguments.optional("spendLimit")?,
+        },
+        key: None,
+    })))
 }
 
 pub(crate) fn step(arguments: &mut Arguments) -> Result<RunCall> {

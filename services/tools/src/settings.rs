@@ -1,6 +1,6 @@
 //! The `settings` tool.
 
-use clew_identity::Principal;
+use clew_identity::{Principal, action::ReadSettings};
 use clew_library::{SettingFilter, list_settings, setting_warning};
 use clew_protocol::Result;
 use serde::Deserialize;
@@ -66,7 +66,10 @@ impl Tools {
                 self.library.reset_setting(caller, &key).await?;
                 show(json!({"key": key, "updated": true})).await
             }
-            SettingsCall::List(filter) => show(list_settings(&filter)?).await,
+            SettingsCall::List(filter) => {
+ caller.permit::<ReadSettings>()?;
+ show(list_settings(&filter)?).await
+}
         }
     }
 }

@@ -5,6 +5,7 @@ mod backoff;
 mod jobs;
 mod leases;
 mod outbox;
+mod pools;
 mod tenants;
 mod upkeep;
 mod worker;
@@ -43,6 +44,7 @@ impl Worker {
             outbox::run(&self, &stop),
             leases::reap(&self.store, self.lease, &stop),
             stop.run_until_cancelled(backlog::watch(&self)),
+            stop.run_until_cancelled(pools::watch(&self.store)),
             stop.run_until_cancelled(upkeep::run(&self)),
             stop.run_until_cancelled(tenants::run(&self)),
         );

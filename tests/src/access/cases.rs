@@ -25,6 +25,8 @@ const WORK: Need = Need::Member { scopes: &["runs"], roles: WORKERS };
 const BROWSE: Need = Need::Member { scopes: &["runs", "workflows"], roles: &ROLES };
 const AUTHOR: Need = Need::Member { scopes: &["workflows"], roles: WORKERS };
 const CURATE: Need = Need::Member { scopes: &["workflows", "admin"], roles: WORKERS };
+const READ_POOLS: Need = Need::Member { scopes: &["runs", "admin"], roles: &ROLES };
+const LIFT: Need = Need::Member { scopes: &["admin"], roles: WORKERS };
 const OVERSEE: Need = Need::Member { scopes: &["admin"], roles: OVERSEERS };
 const ADMINISTER: Need = Need::Member { scopes: &["admin"], roles: ADMINS };
 const OPERATE: Need = Need::Operator;
@@ -66,6 +68,7 @@ pub fn rest() -> Vec<Case> {
 
         WORK => "POST /starts" r#""workflowId":"$workflow""#;
         WORK => "POST /starts/$start/execute";
+        WORK => "POST /runs" r#""workflowId":"$workflow""#;
         READ => "GET /runs";
         READ => "GET /runs/$run";
         READ => "GET /runs/$run/step";
@@ -87,6 +90,19 @@ pub fn rest() -> Vec<Case> {
         WORK => "POST /runs/$run/forks" r#""step":1"# -> INVALID_INPUT;
         WORK => "POST /workflows/$workflow/migrations";
         READ => "POST /workflows/$workflow/rehearsals" "$fields";
+
+        READ_POOLS => "GET /pools";
+        READ_POOLS => "GET /pools/$pool";
+        ADMINISTER => "PUT /pools/$fresh" r#""members":["admin"]"#;
+        ADMINISTER => "DELETE /pools/$pool";
+        READ_POOLS => "GET /usage";
+        WORK => "POST /pools/$pool/claims" r#""runner":"r""#;
+        WORK => "POST /claims/$claim/heartbeat";
+        WORK => "POST /claims/$claim/output" r#""offset":0,"text":"t""#;
+        WORK => "DELETE /claims/$claim";
+        READ => "GET /runs/$run/claims";
+        READ => "GET /runs/$claimed/claims/$claim/output";
+        LIFT => "POST /runs/$run/resume" r#""spendLimit":{"tokens":5}"#;
 
         READ => "GET /runs/$run/context";
         WORK => "POST /runs/$run/context" r#""action":"search","query":"q""#;
@@ -161,6 +177,10 @@ pub fn rest() -> Vec<Case> {
         OPERATE => "GET /tenants/=home/members/=owner/channels";
         OPERATE => "PUT /tenants/=home/members/=owner/channels/=webhook" r#""url":"http://127.0.0.1:9/""#;
         OPERATE => "DELETE /tenants/=home/members/=owner/channels/$channel";
+        OPERATE => "GET /tenants/=home/pools";
+        OPERATE => "GET /tenants/=home/pools/$pool";
+        OPERATE => "PUT /tenants/=home/pools/$fresh" r#""members":["admin"]"#;
+        OPERATE => "DELETE /tenants/=home/pools/$pool";
         OPERATE => "GET /tenants/=home/sso" -> NOT_FOUND;
         OPERATE => "PUT /tenants/=home/sso" r#""issuer":"none","clientId":"c""# -> INVALID_INPUT;
         OPERATE => "DELETE /tenants/=home/sso" -> NOT_FOUND;

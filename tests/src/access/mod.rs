@@ -1,6 +1,7 @@
 //! Every route and every tool action, tried by those who may and by those who may not.
 
 mod cases;
+mod claims;
 mod pages;
 mod things;
 
@@ -162,7 +163,7 @@ async fn try_all(cases: impl IntoIterator<Item = Case>) {
     let (world, mut faults) = (World::start().await, Vec::new());
     // So that each list has something of ours that a stranger could be shown.
     Things::of(&world)
-        .name("$run $doc $proposal $note $artifact $playbook $webhook $token $account")
+        .name("$run $pool $doc $proposal $note $artifact $playbook $webhook $token $account")
         .await;
     for case in cases {
         faults.extend(try_case(&world, &case).await);

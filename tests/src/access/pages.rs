@@ -183,6 +183,7 @@ async fn each_page_serves_only_those_who_may_open_it() {
     let operator = Browser::new(&world.server);
     operator.submit("/operator", &[("token", &world.operator().token)]).await.redirect();
     let home = Things::of(&world).name("$tenant").await;
+    let claims_token = Things::of(&world).name("$claims_token").await;
     Things::of(&world).name("$run $proposal $token $account").await;
 
     for (line, entry, fields) in CASES {
@@ -218,8 +219,10 @@ async fn each_page_serves_only_those_who_may_open_it() {
             }
             SignedIn(roles) => {
                 expect("nobody", unknown, &is_turned_away);
-                let bearer = visit.by(&nobody, &[("tenant", &home)], Some(&agent.http.token)).await;
-                expect("a token", bearer, &is_turned_away);
+                for token in [&agent.http.token, &claims_token] {
+                    let bearer = visit.by(&nobody, &[("tenant", &home)], Some(token)).await;
+                    expect("a token", bearer, &is_turned_away);
+                }
                 for (low, _) in world.others_than(roles) {
                     expect("a low role", visit.by(low, &[], None).await, &|it| it.status == 403);
                 }

@@ -30,6 +30,13 @@ impl<'a> Things<'a> {
         self.made.keys().any(|name| !["definition", "fields", "fresh"].contains(&&**name))
     }
 
+    /// Makes `$run` the run that `$claim` is on.
+    pub async fn take_claimed_run(&mut self) {
+        let run = self.get("claimed").await;
+        self.made.insert("attempt".into(), self.made["claims_attempt"].clone());
+        self.made.insert("run".into(), run);
+    }
+
     pub async fn name(&mut self, template: &str) -> String {
         let template = template.replace("/=", "/");
         let mut parts = template.split('$');
@@ -83,6 +90,39 @@ impl<'a> Things<'a> {
                 let step = agent.start(&self.get("workflow").await).await;
                 self.made.insert("attempt".into(), step.attempt().into());
                 step.run().into()
+            }
+            "pool" => {
+                agent
+                    .http
+                    .put(&format!("/api/v1/pools/{marked}"), json!({"members": ["owner"]}))
+                    .await;
+                marked
+            }
+            "claimed" => {
+                // One pool serves all cases, so a run that is released must not be offered again.
+                agent
+                    .http
+                    .put("/api/v1/pools/all", json!({"members": ["owner"], "maxLapses": 1}))
+                    .await;
+                agent.start_with(&self.get("workflow").await, json!({"pool": "all"})).await;
+                let claim = agent
+                    .http
+                    .post("/api/v1/pools/all/claims", json!({"runner": "r"}))
+                    .await
+                    .json();
+                let parts = [
+                    ("claim", "/claimId"),
+                    ("claims_token", "/token"),
+                    ("claims_attempt", "/step/attemptId"),
+                ];
+                self.made.extend(
+                    parts.map(|(name, at)| (name.into(), text(claim.pointer(at).unwrap()))),
+                );
+                text(&claim["executionId"])
+            }
+            "claim" | "claims_token" => {
+                self.get("claimed").await;
+                self.made[name].clone()
             }
             "attempt" => panic!("name $run before $attempt"),
             "ended" => {

@@ -115,6 +115,11 @@ impl Client {
             .with_context(|| format!("the answer from {} is not one of Clew's", self.server))
     }
 
+    /// The items of a list that has no pages.
+    pub async fn all<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<Vec<T>> {
+        Ok(self.json::<Page<T>>(request).await?.items)
+    }
+
     /// The first `at_most` items of a paged list.
     pub async fn items<T: DeserializeOwned>(
         &self,

@@ -173,6 +173,11 @@ impl Journal {
         self.step = Step::begun(now);
     }
 
+    /// The time that a step has waited for an agent is not the agent's.
+    pub fn begin_no_sooner_than(&mut self, claimed: Timestamp) {
+        self.step.began_ms = self.step.began_ms.max(claimed.epoch_millis());
+    }
+
     /// Applies `onLimit`, and says what follows from it.
     pub fn reach_limit(&mut self, limit: String, allowance: &Allowance) -> Problem {
         match allowance.on_limit {

@@ -14,9 +14,15 @@ pub struct Memory {
     /// Each rises with every write.
     pub notes_revision: i64,
     pub profile_revision: i64,
+    pub is_withheld: bool,
 }
 
 impl Memory {
+    /// For a hosted agent, which neither reads nor keeps a person's memory.
+    pub fn withheld() -> Self {
+        Self { is_withheld: true, ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.notes.is_empty() && self.profile.is_empty()
     }

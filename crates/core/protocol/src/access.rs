@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{ExecutionId, TenantId, TokenId, UserId};
+use crate::{ClaimId, ExecutionId, TenantId, Timestamp, TokenId, UserId};
 
 /// One person in one tenant, acting through one credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,12 +77,21 @@ pub struct RunAccess {
     pub run: ExecutionId,
     pub owner: UserId,
     pub by: Actor,
+    /// A write by a claim's token is fenced: it loses unless the claim still stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<ByClaim>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ByClaim {
+    pub id: ClaimId,
+    pub since: Timestamp,
 }
 
 impl RunAccess {
     /// If the run is somebody else's, it reads as not found.
     pub fn own(by: Actor, run: ExecutionId) -> Self {
-        Self { run, owner: by.user, by }
+        Self { run, owner: by.user, by, claim: None }
     }
 
     pub fn is_own(self) -> bool {
@@ -101,6 +110,6 @@ impl RunAccess {
     /// For what the server does by itself, which the history lists under the run's owner.
     #[must_use]
     pub fn by_server(self) -> Self {
-        Self { by: self.for_owner(), ..self }
+        Self { by: self.for_owner(), claim: None, ..self }
     }
 }

@@ -73,6 +73,7 @@ commands! {
         // A spare reservation starts nothing, and expires.
         Prepare -> Prepared, Safe;
         Execute -> Shown, Safe;
+        Start -> Started, Safe;
         ListRuns -> RunList, Safe;
         Rehearse -> Vec<Rehearsal>, Safe;
         PreviewStep -> Box<Preview>, Safe;
@@ -97,10 +98,14 @@ commands! {
         ListVariables -> VariableList, Safe;
         InspectStep -> Box<StepRecord>, Safe;
         GetDecisions -> RunDecisions, Safe;
+        GetHosting -> Box<Hosting>, Safe;
+        GetOutput -> Output, Safe;
+        ReleaseClaim -> (), Safe;
+        Unpark -> Box<Hosting>, Safe;
         Stop -> Stopped, Safe;
         Cancel -> Cancelled, Safe;
         UpdateNote -> NoteUpdated, Unsafe;
-        TokenUsage -> TokenUsage, Unsafe;
+        ReportUsage -> TokenUsage, Unsafe;
         Annotation -> Annotated, Unsafe;
         SetVariable -> VariableSet, Unsafe;
         Recover -> Box<Resumed>, Unsafe;
@@ -122,6 +127,7 @@ impl Request {
     pub fn affinity(&self) -> Option<u16> {
         match self {
             Self::Execute(_, start) => Some(start.attempt.affinity()),
+            Self::Start(_, start) => Some(start.attempt.affinity()),
             _ => self.target().1.map(|run| run.affinity()),
         }
     }

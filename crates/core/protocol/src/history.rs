@@ -149,6 +149,12 @@ pub enum EntryKind {
     Migrate,
     /// In place of a start.
     Fork,
+    /// A claim was given up, or has lapsed.
+    Release,
+    /// The run's time was up.
+    Park,
+    /// A person let a parked run go on, or changed its spend limit.
+    Unpark,
     /// A newer release that runs beside this one has written it.
     #[serde(other)]
     Other,

@@ -124,6 +124,11 @@ impl ExecutionId {
     /// Sorts after the id of every run.
     pub const LAST: Self = Self(Uuid::max());
 
+    /// An id with the affinity of `start`, so that the run's steps go where it has started.
+    pub fn for_start(start: StartAttemptId) -> Self {
+        Self(new_with_affinity(start.affinity()))
+    }
+
     /// Two random bytes, by which gateways choose the run's engine.
     pub fn affinity(self) -> u16 {
         self.0.as_u128() as u16
@@ -133,13 +138,26 @@ impl ExecutionId {
 impl StartAttemptId {
     /// An id with the affinity of `run`, so that the run starts where its steps will go.
     pub fn for_run(run: ExecutionId) -> Self {
-        let rest = Uuid::now_v7().as_u128() & !u128::from(u16::MAX);
-        Self(Uuid::from_u128(rest | u128::from(run.affinity())))
+        Self(new_with_affinity(run.affinity()))
     }
 
     pub fn affinity(self) -> u16 {
         ExecutionId(self.0).affinity()
     }
+}
+
+impl ClaimId {
+    pub fn from_hash(hash: &[u8; 32]) -> Self {
+        Self(uuid_from_hash(hash))
+    }
+}
+
+pub(crate) fn uuid_from_hash(hash: &[u8]) -> Uuid {
+    uuid::Builder::from_random_bytes(hash.first_chunk().copied().unwrap_or_default()).into_uuid()
+}
+
+fn new_with_affinity(affinity: u16) -> Uuid {
+    Uuid::from_u128(Uuid::now_v7().as_u128() & !u128::from(u16::MAX) | u128::from(affinity))
 }
 
 impl AttemptId {

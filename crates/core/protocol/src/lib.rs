@@ -9,6 +9,7 @@ mod command;
 mod context;
 mod history;
 mod id;
+mod idempotency;
 mod intervention;
 pub mod links;
 mod names;
@@ -29,7 +30,7 @@ mod time;
 mod variables;
 mod wording;
 
-pub use access::{Actor, Role, RunAccess, Scope};
+pub use access::{Actor, ByClaim, Role, RunAccess, Scope};
 pub use annotation::{
     Annotated, Annotation, Guard, ListReminders, Question, Reminder, ReminderChange, ReminderList,
     ReminderStatus, TaskIdentity,
@@ -55,31 +56,33 @@ pub use id::{
     ArtifactId, AttemptId, ClaimId, ConfirmationId, ExecutionId, InviteId, JobId, LockId,
     StartAttemptId, TenantId, TokenId, UserId, VersionId, WebhookId, WorkflowId,
 };
+pub use idempotency::IdempotencyKey;
 pub use intervention::{
     Decision, Difference, DifferenceKind, Intervened, Intervention, InterventionOutcome, Mapping,
     Migrate, Rehearsal, Rehearse, subject_hash,
 };
 pub use page::{ANSWER_BUDGET_BYTES, Page, PageInfo, SortOrder, within_budget};
 pub use pools::{
-    Claim, ClaimEnding, ClaimRequest, DailyLimit, Heartbeat, Hosting, Output, OutputPiece,
-    PastClaim, Pool, PoolName, PoolSettings, ShownSettings,
+    Claim, ClaimEnding, ClaimRequest, DailyLimit, GetHosting, GetOutput, Heartbeat, Hosting,
+    Output, OutputPiece, Parking, PastClaim, Placement, Pool, PoolName, PoolSettings, ReleaseClaim,
+    ShownSettings, Unpark,
 };
 pub use presentation::{
-    Ask, Content, Notification, OpenAttempt, Presentation, RefusedAnswer, Resumed, Shown, Sight,
-    StartRefusal, Trailer, Wording,
+    Aside, Ask, Content, Notification, OpenAttempt, Presentation, RefusedAnswer, Resumed, Shown,
+    Sight, StartRefusal, Trailer, Wording,
 };
 pub use presented::{Presented, PresentedStep, Recovered};
 pub use problem::{Code, Problem, Recovery, Result, excerpt, stored, to_store};
 pub use quotas::Quotas;
 pub use request::{
     Cancel, CurrentStep, Diagnose, Execute, Follow, ForceUnlock, GetFiles, GetLock, GetProgress,
-    GetStory, Inspect, ListHistory, ListLocks, ListRuns, LockRun, Look, Prepare, Recover, RunSort,
-    SetVariable, Step, Stop, Unlock, UpdateNote,
+    GetStory, Inspect, ListHistory, ListLocks, ListRuns, LockRun, Look, Prepare, Recover,
+    ReportUsage, RunSort, SetVariable, Start, Step, Stop, Unlock, UpdateNote,
 };
 pub use result::{Ended, GetResult, PassedGate, RunResult, SoFar, Verification, Verify};
 pub use run::{
     MetadataRevisions, NoteUpdated, Prepared, RunContext, RunDetail, RunEvent, RunList, RunSummary,
-    Stopped, TokenUsage, VariableSet,
+    Started, Stopped, TokenUsage, VariableSet,
 };
 pub use slug::{BUILTIN_HANDLE, check_slug, is_slug, slugify};
 pub use spend::{

@@ -5,8 +5,8 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    AttemptState, ClaimEnding, Code, DisplayStatus, EntryKind, EntryOutcome, Operation, Role,
-    RunEvent, Scope,
+    AttemptState, ClaimEnding, Code, DisplayStatus, EntryKind, EntryOutcome, Operation, Parking,
+    PoolName, Role, RunEvent, Scope, SpendGrouping,
 };
 
 macro_rules! named {
@@ -17,9 +17,18 @@ macro_rules! named {
             }
         }
 
+        text_column!($name);
+    )+};
+}
+
+macro_rules! text_column {
+    ($name:ident) => {
         #[cfg(feature = "sqlx")]
         const _: () = {
-            use serde::{Deserialize, de::value::{Error, StrDeserializer}};
+            use serde::{
+                Deserialize,
+                de::value::{Error, StrDeserializer},
+            };
             use sqlx::{Decode, Encode, Type, encode::IsNull, error::BoxDynError, postgres::*};
 
             impl Type<Postgres> for $name {
@@ -46,8 +55,10 @@ macro_rules! named {
                 }
             }
         };
-    )+};
+    };
 }
+
+text_column!(PoolName);
 
 named!(
     AttemptState,
@@ -57,7 +68,9 @@ named!(
     EntryKind,
     EntryOutcome,
     Operation,
+    Parking,
     Role,
     RunEvent,
-    Scope
+    Scope,
+    SpendGrouping
 );

@@ -104,6 +104,20 @@ pub struct Pool {
     pub settings: ShownSettings,
 }
 
+impl From<ShownSettings> for PoolSettings {
+    fn from(shown: ShownSettings) -> Self {
+        Self {
+            members: shown.members,
+            lease_seconds: Some(shown.lease_seconds),
+            max_lapses: Some(shown.max_lapses),
+            max_active: shown.max_active,
+            starters: shown.starters,
+            watchers: shown.watchers,
+            spend_limit: Some(shown.spend_limit),
+        }
+    }
+}
+
 /// [`PoolSettings`] with their defaults, and members by handle.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -250,4 +264,80 @@ pub struct PastClaim {
     pub ended_at: Option<Timestamp>,
     pub ending: Option<ClaimEnding>,
     pub has_output: bool,
+}
+
+/// Why a run waits for a person to let it go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Parking {
+    Lapses,
+    Tokens,
+    Usd,
+    Duration,
+    /// It has a `usd` limit, and its agent reports no cost.
+    Unpriced,
+    /// Its step names a pool that is not there for its owner.
+    Pool,
+}
+
+impl Parking {
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::Lapses => {
+                "Too many claims in a row have ended with no accepted answer. The agents' output \
+                 may show why."
+            }
+            Self::Tokens => "The run has reached its limit of tokens.",
+            Self::Usd => "The run has reached its limit of dollars.",
+            Self::Duration => "The run has reached its time limit.",
+            Self::Unpriced => {
+                "The run has a limit of dollars, and its agent reports no cost. Have the agent \
+                 report one, or limit its tokens in place of that."
+            }
+            Self::Pool => {
+                "Its step names a pool that does not exist, or to which the run's owner may not \
+                 send work."
+            }
+        }
+    }
+}
+
+/// Where a run's steps go, and how much it may spend.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Placement {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<PoolName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spend_limit: Option<SpendLimit>,
+}
+
+impl Placement {
+    pub fn check(self) -> Result<()> {
+        if let Some(priority) = self.priority.filter(|it| !(-10..=10).contains(it)) {
+            let message = format!("`priority` must be from -10 to 10, and {priority} is not.");
+            return Err(Problem::invalid(message));
+        }
+        self.spend_limit.map_or(Ok(()), SpendLimit::check)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GetHosting;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GetOutput(pub ClaimId);
+
+/// Gives up a claim, if it is still open.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReleaseClaim(pub ClaimId);
+
+/// Lets a parked run go on, or changes the limit of one that is not.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Unpark {
+    /// In place of the whole of its limit. `{}` is none.
+    pub spend_limit: Option<SpendLimit>,
 }

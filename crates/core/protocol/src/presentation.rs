@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Advice, AttemptId, EntryOutcome, ExecutionId, Section};
+use crate::{Advice, AttemptId, EntryOutcome, ExecutionId, PoolName, Section};
 
 /// Where a call has left a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,18 @@ pub struct Content {
     pub sections: Vec<Section>,
     #[serde(default)]
     pub trailer: Trailer,
+    /// Shown in place of the step, to a caller who may not answer it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub aside: Option<Aside>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Aside {
+    /// The caller's claim has ended with this answer.
+    Released,
+    /// The step is for this pool's agents.
+    Pool(PoolName),
 }
 
 /// Which words make a step into text. A replay must give the same bytes as the first answer, so the

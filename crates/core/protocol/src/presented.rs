@@ -5,8 +5,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Advice, Ask, AttemptId, Code, Ended, EntryOutcome, ExecutionId, OpenAttempt, Presentation,
-    Problem, Result, Resumed, Section, Shown, stored, wording::STILL_PROCESSING,
+    Advice, Aside, Ask, AttemptId, Code, Ended, EntryOutcome, ExecutionId, OpenAttempt, PoolName,
+    Presentation, Problem, Result, Resumed, Section, Shown, stored, wording::STILL_PROCESSING,
 };
 
 /// Where a call has left a run.
@@ -37,8 +37,11 @@ pub struct PresentedStep {
     #[schema(value_type = String)]
     pub outcome: EntryOutcome,
     pub errors: Vec<String>,
-    /// False at a gate or a wait, which something else ends.
+    /// False at a gate or a wait, which something else ends, and for a step that is a pool's.
     pub takes_answer: bool,
+    /// The pool whose agents it is for, if the caller is not one of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<PoolName>,
     pub directive: Option<String>,
     pub completion_condition: Option<String>,
     /// Without one, the answer is `{}`.
@@ -61,10 +64,17 @@ pub struct Recovered {
 impl Presentation {
     pub fn into_fields(self) -> Result<Presented> {
         let (text, Self { run, open, content }) = (self.to_string(), self);
-        let takes_answer = !matches!(content.ask, Ask::Wait { .. });
         let has_failed = matches!(content.ask, Ask::Fail { .. });
         let ended = if has_failed { Ended::Failed } else { Ended::Completed };
         let status = open.is_none().then_some(ended);
+        let pool = match content.aside {
+            Some(Aside::Released) => {
+                return Ok(Presented { execution_id: run, step: None, status, text, released: true });
+            }
+            Some(Aside::Pool(pool)) => Some(pool),
+            None => None,
+        };
+        let takes_answer = pool.is_none() && !matches!(content.ask, Ask::Wait { .. });
         let (task, schema) = match content.ask {
             Ask::Answer { directive, criteria, schema, .. } => {
                 (Some((directive, criteria)), schema)
@@ -80,6 +90,7 @@ impl Presentation {
             outcome,
             errors,
             takes_answer,
+            pool,
             directive,
             completion_condition,
             input_schema,

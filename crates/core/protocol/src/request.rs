@@ -3,10 +3,11 @@
 use clew_json::{Json, keeping_null};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use uuid::Uuid;
 
 use crate::{
-    AttemptId, Audience, DisplayStatus, ExecutionId, Page, SortOrder, StartAttemptId, StartContext,
-    TaskScope,
+    AttemptId, Audience, DisplayStatus, ExecutionId, Page, Placement, SortOrder, StartAttemptId,
+    StartContext, TaskScope, TokenUsage,
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,6 +96,24 @@ pub struct Prepare {
     pub variables: Map<String, Value>,
     pub skip_notification_check: bool,
     pub context: Box<StartContext>,
+    pub placement: Placement,
+    /// The attempt that an `Idempotency-Key` stands for.
+    pub key: Option<StartAttemptId>,
+}
+
+/// Prepares and executes at once.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Start {
+    /// By this, a command that is sent again finds its run.
+    pub attempt: StartAttemptId,
+    pub asked: Prepare,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReportUsage {
+    pub usage: TokenUsage,
+    /// Of its `Idempotency-Key`.
+    pub key: Option<Uuid>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

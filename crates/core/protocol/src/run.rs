@@ -140,3 +140,9 @@ pub struct Prepared {
     pub start_attempt_id: StartAttemptId,
     pub expires_at: Timestamp,
 }
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Started {
+    pub execution_id: ExecutionId,
+}

@@ -143,6 +143,18 @@ impl SpendLimit {
     }
 }
 
+impl fmt::Display for SpendLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            self.tokens.map(|most| format!("{most} tokens")),
+            self.usd.map(|most| format!("${most}")),
+            self.duration.map(String::from),
+        ];
+        let text = Vec::from_iter(parts.into_iter().flatten()).join(", ");
+        f.write_str(if text.is_empty() { "none" } else { &text })
+    }
+}
+
 pub fn check_above_zero<T: Default + Ord>(field: &str, limit: Option<T>) -> Result<()> {
     match limit.is_some_and(|limit| limit <= T::default()) {
         true => Err(Problem::invalid(format!(
@@ -174,8 +186,18 @@ impl Spend {
     pub fn cost(self) -> String {
         match self.usd {
             Some(usd) => format!("${usd}"),
+            None if self == Self::default() => "none reported".into(),
             None if self.usd_at_least == Usd::default() => "unknown".into(),
             None => format!("unknown, at least ${}", self.usd_at_least),
+        }
+    }
+}
+
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self == Self::default() {
+            true => f.write_str("none reported"),
+            false => write!(f, "{} tokens, cost {}", self.tokens(), self.cost()),
         }
     }
 }

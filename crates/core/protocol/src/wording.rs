@@ -6,8 +6,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::{
-    Ask, Content, ExecutionId, Notification, Prepared, Presentation, Problem, RefusedAnswer, Shown,
-    Sight, StartRefusal, Trailer, Wording,
+    Aside, Ask, Content, ExecutionId, Notification, Prepared, Presentation, Problem, RefusedAnswer,
+    Shown, Sight, StartRefusal, Trailer, Wording,
 };
 
 const EMPTY_ANSWER: &str = "\n\nInput: none. This step's answer must be empty, so send {}.";
@@ -16,7 +16,10 @@ pub(crate) const STILL_PROCESSING: &str = "An earlier call is still executing th
 
 impl Display for Presentation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Content { wording, sections, trailer, .. } = &self.content;
+        let Content { wording, sections, trailer, aside, .. } = &self.content;
+        if let Some(aside) = aside {
+            return self.write_aside(f, *aside);
+        }
         match wording {
             Wording::V1 => self.write_opening(f)?,
             Wording::Verbatim { opening, .. } => f.write_str(opening)?,
@@ -30,6 +33,30 @@ impl Display for Presentation {
 }
 
 impl Presentation {
+    fn write_aside(&self, f: &mut Formatter<'_>, aside: Aside) -> fmt::Result {
+        let run = self.run;
+        match (aside, &self.open) {
+            (Aside::Pool(pool), Some(open)) => write!(
+                f,
+                "Process ID: {run}\nStep attempt ID: {}\n\n\
+                 The next step is for the agents of the pool \"{pool}\", and not for you. Do not call \
+                 `step`. Call session({{ action: \"wait\", executionId: \"{run}\" }}) until it gives \
+                 you a task or the run's end, or tell the person that the run goes on by itself.",
+                open.id,
+            ),
+            (_, open) => {
+                match open {
+                    Some(_) => write!(f, "Process ID: {run}\n\nThe run goes on without you.")?,
+                    None => self.write_opening(f)?,
+                }
+                f.write_str(
+                    "\n\nRELEASED: Your part in this run is over. Stop now: change nothing more, \
+                     call no more tools, and end your turn.",
+                )
+            }
+        }
+    }
+
     fn write_opening(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Content { notifications, ask, .. } = &self.content;
         write!(f, "Process ID: {}", self.run)?;

@@ -51,7 +51,7 @@ mod validate;
 mod variables;
 mod versions;
 
-pub use definition::{Attachment, Format, HumanGate, Metadata, Workflow};
+pub use definition::{Assignment, Attachment, Format, HumanGate, Metadata, Workflow};
 /// What a workflow says about the context that its steps are given.
 pub mod guidance {
     pub use crate::definition::{

@@ -6,13 +6,13 @@ use clew_protocol::{Actor, Audience, Code, Problem, Result, Scope, TenantId};
 use futures_util::future::BoxFuture;
 
 use crate::{
-    CREDENTIAL_TTL, Identity, Operator, Principal, access_token,
+    CREDENTIAL_TTL, ClaimToken, Identity, Operator, Principal, access_token,
     proof::{Bearer, Proof, Signed},
     secret::SecretHash,
 };
 
 impl Identity {
-    /// Takes an API token or an OAuth access token.
+    /// Takes an API token, an OAuth access token or a claim's token.
     pub async fn authenticate(&self, token: &str, address: Option<IpAddr>) -> Result<Principal> {
         let hash = SecretHash::of(token);
         let mut principal = match self.cached(hash) {
@@ -26,9 +26,13 @@ impl Identity {
     /// The same credential as the database has it now, for deciding a refusal.
     pub fn refresh<'a>(&'a self, principal: &'a Principal) -> BoxFuture<'a, Result<Principal>> {
         Box::pin(async move {
-            let Proof::Bearer(bearer) = &principal.proof else { return Ok(principal.clone()) };
             let _place = self.look_ups.try_acquire().map_err(|_| Problem::overloaded())?;
-            Ok(Principal { actor: principal.actor, ..self.look_up(bearer.clone()).await? })
+            let fresh = match &principal.proof {
+                Proof::Bearer(bearer) => self.look_up(bearer.clone()).await?,
+                Proof::Claim(hash, _) => self.look_up_claim(principal.actor.tenant, *hash).await?,
+                Proof::SignIn => principal.clone(),
+            };
+            Ok(Principal { actor: principal.actor, ..fresh })
         })
     }
 
@@ -93,6 +97,9 @@ impl Identity {
                 return Err(Problem::new(Code::Unauthenticated, message));
             }
             let _place = self.look_ups.try_acquire().map_err(|_| Problem::overloaded())?;
+            if let Some(tenant) = ClaimToken::tenant_of(token) {
+                return self.look_up_claim(tenant, hash).await;
+            }
             let signed = match token.contains('.') {
                 true => Some(self.verify_access_token(token).await?),
                 false => None,

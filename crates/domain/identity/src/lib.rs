@@ -2,6 +2,7 @@
 
 mod access_token;
 mod authenticate;
+mod claim_token;
 mod operator_pass;
 mod password;
 mod people;
@@ -26,6 +27,7 @@ use jsonwebtoken::DecodingKey;
 use tokio::sync::Semaphore;
 
 pub use access_token::{ACCESS_TOKEN_ALGORITHM, ACCESS_TOKEN_TYPE};
+pub use claim_token::{ClaimToken, beyond_claim};
 pub use password::{Password, PasswordHash, Salt};
 pub use people::{Email, check_name, enroll, make_link};
 pub use permit::{Action, Operator, Permit, Principal, action};

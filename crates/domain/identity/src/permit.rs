@@ -5,7 +5,7 @@ use std::{marker::PhantomData, net::IpAddr, sync::Arc};
 use clew_protocol::{Actor, Code, Problem, Recovery, Result, Role, Scope};
 use clew_store::Initiator;
 
-use crate::proof::Proof;
+use crate::{beyond_claim, proof::Proof};
 
 /// Something that a credential may be allowed to do. Both its scopes and its holder's role count.
 pub trait Action {
@@ -55,6 +55,12 @@ pub mod action {
         ReadRuns: "read runs", [Runs], [Owner, Admin, Member, Auditor];
         OverseeRuns: "read everybody's runs", [Admin], [Owner, Admin, Auditor];
         DriveRuns: "start and change runs", [Runs], [Owner, Admin, Member];
+        ReadPools: "read pools", [Runs, Admin], [Owner, Admin, Member, Auditor];
+        ManagePools: "manage pools", [Admin], [Owner, Admin];
+        TakeWork: "take work from a pool", [Runs], [Owner, Admin, Member];
+        ReadSpend: "read what agents have spent", [Runs, Admin], [Owner, Admin, Member, Auditor];
+        ReadAllSpend: "read what everybody's agents have spent", [Admin], [Owner, Admin, Auditor];
+        LiftLimits: "let a parked run go on, or change its limit", [Admin], [Owner, Admin, Member];
         ReadNotes: "read notes", [Runs], [Owner, Admin, Member, Auditor];
         WriteNotes: "save and delete notes", [Runs], [Owner, Admin, Member];
         ReadKnowledge: "read knowledge", [Runs, Workflows, Admin], [Owner, Admin, Member, Auditor];
@@ -118,6 +124,9 @@ impl Principal {
     }
 
     pub fn permit<A: Action>(&self) -> Result<Permit<A>> {
+        if let Proof::Claim(..) = self.proof {
+            return Err(beyond_claim(A::WHAT));
+        }
         // The role comes first: no new token would mend it.
         if !A::ROLES.contains(&self.role) {
             let message = format!("Your role in this organization may not {}.", A::WHAT);

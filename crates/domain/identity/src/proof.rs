@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clew_protocol::{TenantId, TokenId, UserId};
+use clew_protocol::{RunAccess, TenantId, TokenId, UserId};
 use serde::{Deserialize, Serialize};
 
 use crate::secret::SecretHash;
@@ -11,6 +11,7 @@ use crate::secret::SecretHash;
 #[derive(Clone, Debug)]
 pub(crate) enum Proof {
     Bearer(Bearer),
+    Claim(SecretHash, Arc<RunAccess>),
     SignIn,
 }
 

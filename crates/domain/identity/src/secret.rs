@@ -2,8 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-const PREFIX: &str = "clew_";
-const RANDOM_BYTES: usize = 20;
+pub(crate) const PREFIX: &str = "clew_";
+pub(crate) const RANDOM_BYTES: usize = 20;
 
 /// `clew_` and 40 hex digits. It has no `Display`, and its `Debug` hides it.
 #[derive(Clone, derive_more::Debug)]

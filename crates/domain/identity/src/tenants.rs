@@ -146,6 +146,9 @@ impl Identity {
     }
 
     pub async fn profile(&self, principal: &Principal) -> Result<Profile> {
+        if principal.claimed_run().is_some() {
+            return Err(crate::beyond_claim("read a member's profile"));
+        }
         let actor = principal.actor();
         let member = self.store.tenant(actor.tenant).await?.member(actor.user).await?;
         Ok(Profile { email: member.email, name: member.name, handle: member.handle })

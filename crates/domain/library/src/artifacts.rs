@@ -1,14 +1,18 @@
 //! Artifacts: pages of HTML that an agent publishes for people, each behind an unguessable URL.
 
+use std::marker::PhantomData;
+
 use clew_identity::{
     Permit,
     action::{ReadArtifacts, WriteArtifacts},
 };
 use clew_protocol::{
-    Actor, ArtifactId, Code, ExecutionId, Page, PageInfo, Problem, Quotas, Result, TenantId,
-    Timestamp,
+    Actor, ArtifactId, Code, ExecutionId, Page, PageInfo, Problem, Quotas, Result, RunAccess,
+    TenantId, Timestamp, UserId,
 };
-use clew_store::{ArtifactRow, ArtifactUsage, AuditKind, Initiator, NewArtifact, Queue, TenantTx};
+use clew_store::{
+    ArtifactPlace, ArtifactRow, ArtifactUsage, AuditKind, Initiator, NewArtifact, Queue, TenantTx,
+};
 use serde::Serialize;
 use serde_json::json;
 
@@ -61,15 +65,38 @@ pub struct Published {
     pub is_public: bool,
 }
 
+/// Who may do `A` with artifacts, and with which.
+#[derive(Debug)]
+pub struct ArtifactAccess<A> {
+    by: Actor,
+    place: ArtifactPlace,
+    action: PhantomData<A>,
+}
+
+impl<A> ArtifactAccess<A> {
+    pub fn own(permit: Permit<A>) -> Self {
+        Self::of(permit.actor(), ArtifactPlace::all_of(permit.actor().user))
+    }
+
+    /// For a claim that stands. What it publishes belongs to the run's owner.
+    pub fn of_run(claim: RunAccess) -> Self {
+        Self::of(claim.by, ArtifactPlace { user: claim.owner, run: Some(claim.run) })
+    }
+
+    fn of(by: Actor, place: ArtifactPlace) -> Self {
+        Self { by, place, action: PhantomData }
+    }
+}
+
 impl Library {
     pub async fn upload_artifact(
         &self,
-        by: &Permit<WriteArtifacts>,
+        ArtifactAccess { by, place, .. }: ArtifactAccess<WriteArtifacts>,
         upload: UploadArtifact,
         public_url: &str,
     ) -> Result<Artifact> {
-        let tenant = self.store.tenant(by.actor().tenant).await?;
-        publish(tenant, by.actor(), upload, public_url).await
+        let tenant = self.store.tenant(by.tenant).await?;
+        publish(tenant, (by, place), upload, public_url).await
     }
 
     pub async fn upload_artifact_once(
@@ -80,56 +107,62 @@ impl Library {
     ) -> Result<Artifact> {
         let mut tenant = self.store.tenant(ticket.actor().tenant).await?;
         ticket.use_up(&mut tenant).await?;
-        publish(tenant, ticket.actor(), upload, public_url).await
+        let place = ArtifactPlace::all_of(ticket.actor().user);
+        publish(tenant, (ticket.actor(), place), upload, public_url).await
     }
 
     /// Its URL and its expiry stay.
     pub async fn update_artifact(
         &self,
-        by: &Permit<WriteArtifacts>,
+        ArtifactAccess { by: actor, place, .. }: ArtifactAccess<WriteArtifacts>,
         id: ArtifactId,
         content: &str,
         name: Option<&str>,
     ) -> Result<()> {
-        let actor = by.actor();
         name.map_or(Ok(()), check_name)?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
-        let room = Room::take(&mut tenant, actor, content).await?;
-        if !tenant.update_artifact(actor.user, id, content, name).await? {
+        let room = Room::take(&mut tenant, place.user, content).await?;
+        if !tenant.update_artifact(place, id, content, name).await? {
             return Err(artifact_not_found());
         }
-        room.check(tenant.artifact_usage(actor.user).await?)?;
+        room.check(tenant.artifact_usage(ArtifactPlace::all_of(place.user)).await?)?;
         let (by, detail) = (Initiator::Member(actor), json!({"size": content.len()}));
         tenant.audit_detail(by, AuditKind::ArtifactUpdate, id.uuid(), detail).await?;
         Ok(tenant.commit().await?)
     }
 
-    pub async fn delete_artifact(&self, by: &Permit<WriteArtifacts>, id: ArtifactId) -> Result<()> {
-        let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        if !tenant.delete_artifact(by.actor().user, id).await? {
+    pub async fn delete_artifact(
+        &self,
+        ArtifactAccess { by, place, .. }: ArtifactAccess<WriteArtifacts>,
+        id: ArtifactId,
+    ) -> Result<()> {
+        let mut tenant = self.store.tenant(by.tenant).await?;
+        if !tenant.delete_artifact(place, id).await? {
             return Err(artifact_not_found());
         }
-        tenant.audit(Initiator::Member(by.actor()), AuditKind::ArtifactDelete, id.uuid()).await?;
+        tenant.audit(Initiator::Member(by), AuditKind::ArtifactDelete, id.uuid()).await?;
         Ok(tenant.commit().await?)
     }
 
     pub async fn artifacts(
         &self,
-        by: &Permit<ReadArtifacts>,
+        ArtifactAccess { by, place, .. }: ArtifactAccess<ReadArtifacts>,
         page: Page,
         public_url: &str,
     ) -> Result<ArtifactList> {
-        let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let rows = tenant.artifacts(by.actor().user, page).await?;
-        let page = page.info(rows.len(), tenant.artifact_usage(by.actor().user).await?.count);
+        let mut tenant = self.store.tenant(by.tenant).await?;
+        let rows = tenant.artifacts(place, page).await?;
+        let page = page.info(rows.len(), tenant.artifact_usage(place).await?.count);
         let artifacts = rows.into_iter().map(|row| describe(tenant.id(), row, public_url));
         Ok(ArtifactList { artifacts: artifacts.collect::<Result<_, _>>()?, page })
     }
 
     pub async fn artifact_stats(&self, by: &Permit<ReadArtifacts>) -> Result<ArtifactStats> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let (usage, quotas) =
-            (tenant.artifact_usage(by.actor().user).await?, tenant.quotas().await?);
+        let (usage, quotas) = (
+            tenant.artifact_usage(ArtifactPlace::all_of(by.actor().user)).await?,
+            tenant.quotas().await?,
+        );
         Ok(ArtifactStats {
             total_artifacts: usage.count,
             total_size: usage.bytes,
@@ -152,20 +185,24 @@ impl Library {
 
 async fn publish(
     mut tenant: TenantTx,
-    actor: Actor,
+    (actor, place): (Actor, ArtifactPlace),
     UploadArtifact { name, content, run }: UploadArtifact,
     public_url: &str,
 ) -> Result<Artifact> {
     check_name(&name)?;
-    if let Some(run) = run {
-        tenant.is_live(actor.user, run).await?.ok_or_else(|| Problem::run_not_found(run))?;
+    let run = run.or(place.run);
+    if let Some(run) = run
+        && (place.run.is_some_and(|own| own != run)
+            || tenant.is_live(place.user, run).await?.is_none())
+    {
+        return Err(Problem::run_not_found(run));
     }
-    let room = Room::take(&mut tenant, actor, &content).await?;
+    let room = Room::take(&mut tenant, place.user, &content).await?;
     let ArtifactUsage { count, bytes } = room.before;
     room.check(ArtifactUsage { count: count + 1, bytes: bytes + content.len() as i64 })?;
 
     let (id, token) = (ArtifactId::generate(), LinkToken::generate(actor.tenant));
-    let (user, days) = (actor.user, room.quotas.artifact_days);
+    let (user, days) = (place.user, room.quotas.artifact_days);
     let new =
         NewArtifact { id, user, secret: &token.random, name: &name, content: &content, run, days };
     let row = tenant.create_artifact(&new).await?;
@@ -182,7 +219,7 @@ struct Room {
 }
 
 impl Room {
-    async fn take(tenant: &mut TenantTx, actor: Actor, content: &str) -> Result<Self> {
+    async fn take(tenant: &mut TenantTx, owner: UserId, content: &str) -> Result<Self> {
         let quotas = tenant.quotas().await?;
         if content.trim().is_empty() {
             return Err(Problem::invalid("`content` is blank. Send the page's HTML."));
@@ -193,8 +230,8 @@ impl Room {
                 format!("The page has {size} bytes, and the limit is {limit}. Shorten it.");
             return Err(Problem::new(Code::LimitExceeded, message));
         }
-        tenant.join_queue(actor.user, Queue::Artifacts).await?;
-        Ok(Self { quotas, before: tenant.artifact_usage(actor.user).await? })
+        tenant.join_queue(owner, Queue::Artifacts).await?;
+        Ok(Self { quotas, before: tenant.artifact_usage(ArtifactPlace::all_of(owner)).await? })
     }
 
     /// Someone who is over a lowered limit may still shorten a page.

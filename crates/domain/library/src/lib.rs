@@ -38,7 +38,8 @@ use clew_runtime::Settings;
 use clew_store::Store;
 
 pub use artifacts::{
-    Artifact, ArtifactList, ArtifactStats, Published, UploadArtifact, artifact_not_found,
+    Artifact, ArtifactAccess, ArtifactList, ArtifactStats, Published, UploadArtifact,
+    artifact_not_found,
 };
 pub use changes::{ChangeCounts, Changes};
 pub use check::{SLUG_LENGTH, Validation};

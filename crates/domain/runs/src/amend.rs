@@ -16,7 +16,11 @@ impl Engine {
         alongside: &Alongside,
     ) -> Result<bool> {
         self.runs.forget(access);
-        Ok(self.store.commit(write, alongside).await? == Committed::Won)
+        let pool = write.routing().and_then(|routing| routing.pool);
+        let is_won = self.store.commit(write, alongside).await? == Committed::Won;
+        // It may have ended a claim or a wait.
+        pool.into_iter().for_each(|pool| self.herald.offer(access.tenant(), pool));
+        Ok(is_won)
     }
 }
 
@@ -36,6 +40,7 @@ pub(crate) fn amendment(
         attempt_id: run.attempt,
         waiting_for_person: run.waiting_for_person,
     };
+    run.routing.into_iter().for_each(|routing| write.route(routing));
     write
 }
 

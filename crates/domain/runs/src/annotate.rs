@@ -1,5 +1,6 @@
 //! A run's title, parent and open question. Changing one leaves its revision and attempt alone.
 
+use clew_identity::beyond_claim;
 use clew_protocol::{
     Annotated, Annotation, EntryKind, ExecutionId, Guard, Problem, Question, Result, RunAccess,
     RunEvent, TaskIdentity, Timestamp, stored, to_store,
@@ -25,6 +26,9 @@ impl Engine {
             let run = self.summary(access).await?;
             let Annotating { answer, change } = match annotation.clone() {
                 Annotation::Title(title, guard) => retitle(&run, title, &guard)?,
+                Annotation::Parent(..) if access.claim.is_some() => {
+                    return Err(beyond_claim("give it a parent"));
+                }
                 Annotation::Parent(parent, guard) => {
                     self.adopt(access, &run, parent, &guard).await?
                 }
@@ -119,6 +123,10 @@ fn ask(run: &RunSummaryRow, question: Option<Question>) -> Result<Annotating> {
         stored: AnnotationChange::Question(json.zip(run.attempt)),
     });
     let message = match question {
+        Some(_) if run.routing.is_some_and(|routing| routing.pool.is_some()) => {
+            "The question is in the inbox, and an agent goes on once a person has replied. Your part \
+             is over: stop now, and end your turn."
+        }
         Some(_) => {
             "The run shows as waiting for the person. Ask them now. The next step clears this."
         }

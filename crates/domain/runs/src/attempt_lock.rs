@@ -109,6 +109,9 @@ impl Engine {
             let settle = || {
                 let mut call = Call { head, is_heavy: true, ..call.clone() };
                 call.write.read_version = head.row_version;
+                // The lock has passed the fence, and the effects have been had.
+                call.write.unfence();
+                head.routing.into_iter().for_each(|routing| call.write.route(routing));
                 let alongside = Alongside {
                     attempt_lock: Some(AttemptLockChange::Settle { fence: lease.lock.fence }),
                     pin_locks: call.pin_lock.iter().chain(&new_lock).cloned().collect(),

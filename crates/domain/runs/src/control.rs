@@ -2,7 +2,7 @@
 
 use clew_protocol::{
     Cancel, Cancelled, EntryKind, NoteUpdated, Problem, Result, RunAccess, Stop, Stopped,
-    TokenUsage, UpdateNote,
+    UpdateNote,
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, AttemptLockChange, HoldChanges};
@@ -34,18 +34,6 @@ impl Engine {
         };
         retry(write).await?;
         Ok(NoteUpdated { execution_id: access.run, note, message: "Note updated.".into() })
-    }
-
-    /// An ended run takes it too, since the last step's report comes after its answer.
-    pub async fn report_usage(&self, access: RunAccess, usage: TokenUsage) -> Result<TokenUsage> {
-        Problem::check_length("nodeId", &usage.node_id, MAX_NOTE_CHARS)?;
-        Problem::check_length("model", &usage.model, MAX_NOTE_CHARS)?;
-        retry(|| async {
-            let run = self.summary(access).await?;
-            let write = amendment(access, &run, EntryKind::Usage, Some(&json!(usage)));
-            Ok(self.amend(access, write, &Alongside::default()).await?.then(|| usage.clone()))
-        })
-        .await
     }
 
     pub async fn stop(&self, access: RunAccess, stop: Stop) -> Result<Stopped> {

@@ -1,8 +1,8 @@
 //! Showing the open step again. No node runs.
 
 use clew_protocol::{
-    AttemptState, Code, CurrentStep, Look, Problem, Recovery, Result, RunAccess, Shown, Sight,
-    Wording,
+    Aside, AttemptState, Code, CurrentStep, Look, Problem, Recovery, Result, RunAccess, Shown,
+    Sight, Wording,
 };
 
 use crate::{Engine, receipt::Receipt, refusals::finished};
@@ -32,7 +32,7 @@ impl Engine {
             return Err(Problem::new(Code::CurrentPresentationStale, message)
                 .recover_by(Recovery::DiagnoseAndRecover(id)));
         }
-        let Receipt { mut presentation, provenance } =
+        let Receipt { mut presentation, provenance, .. } =
             self.receipt(access, attempt.sequence()).await?;
         let content = &mut presentation.content;
         self.knowledge.prompts().freshen(tenant).await?;
@@ -41,6 +41,10 @@ impl Engine {
             *trailer = None;
         }
         self.refresh(access, attempt, content, provenance).await?;
+        match access.claim {
+            Some(_) => content.sections.extend(self.handover(access).await?),
+            None => content.aside = run.routing.and_then(|routing| routing.pool).map(Aside::Pool),
+        }
         Ok(Shown::Step(presentation))
     }
 
@@ -57,7 +61,9 @@ impl Engine {
         };
         let hold = tenant().await?.hold(run.id, None).await?;
         let is_held_up = hold.is_some() || run.is_locked() || run.waiting_for_person;
+        let is_a_pools = access.claim.is_none() && run.routing.is_some_and(|it| it.pool.is_some());
         let waits = run.lock_state == Some(AttemptState::Executing)
+            || is_a_pools
             || (is_held_up && seen.is_none_or(|seen| seen == attempt));
         let step = self.current_step(access, CurrentStep(audience));
         if !waits {

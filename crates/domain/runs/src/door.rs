@@ -3,42 +3,50 @@
 use clew_engine_rpc::EngineClient;
 use clew_identity::{
     Action, Operator, Permit, Principal,
-    action::{DriveRuns, Govern, Nobody, OverseeRuns, ReadRuns, ReadWorkflows, Steer},
+    action::{DriveRuns, Govern, LiftLimits, Nobody, OverseeRuns, ReadRuns, ReadWorkflows, Steer},
 };
 use clew_privacy::{Privacy, Screen};
 use clew_protocol::*;
 use clew_store::Store;
 use tower::ServiceExt;
 
+use crate::ForClaims;
+
 /// A command about one run, with what it takes to send it.
 pub trait UseCase: Command<Access = RunAccess> {
     type Needs: Action;
     /// What it takes besides, if the run is somebody else's.
     type Oversight: Action;
+    const FOR_CLAIMS: ForClaims;
 }
 
 macro_rules! use_cases {
-    ($($needs:ident, $oversight:ident: $($command:ident),+;)+) => {$($(
+    ($($needs:ident, $oversight:ident, $for_claims:ident: $($command:ident),+;)+) => {$($(
         impl UseCase for $command {
             type Needs = $needs;
             type Oversight = $oversight;
+            const FOR_CLAIMS: ForClaims = ForClaims::$for_claims;
         }
     )+)+};
 }
 
 // Whatever reaches somebody else's run must leave its secrets out of the reply.
 use_cases! {
-    ReadRuns, Nobody: CurrentStep, Look, Inspect, Diagnose, ListHistory, Follow, GetProgress,
-        GetFiles, GetLock, ListLocks, ListReminders, ListVariables;
-    ReadRuns, OverseeRuns: GetStory, GetDecisions, GetResult, Verify;
-    DriveRuns, Nobody: Step, Stop, Cancel, Recover, UpdateNote, TokenUsage, Annotation, SetVariable,
-        LockRun, Unlock, Consultation;
-    Steer, Govern: Steering;
+    ReadRuns, Nobody, WhileItStands: CurrentStep, Look, Inspect, Diagnose, ListHistory, Follow, GetProgress,
+        GetFiles, ListReminders, ListVariables;
+    ReadRuns, Nobody, Never: GetLock, ListLocks;
+    ReadRuns, OverseeRuns, WhileItStands: GetDecisions;
+    ReadRuns, OverseeRuns, Never: GetStory, GetResult, Verify, GetHosting, GetOutput;
+    DriveRuns, Nobody, Always: Step, ReportUsage;
+    DriveRuns, Nobody, WhileItStands: Stop, UpdateNote, Annotation, SetVariable, Consultation;
+    DriveRuns, Nobody, Never: Cancel, Recover, LockRun, Unlock;
+    Steer, Govern, Never: Steering;
+    LiftLimits, Govern, Never: Unpark;
 }
 
 #[derive(Clone)]
 pub struct Runs {
-    store: Store,
+    pub(crate) store: Store,
     privacy: Privacy,
     engine: EngineClient,
 }
@@ -55,7 +63,16 @@ impl Runs {
         run: ExecutionId,
         command: C,
     ) -> Result<C::Reply> {
-        self.send(self.admit::<C::Needs, C::Oversight>(caller, run).await?, command).await
+        let access = match caller.claimed_run() {
+            Some(claimed) => self.admit_claim(claimed, run, C::FOR_CLAIMS).await?,
+            None => self.admit::<C::Needs, C::Oversight>(caller, run).await?,
+        };
+        self.send(access, command).await
+    }
+
+    pub async fn start(&self, by: Permit<DriveRuns>, asked: Prepare) -> Result<Started> {
+        let anew = || StartAttemptId::for_run(ExecutionId::generate());
+        self.send(by.actor(), Start { attempt: asked.key.unwrap_or_else(anew), asked }).await
     }
 
     pub async fn prepare(&self, by: Permit<DriveRuns>, start: Prepare) -> Result<Prepared> {
@@ -132,7 +149,7 @@ impl Runs {
         }
     }
 
-    async fn send<C: Command>(&self, access: C::Access, command: C) -> Result<C::Reply> {
+    pub(crate) async fn send<C: Command>(&self, access: C::Access, command: C) -> Result<C::Reply> {
         let reply = self.engine.clone().oneshot(command.into_request(access)).await?;
         C::reply_in(reply).ok_or_else(|| Problem::internal("the engine answered another command"))
     }
@@ -140,5 +157,5 @@ impl Runs {
 
 pub(crate) async fn anybodys(store: &Store, by: Actor, run: ExecutionId) -> Result<RunAccess> {
     let owner = store.tenant(by.tenant).await?.run_owner(run).await?;
-    Ok(RunAccess { run, owner: owner.ok_or_else(|| Problem::run_not_found(run))?, by })
+    Ok(RunAccess { run, owner: owner.ok_or_else(|| Problem::run_not_found(run))?, by, claim: None })
 }

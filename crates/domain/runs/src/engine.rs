@@ -7,7 +7,7 @@ use clew_knowledge::Knowledge;
 use clew_library::Library;
 use clew_privacy::Privacy;
 use clew_protocol::{Code, RunAccess};
-use clew_redis::Redis;
+use clew_redis::{Herald, Redis};
 use clew_runtime::Settings;
 use clew_store::{AuditKind, Occurrence, Store};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -25,6 +25,7 @@ pub struct Engine {
     pub(crate) courier: Courier,
     pub(crate) privacy: Privacy,
     pub(crate) redis: Redis,
+    pub(crate) herald: Herald,
     pub(crate) public_url: String,
     pub(crate) lease: Duration,
     /// The timers, and the turns that hold an attempt's lock.
@@ -45,9 +46,11 @@ impl Engine {
         knowledge: Knowledge,
         courier: Courier,
     ) -> anyhow::Result<Arc<Self>> {
+        let redis = Redis::open(settings)?;
         Ok(Arc::new(Self {
             privacy: Privacy::new(settings, store.clone()),
-            redis: Redis::open(settings)?,
+            herald: redis.herald(),
+            redis,
             store,
             library,
             knowledge,

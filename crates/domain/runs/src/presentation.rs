@@ -83,7 +83,7 @@ impl Engine {
 
     async fn conclusion(&self, access: RunAccess, head: Head, state: &RunState) -> Result<Ask> {
         let (mut next_actions, mut live_parent) = (Vec::new(), None);
-        if let Some(parent) = head.parent {
+        if let Some(parent) = head.parent.filter(|_| access.claim.is_none()) {
             let mut tenant = self.store.tenant(access.tenant()).await?;
             live_parent =
                 (tenant.is_live(access.owner, parent).await? == Some(true)).then_some(parent);

@@ -1,8 +1,8 @@
 //! From what the interpreter decided to the one write that stores it.
 
 use clew_protocol::{
-    AttemptId, Content, EntryOutcome, ErrorKind, ExecutionId, LoggedError, OpenAttempt,
-    Presentation, Result, RunEvent, Timestamp, to_store,
+    AttemptId, ClaimEnding, Content, EntryOutcome, ErrorKind, ExecutionId, LoggedError,
+    OpenAttempt, Presentation, Result, RunEvent, Timestamp, to_store,
 };
 use clew_store::{GateNotice, NewBundle, NoteWrite, RunPosition, RunWrite};
 use clew_workflow::{Awaited, FailureKind, Next, Note, Outcome, Verdict};
@@ -12,6 +12,7 @@ use crate::{
     amend::store_state,
     briefing::Briefing,
     files::new_bundle,
+    hosted::Route,
     receipt::KeptTexts,
     run::{Head, Run},
 };
@@ -28,6 +29,8 @@ pub(crate) struct Record {
     pub(crate) bundle: Option<NewBundle>,
     pub(crate) presentation: Box<Presentation>,
     pub(crate) run: Run,
+    /// If the claim that took the turn ends with it.
+    pub(crate) claim_ending: Option<ClaimEnding>,
 }
 
 impl Record {
@@ -37,6 +40,7 @@ impl Record {
         mut outcome: Outcome,
         content: Content,
         mut briefing: Option<Box<Briefing>>,
+        route: Option<Route>,
     ) -> Result<Self> {
         let (sequence, now) = (before.row_version + 1, Timestamp::now());
         let is_paused = !matches!(outcome.next, Next::Completed);
@@ -79,16 +83,26 @@ impl Record {
                 briefing.furnish(&mut presentation, &mut outcome.state, &nudges, sequence)?;
             write.entry.provenance = provenance.as_ref().map(to_store).transpose()?;
         }
+        let (aside, claim_ending) = route.map(|it| it.apply(&mut write)).unwrap_or_default();
+        presentation.content.aside = aside;
         write.entry.receipt = Some(kept.receipt(&presentation.content, sequence)?);
         store_state(&mut write, &mut outcome.state);
 
         let RunPosition { revision, waiting_for_person, .. } = write.position;
-        let head = Head { row_version: sequence, revision, attempt, waiting_for_person, ..before };
+        let routing = write.routing();
+        let head = Head {
+            row_version: sequence,
+            revision,
+            attempt,
+            waiting_for_person,
+            routing,
+            ..before
+        };
         let notes = outcome.saved_notes.into_iter().map(note_write).collect();
         let bundle = outcome.bundle.zip(attempt);
         let bundle = bundle.map(|(bundle, attempt)| new_bundle(&bundle, attempt)).transpose()?;
         let run = Run { head, state: outcome.state, kept };
-        Ok(Self { write, notes, bundle, presentation, run })
+        Ok(Self { write, notes, bundle, presentation, run, claim_ending })
     }
 }
 

@@ -1,7 +1,7 @@
 //! A run as the engine holds it between steps.
 
-use clew_protocol::{AttemptId, EntryKind, ExecutionId, RunAccess};
-use clew_store::{RunRow, RunWrite};
+use clew_protocol::{AttemptId, EntryKind, ExecutionId, PoolName, RunAccess};
+use clew_store::{Routing, RunRow, RunWrite};
 use clew_workflow::RunState;
 
 use crate::receipt::KeptTexts;
@@ -18,6 +18,7 @@ pub(crate) struct Head {
     pub(crate) has_children: bool,
     pub(crate) has_reminders: bool,
     pub(crate) waiting_for_person: bool,
+    pub(crate) routing: Option<Routing>,
 }
 
 impl Head {
@@ -30,7 +31,13 @@ impl Head {
             has_children: row.has_children,
             has_reminders: row.has_reminders,
             waiting_for_person: row.waiting_for_person,
+            routing: row.routing,
         }
+    }
+
+    /// The pool that the run's step belongs to.
+    pub(crate) fn pool(self) -> Option<PoolName> {
+        self.routing?.pool
     }
 
     /// A write that makes the run's attempt stale, from the node that it stands on.

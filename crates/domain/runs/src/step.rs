@@ -15,6 +15,7 @@ use crate::{
     attempt_lock::LockEnd,
     briefing::has_journal,
     fingerprint::{fingerprint, is_rounded_fingerprint},
+    hosted::has_lost_claim,
     pin_lock::Key,
     receipt::KeptTexts,
     refusals::{conflict, contended, locked, stale},
@@ -65,27 +66,40 @@ impl Engine {
 
     async fn step_afresh(
         self: &Arc<Self>,
-        access: RunAccess,
+        mut access: RunAccess,
         submission: &Arc<Submission>,
     ) -> Result<Box<Presentation>> {
         let (id, attempt) = (access.run, submission.step.attempt);
         let mut tries = Tries::default();
         while tries.allow_another().await {
             let mut tenant = self.store.tenant(access.tenant()).await?;
+            if access.claim.is_some() {
+                // The run may have been handed over since it was claimed.
+                access.owner = tenant.run_owner(id).await?.unwrap_or(access.owner);
+            }
             let row = tenant
                 .run(access.owner, id)
                 .await?
                 .ok_or_else(|| Problem::step_run_not_found(id))?;
+            let is_lost = has_lost_claim(&mut tenant, access).await?;
             if row.attempt != Some(attempt) {
                 let past = tenant.past_attempt(id, attempt).await?;
                 drop(tenant);
+                if let Some(PastAttempt::Answered { by, was_claimed, .. }) = past
+                    && by != access.by.credential
+                    && (was_claimed || access.claim.is_some())
+                {
+                    // Another's receipt would tell this caller that the step was theirs.
+                    return Err(if is_lost { Problem::claim_lost() } else { conflict(id) });
+                }
                 return match answered_in(id, past, submission).await {
                     Ok(entry) => {
                         let receipt = self.receipt(access, entry).await?;
                         self.tally(access, AuditKind::StepAttempt, None);
                         METRICS.attempt(AttemptOutcome::Replayed);
-                        Ok(receipt.presentation)
+                        Ok(receipt.replay())
                     }
+                    Err(_) if is_lost => Err(Problem::claim_lost()),
                     Err(refusal) => Err(self.with_stale_nudge(access, row.attempt, refusal).await),
                 };
             }
@@ -96,6 +110,9 @@ impl Engine {
                     LockEnd::Settled => continue,
                     LockEnd::OutcomeUnknown => return Err(Problem::outcome_unknown(id)),
                 }
+            }
+            if is_lost {
+                return Err(Problem::claim_lost());
             }
             if row.is_withdrawn {
                 return Err(stale(id, "This run's workflow version has been withdrawn."));
@@ -142,6 +159,7 @@ impl Engine {
             let why = "The version of the subgraph that this run is in has been withdrawn.";
             return Err(stale(access.run, why));
         }
+        self.check_answerer(access, head, &run.state).await?;
         let kind = if step.teleport_to.is_some() { EntryKind::Teleport } else { EntryKind::Step };
         let mut write = RunWrite::new(access, head.row_version, kind);
         write.use_up(Some(step.attempt));
@@ -190,7 +208,7 @@ async fn answered_in(
     submission: &Arc<Submission>,
 ) -> Result<i64> {
     match past.ok_or_else(|| Problem::step_attempt_invalid(run))? {
-        PastAttempt::Answered { fingerprint, answered_in } => {
+        PastAttempt::Answered { fingerprint, answered_in, .. } => {
             let again = Arc::clone(submission);
             let is_same = move || {
                 fingerprint == again.fingerprint

@@ -4,7 +4,7 @@ use std::{mem, sync::Arc};
 
 use clew_briefing::Journal;
 use clew_protocol::{Audience, EntryKind, Presentation, Problem, Result, RunAccess};
-use clew_runtime::{Place, Span, offload, offload_if_large};
+use clew_runtime::{METRICS, Place, Span, offload, offload_if_large};
 use clew_store::{Alongside, Committed, HoldChanges, PinLockChange, RunWrite};
 use clew_workflow::{Environment, Outcome, RunState, Turn};
 
@@ -89,6 +89,13 @@ impl Engine {
                 outcome = Box::pin(self.play(&call.open, &mut pretended)).await?;
             }
         }
+        if call.unstarted.is_some() {
+            let pools = self.pools_ahead(call.access, call.head, &outcome).await?;
+            if !call.write.has_premise() {
+                Box::pin(self.check_pools(call.access, pools.clone())).await?;
+            }
+            call.write.need_pools(pools);
+        }
         let note_reads = mem::take(&mut pretended.note_reads);
         call.is_heavy = pretended.is_heavy;
         if let Some(channels) = pretended.into_needed_channels() {
@@ -128,11 +135,18 @@ impl Engine {
             alongside.holds = HoldChanges::abandon();
         }
         alongside.holds.open = self.open_hold(access, head.row_version + 1, &mut outcome)?;
-        let mut briefing = None;
+        let (mut route, mut briefing) = (None, None);
+        if head.routing.is_some() || outcome.state.assignment().is_some_and(|it| it.pool.is_some())
+        {
+            route = Some(Box::pin(self.route(access, head, &write, &outcome)).await?);
+        }
         if has_journal(&outcome.state) {
             let journal =
                 journal.map_or_else(|| journal_of(&outcome.state, access.run), |it| Ok(*it));
             let mut made = Box::new(Box::pin(self.briefing_for(access, journal?, &write)).await?);
+            if route.as_ref().is_some_and(|route| route.pool().is_some()) {
+                made.withhold_memory();
+            }
             if made.journal.keeps_as_invalid(&outcome) {
                 (made, outcome, write) = offload(move || {
                     made.redact_refused(&mut outcome, &mut write).map(|()| (made, outcome, write))
@@ -145,17 +159,32 @@ impl Engine {
         let content = self.content((access, &audience), head, &outcome, input).await?;
         // A heavy turn may have made far more than it was sent, and so may a briefing.
         let bytes = if is_heavy || briefing.is_some() { usize::MAX } else { input.len() };
-        let record =
-            move || Record::new((access.run, head, kept), write, *outcome, content, briefing);
-        let Record { write, notes, bundle, presentation, run } =
+        let record = move || {
+            Record::new((access.run, head, kept), write, *outcome, content, briefing, route)
+        };
+        let Record { write, notes, bundle, presentation, run, claim_ending } =
             offload_if_large(bytes, record).await??;
-        Ok(match self.store.commit(write, &Alongside { notes, bundle, ..alongside }).await? {
+        let alongside = Alongside { notes, notes_owner: Some(access.owner), bundle, ..alongside };
+        Ok(match self.store.commit(write, &alongside).await? {
             Committed::Won => {
+                if access.claim.is_none() || claim_ending.is_some() {
+                    self.herald_turn(access, head, run.head);
+                }
+                claim_ending.into_iter().for_each(|ending| METRICS.claim_ended(ending));
                 self.runs.put(access, run);
                 Taken::Presented(presentation)
             }
             Committed::Lost => Taken::Lost,
             Committed::Fenced => Taken::Fenced,
         })
+    }
+
+    /// Wakes the runners of the pool that a run has come to, and of the one that has room again.
+    fn herald_turn(&self, access: RunAccess, before: Head, after: Head) {
+        let pools = [before.pool(), after.pool()].into_iter().flatten();
+        pools.for_each(|pool| self.herald.offer(access.tenant(), pool));
+        if before.pool().is_some() && after.pool().is_none() {
+            self.herald.moved(access.run);
+        }
     }
 }

@@ -5,12 +5,14 @@
 
 mod attempt_lock;
 mod link;
+mod offers;
 mod rate_limit;
 mod wake_ups;
 
 use clew_runtime::Settings;
 
 pub use attempt_lock::AttemptLock;
+pub use offers::Herald;
 pub use rate_limit::{Limited, RateLimiter};
 
 use crate::link::Link;

@@ -17,6 +17,8 @@ use tokio::{
     time::sleep,
 };
 
+use crate::offers;
+
 /// Each message on it is the id of a run whose lock was released, or that has moved.
 pub(crate) const RELEASES: &str = "clew:released";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -143,9 +145,12 @@ impl Session {
         let on_push = move |push: PushInfo| {
             if push.kind == PushKind::Disconnection {
                 disconnected.notify_one();
-            } else if let Some(run) = released_run(push) {
-                // Most releases have no waiter in this process.
-                let _ = releases.send(run);
+            } else if let Some(message) = message_in(push) {
+                // Most have no waiter in this process.
+                match message.parse() {
+                    Ok(run) => drop(releases.send(run)),
+                    Err(_) => drop(offers::hear(&message)),
+                }
             }
             Ok::<(), ()>(())
         };
@@ -155,6 +160,7 @@ impl Session {
             .set_push_sender(on_push);
         let mut connection = client.get_multiplexed_async_connection_with_config(&config).await?;
         connection.subscribe(RELEASES).await?;
+        connection.subscribe(offers::OFFERS).await?;
         Ok(Self { connection, broken })
     }
 
@@ -172,7 +178,7 @@ impl Session {
     }
 }
 
-fn released_run(mut push: PushInfo) -> Option<ExecutionId> {
+fn message_in(mut push: PushInfo) -> Option<String> {
     let payload = push.data.pop().filter(|_| push.kind == PushKind::Message)?;
-    String::from_redis_value(payload).ok()?.parse().ok()
+    String::from_redis_value(payload).ok()
 }

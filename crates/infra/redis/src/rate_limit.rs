@@ -53,6 +53,7 @@ pub struct Limited {
 
 pub struct RateLimiter {
     credentials: Meter<TokenId>,
+    runners: Meter<TokenId>,
     tenants: Meter<TenantId>,
     artifacts: Meter<ArtifactId>,
 }
@@ -61,6 +62,7 @@ impl Redis {
     pub fn rate_limiter(&self) -> RateLimiter {
         RateLimiter {
             credentials: Meter::new(self.link.clone(), "credential"),
+            runners: Meter::new(self.link.clone(), "fleet"),
             tenants: Meter::new(self.link.clone(), "organization"),
             artifacts: Meter::new(self.link.clone(), "page"),
         }
@@ -72,6 +74,12 @@ impl RateLimiter {
     pub async fn admit(&self, actor: Actor, calls: u32, quotas: &Quotas) -> Result<(), Limited> {
         self.credentials.admit(actor.credential, calls, quotas.credential_calls_per_minute).await?;
         self.tenants.admit(actor.tenant, calls, quotas.calls_per_minute).await
+    }
+
+    /// For a runner's own calls. A whole fleet may share one token, so they have a count of their
+    /// own, as large as the tenant's, and no flood of other calls costs them a lease.
+    pub async fn admit_runner(&self, actor: Actor, quotas: &Quotas) -> Result<(), Limited> {
+        self.runners.admit(actor.credential, 1, quotas.calls_per_minute).await
     }
 
     pub async fn admit_view(&self, artifact: ArtifactId, quotas: &Quotas) -> Result<(), Limited> {

@@ -33,6 +33,19 @@ pub struct ArtifactUsage {
     pub bytes: i64,
 }
 
+/// A person's artifacts, or only those of one of their runs.
+#[derive(Clone, Copy, Debug)]
+pub struct ArtifactPlace {
+    pub user: UserId,
+    pub run: Option<ExecutionId>,
+}
+
+impl ArtifactPlace {
+    pub fn all_of(user: UserId) -> Self {
+        Self { user, run: None }
+    }
+}
+
 impl Store {
     pub async fn tenants_with_expired_artifacts(&self) -> Result<Vec<TenantId>> {
         let tenants = sqlx::query_scalar!(
@@ -67,7 +80,7 @@ impl TenantTx {
     /// False if the person has no such artifact. With no `name`, it keeps its own.
     pub async fn update_artifact(
         &mut self,
-        user: UserId,
+        ArtifactPlace { user, run }: ArtifactPlace,
         id: ArtifactId,
         content: &str,
         name: Option<&str>,
@@ -75,50 +88,62 @@ impl TenantTx {
         self.admit_bytes(content.len()).await?;
         let updated = sqlx::query!(
             "update artifacts set content = $4, name = coalesce($5, name), updated_at = now()
-             where tenant_id = $1 and user_id = $2 and id = $3 and expires_at > now()",
+             where tenant_id = $1 and user_id = $2 and id = $3 and expires_at > now()
+               and ($6::uuid is null or execution_id = $6)",
             self.id.uuid(),
             user.uuid(),
             id.uuid(),
             content.as_bytes(),
             name.map(str::as_bytes),
+            run.map(ExecutionId::uuid),
         );
         Ok(self.execute(updated).await? == 1)
     }
 
-    pub async fn delete_artifact(&mut self, user: UserId, id: ArtifactId) -> Result<bool> {
+    pub async fn delete_artifact(&mut self, place: ArtifactPlace, id: ArtifactId) -> Result<bool> {
         let deleted = sqlx::query!(
             "delete from artifacts
-             where tenant_id = $1 and user_id = $2 and id = $3 and expires_at > now()",
+             where tenant_id = $1 and user_id = $2 and id = $3 and expires_at > now()
+               and ($4::uuid is null or execution_id = $4)",
             self.id.uuid(),
-            user.uuid(),
+            place.user.uuid(),
             id.uuid(),
+            place.run.map(ExecutionId::uuid),
         );
         Ok(self.execute(deleted).await? == 1)
     }
 
     /// Newest first.
-    pub async fn artifacts(&mut self, user: UserId, page: Page) -> Result<Vec<ArtifactRow>> {
+    pub async fn artifacts(
+        &mut self,
+        place: ArtifactPlace,
+        page: Page,
+    ) -> Result<Vec<ArtifactRow>> {
         let rows = sqlx::query_as!(
             ArtifactRow,
             r#"select id, secret, name as "name: _", length(content) as "size!",
                       execution_id as "run: _", created_at, updated_at, expires_at
                from artifacts where tenant_id = $1 and user_id = $2 and expires_at > now()
+                 and ($5::uuid is null or execution_id = $5)
                order by id desc limit $3 offset $4"#,
             self.id.uuid(),
-            user.uuid(),
+            place.user.uuid(),
             i64::from(page.limit),
             i64::from(page.offset),
+            place.run.map(ExecutionId::uuid),
         );
         Ok(rows.fetch_all(&mut *self.tx).await?)
     }
 
-    pub async fn artifact_usage(&mut self, user: UserId) -> Result<ArtifactUsage> {
+    pub async fn artifact_usage(&mut self, place: ArtifactPlace) -> Result<ArtifactUsage> {
         let usage = sqlx::query_as!(
             ArtifactUsage,
             r#"select count(*) as "count!", coalesce(sum(length(content)), 0) as "bytes!"
-               from artifacts where tenant_id = $1 and user_id = $2 and expires_at > now()"#,
+               from artifacts where tenant_id = $1 and user_id = $2 and expires_at > now()
+                 and ($3::uuid is null or execution_id = $3)"#,
             self.id.uuid(),
-            user.uuid(),
+            place.user.uuid(),
+            place.run.map(ExecutionId::uuid),
         );
         Ok(usage.fetch_one(&mut *self.tx).await?)
     }

@@ -77,6 +77,8 @@ pub enum AuditKind {
     EvidenceSourceDelete,
     EvidenceSourceSet,
     WorkflowProtect,
+    PoolSet,
+    PoolDelete,
 }
 
 impl AuditKind {
@@ -99,6 +101,8 @@ impl AuditKind {
             Self::GrantRevoke => "oauth:grant_revoke",
             Self::ChannelSet => "admin:channel_set",
             Self::ChannelDelete => "admin:channel_delete",
+            Self::PoolSet => "pool:set",
+            Self::PoolDelete => "pool:delete",
             Self::RunExpire => "execution:expire",
             Self::SubjectReveal => "execution:reveal",
             Self::SettingSet => "settings:set",

@@ -2,13 +2,14 @@
 
 use std::iter::repeat;
 
+use clew_protocol::UserId;
 use clew_runtime::METRICS;
 use sqlx::Connection;
 use uuid::Uuid;
 
 use crate::{
     AnnotationChange, AttemptLockChange, Committed, HoldChanges, NewBundle, NoteRead, NoteWrite,
-    PinLockChange, Queue, Result, RunWrite, Store, StoreError, TenantTx,
+    PinLockChange, Queue, Result, RunWrite, Store, StoreError, TenantTx, UsageReport,
     attempt_locks::LockedAttempt,
     batch::{Batch, Write},
     database_span,
@@ -18,6 +19,8 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Alongside {
     pub notes: Vec<NoteWrite>,
+    /// Whose they are, if not the writer's.
+    pub notes_owner: Option<UserId>,
     /// What `notes` were made from. The write loses if any of it has changed.
     pub note_reads: Vec<NoteRead>,
     pub attempt_lock: Option<AttemptLockChange>,
@@ -25,18 +28,19 @@ pub struct Alongside {
     pub holds: HoldChanges,
     pub annotation: Option<AnnotationChange>,
     pub bundle: Option<NewBundle>,
+    pub usage: Option<UsageReport>,
 }
 
 impl Alongside {
     fn is_empty(&self) -> bool {
-        let Self { notes, note_reads: _, attempt_lock, pin_locks, holds, annotation, bundle } =
-            self;
+        let Self { notes, attempt_lock, pin_locks, holds, annotation, bundle, usage, .. } = self;
         notes.is_empty()
             && attempt_lock.is_none()
             && pin_locks.is_empty()
             && holds.is_empty()
             && annotation.is_none()
             && bundle.is_none()
+            && usage.is_none()
     }
 
     fn payload_bytes(&self) -> usize {
@@ -110,12 +114,22 @@ impl Store {
 
     async fn write_together(
         &self,
-        write: Box<RunWrite>,
+        mut write: Box<RunWrite>,
         alongside: &Alongside,
     ) -> Result<Committed> {
-        let Alongside { notes, note_reads, attempt_lock, pin_locks, holds, annotation, bundle } =
-            alongside;
-        let (user, run) = (write.entry.user_id, write.execution_id);
+        let Alongside {
+            notes,
+            notes_owner,
+            note_reads,
+            attempt_lock,
+            pin_locks,
+            holds,
+            annotation,
+            bundle,
+            usage,
+        } = alongside;
+        let (user, run) = (notes_owner.unwrap_or(write.entry.user_id), write.execution_id);
+        let settlement = write.put_off_settling();
         let mut tenant = self.tenant(write.tenant_id).await?;
         if !notes.is_empty() {
             tenant.join_queue(user, Queue::Notes).await?;
@@ -153,6 +167,12 @@ impl Store {
         }
         if let Some(bundle) = bundle {
             tenant.put_bundle(run, bundle).await?;
+        }
+        if let Some(report) = usage {
+            tenant.add_spend(run, report).await?;
+        }
+        if let Some(settlement) = settlement {
+            tenant.settle_offer(run, settlement).await?;
         }
         tenant.commit().await?;
         Ok(Committed::Won)

@@ -1,6 +1,6 @@
 //! Reading a run's history. The caller has checked whose run it is.
 
-use clew_protocol::{AttemptId, EntryKind, EntryOutcome, ExecutionId, Page, Timestamp};
+use clew_protocol::{AttemptId, EntryKind, EntryOutcome, ExecutionId, Page, Timestamp, TokenId};
 
 use crate::{Result, TenantTx};
 
@@ -11,6 +11,9 @@ pub enum PastAttempt {
         fingerprint: Vec<u8>,
         /// The entry that has the receipt.
         answered_in: i64,
+        by: TokenId,
+        /// Whether that is a claim's.
+        was_claimed: bool,
     },
     /// The run was stopped or moved on without it.
     Superseded,
@@ -70,11 +73,14 @@ impl TenantTx {
         attempt: AttemptId,
     ) -> Result<Option<PastAttempt>> {
         let query = sqlx::query!(
-            r#"select answer.fingerprint, answer.sequence as "answered_in?"
+            r#"select answer.fingerprint, answer.sequence as "answered_in?",
+                      answer.credential_id as "by?: TokenId",
+                      exists (select from pool_claims where (tenant_id, id) = ($1, answer.credential_id))
+                          as "was_claimed!"
                from history presented
                left join lateral (
                    select case when kind in ('step', 'teleport') then fingerprint end as fingerprint,
-                          sequence
+                          sequence, credential_id
                    from history
                    where tenant_id = $1 and execution_id = $2 and sequence > presented.sequence
                      and next_attempt_id is distinct from $4
@@ -88,9 +94,9 @@ impl TenantTx {
             attempt.uuid(),
         );
         let row = query.fetch_optional(&mut *self.tx).await?;
-        Ok(row.map(|row| match (row.fingerprint, row.answered_in) {
-            (Some(fingerprint), Some(answered_in)) => {
-                PastAttempt::Answered { fingerprint, answered_in }
+        Ok(row.map(|row| match (row.fingerprint, row.answered_in, row.by) {
+            (Some(fingerprint), Some(answered_in), Some(by)) => {
+                PastAttempt::Answered { fingerprint, answered_in, by, was_claimed: row.was_claimed }
             }
             _ => PastAttempt::Superseded,
         }))

@@ -4,7 +4,7 @@ use clew_protocol::{AttemptId, EntryOutcome, ExecutionId};
 
 use crate::{Result, TenantTx};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ReceiptRow {
     pub sequence: i64,
     pub outcome: EntryOutcome,

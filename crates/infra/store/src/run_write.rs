@@ -1,13 +1,14 @@
 //! What one write does to a run. Each type mirrors the SQL type that it names, field by field.
 
 use clew_protocol::{
-    AttemptId, EntryKind, EntryOutcome, ExecutionId, LoggedError, Problem, RunAccess, RunEvent,
-    TenantId, TokenId, UserId, VersionId, to_store,
+    AttemptId, ClaimEnding, ClaimId, EntryKind, EntryOutcome, ExecutionId, LoggedError, PoolName,
+    Problem, RunAccess, RunEvent, SpendLimit, TenantId, TokenId, UserId, VersionId, WorkflowId,
+    to_store,
 };
 use clew_runtime::{AttemptOutcome, Span};
 use uuid::Uuid;
 
-use crate::{fold, text::without_nul};
+use crate::{Routing, claims::Settlement, fold, text::without_nul};
 
 /// All that an ordinary step sends: where the run then stands, its state, and its history entry.
 /// Anything more is added by a method that names it.
@@ -77,6 +78,25 @@ struct Extras {
     added_value_ids: Vec<i64>,
     added_values: Vec<Vec<u8>>,
     removed_value_ids: Vec<i64>,
+    origin: Option<Origin>,
+    needed_pools: Vec<PoolName>,
+    routing: Option<Routing>,
+    not_by: Option<Vec<UserId>>,
+    spend_limit: Option<SpendLimit>,
+    /// The claim that must still stand.
+    fence: Option<ClaimId>,
+    claim_ending: Option<ClaimEnding>,
+    /// Whether its own statement brings the run's claim and offer into line.
+    settles_offer: bool,
+}
+
+/// What a run is made from, when it has no start attempt.
+#[derive(Clone, Copy, Debug, sqlx::Type)]
+#[sqlx(type_name = "run_origin")]
+pub struct Origin {
+    pub workflow_id: WorkflowId,
+    pub version_id: VersionId,
+    pub parent_id: Option<ExecutionId>,
 }
 
 /// What a run's owner is told when the run begins to wait for a person.
@@ -116,7 +136,7 @@ impl RunWrite {
             position: RunPosition::default(),
             state: None,
             entry,
-            extras: None,
+            extras: access.claim.map(|it| Extras { fence: Some(it.id), ..Extras::default() }),
         })
     }
 
@@ -144,6 +164,56 @@ impl RunWrite {
     /// For a write that creates its run: it loses unless this still holds.
     pub fn assume(&mut self, premise: Option<Premise>) {
         self.extras().premise = premise;
+    }
+
+    pub fn has_premise(&self) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.premise.is_some())
+    }
+
+    pub fn create_from(&mut self, origin: Origin) {
+        self.extras().origin = Some(origin);
+    }
+
+    /// For a write that creates its run: it loses unless its owner may send work to each of these.
+    pub fn need_pools(&mut self, pools: Vec<PoolName>) {
+        self.extras().needed_pools = pools;
+    }
+
+    /// Also brings the run's claim and its offer into line with how the write leaves it.
+    pub fn route(&mut self, routing: Routing) {
+        let extras = self.extras();
+        (extras.routing, extras.settles_offer) = (Some(routing), true);
+    }
+
+    pub fn routing(&self) -> Option<Routing> {
+        self.extras.as_ref()?.routing
+    }
+
+    /// The members who may not claim the step.
+    pub fn keep_from(&mut self, members: Vec<UserId>) {
+        self.extras().not_by = Some(members);
+    }
+
+    /// Whichever claim the run has.
+    pub fn end_claim(&mut self, ending: ClaimEnding) {
+        self.extras().claim_ending = Some(ending);
+    }
+
+    /// Lets it through, whatever has become of its writer's claim.
+    pub fn unfence(&mut self) {
+        self.extras.iter_mut().for_each(|extras| extras.fence = None);
+    }
+
+    pub fn limit_spend(&mut self, limit: SpendLimit) {
+        self.extras().spend_limit = Some(limit);
+    }
+
+    /// For a commit that has more to write before the run stands as it will.
+    pub(crate) fn put_off_settling(&mut self) -> Option<Settlement> {
+        let extras = self.extras.as_mut().filter(|extras| extras.settles_offer)?;
+        extras.settles_offer = false;
+        let answered_by = self.entry.is_accepted_answer().then_some(self.entry.credential_id);
+        Some(Settlement { ending: extras.claim_ending, answered_by })
     }
 
     pub fn pin_to(&mut self, version: VersionId) {
@@ -215,6 +285,11 @@ impl RunWrite {
 }
 
 impl NewEntry {
+    pub fn is_accepted_answer(&self) -> bool {
+        matches!(self.kind, EntryKind::Step | EntryKind::Teleport)
+            && self.outcome == EntryOutcome::Accepted
+    }
+
     /// `None` unless the write settles a start or a step.
     pub(crate) fn attempt_outcome(&self) -> Option<AttemptOutcome> {
         let is_attempt =
@@ -235,16 +310,17 @@ impl NewEntry {
         )
     }
 
-    /// Whether the storage quota may refuse it. A run can always be ended, and the word of a person,
-    /// a check or a timer on a wait is never lost.
+    /// Whether the storage quota may refuse it. A run can always be ended, parked or taken from an
+    /// agent, and the word of a person, a check or a timer on a wait is never lost.
     pub(crate) fn is_new_work(&self) -> bool {
         use EntryKind::{
-            Approve, Attest, Cancel, Check, Decision, Grant, Limit, Read, Return, Stop, Timeout,
-            Unlock,
+            Approve, Attest, Cancel, Check, Decision, Grant, Limit, Park, Read, Release, Return,
+            Stop, Timeout, Unlock, Unpark,
         };
         let is_reading = matches!(self.kind, Read | Limit);
-        let is_decided = matches!(self.kind, Approve | Return | Decision | Grant | Unlock);
-        !(is_reading || is_decided || matches!(self.kind, Stop | Cancel | Check | Attest | Timeout))
+        let is_decided = matches!(self.kind, Approve | Return | Decision | Grant | Unlock | Unpark);
+        let is_halt = matches!(self.kind, Stop | Cancel | Park | Release);
+        !(is_reading || is_decided || is_halt || matches!(self.kind, Check | Attest | Timeout))
     }
 }
 

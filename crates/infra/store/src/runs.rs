@@ -6,7 +6,7 @@ use clew_protocol::{
 };
 use clew_runtime::Share;
 
-use crate::{Result, Store, TenantTx, Text, fold};
+use crate::{Result, Routing, Store, TenantTx, Text, fold};
 
 /// What an engine needs to move a run.
 #[derive(Debug)]
@@ -23,6 +23,7 @@ pub struct RunRow {
     pub is_attempt_locked: bool,
     pub is_locked: bool,
     pub is_withdrawn: bool,
+    pub routing: Option<Routing>,
     pub state: Vec<u8>,
     pub value_ids: Vec<i64>,
     pub values: Vec<Vec<u8>>,
@@ -47,6 +48,7 @@ pub struct RunSummaryRow {
     pub lock_operation: Option<Operation>,
     pub lock_state: Option<AttemptState>,
     pub is_withdrawn: bool,
+    pub routing: Option<Routing>,
     pub error_count: i32,
     pub note: Option<Text>,
     /// As JSON, like the question that stands for the current attempt.
@@ -101,7 +103,7 @@ impl TenantTx {
         let run = sqlx::query_as!(
             RunRow,
             r#"select parent_id as "parent: _", row_version, revision,
-                      attempt_id as "attempt: _", node_id, has_children, state,
+                      attempt_id as "attempt: _", node_id, has_children, state, routing as "routing: _",
                       wait_began is not null as "waiting_for_person!",
                       exists (select from annotations
                               where tenant_id = $1 and execution_id = $2 and reminders is not null)
@@ -289,7 +291,7 @@ impl TenantTx {
                           as "lock_operation?: _",
                       (select state from claims where (tenant_id, execution_id) = ($1, e.id))
                           as "lock_state?: _",
-                      e.status as "status!: _",
+                      e.status as "status!: _", e.routing as "routing: _",
                       (select version_id from withdrawn_versions
                        where (tenant_id, version_id) = ($1, e.version_id))
                           is not null as "is_withdrawn!",

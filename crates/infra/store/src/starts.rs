@@ -51,6 +51,16 @@ pub enum StartState {
     Refused(Vec<u8>),
 }
 
+/// What has become of an earlier start with the same id.
+#[derive(Debug)]
+pub struct EarlierStart {
+    pub run: ExecutionId,
+    /// As JSON. `None` once retention has taken it.
+    pub request: Option<Vec<u8>>,
+    /// In the past, if it has been executed.
+    pub expires_at: Timestamp,
+}
+
 impl Store {
     /// Returns when the attempt expires, or `None` if the premise no longer holds. The person's
     /// oldest unused attempts make way for it.
@@ -138,6 +148,30 @@ impl TenantTx {
             None if row.is_attempt_locked => StartState::Locked(row.id.into()),
             None => StartState::Superseded,
         }))
+    }
+
+    /// An attempt of this id that has expired unused is deleted, so that it can be made anew.
+    pub async fn earlier_start(&mut self, id: StartAttemptId) -> Result<Option<EarlierStart>> {
+        let earlier = sqlx::query_as!(
+            EarlierStart,
+            r#"with expired as (
+                   delete from start_attempts where tenant_id = $1 and id = $2 and expires_at <= now()
+               )
+               select id as "run!: _", request, expires_at as "expires_at!: _" from (
+                   select 1 as rank, id, created_at as expires_at, (
+                       select input from history
+                       where (tenant_id, execution_id, sequence) = ($1, e.id, 1)
+                   ) as request
+                   from executions e where tenant_id = $1 and start_attempt_id = $2
+                   union all
+                   select 2, execution_id, expires_at, request from start_attempts
+                   where tenant_id = $1 and id = $2 and expires_at > now()
+               ) found
+               order by rank limit 1"#,
+            self.id.uuid(),
+            id.uuid(),
+        );
+        Ok(earlier.fetch_optional(&mut *self.tx).await?)
     }
 
     /// False means that another call has answered the attempt meanwhile.

@@ -3,6 +3,7 @@
 mod change;
 mod export;
 mod follow;
+mod hosting;
 mod result;
 
 use std::process::ExitCode;
@@ -38,6 +39,12 @@ pub(crate) enum Action {
     },
     /// Succeed only if a run of this very workflow has completed, and has passed this gate
     Verify(result::Question),
+    /// Show who has claimed a run, what holds it up, and what it has spent
+    Claims { run: String },
+    /// Print what a run's hosted agents have printed
+    Output { run: String },
+    /// Let a parked run go on, or change its spend limit. It needs the `admin` scope
+    Resume(hosting::Resume),
     /// End a run
     Stop {
         run: String,
@@ -95,6 +102,9 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
             Action::Follow { run } => return follow::run(&remote, run).await,
             Action::Result { run, wait } => return result::print(&remote, run, *wait).await,
             Action::Verify(question) => return result::verify(&client, question, output).await,
+            Action::Claims { run } => hosting::claims(&client, run, output).await?,
+            Action::Output { run } => hosting::print_output(&client, run, output).await?,
+            Action::Resume(wanted) => hosting::resume(&client, wanted, output).await?,
             Action::Stop { run, reason } => stop(&client, run, reason, output).await?,
             Action::Migrate(wanted) => return change::migrate(&client, wanted, output).await,
             Action::Fork { run, step } => return change::fork(&client, run, *step, output).await,

@@ -11,10 +11,10 @@ use axum::{
 use clew_edge::{auth, refusals};
 use clew_identity::{Action, Operator, Permit, Principal};
 use clew_oauth::Resource;
-use clew_protocol::{ExecutionId, Problem, Result};
-use clew_runs::UseCase;
+use clew_protocol::{Actor, ExecutionId, Problem, Result};
+use clew_runs::{Runs, UseCase};
 
-use super::ApiError;
+use super::{ApiError, claims};
 use crate::Gateway;
 
 /// Who sent a request, or why that is not known. It is for the route to say whether that matters.
@@ -32,8 +32,12 @@ pub(crate) async fn admit(
     parts.extensions.insert(Caller(caller.clone()));
     let request = Request::from_parts(parts, body);
     let Ok(principal) = caller else { return route.run(request).await };
+    let is_runners = principal.claimed_run().is_none() && claims::is_runners(request.uri().path());
     let place = async {
-        gateway.limiter.admit(principal.actor(), 1).await?;
+        match is_runners {
+            true => gateway.limiter.admit_runner(principal.actor()).await?,
+            false => gateway.limiter.admit(principal.actor(), 1).await?,
+        }
         Ok::<_, ApiError>(gateway.room.enter(principal.actor().tenant)?)
     };
     match place.await {
@@ -109,12 +113,16 @@ impl<C: UseCase> FromRequestParts<Arc<Gateway>> for Asker<C> {
         gateway: &Arc<Gateway>,
     ) -> Result<Self, ApiError> {
         let Authenticated(_, caller) = Authenticated::from_request_parts(parts, gateway).await?;
-        caller.permit::<C::Needs>().map_err(|problem| ApiError::denied(gateway, problem))?;
+        Runs::check::<C>(&caller).map_err(|problem| ApiError::denied(gateway, problem))?;
         Ok(Self(Arc::clone(gateway), caller, PhantomData))
     }
 }
 
 impl<C: UseCase> Asker<C> {
+    pub(super) fn actor(&self) -> Actor {
+        self.1.actor()
+    }
+
     pub(super) async fn ask(self, run: ExecutionId, command: C) -> Result<C::Reply> {
         self.0.runs.ask(&self.1, run, command).await
     }

@@ -6,10 +6,11 @@ use axum::{
 };
 use clew_edge::{body, json};
 use clew_json::Json;
-use clew_protocol::{Code, Problem, Result, excerpt};
+use clew_protocol::{Code, IdempotencyKey, Problem, Result, excerpt};
 use clew_runtime::offload_if_large;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
+use utoipa::IntoParams;
 
 use super::ApiError;
 
@@ -99,3 +100,25 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
 fn is_empty(pair: &str) -> bool {
     pair.split_once('=').is_some_and(|(_, value)| value.is_empty())
 }
+
+/// The header `Idempotency-Key`, if there is one.
+pub(super) struct Key(pub(super) Option<IdempotencyKey>);
+
+impl<S: Sync> FromRequestParts<S> for Key {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let key = parts.headers.get("idempotency-key");
+        Ok(Self(key.map(|key| IdempotencyKey::new(key.as_bytes())).transpose()?))
+    }
+}
+
+/// Documents a [`Key`].
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header, names("Idempotency-Key"))]
+pub(super) struct KeyHeader(
+    /// Such as a UUID. A repeat of the call with the same key changes nothing more.
+    #[param(min_length = 1, max_length = 255, nullable = false)]
+    #[expect(dead_code, reason = "only its description is used")]
+    Option<String>,
+);

@@ -13,6 +13,7 @@ mod audit;
 mod callers;
 mod change;
 mod channels;
+mod claims;
 mod context;
 mod error;
 mod etag;
@@ -27,6 +28,7 @@ mod openapi;
 mod overrides;
 mod paging;
 mod people;
+mod pools;
 mod runs;
 mod settings;
 mod sso;
@@ -53,7 +55,7 @@ pub(crate) use self::{callers::admit, error::ApiError, undeclared::parameters};
 use self::{
     callers::{Allowed, AsOperator, Asker, Authenticated},
     error::created,
-    extract::{LARGE_BODY, Path, Payload, Query, SMALL_BODY, Whole},
+    extract::{Key, KeyHeader, LARGE_BODY, Path, Payload, Query, SMALL_BODY, Whole},
     openapi::Route,
     paging::{Page, PageQuery, Paging},
 };
@@ -74,6 +76,8 @@ fn groups() -> Vec<(&'static str, Vec<Route>)> {
         ("notes", notes::routes()),
         ("overrides", overrides::routes()),
         ("people", people::routes()),
+        ("pools", pools::routes()),
+        ("pools", claims::routes()),
         ("runs", runs::routes()),
         ("settings", settings::routes()),
         ("sso", sso::routes()),

@@ -28,8 +28,10 @@ impl Scene<'_> {
         }
         sheet.fixed_text("precedence", "What comes first");
         sheet.fixed_text("completion", "Finishing");
-        sheet.fixed_text("memory_guide", "Keeping memory");
-        sheet.fixed_text("search_guide", "Recalling earlier runs");
+        if !self.memory.is_withheld {
+            sheet.fixed_text("memory_guide", "Keeping memory");
+            sheet.fixed_text("search_guide", "Recalling earlier runs");
+        }
         sheet.fixed_text("skills_guide", "Skills");
 
         let AgentProfile { model, os, cwd, .. } = &setting.agent;

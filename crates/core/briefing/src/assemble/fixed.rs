@@ -90,7 +90,7 @@ impl Scene<'_> {
         nudges: &[Nudge],
         is_briefed: bool,
     ) {
-        let Memory { notes, profile, notes_revision, profile_revision } = self.memory;
+        let Memory { notes, profile, notes_revision, profile_revision, is_withheld } = self.memory;
         for (id, title, target, entries, revision) in [
             ("memory", "Memory", MemoryTarget::Memory, notes, notes_revision),
             ("profile", "About the person", MemoryTarget::User, profile, profile_revision),
@@ -106,7 +106,7 @@ impl Scene<'_> {
                 sheet.records.last_mut().into_iter().for_each(|it| it.version = Some(*revision));
             }
         }
-        if is_briefed {
+        if is_briefed && !is_withheld {
             sheet.fixed_text("memory_prompt", "Before you answer");
         }
         match self.journal.obstacle() {

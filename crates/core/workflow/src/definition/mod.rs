@@ -1,5 +1,6 @@
 //! A compiled workflow: immutable, and shared by all of its runs.
 
+mod assignment;
 mod authored;
 mod guidance;
 mod hold;
@@ -15,6 +16,7 @@ use std::{
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+pub use assignment::Assignment;
 pub(crate) use authored::Text;
 pub use guidance::{
     BLOCK_FAMILIES, BLOCKS, Guidance, INVALID, Input, Limits, OK, OnLimit, Override, ROLES,

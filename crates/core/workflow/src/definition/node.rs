@@ -9,7 +9,7 @@ use std::{
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Guidance, HoldNode, NodeOutline, Text};
+use super::{Assignment, Guidance, HoldNode, NodeOutline, Text};
 use crate::{
     condition::Condition,
     expression::Expression,
@@ -97,6 +97,7 @@ pub(crate) struct Directive {
     pub(crate) routing: Routing,
     pub(crate) gate: Option<Gate>,
     pub(crate) guidance: Option<Guidance>,
+    pub(crate) assignment: Assignment,
 }
 
 /// Expressions to run, then cases, of which the first true one picks the output.

@@ -12,7 +12,8 @@ use super::{
 };
 use crate::{
     definition::{
-        Action, Connection, Digest, Directive, Gate, Guidance, HumanGate, Mapping, Node, Subgraph,
+        Action, Assignment, Connection, Digest, Directive, Gate, Guidance, HumanGate, Mapping,
+        Node, Subgraph,
     },
     fault::Severity,
     path::{Dialect, Path},
@@ -211,6 +212,22 @@ fn directive(node: &Object<'_>, guidance: Option<Guidance>) -> Directive {
         routing: Default::default(),
         gate: None,
         guidance,
+        assignment: assignment(node),
+    }
+}
+
+fn assignment(node: &Object<'_>) -> Assignment {
+    let is_name = |text: &str| {
+        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        (1..=40).contains(&text.len())
+            && text.chars().all(is_allowed)
+            && text.trim_matches('-') == text
+    };
+    let expected = "a pool's name: up to 40 lowercase letters, digits and inner hyphens";
+    Assignment {
+        pool: node.read("pool", |name| name.string_that(is_name, expected).to_owned()),
+        not_by: node.list("notBy", Field::name),
+        fresh_agent: node.read("freshAgent", Field::boolean).unwrap_or_default(),
     }
 }
 

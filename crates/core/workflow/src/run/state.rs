@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{Environment, Launch, Note, Pass, Pins, Program, paged::Paged};
 use crate::{
-    definition::{Action, HumanGate, Node},
+    definition::{Action, Assignment, HumanGate, Node},
     scope::{Reader, Scope, System},
     variables::{Datum, Variables, merge_entry},
 };
@@ -152,6 +152,20 @@ impl RunState {
     /// The current task's gate, if its condition held when the run arrived.
     pub fn human_gate(&self) -> Option<&HumanGate> {
         self.node().gate().filter(|_| self.status == Status::Gated).map(|gate| &gate.settings)
+    }
+
+    /// Whether an agent can take the run on. If not, it has ended or waits for something else.
+    pub fn is_for_agent(&self) -> bool {
+        matches!(self.status, Status::Waiting | Status::Ready | Status::Blocked)
+    }
+
+    /// Whether the run waits on a step that [`Turn::again`](super::Turn::again) presents anew.
+    pub fn is_presented(&self) -> bool {
+        self.status == Status::Waiting
+    }
+
+    pub fn assignment(&self) -> Option<&Assignment> {
+        self.node().directive().map(|directive| &directive.assignment)
     }
 
     /// Whether the run has come to an end node, of either outcome.

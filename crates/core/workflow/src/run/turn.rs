@@ -82,7 +82,8 @@ impl Turn {
         Self::new(state, Opening::Recover(recovery), environment)
     }
 
-    /// Presents the current task again. The run must be [on one](RunState::is_on_task).
+    /// Presents the current task again. The run must be [on one](RunState::is_on_task), or on
+    /// another step that [is presented](RunState::is_presented).
     pub fn again(state: RunState, environment: Environment) -> Self {
         Self { machine: Box::new(Machine::new(state, environment)), opening: None }
     }

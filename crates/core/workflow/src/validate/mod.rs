@@ -1,5 +1,6 @@
 //! The rules that a workflow of the right shape must also follow.
 
+mod assignment;
 mod fields;
 mod gates;
 mod graph;
@@ -32,7 +33,7 @@ pub fn validate(definition: &Value) -> Report {
     }
     let (workflow, mut report) = read::workflow(definition);
     if let Some(workflow) = workflow {
-        let rules: [fn(&Workflow, &mut Report); 7] = [
+        let rules: [fn(&Workflow, &mut Report); 8] = [
             graph::check,
             gates::check,
             schemas::check,
@@ -40,6 +41,7 @@ pub fn validate(definition: &Value) -> Report {
             texts::check,
             outline::check,
             guidance::check,
+            assignment::check,
         ];
         rules.iter().for_each(|rule| rule(&workflow, &mut report));
     }

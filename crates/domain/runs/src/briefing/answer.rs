@@ -28,6 +28,7 @@ impl Engine {
         if let Some(refusal) = journal.refusal_while_parked() {
             return Err(refusal.with_details([self.where_to_decide(access.run)]));
         }
+        access.claim.into_iter().for_each(|claim| journal.begin_no_sooner_than(claim.since));
         let Some(mut input) = input else {
             return Ok(Screened { journal, input: None, terms: None });
         };
@@ -42,7 +43,7 @@ impl Engine {
         .await?
     }
 
-    pub(super) fn where_to_decide(&self, run: ExecutionId) -> String {
+    pub(crate) fn where_to_decide(&self, run: ExecutionId) -> String {
         format!("Give the person this link: {}/runs/{run}/decisions", self.public_url)
     }
 

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use clew_briefing::{Allowance, Memory, Nudge, PastText, Reference, page};
+use clew_identity::beyond_claim;
 use clew_json::Json;
 use clew_protocol::{
     Consultation, Consulted, Decider, DecisionEntry, DecisionKind, EntryKind, MemoryTarget,
-    Problem, Read, Result, RunAccess, Timestamp, stored,
+    Problem, Read, Recovery, Result, RunAccess, Timestamp, stored,
 };
 use clew_runtime::{Tries, offload};
 use clew_store::{Alongside, PastInputRow, RunSummaryRow};
@@ -35,6 +36,11 @@ struct Done {
 
 impl Engine {
     pub async fn consult(&self, access: RunAccess, request: Consultation) -> Result<Consulted> {
+        if access.claim.is_some() && matches!(request, Consultation::Memory { .. }) {
+            return Err(
+                beyond_claim("keep memory. Go on without it").recover_by(Recovery::Diagnose)
+            );
+        }
         let (mut tries, mut done) = (Tries::default(), None);
         while tries.allow_another().await {
             let Loaded { summary: run, state, .. } = self.load(access).await?;
@@ -74,6 +80,7 @@ impl Engine {
         if let Some(obstacle) = journal.obstacle() {
             return Err(explain(obstacle, journal.parked().is_some()));
         }
+        access.claim.into_iter().for_each(|claim| journal.begin_no_sooner_than(claim.since));
         let allowance = Allowance::of(state.guidance(), &journal.setting);
         let is_read = matches!(request, Consultation::Read { .. } | Consultation::Search { .. });
         let counted = match request {
@@ -132,7 +139,10 @@ impl Engine {
             Consultation::Search { query } => {
                 Problem::check_length("query", &query, MAX_QUERY_CHARS)?;
                 let mut tenant = self.store.tenant(owner.tenant).await?;
-                let rows = tenant.past_inputs(owner.user, journal.run, SEARCHED_BYTES).await?;
+                let rows = match access.claim {
+                    Some(_) => Vec::new(),
+                    None => tenant.past_inputs(owner.user, journal.run, SEARCHED_BYTES).await?,
+                };
                 drop(tenant);
                 let (shelf, project) = (Arc::clone(shelf), journal.setting.project.clone());
                 let search = move || {

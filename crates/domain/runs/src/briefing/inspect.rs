@@ -31,7 +31,7 @@ impl Engine {
             Problem::new(Code::NotFound, message)
         })?;
         drop(tenant);
-        let Receipt { presentation, provenance } = self.receipt(access, row.sequence).await?;
+        let Receipt { presentation, provenance, .. } = self.receipt(access, row.sequence).await?;
 
         let is_recent = Timestamp::now().epoch_millis() - row.at.epoch_millis() < FULL_TEXT_MILLIS;
         let mut text = None;

@@ -37,6 +37,11 @@ pub(crate) struct Briefing {
 }
 
 impl Briefing {
+    /// For a step that a hosted agent will see.
+    pub(crate) fn withhold_memory(&mut self) {
+        self.memory = Arc::new(Memory::withheld());
+    }
+
     fn view(&self) -> View<'_> {
         self.shelf.view(self.access.owner, self.journal.setting.project.as_deref())
     }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Problem, Result, RunAccess,
-    RunDecisions, Steering, Stop, Timestamp, to_store,
+    Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Parking, Problem, Result,
+    RunAccess, RunDecisions, Steering, Stop, Timestamp, to_store,
 };
 use clew_runtime::offload;
-use clew_store::{Alongside, RunSummaryRow};
+use clew_store::{Alongside, AnnotationChange, RunSummaryRow};
 use clew_workflow::{RunState, Turn};
 use serde_json::json;
 
@@ -36,10 +36,11 @@ impl Engine {
             })
             .await?;
         }
+        let parked = run.routing.and_then(|routing| routing.parked).map(Parking::explain);
         Ok(RunDecisions {
             revision: run.revision,
             node_id: run.attempt.and(run.node_id),
-            parked: run.attempt.and(journal.parked().map(Into::into)),
+            parked: run.attempt.and(parked.or(journal.parked()).map(Into::into)),
             decisions,
         })
     }
@@ -91,7 +92,10 @@ impl Engine {
         let mut write = amendment(access, run, EntryKind::Decision, Some(&input));
         keep_journal(&mut state, &journal)?;
         store_state(&mut write, &mut state);
-        self.amend(access, write, &Alongside::default()).await
+        // A hosted agent has left with its question, and this is what the next one waits for.
+        let is_reply = run.question.is_some() && run.routing.is_some_and(|it| it.pool.is_some());
+        let annotation = is_reply.then_some(AnnotationChange::Question(None));
+        self.amend(access, write, &Alongside { annotation, ..Alongside::default() }).await
     }
 
     /// Presents the step afresh, under a new attempt.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use clew_library::Reference;
 use clew_protocol::{
-    Actor, Code, EntryKind, ExecutionId, Intervened, InterventionOutcome, Problem, Result,
-    RunAccess, StartAttemptId, VersionId, to_store,
+    Actor, Code, EntryKind, ExecutionId, Intervened, InterventionOutcome, Placement, Problem,
+    Result, RunAccess, StartAttemptId, VersionId, to_store,
 };
 use clew_runtime::offload;
-use clew_store::{HoldChanges, PreparedStart, RunWrite};
+use clew_store::{HoldChanges, PreparedStart, Routing, RunWrite};
 use clew_workflow::{NoteUse, RunState, Transplanted};
 
 use super::{
@@ -20,6 +20,7 @@ use crate::{
     Engine,
     briefing::inherit,
     holds::{Handover, Onward},
+    hosted::place,
     load::Loaded,
     run::Head,
 };
@@ -57,6 +58,7 @@ impl Engine {
             let message = "An administrator has withdrawn the version that the run was on then.";
             return Err(Problem::new(Code::VersionWithdrawn, message));
         }
+        let spend_limit = Some(tenant.run_spend(source).await?.limit);
         let is_earlier = tenant.is_superseded_and_protected(version).await?;
         drop(tenant);
         if self.is_in_withdrawn_subgraph(owner.tenant, &state).await? {
@@ -69,6 +71,8 @@ impl Engine {
             return Ok(Some(held_back));
         }
 
+        let Routing { home, priority, .. } = summary.routing.unwrap_or_default();
+        self.check_pools(access, home).await?;
         self.quota.admit(&self.store, owner.tenant).await?;
         let run = ExecutionId::generate();
         inherit(&mut state, run, &latest)?;
@@ -79,6 +83,8 @@ impl Engine {
         write.entry.attempt_id = Some(id.uuid());
         write.entry.input = Some(request);
         summary.note.into_iter().for_each(|note| write.set_note(&note.0));
+        let routing =
+            place(&mut write, Placement { pool: home, priority: Some(priority), spend_limit });
         let start = PreparedStart {
             run,
             workflow: workflow.id,
@@ -88,7 +94,7 @@ impl Engine {
         };
         self.store.prepare_start(owner, id, start, None).await?;
 
-        let (head, holds) = (Head::default(), HoldChanges::default());
+        let (head, holds) = (Head { routing, ..Head::default() }, HoldChanges::default());
         let handover =
             Handover { access, head, write, state, holds, onward: Onward::Quietly, notes };
         Ok(self

@@ -26,8 +26,9 @@ const MAX_FORK_DEPTH: usize = 8;
 /// The input of a fork's first history row.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Forked {
-    pub(super) from_execution_id: ExecutionId,
+pub(crate) struct Forked {
+    /// First, since the store reads it from there.
+    pub(crate) from_execution_id: ExecutionId,
     pub(super) step: i64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) confirmed: Vec<String>,

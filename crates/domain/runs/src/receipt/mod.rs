@@ -9,7 +9,7 @@ mod text_form;
 use std::collections::{BTreeSet, HashMap};
 
 use clew_protocol::{
-    Advice, Content, ExecutionId, LoggedError, Manifest, OpenAttempt, Presentation, Problem,
+    Advice, Aside, Content, ExecutionId, LoggedError, Manifest, OpenAttempt, Presentation, Problem,
     Result, stored, to_store,
 };
 use clew_runtime::offload_if_large;
@@ -39,6 +39,8 @@ pub(crate) struct Provenance {
 pub(crate) struct Receipt {
     pub(crate) presentation: Box<Presentation>,
     pub(crate) provenance: Option<Provenance>,
+    /// What the call was answered in place of the step.
+    aside: Option<Aside>,
 }
 
 /// A digest of each long text that a run's receipts have lately used, and the entry that has it.
@@ -145,8 +147,17 @@ fn resolve(mut receipt: Value, sources: &HashMap<i64, Value>) -> Option<Value> {
 }
 
 impl Receipt {
+    /// For a run's first, which points to no other.
+    pub(crate) async fn first(run: ExecutionId, row: ReceiptRow) -> Result<Self> {
+        let bytes = row.receipt.len();
+        offload_if_large(bytes, move || {
+            stored(&row.receipt).and_then(|json| Self::of(run, row, json))
+        })
+        .await?
+    }
+
     fn of(run: ExecutionId, row: ReceiptRow, json: Value) -> Result<Self> {
-        let content = match json {
+        let mut content: Content = match json {
             Value::Null => text_form::content(&row)?,
             json => serde_json::from_value(json).map_err(Problem::internal)?,
         };
@@ -156,7 +167,14 @@ impl Receipt {
             let advice = provenance.as_ref().and_then(|it| it.advice.clone());
             OpenAttempt { id, node_id, outcome: row.outcome, errors, advice }
         });
-        Ok(Self { presentation: Box::new(Presentation { run, open, content }), provenance })
+        let aside = content.aside.take();
+        Ok(Self { presentation: Box::new(Presentation { run, open, content }), provenance, aside })
+    }
+
+    /// For a call that is repeated.
+    pub(crate) fn replay(mut self) -> Box<Presentation> {
+        self.presentation.content.aside = self.aside;
+        self.presentation
     }
 }
 

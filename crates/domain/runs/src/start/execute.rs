@@ -9,22 +9,25 @@ use clew_protocol::{
 };
 use clew_runtime::is_large;
 use clew_store::{
-    AuditKind, Initiator, KnowledgeState, Premise, PreparedStart, RunWrite, StartState, TenantTx,
-    WorkflowKey,
+    AuditKind, Initiator, KnowledgeState, Origin, Premise, PreparedStart, RunWrite, StartState,
+    TenantTx, WorkflowKey,
 };
 use clew_workflow::{Launch, RunState, Turn, Workflow};
 
 use super::StartRequest;
 use crate::{
-    Engine, attempt_lock::LockEnd, receipt::start_refusal, refusals::retry, run::Head, turn::Call,
+    Engine, attempt_lock::LockEnd, hosted::place, receipt::start_refusal, refusals::retry,
+    run::Head, turn::Call,
 };
 
-struct Start {
-    id: StartAttemptId,
-    prepared: PreparedStart,
-    knowledge: KnowledgeState,
+pub(super) struct Beginning {
+    pub(super) id: StartAttemptId,
+    pub(super) prepared: PreparedStart,
+    pub(super) knowledge: KnowledgeState,
     /// Unless all of this has just been read.
-    premise: Option<Premise>,
+    pub(super) premise: Option<Premise>,
+    /// Whether an earlier call has stored it as an attempt.
+    pub(super) is_stored: bool,
 }
 
 impl Engine {
@@ -34,7 +37,8 @@ impl Engine {
         if let Some((prepared, target)) =
             self.starts.attempts.remove(&(actor.tenant, actor.user, id))
             && let premise = Some(Premise::new(WorkflowKey::Id(target.workflow), target.knowledge))
-            && let start = (Start { id, prepared, knowledge: target.knowledge, premise })
+            && let start =
+                (Beginning { id, prepared, knowledge: target.knowledge, premise, is_stored: true })
             && let Ok(Some(answer)) = self.launch(actor, audience, start).await
         {
             return Ok(answer);
@@ -55,7 +59,7 @@ impl Engine {
                 StartState::Answered(run, entry) => {
                     drop(tenant);
                     Some(Shown::Step(
-                        self.receipt(RunAccess::own(actor, run), entry).await?.presentation,
+                        self.receipt(RunAccess::own(actor, run), entry).await?.replay(),
                     ))
                 }
                 StartState::Refused(receipt) => Some(Shown::StartRefused(start_refusal(&receipt)?)),
@@ -71,7 +75,7 @@ impl Engine {
                     match lost_access {
                         Some(reason) => self.refuse(actor, id, prepared.workflow, reason).await?,
                         None => {
-                            let start = Start { id, prepared, knowledge, premise: None };
+                            let start = Beginning { id, prepared, knowledge, premise: None, is_stored: true };
                             self.launch(actor, audience, start).await?
                         }
                     }
@@ -96,11 +100,11 @@ impl Engine {
     }
 
     /// `None` if the attempt has to be read again.
-    async fn launch(
+    pub(super) async fn launch(
         self: &Arc<Self>,
         actor: Actor,
         audience: &Audience,
-        Start { id, prepared: start, knowledge, premise }: Start,
+        Beginning { id, prepared: start, knowledge, premise, is_stored }: Beginning,
     ) -> Result<Option<Shown>> {
         self.quota.admit(&self.store, actor.tenant).await?;
         self.knowledge.prompts().freshen(actor.tenant).await?;
@@ -110,7 +114,10 @@ impl Engine {
         if let Some(reason) = Box::pin(self.obstacle(actor, &program.workflow, &request)).await? {
             return match premise {
                 Some(_) => Ok(None),
-                None => Box::pin(self.refuse(actor, id, start.workflow, &reason)).await,
+                None if is_stored => {
+                    Box::pin(self.refuse(actor, id, start.workflow, &reason)).await
+                }
+                None => Err(Problem::new(Code::StartPreconditionChanged, reason)),
             };
         }
 
@@ -127,13 +134,24 @@ impl Engine {
         if let Some(note) = &request.note {
             write.set_note(note);
         }
+        if !is_stored {
+            let (workflow_id, version_id, parent_id) =
+                (start.workflow, start.version, start.parent);
+            write.create_from(Origin { workflow_id, version_id, parent_id });
+        }
+        let routing = place(&mut write, request.placement);
         let launch = Launch { task: request.task, parameters: request.variables };
         let mut unstarted = RunState::unstarted(program.clone(), launch.clone());
         unstarted.set_annex(annex.clone());
         let open = move |environment| {
             Turn::start(program.clone(), launch.clone(), environment).with_annex(annex.clone())
         };
-        let call = Call::new(access, Head { parent: start.parent, ..Head::default() }, write, open);
+        let call = Call::new(
+            access,
+            Head { parent: start.parent, routing, ..Head::default() },
+            write,
+            open,
+        );
         let call =
             Call { audience: audience.clone(), unstarted: Some(unstarted), is_heavy, ..call };
         Ok(self.take_turn(call).await?.map(Shown::Step))

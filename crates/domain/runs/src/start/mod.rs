@@ -1,13 +1,15 @@
-//! Starting a run in two calls, so that a retried call never starts a second one.
+//! Starting a run, so that a retried call never starts a second one: in two calls, or in one that
+//! has an id.
 //!
 //! Like a step, each call is first tried on what this engine remembers, and its commit checks that.
 //! Only a success is taken from there: any other result is decided again on fresh state.
 
+mod at_once;
 mod execute;
 mod prepare;
 mod redact;
 
-use clew_protocol::{StartContext, TaskScope};
+use clew_protocol::{Placement, StartContext, TaskScope};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -25,6 +27,11 @@ struct StartRequest {
     variables: Map<String, Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     skip_notification_check: bool,
+    #[serde(flatten)]
+    placement: Placement,
+    /// Of a call that has an `Idempotency-Key`: what makes another the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<String>,
     #[serde(flatten)]
     context: StartContext,
 }

@@ -1,7 +1,7 @@
 //! Every metric. `docs/monitoring.md` describes them.
 //!
-//! A label's values all come from the program's own text, never from a caller's, so the number of
-//! series has a bound.
+//! A label's values come from the program's own text, or name a tenant's pool, of which it has few.
+//! So the number of series has a bound.
 
 use std::{
     borrow::Cow,
@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use clew_protocol::Code;
+use clew_protocol::{ClaimEnding, Code};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
@@ -54,6 +54,9 @@ pub struct Metrics {
     connections: Family<Labels<1>, Gauge>,
     jobs: Family<Labels<2>, Counter>,
     builds: Family<Labels<2>, Gauge>,
+    claims: Family<Labels<1>, Counter>,
+    /// Waiting steps, claims, the oldest wait and runners.
+    pools: [Family<Labels<2>, Gauge>; 4],
     pub upgrades_required: Counter,
     pub engines_connected: Gauge,
     pub database_up: Gauge,
@@ -85,7 +88,16 @@ impl Metrics {
         }
         // All outcomes exist from the start, so that an alert sees the first of a rare one.
         let attempts: Family<_, Counter> = metric!("attempts", "Starts and steps, by outcome");
+        let claims: Family<_, Counter> = metric!("claims", "Claims that have ended, by how");
+        drop(claims.get_or_create(&[("ending", ClaimEnding::Lapsed.to_string().into())]));
         Self {
+            claims,
+            pools: [
+                metric!("pool_waiting", "Steps that wait for a runner"),
+                metric!("pool_active", "Claims that are held"),
+                metric!("pool_oldest_wait_seconds", "How long the oldest step has waited"),
+                metric!("pool_runners", "Runners that hold a claim or ask for one"),
+            ],
             attempts: AttemptOutcome::NAMES
                 .map(|name| attempts.get_or_create_owned(&[("outcome", name)])),
             http_requests: metric!("http_requests", "Requests that a gateway has answered"),
@@ -148,6 +160,21 @@ impl Metrics {
 
     pub fn connections(&self, state: &'static str, count: u32) {
         self.connections.get_or_create(&[("state", state.into())]).set(count.into());
+    }
+
+    pub fn claim_ended(&self, ending: ClaimEnding) {
+        self.claims.get_or_create(&[("ending", ending.to_string().into())]).inc();
+    }
+
+    /// Each pool with its tenant, and its figures in the order of the gauges. Any other is forgotten.
+    pub fn pools(&self, pools: impl IntoIterator<Item = (String, String, [i64; 4])>) {
+        self.pools.iter().for_each(Family::clear);
+        for (tenant, pool, figures) in pools {
+            let labels = [("tenant", tenant.into()), ("pool", pool.into())];
+            for (gauge, figure) in self.pools.iter().zip(figures) {
+                gauge.get_or_create(&labels).set(figure);
+            }
+        }
     }
 
     pub fn job(&self, kind: &'static str, outcome: &'static str) {

@@ -2,8 +2,8 @@
 
 use axum::Json;
 use clew_protocol::{
-    Audience, ExecutionId, LockReport, Recover, Recovered, SetVariable, Stop, Stopped, TokenUsage,
-    Unlock, VariableSet,
+    Audience, ExecutionId, LockReport, Recover, Recovered, SetVariable, Stop, Stopped, Unlock,
+    VariableSet,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use crate::rest::{Asker, LARGE_BODY, Path, Payload, error::Answered};
 
-serve!(stop, recover, unlock, set_variable, report_usage);
+serve!(stop, recover, unlock, set_variable);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -113,21 +113,4 @@ async fn set_variable(
     let change =
         SetVariable { expected_revision, expected_context_revision, name, value, decoded: None };
     Ok(Json(asker.ask(run, change).await?))
-}
-
-/// Record the tokens that a step has used
-///
-/// It becomes a history entry of the kind `usage`. Each call counts, so do not repeat one.
-#[utoipa::path(
-    post,
-    path = "/runs/{run}/usage",
-    request_body = TokenUsage,
-    responses((status = 200, description = "As it is recorded", body = TokenUsage))
-)]
-async fn report_usage(
-    asker: Asker<TokenUsage>,
-    Path(run): Path<ExecutionId>,
-    Payload(usage): Payload<TokenUsage>,
-) -> Answered<TokenUsage> {
-    Ok(Json(asker.ask(run, usage).await?))
 }

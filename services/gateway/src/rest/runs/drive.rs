@@ -2,18 +2,21 @@
 
 use axum::{Json, http::StatusCode};
 use clew_edge::ignored;
-use clew_identity::action::DriveRuns;
+use clew_identity::{Permit, action::DriveRuns};
 use clew_protocol::{
-    AgentProfile, AttemptId, Audience, CurrentStep, Execute, ExecutionId, Prepare, Prepared,
-    Presented, StartAttemptId, StartContext, Step, TaskScope, TextFile,
+    AgentProfile, AttemptId, Audience, CurrentStep, Execute, ExecutionId, Placement, PoolName,
+    Prepare, Prepared, Presented, SpendLimit, StartAttemptId, StartContext, Started, Step,
+    TaskScope, TextFile,
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::rest::{Allowed, ApiError, Asker, LARGE_BODY, Path, Payload, Whole, error::Answered};
+use crate::rest::{
+    Allowed, ApiError, Asker, Key, KeyHeader, LARGE_BODY, Path, Payload, Whole, error::Answered,
+};
 
-serve!(prepare, execute, current_step, answer);
+serve!(start, prepare, execute, current_step, answer);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -41,6 +44,56 @@ struct NewRun {
     /// Such as `AGENTS.md`, each with its path from the repository's root.
     #[serde(default)]
     context_files: Vec<TextFile>,
+    /// Its steps go to this pool's agents.
+    pool: Option<PoolName>,
+    /// Higher ones are claimed first. Without one, 0.
+    #[schema(minimum = -10, maximum = 10)]
+    priority: Option<i16>,
+    spend_limit: Option<SpendLimit>,
+}
+
+impl NewRun {
+    fn asked_by(self, permit: Permit<DriveRuns>, Key(key): Key) -> Prepare {
+        let Self { pool, priority, spend_limit, .. } = self;
+        Prepare {
+            workflow: self.workflow_id,
+            parent: self.parent_execution_id,
+            note: self.note,
+            task: self.task,
+            scope: self.scope,
+            variables: self.variables,
+            skip_notification_check: self.skip_notification_check,
+            context: Box::new(StartContext {
+                project: self.project,
+                thread_key: self.thread_key,
+                language: self.language,
+                agent: self.agent,
+                system_message: self.system_message,
+                context_files: self.context_files,
+            }),
+            placement: Placement { pool, priority, spend_limit },
+            key: key.map(|key| key.id_for(permit.actor()).into()),
+        }
+    }
+}
+
+/// Start a run
+///
+/// With an `Idempotency-Key`, a repeat gives the same run, and another body is
+/// `IDEMPOTENCY_CONFLICT`.
+#[utoipa::path(
+    post,
+    path = "/runs",
+    params(KeyHeader),
+    request_body = NewRun,
+    responses((status = 201, description = "It has come to its first step", body = Started))
+)]
+async fn start(
+    Allowed(gateway, permit): Allowed<DriveRuns>,
+    key: Key,
+    Payload(new): Payload<NewRun, LARGE_BODY>,
+) -> Result<(StatusCode, Json<Started>), ApiError> {
+    Ok((StatusCode::CREATED, Json(gateway.runs.start(permit, new.asked_by(permit, key)).await?)))
 }
 
 /// Reserve a run
@@ -49,31 +102,16 @@ struct NewRun {
 #[utoipa::path(
     post,
     path = "/starts",
+    params(KeyHeader),
     request_body = NewRun,
     responses((status = 201, description = "It is good for 15 minutes", body = Prepared))
 )]
 async fn prepare(
     Allowed(gateway, permit): Allowed<DriveRuns>,
+    key: Key,
     Payload(new): Payload<NewRun, LARGE_BODY>,
 ) -> Result<(StatusCode, Json<Prepared>), ApiError> {
-    let start = Prepare {
-        workflow: new.workflow_id,
-        parent: new.parent_execution_id,
-        note: new.note,
-        task: new.task,
-        scope: new.scope,
-        variables: new.variables,
-        skip_notification_check: new.skip_notification_check,
-        context: Box::new(StartContext {
-            project: new.project,
-            thread_key: new.thread_key,
-            language: new.language,
-            agent: new.agent,
-            system_message: new.system_message,
-            context_files: new.context_files,
-        }),
-    };
-    Ok((StatusCode::CREATED, Json(gateway.runs.prepare(permit, start).await?)))
+    Ok((StatusCode::CREATED, Json(gateway.runs.prepare(permit, new.asked_by(permit, key)).await?)))
 }
 
 /// Start a reserved run

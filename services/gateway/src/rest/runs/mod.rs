@@ -3,13 +3,14 @@
 mod control;
 mod drive;
 mod events;
+mod hosting;
 mod read;
 mod result;
 
 use super::Route;
 
 pub(super) fn routes() -> Vec<Route> {
-    [drive::routes(), read::routes(), events::routes(), result::routes(), control::routes()]
+    [drive::routes(), read::routes(), events::routes(), result::routes(), control::routes(), hosting::routes()]
         .into_iter()
         .flatten()
         .collect()

@@ -1,0 +1,99 @@
+//! What people, and the next agent, are told of a run's claims.
+
+use clew_protocol::{
+    Code, DisplayStatus, GetHosting, GetOutput, Hosting, Layer, Output, PoolName, Problem, Result,
+    RunAccess, Section,
+};
+use clew_store::OfferRow;
+
+use crate::Engine;
+
+const CLAIMS_SHOWN: i64 = 100;
+const ANSWERS_NAMED: i64 = 20;
+
+impl Engine {
+    pub async fn hosting(&self, access: RunAccess, _: GetHosting) -> Result<Box<Hosting>> {
+        let run = self.summary(access).await?;
+        let routing = run.routing.filter(|_| run.attempt.is_some()).unwrap_or_default();
+        let mut tenant = self.store.tenant(access.tenant()).await?;
+        let (spend, claims) =
+            (tenant.run_spend(run.id).await?, tenant.claims_on(run.id, CLAIMS_SHOWN).await?);
+        let offer = match routing.pool.filter(|_| run.status == DisplayStatus::WaitingAgent) {
+            Some(pool) => Some((pool, tenant.offer(run.id, pool).await?)),
+            None => None,
+        };
+        let offer = offer.filter(|(_, offer)| offer.offered_at.is_some());
+        Ok(Box::new(Hosting {
+            pool: routing.pool,
+            priority: run.routing.unwrap_or_default().priority,
+            offered_at: offer.as_ref().and_then(|(_, offer)| offer.offered_at),
+            obstacle: offer.and_then(|(pool, offer)| obstacle(pool, &offer)),
+            parked: routing.parked.map(|why| why.explain().into()),
+            spent: spend.spent,
+            spend_limit: spend.limit,
+            claims,
+        }))
+    }
+
+    pub async fn output(&self, access: RunAccess, GetOutput(claim): GetOutput) -> Result<Output> {
+        self.summary(access).await?;
+        let mut tenant = self.store.tenant(access.tenant()).await?;
+        if tenant.claim(claim).await?.is_none_or(|claim| claim.run != access.run) {
+            return Err(Problem::new(Code::NotFound, "This run has no such claim."));
+        }
+        Ok(tenant.output(claim).await?)
+    }
+
+    /// For a claim's first step, unless nobody has worked on the run before.
+    pub(crate) async fn handover(&self, access: RunAccess) -> Result<Option<Section>> {
+        let mut tenant = self.store.tenant(access.tenant()).await?;
+        let claims = tenant.claims_on(access.run, 2).await?;
+        if claims.first().is_some_and(|own| own.answers > 0) {
+            return Ok(None);
+        }
+        let was_cut_off = claims.get(1).and_then(|it| it.ending).is_some_and(|it| it.is_abrupt());
+        let mut done = tenant.answered_nodes(access.run, ANSWERS_NAMED).await?;
+        done.reverse();
+        let opening = match (was_cut_off, done.is_empty()) {
+            (true, _) => {
+                "You take over from another agent, which was cut off. This step may be half done, \
+                 so look at the work as it stands before you change it."
+            }
+            (false, false) => "You take over a run that others have begun.",
+            (false, true) => return Ok(None),
+        };
+        let done = match done.is_empty() {
+            true => "No step is done yet.".into(),
+            false => format!(
+                "Done already, the latest last: {}. Their answers are in session({{ action: \
+                 \"history\", executionId: \"{}\" }}).",
+                done.join(", "),
+                access.run,
+            ),
+        };
+        let text = format!("\n\n## Taking over\n\n{opening} {done}");
+        Ok(Some(Section { id: "takeover".into(), layer: Layer::Volatile, text }))
+    }
+}
+
+fn obstacle(pool: PoolName, offer: &OfferRow) -> Option<String> {
+    Some(match offer {
+        OfferRow { pool_exists: false, .. } => {
+            format!("There is no pool '{pool}'. An administrator can make it.")
+        }
+        OfferRow { has_member: false, .. } => {
+            format!("No member can take this step: the pool '{pool}' has no active one. Add one.")
+        }
+        OfferRow { has_eligible_member: false, .. } => format!(
+            "No member can take this step: each one of the pool '{pool}' has answered a node that \
+             its `notBy` names. Add another member."
+        ),
+        OfferRow { is_at_limit: true, .. } => format!(
+            "The pool '{pool}' has reached today's spend limit. Raise it, or wait until midnight, UTC."
+        ),
+        OfferRow { has_runner: false, .. } => {
+            format!("The pool has no runner. Start one with `clew runner --pool {pool}`.")
+        }
+        _ => return None,
+    })
+}
