@@ -5,6 +5,7 @@ drop view runs;
 create view runs with (security_invoker = true) as
 select e.*, case
     when e.stop_reason is not null then 'stopped'
+    when e.completed_at is not null and e.node_id is not null then 'failed'
     when e.completed_at is not null then 'completed'
     when exists (
         select from locks

@@ -116,7 +116,10 @@ mod tests {
     use super::*;
 
     /// The hash of the catalog with all of its variants, at each revision. Add a line; never edit one.
-    const HASHES: &[&str] = &["d8522a0d69820479a1c3849f0b9a1cda20aa73c07a197da431e15e80e37184d0", "NEWHASH"];
+    const HASHES: &[&str] = &[
+        "d8522a0d69820479a1c3849f0b9a1cda20aa73c07a197da431e15e80e37184d0",
+        "10b973ac7bb1834034205ad4d7d6bf3aaef705473cdeb0e05586667e8b2f6753",
+    ];
 
     fn all() -> impl Iterator<Item = &'static Catalog> {
         VARIANTS.iter().map(|(_, catalog)| catalog).chain([&*PLAIN])

@@ -67,9 +67,9 @@ impl Tools {
                 show(json!({"key": key, "updated": true})).await
             }
             SettingsCall::List(filter) => {
- caller.permit::<ReadSettings>()?;
- show(list_settings(&filter)?).await
-}
+                caller.permit::<ReadSettings>()?;
+                show(list_settings(&filter)?).await
+            }
         }
     }
 }

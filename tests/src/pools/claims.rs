@@ -52,8 +52,7 @@ async fn a_waiting_runner_gets_the_run_and_keeps_it_from_step_to_step() {
     assert_eq!(fleet.server.number("select count(*) from offers").await, 0);
 
     let records = fleet.boss.http.items(&format!("/api/v1/audit?subject={run}")).await;
-    let by_coder: Vec<_> =
-        records.into_iter().filter(|it| it["userHandle"] == "coder").collect();
+    let by_coder: Vec<_> = records.into_iter().filter(|it| it["userHandle"] == "coder").collect();
     assert_contains(&column(&by_coder, "kind").to_string(), &["pool:claim", "execution:complete"]);
 }
 

@@ -69,7 +69,13 @@ impl Presentation {
         let status = open.is_none().then_some(ended);
         let pool = match content.aside {
             Some(Aside::Released) => {
-                return Ok(Presented { execution_id: run, step: None, status, text, released: true });
+                return Ok(Presented {
+                    execution_id: run,
+                    step: None,
+                    status,
+                    text,
+                    released: true,
+                });
             }
             Some(Aside::Pool(pool)) => Some(pool),
             None => None,

@@ -4,7 +4,7 @@ use clew_identity::{Principal, beyond_claim};
 use clew_protocol::*;
 use clew_store::GrantedClaim;
 
-use crate::{Runs, UseCase, receipt::Receipt};
+use crate::{Runs, UseCase, hosted::unattended, receipt::Receipt};
 
 /// When a claim's token may send a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,11 @@ impl Runs {
     /// For `clew-dispatch`: the step with which a claim begins.
     pub async fn claimed_step(&self, agent: &Principal, claim: GrantedClaim) -> Result<Presented> {
         match claim.receipt {
-            Some(row) => Receipt::first(claim.run, row).await?.presentation.into_fields(),
+            Some(row) => {
+                let mut step = Receipt::first(claim.run, row).await?.presentation;
+                step.content.sections.push(unattended(claim.run));
+                step.into_fields()
+            }
             None => {
                 self.ask(agent, claim.run, CurrentStep(Audience::default())).await?.into_fields()
             }

@@ -5,7 +5,7 @@ use clew_protocol::{
     Sight, Wording,
 };
 
-use crate::{Engine, receipt::Receipt, refusals::finished};
+use crate::{Engine, hosted::unattended, receipt::Receipt, refusals::finished};
 
 impl Engine {
     /// As it was presented, with what has changed around it since.
@@ -42,7 +42,9 @@ impl Engine {
         }
         self.refresh(access, attempt, content, provenance).await?;
         match access.claim {
-            Some(_) => content.sections.extend(self.handover(access).await?),
+            Some(_) => content
+                .sections
+                .extend(self.handover(access).await?.into_iter().chain([unattended(id)])),
             None => content.aside = run.routing.and_then(|routing| routing.pool).map(Aside::Pool),
         }
         Ok(Shown::Step(presentation))

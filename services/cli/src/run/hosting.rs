@@ -34,7 +34,11 @@ pub(super) async fn claims(client: &Client, run: &str, output: Output) -> Result
 }
 
 pub(super) async fn resume(client: &Client, wanted: &Resume, output: Output) -> Result<()> {
-    let old = if wanted.reset { SpendLimit::default() } else { hosting(client, &wanted.run).await?.spend_limit };
+    let old = if wanted.reset {
+        SpendLimit::default()
+    } else {
+        hosting(client, &wanted.run).await?.spend_limit
+    };
     let spend_limit = Some(SpendLimit {
         tokens: wanted.max_tokens.or(old.tokens),
         usd: wanted.max_usd.or(old.usd),
@@ -52,7 +56,8 @@ pub(super) async fn print_output(client: &Client, run: &str, output: Output) -> 
             client.json(client.get(&["runs", run, "claims", &id, "output"])).await?;
         let gap = if printed.is_cut { "…\n" } else { "" };
         let text = format!("== {} ==\n{gap}{}", describe(claim), printed.text);
-        output.show(&json!({"claimId": id, "text": printed.text, "isCut": printed.is_cut}), text)?;
+        output
+            .show(&json!({"claimId": id, "text": printed.text, "isCut": printed.is_cut}), text)?;
     }
     Ok(())
 }

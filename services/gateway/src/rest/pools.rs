@@ -5,10 +5,17 @@ use clew_identity::action::{ManagePools, ReadPools};
 use clew_protocol::{Pool, PoolSettings, SpendGroup, SpendQuery};
 
 use super::{
-    Allowed, ApiError, AsOperator, Authenticated, Path, Payload, Query, error::Answered, knowledge::All,
+    Allowed, ApiError, AsOperator, Authenticated, Path, Payload, Query, error::Answered,
+    knowledge::All,
 };
 
-serve!(list, get | put | delete, usage, list_as_operator, get_as_operator | put_as_operator | delete_as_operator);
+serve!(
+    list,
+    get | put | delete,
+    usage,
+    list_as_operator,
+    get_as_operator | put_as_operator | delete_as_operator
+);
 
 const SETTINGS_BODY: usize = 64 * 1024;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Parking, Problem, Result,
-    RunAccess, RunDecisions, Steering, Stop, Timestamp, to_store,
+    Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Parking, Problem, Question,
+    Result, RunAccess, RunDecisions, Steering, Stop, Timestamp, stored, to_store,
 };
 use clew_runtime::offload;
 use clew_store::{Alongside, AnnotationChange, RunSummaryRow};
@@ -16,10 +16,13 @@ use crate::{
     Engine,
     amend::{amendment, store_state},
     load::Loaded,
-    refusals::{check_idle, retry},
+    refusals::{check_idle, check_text, retry},
     run::Head,
     turn::Call,
 };
+
+/// With its question, it fits a note.
+const MAX_REPLY_CHARS: usize = 1_400;
 
 impl Engine {
     pub async fn decisions(&self, access: RunAccess, _: GetDecisions) -> Result<RunDecisions> {
@@ -87,14 +90,19 @@ impl Engine {
     ) -> Result<bool> {
         let mut journal = journal_of(&state, access.run)?;
         let shelf = self.knowledge.shelf(access.tenant(), journal.generation).await?;
+        // A hosted agent has left with its question, and the reply is what the next one waits for.
+        let asked =
+            run.question.as_deref().filter(|_| run.routing.is_some_and(|it| it.pool.is_some()));
+        if let Some(Question { question, .. }) = asked.map(stored).transpose()? {
+            check_text("text", &decision.text, MAX_REPLY_CHARS)?;
+            decision.text = format!("Asked: {question}\nReply: {}", decision.text);
+        }
         shelf.redactor(&journal.key).in_place(&mut decision.text);
         let input = json!(journal.note(decision)?);
         let mut write = amendment(access, run, EntryKind::Decision, Some(&input));
         keep_journal(&mut state, &journal)?;
         store_state(&mut write, &mut state);
-        // A hosted agent has left with its question, and this is what the next one waits for.
-        let is_reply = run.question.is_some() && run.routing.is_some_and(|it| it.pool.is_some());
-        let annotation = is_reply.then_some(AnnotationChange::Question(None));
+        let annotation = asked.map(|_| AnnotationChange::Question(None));
         self.amend(access, write, &Alongside { annotation, ..Alongside::default() }).await
     }
 

@@ -14,7 +14,10 @@ use clew_protocol::{
 use clew_store::{Routing, RunWrite, TenantTx};
 use clew_workflow::RunState;
 
-pub(crate) use self::route::{Route, named_pools};
+pub(crate) use self::{
+    route::{Route, named_pools},
+    show::unattended,
+};
 use crate::{Engine, run::Head, spend::limited};
 
 /// Adds it to the write that creates a run, and returns the run's routing if it needs any.

@@ -1,8 +1,8 @@
 //! What people, and the next agent, are told of a run's claims.
 
 use clew_protocol::{
-    Code, DisplayStatus, GetHosting, GetOutput, Hosting, Layer, Output, PoolName, Problem, Result,
-    RunAccess, Section,
+    Code, DisplayStatus, ExecutionId, GetHosting, GetOutput, Hosting, Layer, Output, PoolName,
+    Problem, Result, RunAccess, Section,
 };
 use clew_store::OfferRow;
 
@@ -74,6 +74,17 @@ impl Engine {
         let text = format!("\n\n## Taking over\n\n{opening} {done}");
         Ok(Some(Section { id: "takeover".into(), layer: Layer::Volatile, text }))
     }
+}
+
+/// Workflows are written for an agent that has a person beside it.
+pub(crate) fn unattended(run: ExecutionId) -> Section {
+    let text = format!(
+        "\n\n## Nobody is watching\n\nNo person reads your messages, so put what they must know in \
+         your answers. Go on from step to step until you are told to stop. If you cannot go on \
+         without a person, call session({{ action: \"await-user\", executionId: \"{run}\", question \
+         }}), and stop."
+    );
+    Section { id: "unattended".into(), layer: Layer::Volatile, text }
 }
 
 fn obstacle(pool: PoolName, offer: &OfferRow) -> Option<String> {

@@ -10,8 +10,15 @@ mod result;
 use super::Route;
 
 pub(super) fn routes() -> Vec<Route> {
-    [drive::routes(), read::routes(), events::routes(), result::routes(), control::routes(), hosting::routes()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        drive::routes(),
+        read::routes(),
+        events::routes(),
+        result::routes(),
+        control::routes(),
+        hosting::routes(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
