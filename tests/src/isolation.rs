@@ -43,7 +43,7 @@ async fn another_persons_run_reads_as_not_found() {
     }
     assert_eq!(stranger.json("list", json!({"search": "for a test"})).await["total"], 0);
 
-    for other in [stranger, server.colleague("second", "admin").await] {
+    for other in [stranger, server.colleague("second", "member").await] {
         for step in [&answered, &open] {
             other.error("ATTEMPT_INVALID_OR_EXPIRED", "step", step.answer(text("secret"))).await;
         }

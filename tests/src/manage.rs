@@ -209,7 +209,8 @@ async fn a_workflow_is_rolled_back_and_deleted_and_its_runs_go_on() {
 
     let published = it.ask("set-visibility", json!({"visibility": "public"})).await;
     assert_eq!(published["previousVisibility"], "private");
-    let theirs = Subject(&admin, it.1.clone());
+    let member = server.colleague("third", "member").await;
+    let theirs = Subject(&member, it.1.clone());
     assert_eq!(theirs.node_ids().await, it.node_ids().await);
     for (action, arguments) in [
         ("history", json!({})),

@@ -17,7 +17,7 @@ async fn an_invite_lets_one_colleague_use_a_private_workflow() {
     let server = Server::start().await;
     let owner = server.agent().await;
     let (guest, third) =
-        (server.colleague("guest", "member").await, server.colleague("third", "admin").await);
+        (server.colleague("guest", "member").await, server.colleague("third", "member").await);
     let it = json!({"workflowId": owner.create(echo()).await});
     let invite = async || manage(&owner, "create-invite", it.clone()).await;
     let accept =

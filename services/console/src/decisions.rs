@@ -38,7 +38,7 @@ fn label(kind: &DecisionKind) -> &'static str {
 }
 
 async fn page(console: &Console, run: ExecutionId, notice: Notice, typed: &Fields) -> Page {
-    let decided = console.edge.runs.ask(console.caller(), run, GetDecisions).await?;
+    let decided = console.edge.runs.attend(console.caller(), run, GetDecisions).await?;
     let may_steer = console.may::<Steer>() && decided.node_id.is_some();
     render(notice.refusal(), &Decisions { console, notice, typed, run, decided, may_steer })
 }
@@ -52,7 +52,7 @@ pub(crate) async fn decide(Path(run): Path<String>, Posted { console, form }: Po
     console.permit::<Steer>()?;
     let steered = async {
         for steering in steerings(&console, &form)? {
-            console.edge.runs.ask(console.caller(), run, steering).await?;
+            console.edge.runs.attend(console.caller(), run, steering).await?;
         }
         Ok(())
     };

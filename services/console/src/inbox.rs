@@ -3,12 +3,12 @@
 use askama::Template;
 use axum::extract::Path;
 use clew_gates::{Confirmation, PendingApproval};
-use clew_identity::action::{DriveRuns, Promote};
+use clew_identity::action::{DriveRuns, OverseeRuns, Promote};
 use clew_insight::{LineFilter, Seen};
 use clew_library::ProtectionRow;
 use clew_protocol::{
-    Audience, Code, CurrentStep, DisplayStatus, EntryOutcome, GetDecisions, Inspect, PresentedStep,
-    Problem, Result, RunDetail, Shown, Step, Unlock, links,
+    Audience, Code, DisplayStatus, EntryOutcome, ExecutionId, GetDecisions, GetStory,
+    PresentedStep, Problem, Result, RunDetail, Step, Story, Unlock, links,
 };
 
 use crate::{
@@ -49,10 +49,9 @@ struct Waiting<'a> {
 }
 
 pub(crate) async fn list(console: Console) -> Page {
-    let viewer = console.caller();
     let statuses = Some(&[DisplayStatus::WaitingUser, DisplayStatus::Locked][..]);
-    let filter = LineFilter { owner: Some(viewer.actor().user), statuses, ..LineFilter::default() };
-    let mut runs = console.edge.insight.runs(viewer, filter, SHOWN).await?;
+    let filter = LineFilter { statuses, ..LineFilter::default() };
+    let mut runs = console.edge.insight.attended(console.permit()?, filter, SHOWN).await?;
     // An approval is listed for those who may give it, whoever's run it is.
     runs.retain(|run| !run.line.awaits_approval);
     let approvals = console.edge.gates.pending_approvals(&console.permit()?).await?;
@@ -76,28 +75,43 @@ pub(crate) async fn list(console: Console) -> Page {
     )
 }
 
-async fn own_run(console: &Console, id: &str) -> Result<Seen> {
-    let run = console.edge.insight.run(console.caller(), id).await?;
-    if run.is_own() { Ok(run) } else { Err(Problem::run_not_found(id)) }
+/// The run, if what it needs comes to this person.
+pub(crate) async fn attended(console: &Console, id: ExecutionId) -> Result<Option<Seen>> {
+    let filter = LineFilter { id: Some(id), ..LineFilter::default() };
+    Ok(console.edge.insight.attended(console.permit()?, filter, 1).await?.pop())
 }
 
-/// The step of a run that waits at a `humanGate`.
-async fn gate(console: &Console, run: &Seen) -> Option<(PresentedStep, AnswerForm)> {
-    if !run.line.is_at_gate || run.line.status != DisplayStatus::WaitingUser {
-        return None;
+async fn their_run(console: &Console, id: &str) -> Result<Seen> {
+    attended(console, ExecutionId::read(id)?).await?.ok_or_else(|| Problem::run_not_found(id))
+}
+
+/// The run as this person may see it, and its step if it waits at a `humanGate`.
+async fn present(
+    console: &Console,
+    run: &Seen,
+) -> Result<(Box<RunDetail>, Option<(PresentedStep, AnswerForm)>)> {
+    let now = GetStory { before: i64::MAX, limit: 0 };
+    let Story { detail, step, .. } =
+        *console.edge.runs.attend(console.caller(), run.line.id, now).await?;
+    let is_at_gate = run.line.is_at_gate && run.line.status == DisplayStatus::WaitingUser;
+    // The two were read apart, and must be of the same step.
+    let step = step.filter(|it| {
+        is_at_gate && it.takes_answer && it.attempt_id.sequence() <= run.line.row_version
+    });
+    let form = AnswerForm::of(step.as_ref().and_then(|step| step.input_schema.as_ref()));
+    Ok((detail, step.map(|step| (step, form))))
+}
+
+/// The run's own page, if this person may open it.
+fn leave(console: &Console, run: &Seen) -> Page {
+    match run.is_own() || console.may::<OverseeRuns>() {
+        true => go(&format!("/runs/{}", run.line.id)),
+        false => go(TAB),
     }
-    let shown = console
-        .edge
-        .runs
-        .ask(console.caller(), run.line.id, CurrentStep(Audience::default()))
-        .await;
-    let step = shown.and_then(Shown::into_fields).ok()?.step.filter(|step| step.takes_answer)?;
-    let form = AnswerForm::of(step.input_schema.as_ref());
-    Some((step, form))
 }
 
 async fn page(console: &Console, id: &str, notice: Notice, typed: &Fields) -> Page {
-    let run = own_run(console, id).await?;
+    let run = their_run(console, id).await?;
     let mut unsent: Vec<_> = AnswerForm::typed_in(typed).collect();
     // Another page would not have what was typed.
     if unsent.is_empty() {
@@ -107,7 +121,7 @@ async fn page(console: &Console, id: &str, notice: Notice, typed: &Fields) -> Pa
         if console
             .edge
             .runs
-            .ask(console.caller(), run.line.id, GetDecisions)
+            .attend(console.caller(), run.line.id, GetDecisions)
             .await?
             .parked
             .is_some()
@@ -115,8 +129,7 @@ async fn page(console: &Console, id: &str, notice: Notice, typed: &Fields) -> Pa
             return go(&format!("/runs/{}/decisions", run.line.id));
         }
     }
-    let detail = console.edge.runs.ask(console.caller(), run.line.id, Inspect).await?;
-    let gate = gate(console, &run).await;
+    let (detail, gate) = present(console, &run).await?;
     let has_moved = matches!(notice.refusal(), Some(Code::AttemptStale | Code::AttemptConflict));
     // The answer to one step must not fill the form of the next.
     let typed = if has_moved { &Fields::default() } else { typed };
@@ -133,9 +146,9 @@ pub(crate) async fn show(Path(id): Path<String>, console: Console) -> Page {
 /// It uses up the attempt that the agent was shown, so the agent is sent on to the next step.
 pub(crate) async fn answer(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
     console.permit::<DriveRuns>()?;
-    let run = own_run(&console, &id).await?;
+    let run = their_run(&console, &id).await?;
     let answered = async {
-        let shown = gate(&console, &run).await;
+        let (_, shown) = present(&console, &run).await?;
         let shown = shown.filter(|(step, _)| step.attempt_id.to_string() == form.get("attempt"));
         let moved_on = "The run has moved on since this page was opened, so nothing was sent.";
         let (step, fields) = shown.ok_or_else(|| Problem::new(Code::AttemptStale, moved_on))?;
@@ -143,7 +156,7 @@ pub(crate) async fn answer(Path(id): Path<String>, Posted { console, form }: Pos
         let attempt = step.attempt_id;
         let (input_text, teleport_to, audience) = (None, None, Audience::default());
         let step = Step { attempt, input, input_text, teleport_to, is_persons: true, audience };
-        match console.edge.runs.ask(console.caller(), run.line.id, step).await?.open {
+        match console.edge.runs.attend(console.caller(), run.line.id, step).await?.open {
             Some(next) if next.outcome == EntryOutcome::Refused => {
                 Err(Problem::invalid("The step refused this answer.").with_details(next.errors))
             }
@@ -151,17 +164,17 @@ pub(crate) async fn answer(Path(id): Path<String>, Posted { console, form }: Pos
         }
     };
     match answered.await {
-        Ok(()) => go(&format!("/runs/{}", run.line.id)),
+        Ok(()) => leave(&console, &run),
         Err(problem) => page(&console, &id, Notice::Failed(problem), &form).await,
     }
 }
 
 pub(crate) async fn unlock(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
     console.permit::<DriveRuns>()?;
-    let run = own_run(&console, &id).await?;
+    let run = their_run(&console, &id).await?;
     let unlock = Unlock { pin: form.get("pin").trim().into() };
-    match console.edge.runs.ask(console.caller(), run.line.id, unlock).await {
-        Ok(_) => go(&format!("/runs/{}", run.line.id)),
+    match console.edge.runs.attend(console.caller(), run.line.id, unlock).await {
+        Ok(_) => leave(&console, &run),
         Err(problem) => page(&console, &id, Notice::Failed(problem), &form).await,
     }
 }

@@ -92,6 +92,7 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .post("/runs/{run}/stop", run::stop)
         .post("/runs/{run}/recover", run::recover)
         .post("/runs/{run}/label", run::label)
+        .post("/runs/{run}/owner", run::transfer)
         .post("/runs/{run}/fork", run::fork)
         .get("/runs/{run}/steps/{step}", assembly::given)
         .get("/inbox", inbox::list)

@@ -3,8 +3,9 @@
 use askama::Template;
 use axum::extract::Path;
 use clew_accounts::{Change, MemberRow, MemberStatus};
-use clew_identity::action::{Administer, ManageMembers, ReadMembers, Vouch};
-use clew_protocol::{Problem, Role, Scope};
+use clew_identity::action::{Administer, ManageMembers, ReadMembers, Reassign, Vouch};
+use clew_library::Estate;
+use clew_protocol::{Problem, Result, Role, Scope, UserId};
 
 use crate::{
     connections::{Credentials, reveal, token_request},
@@ -15,6 +16,7 @@ use crate::{
 
 const TAB: &str = "/members";
 const PER_PAGE: u32 = 100;
+const MAX_CHOICES: u32 = 1_000;
 
 #[derive(Template)]
 #[template(path = "members.html")]
@@ -37,6 +39,21 @@ struct Member<'a> {
     member: MemberRow,
     credentials: Credentials,
     roles: Vec<Role>,
+    estate: Estate,
+    /// Those who can get the estate, the usual heir first.
+    heirs: Vec<MemberRow>,
+}
+
+/// Those besides `owner` whom something can be given to. None, unless this is an administrator.
+pub(crate) async fn able_to_own(console: &Console, owner: UserId) -> Result<Vec<MemberRow>> {
+    if !console.may::<Reassign>() {
+        return Ok(Vec::new());
+    }
+    let mut members = console.edge.accounts.members(&console.permit()?, "", MAX_CHOICES).await?;
+    members.retain(|it| {
+        it.id != owner && it.status == MemberStatus::Active && it.role != Role::Auditor
+    });
+    Ok(members)
 }
 
 /// The roles that this person may give, which are also those that they may act on.
@@ -65,7 +82,15 @@ async fn member_page(console: &Console, member: &str, notice: Notice, typed: &Fi
         ..Credentials::of(&console.edge, &permit, member.id, path_of(&member)).await?
     };
     let roles = roles_under(console);
-    render(notice.refusal(), &Member { console, notice, typed, member, credentials, roles })
+    let estate = console.edge.library.estate(&permit, member.id).await?;
+    let usual = console.edge.accounts.usual_heir(&permit, member.id).await?;
+    let mut heirs = able_to_own(console, member.id).await?;
+    heirs.retain(|it| usual.as_ref().is_none_or(|usual| usual.id != it.id));
+    heirs.splice(..0, usual);
+    render(
+        notice.refusal(),
+        &Member { console, notice, typed, member, credentials, roles, estate, heirs },
+    )
 }
 
 fn path_of(member: &MemberRow) -> String {
@@ -127,8 +152,8 @@ pub(crate) async fn unblock(Path(member): Path<String>, Posted { console, .. }: 
     change(&console, &member, Change::Unblock(&console.permit()?)).await
 }
 
-pub(crate) async fn remove(Path(member): Path<String>, Posted { console, .. }: Posted) -> Page {
-    change(&console, &member, Change::Remove(&console.permit()?)).await
+pub(crate) async fn remove(Path(member): Path<String>, Posted { console, form }: Posted) -> Page {
+    change(&console, &member, Change::Remove(&console.permit()?, form.filled("heir"))).await
 }
 
 pub(crate) async fn reset_link(

@@ -1,16 +1,17 @@
-//! One run: where it stands, what has happened, and what its owner can do about it.
+//! One run: where it stands, what has happened, and what its owner and administrators can do about it.
 
 use std::sync::Arc;
 
 use askama::Template;
 use axum::{extract::Path, http::StatusCode, response::IntoResponse};
+use clew_accounts::MemberRow;
 use clew_gates::ForkReport;
-use clew_identity::action::DriveRuns;
+use clew_identity::action::{DriveRuns, SteerRuns};
 use clew_insight::{Diagram, LineFilter, Seen, Trail};
 use clew_protocol::{
     Audience, Basis, Diagnosis, DisplayStatus, EntryKind, EntryOutcome, GetResult, GetStory,
     InterventionOutcome, PresentedStep, Problem, Recover, Result, RunDetail, RunResult, SoFar,
-    Stop, Story, StoryEntry, UpdateNote, excerpt,
+    Stop, Story, StoryEntry, TransferRun, UpdateNote, excerpt,
 };
 use clew_runs::UseCase;
 use serde_json::{Map, Value};
@@ -18,7 +19,7 @@ use serde_json::{Map, Value};
 use crate::{
     console::{Console, Posted},
     fields::Fields,
-    show,
+    inbox, members, show,
     view::{HOME, Notice, Page, go, named, render},
 };
 
@@ -46,6 +47,9 @@ struct Run<'a> {
     older: Option<i64>,
     children: Vec<Seen>,
     may_change: bool,
+    /// Those whom it can be handed over to. None for somebody who may not do that.
+    members: Vec<MemberRow>,
+    is_attended: bool,
 }
 
 impl Run<'_> {
@@ -86,7 +90,9 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
         current: run.line.node_id.as_deref().filter(|_| run.is_live()),
         older: entries.last().filter(|_| has_more).map(|last| last.sequence),
         children: insight.runs(console.caller(), children, CHILDREN).await?,
-        may_change: run.is_own() && console.may::<DriveRuns>(),
+        may_change: console.may::<SteerRuns>() || (run.is_own() && console.may::<DriveRuns>()),
+        members: members::able_to_own(console, run.line.owner).await?,
+        is_attended: inbox::attended(console, id).await?.is_some(),
         trouble,
         result,
         console,
@@ -133,6 +139,10 @@ pub(crate) async fn label(Path(id): Path<String>, posted: Posted) -> Page {
     change(&id, &posted, Ok(UpdateNote(posted.form.text("label")))).await
 }
 
+pub(crate) async fn transfer(Path(id): Path<String>, posted: Posted) -> Page {
+    change(&id, &posted, Ok(TransferRun(posted.form.get("member").into()))).await
+}
+
 pub(crate) async fn recover(Path(id): Path<String>, posted: Posted) -> Page {
     let (node_id, audience) = (posted.form.get("node").into(), Audience::default());
     let recover = posted.form.json("values").map(|values| Recover { node_id, values, audience });
@@ -146,7 +156,12 @@ pub(crate) async fn fork(Path(id): Path<String>, posted: Posted) -> Page {
         .console
         .edge
         .gates
-        .fork(&permit, run.line.id, named(posted.form.get("step"))?)
+        .fork(
+            &permit,
+            posted.console.permit().ok().as_ref(),
+            run.line.id,
+            named(posted.form.get("step"))?,
+        )
         .await
     {
         Ok(ForkReport { confirmation_url: Some(url), .. }) => return go(&url),

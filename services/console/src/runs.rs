@@ -2,6 +2,7 @@
 
 use askama::Template;
 use clew_insight::{LineFilter, Seen};
+use clew_library::Among;
 use clew_oauth::Resource;
 use clew_protocol::{Result, StatusFilter};
 
@@ -60,7 +61,7 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
     let has_more = runs.len() > PER_PAGE as usize && runs.pop().is_some();
     let older = runs.last().filter(|_| has_more).map(|last| query.with("before", last.line.id));
 
-    let usable = workflows::usable(&console, None, 0).await?.workflows;
+    let usable = workflows::listed(&console, Among::Usable, None, 0).await?.workflows;
     let mut workflows: Vec<_> = usable.into_iter().map(|it| (it.id.clone(), it.id)).collect();
     let chosen = query.filled("workflow").filter(|id| workflows.iter().all(|it| it.0 != *id));
     let slug = runs.first().map(|run| run.line.workflow_slug.clone());

@@ -1,14 +1,15 @@
-//! Who else may run a workflow.
+//! Who owns a workflow, who else edits it, and who may run it.
 
 use askama::Template;
 use axum::extract::Path;
+use clew_accounts::MemberRow;
 use clew_identity::action::Author;
 use clew_library::{AccessList, InviteList, Visibility, routes};
 use clew_protocol::Problem;
 
 use crate::{
     console::{Console, Posted},
-    show,
+    members, show,
     view::{Notice, Page, go, render},
     workflows::{Subject, TAB},
 };
@@ -24,17 +25,28 @@ struct Sharing<'a> {
     workflow: Subject,
     access: AccessList,
     invites: InviteList,
+    /// As they are, or as they were typed.
+    maintainers: String,
+    /// Those whom it can be transferred to.
+    members: Vec<MemberRow>,
 }
 
-async fn page(console: &Console, name: &str, notice: Notice) -> Page {
+async fn page(console: &Console, name: &str, notice: Notice, typed: Option<&str>) -> Page {
     let (permit, workflow) = (console.permit()?, Subject::find(console, name).await?);
     let access = console.edge.library.access(&permit, &workflow.reference(), SHOWN).await?;
     let invites = console.edge.library.invites(&permit, &workflow.reference(), true, SHOWN).await?;
-    render(notice.refusal(), &Sharing { console, notice, workflow, access, invites })
+    let maintainers = console.edge.library.maintainers(permit.actor(), &workflow.located).await?;
+    let maintainers = typed.map_or_else(|| maintainers.join(", "), Into::into);
+    let owner = workflow.located.owner.unwrap_or(permit.actor().user);
+    let members = members::able_to_own(console, owner).await?;
+    render(
+        notice.refusal(),
+        &Sharing { console, notice, workflow, access, invites, maintainers, members },
+    )
 }
 
 pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
-    page(&console, &name, Notice::None).await
+    page(&console, &name, Notice::None, None).await
 }
 
 pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
@@ -47,12 +59,16 @@ pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: P
             let lead = "Pass this link on. One colleague can accept it, within 7 days.";
             let notice =
                 Notice::secret(lead, invite.token.url(&console.edge.public_url, routes::INVITE));
-            return page(&console, &name, notice).await;
+            return page(&console, &name, notice, None).await;
         }
         "delete" if form.get("slug") == workflow.located.slug => {
             let deletion = library.delete(permit, reference, None).await?;
-            // The one who has just typed its slug is the person that a deletion would wait for.
-            if !deletion.deleted {
+            // The one who has just typed its slug is the person that a deletion would wait for,
+            // unless they only maintain it.
+            if let Some(waiting) = deletion.draft {
+                if workflow.located.owner != Some(permit.actor().user) && !permit.oversees() {
+                    return page(&console, &name, Notice::Done(waiting), None).await;
+                }
                 library.decide_on_deletion(&console.permit()?, deletion.workflow_id, true).await?;
             }
             return go(TAB);
@@ -60,7 +76,24 @@ pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: P
         "delete" => {
             let problem =
                 Problem::invalid("That is not this workflow's slug, so it was not deleted.");
-            return page(&console, &name, Notice::Failed(problem)).await;
+            return page(&console, &name, Notice::Failed(problem), None).await;
+        }
+        "maintainers" => {
+            let typed = form.get("maintainers");
+            let members: Vec<_> =
+                typed.split([',', ' ']).filter(|it| !it.is_empty()).map(Into::into).collect();
+            if let Err(problem) = library.set_maintainers(permit, reference, &members).await {
+                return page(&console, &name, Notice::Failed(problem), Some(typed)).await;
+            }
+            // They may just have taken themselves off.
+            let is_theirs = library.find_to_edit(permit, reference).await.is_ok();
+            return go(&if is_theirs { format!("{}{PART}", workflow.path) } else { TAB.into() });
+        }
+        "transfer" => {
+            match library.transfer(&console.permit()?, reference, form.get("member")).await {
+                Ok(transferred) => transferred.workflow_id,
+                Err(problem) => return page(&console, &name, Notice::Failed(problem), None).await,
+            }
         }
         "revoke-invite" => library.revoke_invite(permit, form.get("id")).await?,
         "revoke-access" => library.revoke_access(permit, reference, form.get("id")).await?,

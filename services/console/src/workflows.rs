@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::Path;
-use clew_identity::action::{Author, DriveRuns};
+use clew_identity::action::{Author, DriveRuns, Oversee, ReadWorkflows};
 use clew_insight::{Diagram, Trail};
-use clew_library::{ListWorkflows, Located, Reference, WorkflowList, WorkflowSort};
+use clew_library::{Among, ListWorkflows, Located, Reference, WorkflowList, WorkflowSort};
 use clew_protocol::{Result, SortOrder};
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ const PER_PAGE: u32 = 100;
 pub(crate) struct Subject {
     pub(crate) located: Located,
     pub(crate) path: String,
-    pub(crate) is_own: bool,
+    may_read_past: bool,
     pub(crate) may_edit: bool,
     may_run: bool,
 }
@@ -31,12 +31,12 @@ pub(crate) struct Subject {
 impl Subject {
     pub(crate) async fn find(console: &Console, name: &str) -> Result<Self> {
         let located = find(console, name).await?;
-        let is_own = located.owner == Some(console.current.principal.actor().user);
-        let may_edit = is_own && console.may::<Author>();
+        let may_read_past = located.is_edited_by(&console.permit::<ReadWorkflows>()?);
+        let may_edit = may_read_past && console.may::<Author>();
         Ok(Self {
             path: format!("{TAB}/{}", located.id),
             located,
-            is_own,
+            may_read_past,
             may_edit,
             may_run: console.may::<DriveRuns>(),
         })
@@ -53,7 +53,7 @@ impl Subject {
             (true, "/source", "Source"),
             (true, "/preview", "Preview"),
             (true, "/insights", "Insights"),
-            (self.is_own, "/versions", "Versions"),
+            (self.may_read_past, "/versions", "Versions"),
             (self.may_run, "/migration", "Migration"),
             (self.may_edit, "/sharing", "Sharing"),
         ];
@@ -62,15 +62,17 @@ impl Subject {
 }
 
 pub(crate) async fn find(console: &Console, name: &str) -> Result<Located> {
-    console.edge.library.located(&console.permit()?, &Reference::parse(name)?).await
+    console.edge.library.find(&console.permit()?, &Reference::parse(name)?).await
 }
 
-pub(crate) async fn usable(
+pub(crate) async fn listed(
     console: &Console,
+    among: Among,
     search: Option<&str>,
     offset: u32,
 ) -> Result<WorkflowList> {
     let query = ListWorkflows {
+        among,
         search: search.map(Into::into),
         visibility: None,
         sort: WorkflowSort::Name,
@@ -90,15 +92,28 @@ struct Workflows<'a> {
     list: WorkflowList,
     more: Option<String>,
     may_write: bool,
+    oversees: bool,
 }
 
 pub(crate) async fn list(console: Console, query: Fields) -> Page {
     let offset = query.parsed("offset")?.unwrap_or(0);
-    let list = usable(&console, query.filled("search"), offset).await?;
+    let among = query.filled("everybody").map_or(Among::Usable, |_| Among::Everybodys);
+    let list = listed(&console, among, query.filled("search"), offset).await?;
     let more =
         list.page.has_more.then(|| query.with("offset", offset as usize + list.workflows.len()));
     let (console, query, may_write) = (&console, &query, console.may::<Author>());
-    render(None, &Workflows { console, notice: Notice::None, query, list, more, may_write })
+    render(
+        None,
+        &Workflows {
+            console,
+            notice: Notice::None,
+            query,
+            list,
+            more,
+            may_write,
+            oversees: console.may::<Oversee>(),
+        },
+    )
 }
 
 #[derive(Template)]

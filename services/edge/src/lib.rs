@@ -107,6 +107,7 @@ impl Edge {
                 store.clone(),
                 identity.clone(),
                 courier.clone(),
+                library.clone(),
                 privacy,
             )?,
             oauth: AuthorizationServer::open(settings, store.clone(), identity.clone(), courier)?,

@@ -98,6 +98,7 @@ fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {
         GetDecisions => decisions,
         Stop => stop,
         Cancel => cancel,
+        TransferRun => transfer,
         UpdateNote => update_note,
         ReportUsage => report_usage,
         GetHosting => hosting,

@@ -150,6 +150,7 @@ fn executions(given: &mut Arguments) -> Result<ListRuns> {
     let statuses = Vec::from_iter(filters.into_iter().flat_map(StatusFilter::statuses).copied());
     // A locked run is still live, and an agent that looks for its run must find it.
     Ok(ListRuns {
+        everybody: false,
         statuses: if statuses.is_empty() { DisplayStatus::LIVE.into() } else { statuses },
         workflow: given.name("workflowId")?,
         parent: given.name("parentExecutionId")?.map_or(Ok(None), |id| parent(&id))?,

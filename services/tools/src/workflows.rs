@@ -52,6 +52,7 @@ enum Shown {
 
 pub(crate) fn list(arguments: &mut Arguments) -> Result<WorkflowCall> {
     Ok(WorkflowCall::List(ListWorkflows {
+        among: clew_library::Among::Usable,
         search: arguments.name("search")?,
         visibility: match arguments.or_default("visibility")? {
             Shown::Public => Some(Visibility::Public),

@@ -64,6 +64,10 @@ pub fn rest() -> Vec<Case> {
         BROWSE => "GET /workflows/$workflow/file";
         BROWSE => "GET /workflows/$workflow/versions";
         BROWSE => "GET /workflows/$workflow/versions/=1";
+        AUTHOR => "PUT /workflows/$workflow/maintainers" r#""maintainers":["member"]"#;
+        ADMINISTER => "PUT /workflows/$workflow/owner" r#""member":"member""#;
+        ADMINISTER => "PUT /playbooks/$playbook/owner" r#""member":"member""#;
+        ADMINISTER => "PUT /runs/$run/owner" r#""member":"member""#;
         ADMINISTER => "POST /workflows/$workflow/versions/=1/withdraw";
 
         WORK => "POST /starts" r#""workflowId":"$workflow""#;

@@ -67,6 +67,7 @@ pub const CASES: &[(&str, Entry, &str)] = &[
     ("POST /runs/$run/stop", SignedIn(WORKERS), "reason=r"),
     ("POST /runs/$run/label", SignedIn(WORKERS), "label=l"),
     ("POST /runs/$run/recover", SignedIn(WORKERS), "node=work"),
+    ("POST /runs/$run/owner", SignedIn(ADMINS), "member=member"),
     ("POST /runs/$run/fork", SignedIn(WORKERS), "step=1"),
     ("GET /runs/$run/steps/=1", SignedIn(&ROLES), ""),
     ("GET /workflows/$workflow/preview", SignedIn(&ROLES), ""),

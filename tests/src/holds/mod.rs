@@ -7,6 +7,7 @@ mod checked;
 mod comments;
 mod guarded;
 mod no_way_round;
+mod owners;
 mod results;
 mod waits;
 

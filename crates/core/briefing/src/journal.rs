@@ -163,6 +163,11 @@ impl Journal {
         Self { origin, memory_seen, decisions, ..Self::new(run, key, generation, setting, now) }
     }
 
+    /// For a run that goes to another member. The next step has a brief with their memory.
+    pub fn change_owner(&mut self) {
+        (self.brief_in, self.memory_seen) = Default::default();
+    }
+
     /// Why the step takes no answer until a person lets it go on.
     pub fn parked(&self) -> Option<&str> {
         self.step.parked.as_deref()

@@ -9,7 +9,7 @@ use crate::*;
 pub trait Command: Send + 'static {
     /// A [`RunAccess`] if it is about one run, and else the [`Actor`].
     type Access;
-    type Reply;
+    type Reply: Send + 'static;
 
     fn into_request(self, access: Self::Access) -> Request;
     /// `None` for the reply to another command.
@@ -104,6 +104,7 @@ commands! {
         Unpark -> Box<Hosting>, Safe;
         Stop -> Stopped, Safe;
         Cancel -> Cancelled, Safe;
+        TransferRun -> RunTransferred, Safe;
         UpdateNote -> NoteUpdated, Unsafe;
         ReportUsage -> TokenUsage, Unsafe;
         Annotation -> Annotated, Unsafe;

@@ -147,6 +147,8 @@ pub enum EntryKind {
     /// The server went on by itself from where one of those had left the run.
     Resume,
     Migrate,
+    /// It was given to another member.
+    Transfer,
     /// In place of a start.
     Fork,
     /// A claim was given up, or has lapsed.

@@ -77,11 +77,12 @@ pub use quotas::Quotas;
 pub use request::{
     Cancel, CurrentStep, Diagnose, Execute, Follow, ForceUnlock, GetFiles, GetLock, GetProgress,
     GetStory, Inspect, ListHistory, ListLocks, ListRuns, LockRun, Look, Prepare, Recover,
-    ReportUsage, RunSort, SetVariable, Start, Step, Stop, Unlock, UpdateNote,
+    ReportUsage, RunSort, SetVariable, Start, Step, Stop, TransferRun, Unlock, UpdateNote,
 };
 pub use result::{Ended, GetResult, PassedGate, RunResult, SoFar, Verification, Verify};
 pub use run::{
     MetadataRevisions, NoteUpdated, Prepared, RunContext, RunDetail, RunEvent, RunList, RunSummary,
+    RunTransferred,
     Started, Stopped, TokenUsage, VariableSet,
 };
 pub use slug::{BUILTIN_HANDLE, check_slug, is_slug, slugify};

@@ -130,6 +130,8 @@ pub struct Step {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ListRuns {
+    /// Other people's too. Only the door sets it.
+    pub everybody: bool,
     pub statuses: Vec<DisplayStatus>,
     pub workflow: Option<String>,
     pub parent: Option<ExecutionId>,
@@ -155,6 +157,10 @@ pub struct Stop {
     pub expected_revision: Option<i32>,
     pub reason: String,
 }
+
+/// Gives a run to the member with this id or handle.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TransferRun(pub String);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Recover {

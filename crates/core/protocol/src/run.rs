@@ -16,6 +16,8 @@ pub struct RunSummary {
     pub workflow_id: WorkflowId,
     pub workflow_slug: String,
     pub workflow_owner_handle: String,
+    /// Whose run it is.
+    pub owner_handle: String,
     pub status: RunStatus,
     pub display_status: DisplayStatus,
     pub revision: i32,
@@ -105,6 +107,15 @@ pub struct Stopped {
     pub revision: i32,
     /// False if the run had been stopped already.
     pub changed: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunTransferred {
+    pub execution_id: ExecutionId,
+    pub owner_handle: String,
+    /// The variables from which the former owner's notes were taken out.
+    pub withheld: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

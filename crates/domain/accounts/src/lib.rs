@@ -16,6 +16,7 @@ mod webhooks;
 
 use clew_delivery::{Courier, KeyUse};
 use clew_identity::{Identity, Operator, Throttle};
+use clew_library::Library;
 use clew_privacy::Privacy;
 use clew_protocol::Result;
 use clew_runtime::{PublicUrl, Settings};
@@ -36,6 +37,7 @@ pub struct Accounts {
     store: Store,
     identity: Identity,
     courier: Courier,
+    library: Library,
     privacy: Privacy,
     throttle: Throttle,
     public_url: PublicUrl,
@@ -47,10 +49,19 @@ impl Accounts {
         store: Store,
         identity: Identity,
         courier: Courier,
+        library: Library,
         privacy: Privacy,
     ) -> anyhow::Result<Self> {
         let throttle = Throttle::new(settings, store.clone());
-        Ok(Self { store, identity, courier, privacy, throttle, public_url: settings.public_url()? })
+        Ok(Self {
+            store,
+            identity,
+            courier,
+            library,
+            privacy,
+            throttle,
+            public_url: settings.public_url()?,
+        })
     }
 
     pub async fn key_use(&self, _: &Operator) -> Result<Vec<KeyUse>> {

@@ -5,7 +5,8 @@ use clew_identity::{
     action::{ManageMembers, ReadMembers, Vouch},
     check_name, enroll,
 };
-use clew_protocol::{Actor, Code, Problem, Result, Role};
+use clew_library::Library;
+use clew_protocol::{Actor, Code, Problem, Result, Role, UserId};
 use clew_store::{AuditKind, Initiator, MemberRow, MemberStatus, TenantTx};
 use serde_json::json;
 
@@ -18,15 +19,16 @@ pub enum Change<'a> {
     Unblock(&'a Permit<Vouch>),
     /// Their credentials stop working, and work again when they are unblocked.
     Block(&'a Permit<ManageMembers>),
-    /// Their credentials are revoked. Their runs and workflows stay.
-    Remove(&'a Permit<ManageMembers>),
+    /// Their credentials are revoked, and their runs stay. Their workflows and playbooks go to the
+    /// member who is named, or else to the [usual heir](Accounts::usual_heir).
+    Remove(&'a Permit<ManageMembers>, Option<&'a str>),
 }
 
 impl Change<'_> {
     fn actor(self) -> Actor {
         match self {
             Self::Role(by, _) | Self::Unblock(by) => by.actor(),
-            Self::Block(by) | Self::Remove(by) => by.actor(),
+            Self::Block(by) | Self::Remove(by, _) => by.actor(),
         }
     }
 
@@ -38,7 +40,7 @@ impl Change<'_> {
                 }
                 Ok((role, status))
             }
-            (Self::Remove(_), _) => Ok((member.role, MemberStatus::Removed)),
+            (Self::Remove(..), _) => Ok((member.role, MemberStatus::Removed)),
             (_, MemberStatus::Invited) => Err(Problem::invalid(
                 "This person has not joined yet. Remove them to withdraw the invitation.",
             )),
@@ -82,6 +84,15 @@ impl Accounts {
             return Err(Problem::new(Code::LastOwner, message));
         }
 
+        let heir = match change {
+            Change::Remove(_, Some(heir)) => Some(Library::new_owner(&mut tenant, heir).await?),
+            Change::Remove(_, None) => usual_heir(&mut tenant, actor, member.id).await?,
+            _ => None,
+        };
+        if heir.as_ref().is_some_and(|heir| heir.id == member.id) {
+            return Err(Problem::invalid("`heir` is the member who is removed. Name another."));
+        }
+
         let detail = json!({
             "from": {"role": member.role, "status": member.status},
             "to": {"role": role, "status": status},
@@ -101,7 +112,20 @@ impl Accounts {
         tenant.audit_detail(Initiator::Member(actor), kind, member.id.uuid(), detail).await?;
         tenant.commit().await?;
         self.identity.forget_credentials(actor.tenant);
+        // After the commit, so that nothing about a workflow can keep a member in.
+        if let (Change::Remove(by, _), Some(heir)) = (change, heir) {
+            self.library.bequeath(by, member.id, &heir).await?;
+        }
         Ok(member)
+    }
+
+    /// Who gets what `member` owns, if the caller removes them and names nobody.
+    pub async fn usual_heir(
+        &self,
+        by: &Permit<ReadMembers>,
+        member: UserId,
+    ) -> Result<Option<MemberRow>> {
+        usual_heir(&mut self.store.tenant(by.actor().tenant).await?, by.actor(), member).await
     }
 
     /// A member that is nobody: it cannot sign in, and its tokens outlast whoever made them.
@@ -123,6 +147,18 @@ impl Accounts {
         tenant.commit().await?;
         Ok(account)
     }
+}
+
+/// The person who removes them, else the oldest other owner.
+async fn usual_heir(tenant: &mut TenantTx, by: Actor, leaver: UserId) -> Result<Option<MemberRow>> {
+    let remover = (!by.is_operator()).then_some(by.user);
+    for id in remover.into_iter().chain(tenant.owners().await?).filter(|id| *id != leaver) {
+        let member = tenant.member(id).await?;
+        if member.email.is_some() {
+            return Ok(Some(member));
+        }
+    }
+    Ok(None)
 }
 
 pub(crate) async fn find(tenant: &mut TenantTx, member: &str) -> Result<MemberRow> {

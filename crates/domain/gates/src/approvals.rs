@@ -65,7 +65,8 @@ impl Approval {
 /// An approval as it is stored.
 struct Exact {
     approval: Approval,
-    owner: UserId,
+    /// Who may see its secrets. `None` if it was for a former owner.
+    owner: Option<UserId>,
     /// The subject of the earlier version.
     returned: Option<String>,
 }
@@ -104,14 +105,15 @@ impl Gates {
         .await
     }
 
-    /// The approval that one's own run waits at, if it does.
+    /// The approval that a run waits at, if it does and this person attends the run.
     pub async fn open_approval(
         &self,
         by: &Permit<Review>,
         run: ExecutionId,
     ) -> Result<Option<Visit>> {
-        let hold = self.store.tenant(by.actor().tenant).await?.hold(run, None).await?;
-        let Some(hold) = hold.filter(|hold| hold.owner == by.actor().user) else { return Ok(None) };
+        let mut tenant = self.store.tenant(by.actor().tenant).await?;
+        let attends = tenant.attends(by.actor().user, run).await?;
+        let Some(hold) = tenant.hold(run, None).await?.filter(|_| attends) else { return Ok(None) };
         let is_approval = matches!(stored(&hold.awaited)?, Awaited::Approval { .. });
         Ok(is_approval.then_some(Visit { run, number: hold.visit }))
     }
@@ -121,7 +123,7 @@ impl Gates {
     pub async fn approval(&self, by: &Permit<Review>, visit: Visit) -> Result<Approval> {
         let mut exact = self.exact_approval(by.actor(), visit).await?;
         let mut screen = None;
-        if exact.owner != by.actor().user {
+        if exact.owner != Some(by.actor().user) {
             screen = Some(self.runs.screen(by.actor(), visit.run, visit.number + 1).await?);
         }
         offload(move || {
@@ -161,6 +163,8 @@ impl Gates {
         }
         let run = tenant.run_summary(hold.owner, visit.run).await?.ok_or_else(not_found)?;
         let starter_handle = tenant.member(hold.owner).await?.handle;
+        let first_visit = tenant.last_return(visit, &hold.node_id).await?.unwrap_or(visit.number);
+        let owner = (first_visit >= tenant.private_before(visit.run).await?).then_some(hold.owner);
         let (earlier, returned) = earlier_version(tenant, visit, &hold.node_id).await?.unzip();
         let result = hold.result.or(hold.is_overdue.then(|| "expired".into()));
         let approval = Approval {
@@ -180,7 +184,7 @@ impl Gates {
             earlier,
             result,
         };
-        Ok(Exact { approval, owner: hold.owner, returned })
+        Ok(Exact { approval, owner, returned })
     }
 
     /// The engine checks that they are an approver, in the write that stores the decision.

@@ -27,7 +27,7 @@ pub struct MigrationRequest {
     pub mapping: Mapping,
     /// Only these runs. By default, all that are live and on another version.
     pub runs: Vec<ExecutionId>,
-    /// Other people's runs too. It takes an administrator with the `admin` scope.
+    /// Other people's runs too, beyond any in `runs`. It takes an administrator with the `admin` scope.
     pub everybody: bool,
     pub dry_run: bool,
     /// The `next` of the last answer.
@@ -79,10 +79,10 @@ impl Gates {
         let (actor, MigrationRequest { revision, mapping, runs: only, dry_run, after, .. }) =
             (by.actor(), request);
         let mut tenant = self.store.tenant(actor.tenant).await?;
-        let workflow = self.library.locate(&mut tenant, actor, reference).await?;
+        let workflow = self.library.reach(&mut tenant, by, reference).await?;
         let revision = revision.unwrap_or(workflow.revision);
-        // A workflow's past is its owner's.
-        let version = match workflow.owner == Some(actor.user) || oversight.is_some() {
+        // A workflow's past is its editors'.
+        let version = match workflow.is_edited_by(by) {
             _ if revision == workflow.revision => Some(workflow.version),
             true => tenant.version_at(workflow.id, revision).await?,
             false => None,
@@ -144,13 +144,17 @@ impl Gates {
         }
     }
 
+    /// The new run is its owner's, whoever asks for it.
     pub async fn fork(
         &self,
         by: &Permit<DriveRuns>,
+        oversight: Option<&Permit<SteerRuns>>,
         run: ExecutionId,
         step: i64,
     ) -> Result<ForkReport> {
-        self.check_own(by.actor(), run).await?;
+        if oversight.is_none() {
+            self.check_own(by.actor(), run).await?;
+        }
         let fork = self
             .runs
             .intervene(by.actor(), run, Intervention::Fork { step, confirmed: Vec::new() })

@@ -47,11 +47,13 @@ pub mod action {
         Protect: "protect workflows and publish their drafts", [], [Owner, Admin, Member];
         Confirm: "let a migration or a fork past a gate", [], [Owner, Admin];
         TrustEvidence: "say where evidence may come from", [], [Owner, Admin];
-        SteerRuns: "migrate and signal other people's runs", [Admin], [Owner, Admin];
+        SteerRuns: "change other people's runs", [Admin], [Owner, Admin];
         ReadMembers: "read members and their credentials", [Admin], [Owner, Admin, Auditor];
         ManageMembers: "manage members and service accounts", [Admin], [Owner, Admin];
         ReadWorkflows: "read workflows", [Runs, Workflows], [Owner, Admin, Member, Auditor];
         Author: "create and edit workflows", [Workflows], [Owner, Admin, Member];
+        Oversee: "read everybody's workflows and playbooks", [Admin], [Owner, Admin, Auditor];
+        Reassign: "transfer workflows and playbooks", [Admin], [Owner, Admin];
         ReadRuns: "read runs", [Runs], [Owner, Admin, Member, Auditor];
         OverseeRuns: "read everybody's runs", [Admin], [Owner, Admin, Auditor];
         DriveRuns: "start and change runs", [Runs], [Owner, Admin, Member];
@@ -142,7 +144,12 @@ impl Principal {
                 Err(Problem::new(Code::InsufficientScope, message)
                     .recover_by(Recovery::ObtainScope(*needed)))
             }
-            _ => Ok(Permit::new(self.actor)),
+            _ => Ok(Permit {
+                oversees: action::Oversee::ROLES.contains(&self.role)
+                    && self.scopes.contains(&Scope::Admin),
+                is_persons: matches!(self.proof, Proof::SignIn),
+                ..Permit::new(self.actor)
+            }),
         }
     }
 }
@@ -150,6 +157,8 @@ impl Principal {
 #[derive(Debug)]
 pub struct Permit<A> {
     actor: Actor,
+    oversees: bool,
+    is_persons: bool,
     action: PhantomData<A>,
 }
 
@@ -164,7 +173,17 @@ impl<A> Copy for Permit<A> {}
 
 impl<A> Permit<A> {
     pub(crate) fn new(actor: Actor) -> Self {
-        Self { actor, action: PhantomData }
+        Self { actor, oversees: false, is_persons: false, action: PhantomData }
+    }
+
+    /// Whether it holds for everybody's workflows and playbooks, as with [`action::Oversee`].
+    pub fn oversees(&self) -> bool {
+        self.oversees
+    }
+
+    /// Whether a person has it, signed in to the console.
+    pub fn is_persons(&self) -> bool {
+        self.is_persons
     }
 
     pub fn actor(&self) -> Actor {

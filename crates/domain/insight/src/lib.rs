@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use clew_diagram::{Graph, Layout};
 use clew_identity::{
-    Principal,
-    action::{OverseeRuns, ReadRuns},
+    Permit, Principal,
+    action::{OverseeRuns, ReadRuns, Review},
 };
 use clew_privacy::{Privacy, Redactor};
 use clew_protocol::{
@@ -111,6 +111,22 @@ impl Insight {
                 return Ok(runs);
             }
         }
+    }
+
+    /// The runs whose needs come to this person, whosever they are. Newest first.
+    pub async fn attended(
+        &self,
+        by: Permit<Review>,
+        filter: LineFilter<'_>,
+        limit: u32,
+    ) -> Result<Vec<Seen>> {
+        let viewer = by.actor();
+        self.page(
+            viewer,
+            LineFilter { attendant: Some(viewer.user), search: None, ..filter },
+            limit,
+        )
+        .await
     }
 
     async fn page(&self, viewer: Actor, filter: LineFilter<'_>, limit: u32) -> Result<Vec<Seen>> {

@@ -40,5 +40,10 @@ pub(crate) fn claimed_visibility(definition: &Value) -> Option<Visibility> {
     Visibility::deserialize(definition.get("visibility")?).ok()
 }
 
+/// `None` leaves them as they are.
+pub(crate) fn claimed_maintainers(definition: &Value) -> Option<Vec<String>> {
+    Vec::deserialize(definition.get("maintainers")?).ok()
+}
+
 /// The fields by which a definition says where it belongs.
-pub(crate) const PLACEMENT: [&str; 4] = ["id", "slug", "owner", "visibility"];
+pub(crate) const PLACEMENT: [&str; 5] = ["id", "slug", "owner", "visibility", "maintainers"];

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod builtin;
+mod calls;
 mod changes;
 mod check;
 mod claimed;
@@ -13,6 +14,7 @@ mod in_use;
 mod lifecycle;
 mod link;
 mod listing;
+mod maintainers;
 mod notes;
 mod playbooks;
 mod programs;
@@ -29,6 +31,7 @@ mod sharing;
 mod source;
 mod ticket;
 mod tickets;
+mod transfer;
 mod withdraw;
 
 use std::sync::Arc;
@@ -44,7 +47,7 @@ pub use artifacts::{
 pub use changes::{ChangeCounts, Changes};
 pub use check::{SLUG_LENGTH, Validation};
 pub use claimed::{claimed_name, content_of};
-pub use clew_store::{ProtectionRow, RevisionRow, TicketPurpose, Visibility};
+pub use clew_store::{Among, ProtectionRow, RevisionRow, TicketPurpose, Visibility};
 pub use clew_workflow::Bundle;
 pub use compiled::Summary;
 pub use edits::{Edit, Edited, Effect, Position};
@@ -68,6 +71,7 @@ pub use sharing::{AccessList, InviteList, NewInvite};
 pub use source::{Opened, Seen, WorkflowFile};
 pub use ticket::Ticket;
 pub use tickets::{Download, Issued};
+pub use transfer::{Estate, WorkflowTransferred};
 
 use crate::{builtin::Builtin, compiled::Programs};
 

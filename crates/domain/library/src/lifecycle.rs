@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    Library, Reference, Saved, WorkflowFile, claimed::PLACEMENT, read::parse, reference::Published,
+    Library, Reference, Saved, WorkflowFile,
+    calls::{Changer, current},
+    claimed::PLACEMENT,
+    read::parse,
+    reference::Published,
 };
 
 #[derive(Debug, Serialize)]
@@ -38,7 +42,7 @@ impl Library {
         reference: &Reference,
         new_name: Option<String>,
     ) -> Result<Saved> {
-        let (original, source) = self.source(by.actor(), reference).await?;
+        let (original, source) = self.source(by, reference).await?;
         let mut definition = offload(move || parse(&source)).await??;
         definition.retain(|key, _| !PLACEMENT.contains(&key.as_str()));
         let mut definition = Value::Object(definition);
@@ -56,11 +60,17 @@ impl Library {
         reference: &Reference,
         visibility: Visibility,
     ) -> Result<VisibilityChange> {
-        let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
+        let (mut tenant, workflow) = self.editable(by, reference).await?;
         if workflow.visibility != visibility {
             tenant.lock_protection(workflow.id).await?;
             self.claim_slug(&mut tenant, (workflow.id, &workflow.slug), Some(visibility)).await?;
-            tenant.set_visibility(workflow.id, visibility).await?;
+            self.change_visibility(
+                &mut tenant,
+                (by.actor(), by.is_persons()),
+                workflow.id,
+                visibility,
+            )
+            .await?;
             let (by, detail) = (Initiator::Member(by.actor()), json!({"visibility": visibility}));
             tenant.audit_detail(by, AuditKind::WorkflowEdit, workflow.id.uuid(), detail).await?;
             tenant.commit().await?;
@@ -72,6 +82,23 @@ impl Library {
         })
     }
 
+    /// The caller has locked the workflow and claimed its slug, and records the change.
+    pub(crate) async fn change_visibility(
+        &self,
+        tenant: &mut TenantTx,
+        by: Changer,
+        id: WorkflowId,
+        visibility: Visibility,
+    ) -> Result<()> {
+        let Some(workflow) = current(tenant, id).await?.filter(|it| it.visibility != visibility)
+        else {
+            return Ok(());
+        };
+        let calls = self.guarded_calls(tenant, by, &workflow).await?;
+        tenant.set_visibility(id, visibility).await?;
+        self.check_calls(tenant, by, calls).await
+    }
+
     /// Nobody finds or starts it again, and its slug is free. Its runs go on. If a gate depends on
     /// it, this only asks a person to do that.
     pub async fn delete(
@@ -80,7 +107,16 @@ impl Library {
         reference: &Reference,
         expected_revision: Option<i32>,
     ) -> Result<Deletion> {
-        let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
+        let (mut tenant, workflow) = self.editable(by, reference).await?;
+        // Or deleting one's own twice would delete a colleague's.
+        if matches!(reference, Reference::Slug { handle: None, .. })
+            && !workflow.is_maintained_by(by.actor().user)
+        {
+            let name = format!("{}/{}", workflow.owner_handle, workflow.slug);
+            let message =
+                format!("That is somebody else's workflow. To delete it, name it '{name}'.");
+            return Err(Problem::new(Code::Forbidden, message));
+        }
         workflow.check_revision(expected_revision)?;
         if tenant.lock_protection(workflow.id).await? {
             let message =
@@ -90,7 +126,7 @@ impl Library {
         let (workflow_id, actor) = (workflow.id, by.actor());
         let it = Published {
             id: workflow_id,
-            owner: actor.user,
+            owner: workflow.as_owner(actor).user,
             slug: &workflow.slug,
             version: workflow.version,
         };

@@ -2,9 +2,10 @@
 
 use clew_identity::{Permit, action::ReadWorkflows};
 use clew_protocol::{
-    BUILTIN_HANDLE, Page, PageInfo, Result, SortOrder, Timestamp, stored, within_budget,
+    BUILTIN_HANDLE, Code, Page, PageInfo, Problem, Result, SortOrder, Timestamp, stored,
+    within_budget,
 };
-use clew_store::{Visibility, WorkflowFilter, WorkflowListRow};
+use clew_store::{Among, Visibility, WorkflowFilter, WorkflowListRow};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -14,6 +15,7 @@ const ITEM_OVERHEAD_BYTES: usize = 200;
 
 #[derive(Debug)]
 pub struct ListWorkflows {
+    pub among: Among,
     pub search: Option<String>,
     pub visibility: Option<Visibility>,
     pub sort: WorkflowSort,
@@ -57,9 +59,14 @@ impl Library {
         by: &Permit<ReadWorkflows>,
         query: ListWorkflows,
     ) -> Result<WorkflowList> {
+        if query.among == Among::Everybodys && !by.oversees() {
+            let message = "Only administrators and auditors may list everybody's workflows.";
+            return Err(Problem::new(Code::Forbidden, message));
+        }
         let builtins: Vec<_> = self.builtins.iter().map(|builtin| builtin.version).collect();
         let filter = WorkflowFilter {
             user: by.actor().user,
+            among: query.among,
             builtins: &builtins,
             search: query.search.as_deref().map(str::trim),
             visibility: query.visibility,

@@ -4,11 +4,14 @@ use clew_identity::{
     Permit,
     action::{Author, ReadWorkflows},
 };
-use clew_protocol::{Actor, Code, Page, PageInfo, Problem, Result, Timestamp, check_slug, excerpt};
+use clew_protocol::{
+    Actor, Code, Page, PageInfo, Problem, Result, Timestamp, UserId, check_slug, excerpt,
+};
 use clew_store::{AuditKind, Initiator, PlaybookRow, StoreError, TenantTx, Visibility};
 use clew_workflow::Workflow;
 use serde::Serialize;
 use serde_json::json;
+use utoipa::ToSchema;
 
 use crate::Library;
 
@@ -26,7 +29,7 @@ pub struct SavePlaybook {
     pub visibility: Option<Visibility>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Playbook {
     /// As a colleague's workflow names it.
@@ -67,24 +70,34 @@ pub async fn find_playbook(
     reader: Actor,
     reference: &str,
 ) -> Result<Option<PlaybookRow>, StoreError> {
+    look_up(tenant, (reader.user, false), reference).await
+}
+
+/// `reader` comes with whether they may read everybody's.
+pub(crate) async fn look_up(
+    tenant: &mut TenantTx,
+    reader: (UserId, bool),
+    reference: &str,
+) -> Result<Option<PlaybookRow>, StoreError> {
     if reference.contains('\0') {
         return Ok(None);
     }
     let path = reference.strip_prefix('@').unwrap_or(reference);
     let (handle, name) = path.split_once('/').map_or((None, path), |(h, name)| (Some(h), name));
-    tenant.playbook(reader.user, handle, name).await
+    tenant.playbook(reader, handle, name).await
 }
 
 impl Library {
     pub async fn playbook(&self, by: &Permit<ReadWorkflows>, reference: &str) -> Result<Playbook> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let row = find_playbook(&mut tenant, by.actor(), reference).await?;
+        let row = look_up(&mut tenant, (by.actor().user, by.oversees()), reference).await?;
         row.map(Into::into).ok_or_else(|| not_found(reference))
     }
 
+    /// For one who oversees, everybody's.
     pub async fn playbooks(&self, by: &Permit<ReadWorkflows>, page: Page) -> Result<PlaybookList> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let (rows, total) = tenant.playbooks(by.actor().user, page).await?;
+        let (rows, total) = tenant.playbooks((by.actor().user, by.oversees()), page).await?;
         let page = page.info(rows.len(), total);
         Ok(PlaybookList { playbooks: rows.into_iter().map(Into::into).collect(), page })
     }
@@ -96,20 +109,20 @@ impl Library {
         playbook: SavePlaybook,
     ) -> Result<Playbook> {
         let (actor, SavePlaybook { name, content, visibility }) = (by.actor(), playbook);
-        check_slug("name", &name, 1..=MAX_NAME_CHARS)?;
         if content.len() > MAX_BYTES {
             let message = "`content` is larger than its limit of 100 KiB. Split the playbook.";
             return Err(Problem::new(Code::LimitExceeded, message));
         }
         let mut tenant = self.store.tenant(actor.tenant).await?;
-        let count = tenant.lock_playbooks(actor.user).await?;
-        let (id, revision) = tenant.save_playbook(actor.user, &name, &content, visibility).await?;
+        let (owner, name) = place_of(&mut tenant, by, &name).await?;
+        let count = tenant.lock_playbooks(owner).await?;
+        let (id, revision) = tenant.save_playbook(owner, &name, &content, visibility).await?;
         if revision == 1 && count >= MAX_PER_USER {
             let message = format!("You are at the limit of {MAX_PER_USER} playbooks. Delete one.");
             return Err(Problem::new(Code::LimitExceeded, message));
         }
         let row =
-            tenant.playbook(actor.user, None, &name).await?.ok_or_else(|| not_found(&name))?;
+            tenant.playbook((owner, false), None, &name).await?.ok_or_else(|| not_found(&name))?;
         let kind =
             if revision == 1 { AuditKind::PlaybookCreate } else { AuditKind::PlaybookUpdate };
         let detail = json!({"revision": revision, "visibility": row.visibility});
@@ -120,9 +133,9 @@ impl Library {
 
     pub async fn delete_playbook(&self, by: &Permit<Author>, name: &str) -> Result<()> {
         let actor = by.actor();
-        check_slug("name", name, 1..=MAX_NAME_CHARS)?;
         let mut tenant = self.store.tenant(actor.tenant).await?;
-        let id = tenant.delete_playbook(actor.user, name).await?.ok_or_else(|| not_found(name))?;
+        let (owner, name) = place_of(&mut tenant, by, name).await?;
+        let id = tenant.delete_playbook(owner, &name).await?.ok_or_else(|| not_found(&name))?;
         tenant.audit(Initiator::Member(actor), AuditKind::PlaybookDelete, id).await?;
         Ok(tenant.commit().await?)
     }
@@ -151,7 +164,26 @@ impl Library {
     }
 }
 
-fn not_found(reference: &str) -> Problem {
+/// The owner and the name of the playbook that is to be changed. A bare name is the caller's own, and
+/// an administrator changes a colleague's as `@owner/name`.
+async fn place_of(
+    tenant: &mut TenantTx,
+    by: &Permit<Author>,
+    name: &str,
+) -> Result<(UserId, String)> {
+    let me = by.actor().user;
+    if !name.starts_with('@') {
+        return check_slug("name", name, 1..=MAX_NAME_CHARS).map(|()| (me, name.into()));
+    }
+    let row = look_up(tenant, (me, by.oversees()), name).await?.ok_or_else(|| not_found(name))?;
+    if row.owner != me && !by.oversees() {
+        let message = "Only its owner and administrators may change a playbook.";
+        return Err(Problem::new(Code::Forbidden, message));
+    }
+    Ok((row.owner, row.name))
+}
+
+pub(crate) fn not_found(reference: &str) -> Problem {
     let name = excerpt(reference, 130);
     Problem::new(Code::NotFound, format!("There is no playbook '{name}'. See `list-playbooks`."))
 }

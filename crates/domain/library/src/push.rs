@@ -4,9 +4,9 @@ use clew_identity::{
     Permit,
     action::{Author, ReadWorkflows},
 };
-use clew_protocol::{Actor, Code, Problem, Result, WorkflowId};
+use clew_protocol::{Code, Problem, Result, WorkflowId};
 use clew_runtime::offload;
-use clew_store::{AuditKind, Visibility};
+use clew_store::{AuditKind, Initiator, Visibility, WorkflowKey};
 use clew_workflow::{Fault, Workflow};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -15,9 +15,11 @@ use utoipa::ToSchema;
 use crate::{
     Library, Located, Reference, Seen, WorkflowFile,
     check::Checked,
-    claimed::{claimed_visibility, field, slug_of},
+    claimed::{claimed_maintainers, claimed_visibility, field, slug_of},
     claimed_name, content_of,
+    maintainers::{find_maintainers, name_maintainers},
     read::parse,
+    reference::maintained,
     save::Extras,
     source::check_edition,
 };
@@ -28,9 +30,11 @@ pub struct StoredWorkflow {
     pub workflow_id: WorkflowId,
     pub slug: String,
     pub owner_handle: String,
+    /// The handles of those who edit it as its owner does.
+    pub maintainers: Vec<String>,
     pub visibility: Visibility,
     pub revision: i32,
-    /// A workflow file, with the `slug` and `visibility` that the workflow has now.
+    /// A workflow file, with the `slug`, `visibility` and `maintainers` that the workflow has now.
     #[schema(value_type = Object)]
     pub definition: Map<String, Value>,
 }
@@ -40,7 +44,7 @@ pub struct StoredWorkflow {
 pub enum Onto {
     /// A new one.
     Nothing,
-    /// The caller's own that the definition names, else a new one.
+    /// The one that the definition names, if the caller owns or maintains it, else a new one.
     Namesake,
     Named {
         reference: Reference,
@@ -93,12 +97,22 @@ impl Library {
         by: &Permit<ReadWorkflows>,
         reference: &Reference,
     ) -> Result<StoredWorkflow> {
-        let (located, source) = self.source(by.actor(), reference).await?;
+        let (located, source) = self.source(by, reference).await?;
+        let maintainers = self.maintainers(by.actor(), &located).await?;
         let Located { id: workflow_id, slug, owner_handle, visibility, revision, .. } = located;
         let mut definition = offload(move || parse(&source)).await??;
         definition.shift_insert(0, "slug".into(), json!(slug));
         definition.shift_insert(1, "visibility".into(), json!(visibility));
-        Ok(StoredWorkflow { workflow_id, slug, owner_handle, visibility, revision, definition })
+        name_maintainers(&mut definition, maintainers.clone());
+        Ok(StoredWorkflow {
+            workflow_id,
+            slug,
+            owner_handle,
+            maintainers,
+            visibility,
+            revision,
+            definition,
+        })
     }
 
     /// A `dry_run` says what would happen, and changes nothing.
@@ -109,7 +123,10 @@ impl Library {
         onto: Onto,
         dry_run: bool,
     ) -> Result<Pushed, PushError> {
-        let Checked { definition, validation, .. } = self.check(by.actor(), definition).await?;
+        let target = self.target(by, &definition, &onto).await;
+        let reader =
+            target.iter().flatten().next().map_or(by.actor(), |it| it.as_owner(by.actor()));
+        let Checked { definition, validation, .. } = self.check(reader, definition).await?;
         if !validation.valid {
             let (count, errors) = (validation.error_count, validation.errors);
             return Err(PushError::Invalid { count, errors });
@@ -124,9 +141,14 @@ impl Library {
             draft: None,
             warnings: Vec::new(),
         };
-        let pushed = match self.target(by.actor(), &file.definition, &onto).await? {
+        let pushed = match target? {
             Some(current) => self.update(by, current, file, &onto, dry_run).await?,
-            None if dry_run => created,
+            None if dry_run => {
+                let names = claimed_maintainers(&file.definition).unwrap_or_default();
+                let mut tenant =
+                    self.store.tenant(by.actor().tenant).await.map_err(Problem::from)?;
+                find_maintainers(&mut tenant, &names).await.map(|_| created)?
+            }
             None => {
                 // Overwriting is what two pushes that create at once must come to.
                 let saved = self.create(by, file, matches!(onto, Onto::Namesake)).await?;
@@ -137,25 +159,41 @@ impl Library {
         Ok(Pushed { warnings: validation.warnings, ..pushed })
     }
 
+    /// Notes that the workflow is in a folder which the caller keeps in step with the server.
+    pub async fn note_push(&self, by: &Permit<Author>, id: WorkflowId) -> Result<()> {
+        let (actor, mut tenant) = (by.actor(), self.store.tenant(by.actor().tenant).await?);
+        let is_theirs = maintained(&mut tenant, actor.user, WorkflowKey::Id(id)).await?.is_some();
+        if is_theirs && tenant.note_push(id, actor.user).await? {
+            let (by, detail) = (Initiator::Member(actor), json!({"fromFolder": true}));
+            tenant.audit_detail(by, AuditKind::WorkflowEdit, id.uuid(), detail).await?;
+            tenant.commit().await?;
+        }
+        Ok(())
+    }
+
     async fn target(
         &self,
-        actor: Actor,
+        by: &Permit<Author>,
         definition: &Value,
         onto: &Onto,
     ) -> Result<Option<Located>> {
         if let Onto::Opened { reference, .. } = onto {
-            return Ok(Some(self.own(actor, reference).await?.1));
+            return Ok(Some(self.editable(by, reference).await?.1));
         }
         if let Onto::Named { reference, expected_revision } = onto {
-            let (_, current) = self.own(actor, reference).await?;
+            let (_, current) = self.editable(by, reference).await?;
             return current.check_revision(*expected_revision).map(|()| Some(current));
         }
+        // An administrator's file must not land on a colleague's workflow that shares its slug.
+        let mut tenant = self.store.tenant(by.actor().tenant).await?;
         for name in [claimed_name(definition), slug_of(definition)] {
-            match (self.own(actor, &Reference::parse(&name)?).await, onto) {
-                (Ok((_, own)), Onto::Namesake) => return Ok(Some(own)),
-                (Ok((_, own)), _) => return Err(taken(&own, "Pass `overwrite=true`, or give")),
-                (Err(Problem { code: Code::WorkflowNotFound | Code::Forbidden, .. }), _) => {}
-                (Err(problem), _) => return Err(problem),
+            match (
+                maintained(&mut tenant, by.actor().user, Reference::parse(&name)?.key()).await?,
+                onto,
+            ) {
+                (Some(theirs), Onto::Namesake) => return Ok(Some(theirs)),
+                (Some(theirs), _) => return Err(taken(&theirs, "Pass `overwrite=true`, or give")),
+                (None, _) => {}
             }
         }
         Ok(None)
@@ -180,6 +218,13 @@ impl Library {
         let (_, stored) = tenant.definition(current.version).await?;
         let is_protected = tenant.is_protected(current.id).await? == Some(true);
         let edits_a_draft = seen.is_some() && tenant.draft(current.id).await?.is_some();
+        let mut maintainers = claimed_maintainers(&definition);
+        if let Some(names) = &maintainers
+            && find_maintainers(&mut tenant, names).await? == current.maintainers
+        {
+            maintainers = None;
+        }
+        let is_placed_anew = maintainers.is_some();
         drop(tenant);
         let (likeness, definition) =
             offload(move || (Likeness::of(&stored, &definition), definition)).await?;
@@ -208,7 +253,9 @@ impl Library {
                 *old = definition.as_object().cloned().unwrap_or_default();
                 Ok(())
             };
-            let (kind, extras) = (AuditKind::WorkflowEdit, Extras { source, visibility, edition });
+            let extras =
+                Extras { source, visibility, maintainers, is_persons: by.is_persons(), edition };
+            let kind = AuditKind::WorkflowEdit;
             let (saved, ()) =
                 self.revise_with(by, &reference, expected, kind, extras, replace).await?;
             (saved.draft, saved.revision)
@@ -219,11 +266,14 @@ impl Library {
             if let Some(visibility) = new_visibility {
                 self.set_visibility(by, &reference, visibility).await?;
             }
+            if let Some(members) = &maintainers {
+                self.set_maintainers(by, &reference, members).await?;
+            }
             (None, current.revision)
         };
         let is_draft = draft.is_some();
         Ok(Pushed {
-            outcome: match is_new || new_visibility.is_some() {
+            outcome: match is_new || new_visibility.is_some() || is_placed_anew {
                 true if is_draft => PushOutcome::Drafted,
                 true => PushOutcome::Updated,
                 false => PushOutcome::Unchanged,

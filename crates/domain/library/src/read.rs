@@ -3,11 +3,14 @@
 use std::num::NonZeroUsize;
 
 use clew_identity::{Permit, action::ReadWorkflows};
-use clew_protocol::{Actor, Problem, Result, stored, within_budget};
+use clew_protocol::{Problem, Result, stored, within_budget};
 use clew_runtime::offload;
 use serde_json::{Map, Value, json};
 
-use crate::{Library, Located, Reference, Validation, definition::Object, query::stats};
+use crate::{
+    Library, Located, Reference, Validation, definition::Object, maintainers::name_maintainers,
+    query::stats,
+};
 
 #[derive(Debug)]
 pub struct GetWorkflow {
@@ -34,31 +37,28 @@ impl Library {
         by: &Permit<ReadWorkflows>,
         query: GetWorkflow,
     ) -> Result<Map<String, Value>> {
-        let (located, source) = self.source(by.actor(), &query.reference).await?;
+        let (located, source) = self.source(by, &query.reference).await?;
         let mut definition = Value::Object(offload(move || parse(&source)).await??);
         let mut validation = None;
         if query.include_validation {
-            let checked = self.check(by.actor(), definition).await?;
+            let reader =
+                if located.is_edited_by(by) { located.as_owner(by.actor()) } else { by.actor() };
+            let checked = self.check(reader, definition).await?;
             (definition, validation) = (checked.definition, Some(checked.validation));
+        }
+        if let Value::Object(fields) = &mut definition {
+            name_maintainers(fields, self.maintainers(by.actor(), &located).await?);
         }
         offload(move || describe(&located, definition, validation, &query)).await?
     }
 
-    pub async fn located(
+    pub(crate) async fn source<A>(
         &self,
-        by: &Permit<ReadWorkflows>,
-        reference: &Reference,
-    ) -> Result<Located> {
-        self.locate(&mut self.store.tenant(by.actor().tenant).await?, by.actor(), reference).await
-    }
-
-    pub(crate) async fn source(
-        &self,
-        actor: Actor,
+        by: &Permit<A>,
         reference: &Reference,
     ) -> Result<(Located, Vec<u8>)> {
-        let mut tenant = self.store.tenant(actor.tenant).await?;
-        let located = self.locate(&mut tenant, actor, reference).await?;
+        let mut tenant = self.store.tenant(by.actor().tenant).await?;
+        let located = self.reach(&mut tenant, by, reference).await?;
         let (_, source) = tenant.definition(located.version).await?;
         Ok((located, source))
     }

@@ -1,6 +1,9 @@
 //! Finding the workflow that a caller names.
 
-use clew_identity::{Permit, action::ReadWorkflows};
+use clew_identity::{
+    Permit,
+    action::{Author, ReadWorkflows},
+};
 use clew_protocol::{
     Actor, BUILTIN_HANDLE, Code, Problem, Recovery, Result, UserId, VersionId, WorkflowId, excerpt,
     is_slug,
@@ -72,7 +75,7 @@ fn not_found(reference: &str) -> Problem {
     )
 }
 
-/// A workflow that the caller may use, at its current version.
+/// A workflow that the caller may read, at its current version.
 #[derive(Clone, Debug)]
 pub struct Located {
     pub id: WorkflowId,
@@ -84,9 +87,24 @@ pub struct Located {
     pub slug: String,
     pub visibility: Visibility,
     pub is_withdrawn: bool,
+    pub maintainers: Vec<UserId>,
 }
 
 impl Located {
+    pub fn is_maintained_by(&self, member: UserId) -> bool {
+        self.owner == Some(member) || self.maintainers.contains(&member)
+    }
+
+    /// With a permit to read, this says whether they may read its past and its draft.
+    pub fn is_edited_by<A>(&self, by: &Permit<A>) -> bool {
+        self.is_maintained_by(by.actor().user) || (by.oversees() && self.owner.is_some())
+    }
+
+    /// Names in the workflow mean what they do to its owner, whoever edits it.
+    pub(crate) fn as_owner(&self, actor: Actor) -> Actor {
+        Actor { user: self.owner.unwrap_or(actor.user), ..actor }
+    }
+
     /// `None` for a built-in.
     pub(crate) fn published(&self) -> Option<Published<'_>> {
         Some(Published { id: self.id, owner: self.owner?, slug: &self.slug, version: self.version })
@@ -126,6 +144,7 @@ impl From<WorkflowRow> for Located {
             slug: row.slug,
             visibility: row.visibility,
             is_withdrawn: row.is_withdrawn,
+            maintainers: row.maintainers,
         }
     }
 }
@@ -141,13 +160,45 @@ impl From<&Builtin> for Located {
             slug: builtin.slug.into(),
             visibility: Visibility::Public,
             is_withdrawn: false,
+            maintainers: Vec::new(),
         }
     }
 }
 
 impl Library {
     pub async fn find(&self, by: &Permit<ReadWorkflows>, reference: &Reference) -> Result<Located> {
-        self.locate(&mut self.store.tenant(by.actor().tenant).await?, by.actor(), reference).await
+        self.reach(&mut self.store.tenant(by.actor().tenant).await?, by, reference).await
+    }
+
+    /// A workflow that the caller may read. For one who oversees, that is more than they may run.
+    pub async fn reach<A>(
+        &self,
+        tenant: &mut TenantTx,
+        by: &Permit<A>,
+        reference: &Reference,
+    ) -> Result<Located> {
+        match by.oversees() {
+            true => self.locate_anybodys(tenant, by.actor(), reference).await,
+            false => self.locate(tenant, by.actor(), reference).await,
+        }
+    }
+
+    /// For a caller who oversees. What a name means to them comes first.
+    pub async fn locate_anybodys(
+        &self,
+        tenant: &mut TenantTx,
+        actor: Actor,
+        reference: &Reference,
+    ) -> Result<Located> {
+        match self.locate(tenant, actor, reference).await {
+            Err(Problem { code: Code::WorkflowNotFound, .. }) => {}
+            usable => return usable,
+        }
+        match tenant.all_workflows(reference.key()).await?.as_slice() {
+            [only] => Ok(only.clone().into()),
+            [first, ..] => Err(ambiguous(first)),
+            [] => Err(reference.not_found()),
+        }
     }
 
     /// A bare slug means a built-in, else the oldest of the caller's own workflow and the guarded ones,
@@ -179,13 +230,7 @@ impl Library {
         match matches.as_slice() {
             [only] => Ok(only.clone().into()),
             [first, ..] if first.visibility == Visibility::Public => Ok(first.clone().into()),
-            [first, ..] => Err(Problem::new(
-                Code::WorkflowNotFound,
-                format!(
-                    "Several people have a workflow '{0}'. Name its owner too, as in '{1}/{0}'.",
-                    first.slug, first.owner_handle,
-                ),
-            )),
+            [first, ..] => Err(ambiguous(first)),
             [] => Err(reference.not_found()),
         }
     }
@@ -243,29 +288,55 @@ impl Library {
         })
     }
 
-    /// A workflow that the caller owns, and the transaction in which it was found. Here a bare slug
-    /// means their own first, since they could change no other.
-    pub(crate) async fn own(
+    /// A workflow that the caller may edit, and the transaction in which it was found. Here a bare slug
+    /// means their own first, and then one that they maintain.
+    pub(crate) async fn editable<A>(
         &self,
-        actor: Actor,
+        by: &Permit<A>,
         reference: &Reference,
     ) -> Result<(TenantTx, Located)> {
-        let mut tenant = self.store.tenant(actor.tenant).await?;
-        let first = tenant.usable_workflows(actor.user, reference.key()).await?.into_iter().next();
-        let workflow = match first.filter(|row| row.owner == actor.user) {
-            Some(own) => own.into(),
-            None => self.locate(&mut tenant, actor, reference).await?,
+        let mut tenant = self.store.tenant(by.actor().tenant).await?;
+        let workflow = match maintained(&mut tenant, by.actor().user, reference.key()).await? {
+            Some(workflow) => workflow,
+            None => self.reach(&mut tenant, by, reference).await?,
         };
-        if workflow.owner != Some(actor.user) {
+        if !workflow.is_edited_by(by) {
             let message = format!(
-                "Only its owner may edit or share '{}/{}', or read its past. To have your own, \
-                 `copy` it.",
+                "Only its owner, its maintainers and administrators may edit or share '{}/{}', or \
+                 read its past. To have your own, `copy` it.",
                 workflow.owner_handle, workflow.slug,
             );
             return Err(Problem::new(Code::Forbidden, message).recover_by(Recovery::Diagnose));
         }
         Ok((tenant, workflow))
     }
+
+    /// The workflow that an edit under this name would go to.
+    pub async fn find_to_edit(
+        &self,
+        by: &Permit<Author>,
+        reference: &Reference,
+    ) -> Result<Located> {
+        Ok(self.editable(by, reference).await?.1)
+    }
+}
+
+/// The member's own match, else the oldest that they maintain.
+pub(crate) async fn maintained(
+    tenant: &mut TenantTx,
+    member: UserId,
+    key: WorkflowKey<'_>,
+) -> Result<Option<Located>> {
+    let matches = tenant.usable_workflows(member, key).await?.into_iter();
+    let theirs = matches.filter(|row| row.owner == member || row.maintainers.contains(&member));
+    Ok(theirs.min_by_key(|row| (row.owner != member, row.created_at)).map(Into::into))
+}
+
+fn ambiguous(WorkflowRow { slug, owner_handle, .. }: &WorkflowRow) -> Problem {
+    let message = format!(
+        "Several people have a workflow '{slug}'. Name its owner too, as in '{owner_handle}/{slug}'."
+    );
+    Problem::new(Code::WorkflowNotFound, message)
 }
 
 /// A workflow at its current version.

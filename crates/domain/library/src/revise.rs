@@ -57,7 +57,7 @@ impl Library {
         let (change, actor) = (Arc::new(change), by.actor());
         let mut tries = Tries::default();
         while tries.allow_another().await {
-            let (mut tenant, current) = self.own(by.actor(), reference).await?;
+            let (mut tenant, current) = self.editable(by, reference).await?;
             current.check_revision(expected_revision)?;
             let published = tenant.definition(current.version).await?.1;
             let waiting = tenant.draft(current.id).await?;
@@ -70,7 +70,8 @@ impl Library {
                     Ok::<_, Problem>((change(&mut definition)?, definition))
                 })
                 .await??;
-                let draft = self.draft(actor, definition.into()).await?.with(extras.clone());
+                let draft = self.draft(current.as_owner(actor), definition.into()).await?;
+                let draft = draft.with(extras.clone());
                 Ok::<_, Problem>((
                     self.after(actor, &current, &draft, audited_as).await?,
                     draft,

@@ -1,4 +1,4 @@
-//! A workflow's past. Only its owner reads it, since it may hold what they have taken out.
+//! A workflow's past. Only its editors and auditors read it, since it may hold what they have taken out.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use clew_identity::{
     Permit,
     action::{Author, ReadWorkflows},
 };
-use clew_protocol::{Actor, Code, Page, PageInfo, Problem, Result, Timestamp, WorkflowId};
+use clew_protocol::{Code, Page, PageInfo, Problem, Result, Timestamp, WorkflowId};
 use clew_runtime::offload;
 use clew_store::{AuditKind, PastDefinition, RevisionRow};
 use serde::Serialize;
@@ -68,7 +68,7 @@ impl Library {
         before: Option<i32>,
         page: Page,
     ) -> Result<RevisionList> {
-        let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
+        let (mut tenant, workflow) = self.editable(by, reference).await?;
         // Revisions count from 1, with no gaps.
         let newest = before.map_or(i32::MAX, |before| before.max(1) - 1).min(workflow.revision);
         let revisions = tenant.revisions(workflow.id, newest, page).await?;
@@ -83,7 +83,7 @@ impl Library {
         revision: i32,
     ) -> Result<Revision> {
         let (workflow_id, PastDefinition { source, is_withdrawn, created_at }) =
-            self.past(by.actor(), reference, revision).await?;
+            self.past(by, reference, revision).await?;
         let definition = offload(move || parse(&source)).await??.into();
         Ok(Revision { workflow_id, revision, created_at, withdrawn: is_withdrawn, definition })
     }
@@ -110,7 +110,7 @@ impl Library {
         revision: i32,
         expected_revision: Option<i32>,
     ) -> Result<Saved> {
-        let (id, past) = self.past(by.actor(), reference, revision).await?;
+        let (id, past) = self.past(by, reference, revision).await?;
         if past.is_withdrawn {
             let message =
                 format!("An administrator has withdrawn revision {revision}. Choose another.");
@@ -123,13 +123,13 @@ impl Library {
         Ok(self.revise_with(by, &reference, expected_revision, kind, extras, restore).await?.0)
     }
 
-    pub(crate) async fn past(
+    pub(crate) async fn past<A>(
         &self,
-        actor: Actor,
+        by: &Permit<A>,
         reference: &Reference,
         revision: i32,
     ) -> Result<(WorkflowId, PastDefinition)> {
-        let (mut tenant, workflow) = self.own(actor, reference).await?;
+        let (mut tenant, workflow) = self.editable(by, reference).await?;
         let past = tenant.past_definition(workflow.id, revision).await?.ok_or_else(|| {
             let last = workflow.revision;
             let message = format!("The workflow has no revision {revision}, only 1 to {last}.");

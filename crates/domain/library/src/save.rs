@@ -7,9 +7,7 @@ use clew_protocol::{
     Actor, Code, Problem, Result, VersionId, WorkflowId, excerpt, links, slugify, to_store,
 };
 use clew_runtime::{Tries, offload};
-use clew_store::{
-    AuditKind, Initiator, NewDraft, NewVersion, TenantTx, Visibility, WorkflowKey, WorkflowRow,
-};
+use clew_store::{AuditKind, Initiator, NewDraft, NewVersion, TenantTx, Visibility, WorkflowKey};
 use clew_workflow::Workflow;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -19,6 +17,7 @@ use crate::{
     check::Checked,
     claimed::slug_of,
     compiled::listing_of,
+    reference::maintained,
     source::{Source, check_edition},
 };
 
@@ -57,6 +56,10 @@ pub(crate) struct Extras {
     pub(crate) source: Option<Source>,
     /// `None` keeps the one that the workflow has.
     pub(crate) visibility: Option<Visibility>,
+    /// Their ids or handles. `None` keeps those that it has.
+    pub(crate) maintainers: Option<Vec<String>>,
+    /// Whether a person saves it, signed in to the console.
+    pub(crate) is_persons: bool,
     /// The save is refused unless the workflow is still at this one.
     pub(crate) edition: Option<VersionId>,
 }
@@ -67,6 +70,7 @@ struct Claims {
     id: Option<String>,
     slug: Option<String>,
     visibility: Option<Visibility>,
+    maintainers: Option<Vec<String>>,
     metadata: Value,
 }
 
@@ -99,9 +103,11 @@ impl Draft {
         Self { extras, ..self }
     }
 
-    fn of(Checked { definition, validation, workflow }: Checked) -> Result<Self> {
+    fn of(Checked { mut definition, validation, workflow }: Checked) -> Result<Self> {
         let workflow = workflow.ok_or_else(|| invalid(&validation))?;
         let claims = Claims::deserialize(&definition).map_err(Problem::internal)?;
+        // A version would go on naming those who have left.
+        definition.as_object_mut().map(|fields| fields.shift_remove("maintainers"));
         let source = to_store(&definition)?;
         Ok(Self {
             source,
@@ -153,7 +159,8 @@ impl Library {
         ticket: Option<Ticket>,
     ) -> Result<Saved> {
         let draft = self.draft(actor, definition).await?;
-        let extras = Extras { source, visibility: draft.claims.visibility, edition: None };
+        let (visibility, maintainers) = (draft.claims.visibility, draft.claims.maintainers.clone());
+        let extras = Extras { source, visibility, maintainers, ..Extras::default() };
         let draft = Draft { ticket, extras, ..draft };
         // Keeping a file's own id lets its siblings go on naming it as a subgraph.
         let mut claimed_id =
@@ -166,7 +173,7 @@ impl Library {
             let target = match self.namesake(actor, &draft).await? {
                 None => new(claimed_id.take().unwrap_or(fresh), draft.slug.clone()),
                 Some(old) if overwrite => {
-                    self.after(actor, &old.into(), &draft, AuditKind::WorkflowEdit).await?
+                    self.after(actor, &old, &draft, AuditKind::WorkflowEdit).await?
                 }
                 // Only its name is the same, and names need not be unique.
                 Some(old) if draft.claims.slug.is_none() && draft.claims.id.is_none() => {
@@ -230,15 +237,14 @@ impl Library {
         offload(move || Draft::of(checked)).await?
     }
 
-    /// The caller's own workflow that this draft would replace.
-    async fn namesake(&self, actor: Actor, draft: &Draft) -> Result<Option<WorkflowRow>> {
+    /// The workflow that this draft would replace, which the caller owns or maintains.
+    async fn namesake(&self, actor: Actor, draft: &Draft) -> Result<Option<Located>> {
         let by_id = draft.claimed_id().filter(|_| draft.claims.slug.is_none()).map(WorkflowKey::Id);
         let mut tenant = self.store.tenant(actor.tenant).await?;
         for key in by_id.into_iter().chain([WorkflowKey::Slug { handle: None, slug: &draft.slug }])
         {
-            let matches = tenant.usable_workflows(actor.user, key).await?;
-            if let Some(own) = matches.into_iter().find(|row| row.owner == actor.user) {
-                return Ok(Some(own));
+            if let Some(theirs) = maintained(&mut tenant, actor.user, key).await? {
+                return Ok(Some(theirs));
             }
         }
         Ok(None)
@@ -263,7 +269,8 @@ impl Library {
             listing: &listing_of(&target.slug, &draft.workflow)?,
         };
         let mut tenant = self.store.tenant(actor.tenant).await?;
-        refuse_recursion(&draft.workflow, &target, &tenant.member(actor.user).await?.handle)?;
+        let owner = tenant.workflow_owner(target.id).await?.unwrap_or(actor.user);
+        refuse_recursion(&draft.workflow, &target, &tenant.member(owner).await?.handle)?;
         if let Some(ticket) = &draft.ticket {
             ticket.use_up(&mut tenant).await?;
         }
@@ -271,7 +278,12 @@ impl Library {
         let is_draft = is_protected || !target.weakenings.is_empty();
         self.claim_slug(&mut tenant, (target.id, &target.slug), version.visibility).await?;
         check_edition(&mut tenant, target.id, draft.extras.edition).await?;
-        let source = draft.extras.source.as_ref();
+        let (source, by) = (draft.extras.source.as_ref(), (actor, draft.extras.is_persons));
+        if target.revision == 1 {
+            check_name_is_free(&mut tenant, actor, &target).await?;
+        } else if let Some(visibility) = version.visibility.filter(|_| !is_draft) {
+            self.change_visibility(&mut tenant, by, target.id, visibility).await?;
+        }
         let is_saved = match is_draft {
             true => save_draft(&mut tenant, &version, source, over).await?,
             false => {
@@ -281,6 +293,9 @@ impl Library {
         };
         if !is_saved {
             return Ok(None);
+        }
+        if let Some(members) = &draft.extras.maintainers {
+            self.change_maintainers(&mut tenant, by, target.id, members).await?;
         }
         let (by, detail) = (Initiator::Member(actor), audit_detail(&version));
         let kind = if is_draft { AuditKind::DraftSave } else { target.audited_as };
@@ -296,6 +311,20 @@ impl Library {
             validation: Arc::clone(&draft.validation),
         }))
     }
+}
+
+/// The name of a workflow that a member has given away goes on meaning that one.
+async fn check_name_is_free(tenant: &mut TenantTx, actor: Actor, new: &Target) -> Result<()> {
+    let (slug, handle) = (&new.slug, tenant.member(actor.user).await?.handle);
+    tenant.lock_public_slug(new.id, slug).await?;
+    let holder = tenant.holder_of_name(actor.user, slug, new.id).await?;
+    holder.filter(|holder| *holder != handle).map_or(Ok(()), |holder| {
+        let message = format!(
+            "'{handle}/{slug}' still names the workflow that is now '{holder}/{slug}'. Have yourself \
+             made one of its `maintainers`, or give this one another `slug`."
+        );
+        Err(Problem::new(Code::AlreadyExists, message))
+    })
 }
 
 pub(crate) fn audit_detail(version: &NewVersion<'_>) -> Value {

@@ -8,7 +8,7 @@ use clew_store::{AuditKind, GrantRow, Initiator, InviteRow};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Library, LinkToken, Located, Reference};
+use crate::{Library, LinkToken, Located, Reference, calls::current};
 
 const DAY_MILLIS: u64 = 24 * 60 * 60 * 1000;
 const LIFETIME_MILLIS: RangeInclusive<u64> = 1..=90 * DAY_MILLIS;
@@ -52,7 +52,7 @@ impl Library {
             let most = LIFETIME_MILLIS.end();
             return Err(Problem::invalid(format!("`ttlMs` must be from 1 to {most} (90 days).")));
         }
-        let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
+        let (mut tenant, workflow) = self.editable(by, reference).await?;
         let (id, token) = (InviteId::generate(), LinkToken::generate(tenant.id()));
         let lifetime = Duration::from_millis(ttl_ms);
         let expires_at = tenant.create_invite(id, workflow.id, &token.hash(), lifetime).await?;
@@ -77,7 +77,11 @@ impl Library {
             return Err(Problem::invalid("The workflow is yours. Give the invite to a colleague."));
         }
         if !invite.is_accepted {
+            let workflow = current(&mut tenant, invite.workflow).await?.ok_or_else(invalid)?;
+            let changer = (actor, by.is_persons());
+            let calls = self.guarded_calls(&mut tenant, changer, &workflow).await?;
             tenant.accept_invite(actor.user, invite.id).await?;
+            self.check_calls(&mut tenant, changer, calls).await?;
             let (by, detail) = (Initiator::Member(actor), json!({"workflowId": invite.workflow}));
             tenant.audit_detail(by, AuditKind::InviteAccept, invite.id.uuid(), detail).await?;
         }
@@ -93,7 +97,7 @@ impl Library {
         active_only: bool,
         page: Page,
     ) -> Result<InviteList> {
-        let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
+        let (mut tenant, workflow) = self.editable(by, reference).await?;
         let (invites, total_count) = tenant.invites(workflow.id, active_only, page).await?;
         let has_more = page.info(invites.len(), total_count).has_more;
         Ok(InviteList { workflow_id: workflow.id, invites, total_count, has_more })
@@ -107,7 +111,10 @@ impl Library {
         };
         let id: InviteId = invite.parse().map_err(|_| not_found())?;
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let workflow = tenant.revoke_invite(by.actor().user, id).await?.ok_or_else(not_found)?;
+        let workflow = tenant
+            .revoke_invite((by.actor().user, by.oversees()), id)
+            .await?
+            .ok_or_else(not_found)?;
         let (by, detail) = (Initiator::Member(by.actor()), json!({"workflowId": workflow}));
         tenant.audit_detail(by, AuditKind::InviteRevoke, id.uuid(), detail).await?;
         tenant.commit().await?;
@@ -121,7 +128,7 @@ impl Library {
         reference: &Reference,
         page: Page,
     ) -> Result<AccessList> {
-        let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
+        let (mut tenant, workflow) = self.editable(by, reference).await?;
         let (users, total_count) = tenant.guests(workflow.id, page).await?;
         let has_more = page.info(users.len(), total_count).has_more;
         Ok(AccessList { workflow_id: workflow.id, users, total_count, has_more })
@@ -138,11 +145,14 @@ impl Library {
             let message = "`targetUserId` names nobody with access. `list-access` shows who has.";
             Problem::new(Code::NotFound, message)
         };
-        let (mut tenant, workflow) = self.own(by.actor(), reference).await?;
+        let (mut tenant, workflow) = self.editable(by, reference).await?;
         let user = tenant.find_member(member).await?.ok_or_else(not_found)?;
+        let changer = (by.actor(), by.is_persons());
+        let calls = self.guarded_calls(&mut tenant, changer, &workflow).await?;
         if !tenant.revoke_access(workflow.id, user).await? {
             return Err(not_found());
         }
+        self.check_calls(&mut tenant, changer, calls).await?;
         let (by, detail) = (Initiator::Member(by.actor()), json!({"userId": user}));
         tenant.audit_detail(by, AuditKind::AccessRevoke, workflow.id.uuid(), detail).await?;
         tenant.commit().await?;

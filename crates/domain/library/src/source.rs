@@ -10,7 +10,10 @@ use clew_runtime::offload;
 use clew_store::{AuditKind, Initiator, TenantTx, Visibility};
 use serde_json::{Value, json};
 
-use crate::{Library, Located, Reference, claimed_name, content_of, read::parse};
+use crate::{
+    Library, Located, Reference, claimed_name, content_of, maintainers::name_maintainers,
+    read::parse,
+};
 
 /// A definition, and the text that it was read from if there was one.
 #[derive(Debug)]
@@ -57,7 +60,7 @@ impl Source {
     }
 }
 
-/// What an editor opens: a workflow's draft if the caller owns it, and else its current revision.
+/// What an editor opens: a workflow's draft if the caller edits it, and else its current revision.
 #[derive(Debug)]
 pub struct Opened {
     pub text: String,
@@ -81,12 +84,11 @@ impl Library {
         syntax: Option<Syntax>,
     ) -> Result<Opened> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let id = self.locate(&mut tenant, by.actor(), reference).await?.id;
+        let id = self.reach(&mut tenant, by, reference).await?.id;
         // This is read before the text, so a save in between makes a conflict and is not lost.
         let edition = tenant.edition(id).await?;
-        let mut workflow = self.locate(&mut tenant, by.actor(), &Reference::Id(id)).await?;
-        let is_own = workflow.owner == Some(by.actor().user);
-        let draft = tenant.draft(id).await?.filter(|_| is_own);
+        let mut workflow = self.reach(&mut tenant, by, &Reference::Id(id)).await?;
+        let draft = tenant.draft(id).await?.filter(|_| workflow.is_edited_by(by));
         let is_draft = draft.is_some();
         let (definition, source) = match draft {
             Some(draft) => {
@@ -99,10 +101,12 @@ impl Library {
             None => tenant.workflow_source(id, workflow.revision).await?,
             source => source,
         };
+        let maintainers = tenant.handles(&workflow.maintainers).await?;
         drop(tenant);
         let edition = edition.unwrap_or(workflow.version);
         let seen = Seen { edition, visibility: workflow.visibility };
-        let text = offload(move || text_of(&workflow, &definition, source, syntax)).await??;
+        let text = offload(move || text_of((&workflow, maintainers), &definition, source, syntax))
+            .await??;
         Ok(Opened { text, is_draft, seen })
     }
 
@@ -114,15 +118,16 @@ impl Library {
         revision: Option<i32>,
         syntax: Syntax,
     ) -> Result<String> {
-        let (workflow, mut definition) = self.source(by.actor(), reference).await?;
+        let (workflow, mut definition) = self.source(by, reference).await?;
         let revision = revision.unwrap_or(workflow.revision);
         if revision != workflow.revision {
-            definition =
-                self.past(by.actor(), &Reference::Id(workflow.id), revision).await?.1.source;
+            definition = self.past(by, &Reference::Id(workflow.id), revision).await?.1.source;
         }
         let source = self.kept_source(by.actor(), workflow.id, revision).await?;
         let source = source.map(|source| source.text);
-        offload(move || text_of(&workflow, &definition, source, Some(syntax))).await?
+        let maintainers = self.maintainers(by.actor(), &workflow).await?;
+        offload(move || text_of((&workflow, maintainers), &definition, source, Some(syntax)))
+            .await?
     }
 
     pub(crate) async fn kept_source(
@@ -170,7 +175,7 @@ pub(crate) async fn check_edition(
 
 /// A file that reads as `definition`, and says where the workflow belongs today.
 fn text_of(
-    workflow: &Located,
+    (workflow, maintainers): (&Located, Vec<String>),
     definition: &[u8],
     source: Option<String>,
     syntax: Option<Syntax>,
@@ -185,6 +190,7 @@ fn text_of(
     let Some(file) = source.and_then(read).filter(is_wanted) else {
         definition.shift_insert(0, "slug".into(), json!(workflow.slug));
         definition.shift_insert(1, "visibility".into(), json!(workflow.visibility));
+        name_maintainers(&mut definition, maintainers);
         return Ok(syntax.unwrap_or(Syntax::Yaml).write(&definition.into()));
     };
 
@@ -199,6 +205,9 @@ fn text_of(
         }
         if let Some(visibility) = fields.get_mut("visibility") {
             *visibility = json!(workflow.visibility);
+        }
+        if let Some(named) = fields.get_mut("maintainers") {
+            *named = json!(maintainers);
         }
     }
     Ok(file.rewritten(&value))

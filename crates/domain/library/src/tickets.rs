@@ -82,7 +82,10 @@ impl Library {
     /// The workflow's current version, if the ticket's maker may still use it.
     pub async fn download(&self, ticket: Ticket) -> Result<Download> {
         let reference = Reference::Id(ticket.workflow.ok_or_else(gone)?);
-        let (workflow, source) = self.source(ticket.actor, &reference).await?;
+        let mut tenant = self.store.tenant(ticket.actor.tenant).await?;
+        let workflow = self.locate(&mut tenant, ticket.actor, &reference).await?;
+        let (_, source) = tenant.definition(workflow.version).await?;
+        drop(tenant);
         let mut tenant = self.store.tenant(ticket.actor.tenant).await?;
         ticket.use_up(&mut tenant).await?;
         let by = Initiator::Member(ticket.actor);

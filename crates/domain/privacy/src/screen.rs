@@ -46,6 +46,19 @@ impl Screen {
         self.value(variables.into())
     }
 
+    /// The variable with its notes taken out and its secrets left in, if it has any note.
+    pub fn without_notes(&self, name: &str, value: Value) -> Option<Value> {
+        let mut stripped =
+            if self.withheld.hides_variable(name) { MAYBE_NOTE.into() } else { value.clone() };
+        strip_notes(&mut stripped);
+        (stripped != value).then_some(stripped)
+    }
+
+    /// Whether the run has followed too many versions to tell which variables may hold a note.
+    pub fn hides_everything(&self) -> bool {
+        matches!(self.withheld, Withheld::All)
+    }
+
     /// What stands in for the text that this node rendered, if that may quote its owner's notes or
     /// playbooks, or lead to their files.
     pub fn stand_in(&self, node: &str) -> Option<String> {
@@ -65,6 +78,15 @@ pub(crate) fn gather_notes(value: &Value, found: &mut BTreeSet<String>) {
         }
         Value::Object(fields) => fields.values().for_each(|field| gather_notes(field, found)),
         Value::Array(items) => items.iter().for_each(|item| gather_notes(item, found)),
+        _ => {}
+    }
+}
+
+fn strip_notes(value: &mut Value) {
+    match value {
+        Value::Object(fields) if is_note(fields) => *value = PRIVATE_NOTE.into(),
+        Value::Object(fields) => fields.values_mut().for_each(strip_notes),
+        Value::Array(items) => items.iter_mut().for_each(strip_notes),
         _ => {}
     }
 }

@@ -3,14 +3,15 @@
 use clew_engine_rpc::EngineClient;
 use clew_identity::{
     Action, Operator, Permit, Principal,
-    action::{DriveRuns, Govern, LiftLimits, Nobody, OverseeRuns, ReadRuns, ReadWorkflows, Steer},
+    action::{DriveRuns, Govern, LiftLimits, Nobody, OverseeRuns, ReadRuns, ReadWorkflows, Steer, SteerRuns},
 };
 use clew_privacy::{Privacy, Screen};
 use clew_protocol::*;
+use clew_runtime::offload;
 use clew_store::Store;
 use tower::ServiceExt;
 
-use crate::ForClaims;
+use crate::{ForClaims, screened};
 
 /// A command about one run, with what it takes to send it.
 pub trait UseCase: Command<Access = RunAccess> {
@@ -18,28 +19,46 @@ pub trait UseCase: Command<Access = RunAccess> {
     /// What it takes besides, if the run is somebody else's.
     type Oversight: Action;
     const FOR_CLAIMS: ForClaims;
+    /// What takes the run's secrets out of the reply, for somebody who oversees it.
+    const HIDE: Option<fn(&mut Self::Reply, &Screen)>;
 }
 
+/// What a person does about a run that is in their inbox.
+pub trait Attended: UseCase {}
+
+impl Attended for GetStory {}
+impl Attended for GetDecisions {}
+impl Attended for Steering {}
+impl Attended for Step {}
+impl Attended for Unlock {}
+
 macro_rules! use_cases {
-    ($($needs:ident, $oversight:ident, $for_claims:ident: $($command:ident),+;)+) => {$($(
+    (@hide) => { None };
+    (@hide $hide:ident) => { Some(|reply, screen| screened::$hide(reply, screen)) };
+    ($($needs:ident, $oversight:ident, $for_claims:ident: $($command:ident $(as $hide:ident)?),+;)+) => {$($(
         impl UseCase for $command {
             type Needs = $needs;
             type Oversight = $oversight;
             const FOR_CLAIMS: ForClaims = ForClaims::$for_claims;
+            const HIDE: Option<fn(&mut Self::Reply, &Screen)> = use_cases!(@hide $($hide)?);
         }
     )+)+};
 }
 
-// Whatever reaches somebody else's run must leave its secrets out of the reply.
+// Whatever reaches somebody else's run must leave its secrets out of the reply: by the function of
+// `screened` that is named here, or else in the engine.
 use_cases! {
-    ReadRuns, Nobody, WhileItStands: CurrentStep, Look, Inspect, Diagnose, ListHistory, Follow, GetProgress,
-        GetFiles, ListReminders, ListVariables;
+    ReadRuns, Nobody, WhileItStands: Look, GetProgress, GetFiles, ListReminders, ListVariables;
     ReadRuns, Nobody, Never: GetLock, ListLocks;
-    ReadRuns, OverseeRuns, WhileItStands: GetDecisions;
+    ReadRuns, OverseeRuns, WhileItStands: GetDecisions, CurrentStep as shown, Inspect as detail,
+        Diagnose as diagnosis, ListHistory as history, Follow as news;
     ReadRuns, OverseeRuns, Never: GetStory, GetResult, Verify, GetHosting, GetOutput;
     DriveRuns, Nobody, Always: Step, ReportUsage;
-    DriveRuns, Nobody, WhileItStands: Stop, UpdateNote, Annotation, SetVariable, Consultation;
-    DriveRuns, Nobody, Never: Cancel, Recover, LockRun, Unlock;
+    DriveRuns, Nobody, WhileItStands: UpdateNote, Annotation, SetVariable, Consultation;
+    DriveRuns, Nobody, Never: LockRun, Unlock;
+    DriveRuns, SteerRuns, WhileItStands: Stop as stopped;
+    DriveRuns, SteerRuns, Never: Cancel, Recover as resumed;
+    SteerRuns, SteerRuns, Never: TransferRun;
     Steer, Govern, Never: Steering;
     LiftLimits, Govern, Never: Unpark;
 }
@@ -67,7 +86,29 @@ impl Runs {
             Some(claimed) => self.admit_claim(claimed, run, C::FOR_CLAIMS).await?,
             None => self.admit::<C::Needs, C::Oversight>(caller, run).await?,
         };
-        self.send(access, command).await
+        let reply = self.send(access, command).await?;
+        match C::HIDE.filter(|_| !access.is_own() && caller.may::<C::Oversight>()) {
+            // Boxed, so that a step's future need not have room for this.
+            Some(hide) => Box::pin(self.hidden(access, reply, hide)).await,
+            None => Ok(reply),
+        }
+    }
+
+    /// Like [`ask`](Self::ask), but a person in the console also reaches the runs that they attend.
+    /// The reply to a step is not screened, so show no more of it than its errors.
+    pub async fn attend<C: Attended>(
+        &self,
+        caller: &Principal,
+        run: ExecutionId,
+        command: C,
+    ) -> Result<C::Reply> {
+        let by = caller.permit::<C::Needs>()?.actor();
+        if caller.may::<Steer>()
+            && self.store.tenant(by.tenant).await?.attends(by.user, run).await?
+        {
+            return self.send(anybodys(&self.store, by, run).await?, command).await;
+        }
+        self.ask(caller, run, command).await
     }
 
     pub async fn start(&self, by: Permit<DriveRuns>, asked: Prepare) -> Result<Started> {
@@ -85,7 +126,18 @@ impl Runs {
 
     /// The caller's own.
     pub async fn list(&self, by: Permit<ReadRuns>, query: ListRuns) -> Result<RunList> {
-        self.send(by.actor(), query).await
+        self.send(by.actor(), ListRuns { everybody: false, ..query }).await
+    }
+
+    /// Newest first, whatever the query's order.
+    pub async fn list_everybodys(
+        &self,
+        by: Permit<ReadRuns>,
+        _: Permit<OverseeRuns>,
+        query: ListRuns,
+    ) -> Result<RunList> {
+        let before = query.before.or(Some(ExecutionId::LAST));
+        self.send(by.actor(), ListRuns { everybody: true, before, ..query }).await
     }
 
     /// On the caller's own runs.
@@ -134,6 +186,20 @@ impl Runs {
     pub async fn screen(&self, by: Actor, run: ExecutionId, until: i64) -> Result<Screen> {
         let detail = self.send(anybodys(&self.store, by, run).await?, Inspect).await?;
         self.privacy.screen(by.tenant, (run, until), detail.context.variables.into()).await
+    }
+
+    async fn hidden<T: Send + 'static>(
+        &self,
+        access: RunAccess,
+        mut reply: T,
+        hide: fn(&mut T, &Screen),
+    ) -> Result<T> {
+        let screen = self.screen(access.by, access.run, i64::MAX).await?;
+        offload(move || {
+            hide(&mut reply, &screen);
+            reply
+        })
+        .await
     }
 
     async fn admit<Needs: Action, Oversight: Action>(

@@ -1,14 +1,12 @@
 //! Reading runs, always from the database.
 
-use clew_library::Reference;
 use clew_protocol::{
-    ANSWER_BUDGET_BYTES, Actor, AttemptSummary, BUILTIN_HANDLE, Basis, EntryKind, Follow, History,
-    HistoryEntry, Inspect, ListHistory, ListRuns, LoggedError, MetadataRevisions, News, Page,
-    Problem, Reminder, Result, RunAccess, RunContext, RunDetail, RunList, RunStatus, RunSummary,
-    stored,
+    ANSWER_BUDGET_BYTES, AttemptSummary, BUILTIN_HANDLE, Basis, EntryKind, Follow, History,
+    HistoryEntry, Inspect, ListHistory, LoggedError, MetadataRevisions, News, Page, Problem,
+    Reminder, Result, RunAccess, RunContext, RunDetail, RunStatus, RunSummary, stored,
 };
 use clew_runtime::{Bulk, offload, room_for_stored};
-use clew_store::{ErrorsRow, HistoryRow, RunFilter, RunSummaryRow};
+use clew_store::{ErrorsRow, HistoryRow, RunSummaryRow};
 use clew_workflow::RunState;
 use serde_json::Value;
 
@@ -19,34 +17,11 @@ use crate::{
     pin_lock, receipt,
     record::ERRORS_KEPT,
     reminders::reminders_revision,
+    transfer::first_shown,
     variable::context_revision,
 };
 
 impl Engine {
-    pub async fn list_runs(&self, actor: Actor, query: ListRuns) -> Result<RunList> {
-        let _share = self.store.wait_to_list(actor.tenant).await?;
-        let mut tenant = self.store.tenant(actor.tenant).await?;
-        let workflow = match query.workflow.as_deref().map(Reference::parse).transpose()? {
-            None => None,
-            // Runs outlive their owner's access to the workflow.
-            Some(Reference::Id(id)) => Some(id),
-            Some(name) => Some(self.library.locate(&mut tenant, actor, &name).await?.id),
-        };
-        let filter = RunFilter {
-            statuses: &query.statuses,
-            workflow,
-            parent: query.parent,
-            search: query.search.as_deref().map(str::trim).filter(|search| !search.is_empty()),
-            sort: query.sort,
-            order: query.order,
-            before: query.before,
-            page: query.page,
-        };
-        let (rows, total) = tenant.list_runs(actor.user, filter).await?;
-        let page = query.page.info(rows.len(), total);
-        Ok(RunList { page, executions: rows.into_iter().map(summarize).collect::<Result<_, _>>()? })
-    }
-
     pub async fn inspect(&self, access: RunAccess, _: Inspect) -> Result<Box<RunDetail>> {
         let Loaded { summary, head, state } = self.load(access).await?;
         let errors = match summary.error_count {
@@ -101,9 +76,11 @@ impl Engine {
     ) -> Result<Vec<HistoryEntry>> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let mut rows = tenant.history(access.run, after, page, ANSWER_BUDGET_BYTES as i64).await?;
+        let first_shown = first_shown(&mut tenant, access).await?;
         let (mut directives, mut their_bytes) = (Vec::new(), 0);
         'page: for rows in rows.chunks(receipt::READ_AT_ONCE) {
-            let shown_in = Vec::from_iter(rows.iter().filter_map(|row| row.presented_in));
+            let shown_in = rows.iter().filter_map(|row| row.presented_in);
+            let shown_in = Vec::from_iter(shown_in.filter(|entry| *entry >= first_shown));
             let receipts = receipt::read(&mut tenant, access.run, &shown_in).await?;
             for row in rows {
                 let receipt = row.presented_in.and_then(|entry| receipts.get(&entry));
@@ -123,13 +100,14 @@ impl Engine {
     }
 }
 
-fn summarize(row: RunSummaryRow) -> Result<RunSummary> {
+pub(crate) fn summarize(row: RunSummaryRow) -> Result<RunSummary> {
     let task_title = task_identity(&row)?.map(|identity| identity.title);
     Ok(RunSummary {
         execution_id: row.id,
         workflow_id: row.workflow,
         workflow_slug: row.workflow_slug,
         workflow_owner_handle: row.workflow_owner_handle.unwrap_or_else(|| BUILTIN_HANDLE.into()),
+        owner_handle: row.owner_handle,
         status: row.status.into(),
         display_status: row.status,
         revision: row.revision,

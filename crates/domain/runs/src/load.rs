@@ -8,7 +8,7 @@ use clew_workflow::{RunState, StoredState};
 use crate::{
     Engine,
     receipt::{self, Receipt},
-    refusals::contended,
+    refusals::{contended, stale},
     run::Head,
 };
 
@@ -47,11 +47,13 @@ impl Engine {
         Err(contended())
     }
 
-    /// The caller has checked whose run it is.
+    /// The caller has checked whose run it is. One that was made for a former owner is refused.
     pub(crate) async fn receipt(&self, access: RunAccess, entry: i64) -> Result<Receipt> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
-        let receipt = receipt::read(&mut tenant, access.run, &[entry]).await?.remove(&entry);
-        receipt.ok_or_else(|| Problem::run_not_found(access.run))
+        if entry < tenant.private_before(access.run).await? {
+            return Err(stale(access.run, "That step was presented to the run's former owner."));
+        }
+        receipt::read_one(&mut tenant, access.run, entry).await
     }
 
     pub(crate) async fn row(&self, access: RunAccess) -> Result<RunRow> {

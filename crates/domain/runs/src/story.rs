@@ -1,17 +1,15 @@
 //! A run's present and past, for its page. Only its owner sees them as they are stored.
 
-use std::mem;
-
 use clew_privacy::Screen;
 use clew_protocol::{
     Audience, Basis, CurrentStep, Diagnose, GetStory, Inspect, LoggedError, Result, RunAccess,
-    RunDetail, Shown, Story, StoryEntry,
+    Shown, Story, StoryEntry,
 };
 use clew_runtime::offload;
 use clew_store::{SHOWN_BYTES, TimelineRow};
 use serde_json::Value;
 
-use crate::{Engine, receipt};
+use crate::{Engine, receipt, screened, transfer::first_shown};
 
 impl Engine {
     pub async fn story(
@@ -30,9 +28,11 @@ impl Engine {
         }
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let rows = tenant.timeline(access.run, before, limit).await?;
+        let first_shown = first_shown(&mut tenant, access).await?;
         let mut asked = Vec::new();
         for rows in rows.chunks(receipt::READ_AT_ONCE) {
-            let shown_in = Vec::from_iter(rows.iter().filter_map(|row| row.presented_in));
+            let shown_in = rows.iter().filter_map(|row| row.presented_in);
+            let shown_in = Vec::from_iter(shown_in.filter(|entry| *entry >= first_shown));
             let receipts = receipt::read(&mut tenant, access.run, &shown_in).await?;
             asked.extend(rows.iter().map(|row| {
                 let step = &receipts.get(&row.presented_in?)?.presentation;
@@ -120,16 +120,8 @@ fn fields((json, whole_bytes): (String, i32)) -> Vec<(String, String)> {
 }
 
 fn hide(story: &mut Story, screen: &Screen) {
-    let RunDetail { summary, context, errors, awaiting_user, .. } = &mut *story.detail;
-    (*errors, *awaiting_user) = Default::default();
-    if let Value::Object(variables) = screen.variables(mem::take(&mut context.variables)) {
-        context.variables = variables;
-    }
-    let causes = story.trouble.iter_mut().flat_map(|trouble| &mut trouble.causes);
-    let said = [&mut summary.note, &mut summary.task_title, &mut summary.stop_reason];
-    for text in causes.map(|cause| &mut cause.message).chain(said.into_iter().flatten()) {
-        *text = screen.text(text);
-    }
+    screened::detail(&mut story.detail, screen);
+    story.trouble.iter_mut().for_each(|trouble| screened::diagnosis(trouble, screen));
     if let Some(step) = &mut story.step {
         (step.errors, step.sections, step.completion_condition) = Default::default();
         let shown = |text| screen.stand_in(&step.node_id).unwrap_or_else(|| screen.text(text));

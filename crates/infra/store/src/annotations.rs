@@ -1,8 +1,8 @@
-//! A run's title, reminders, open question and parent. The caller has checked whose run it is.
+//! A run's title, reminders, open question, parent and owner. The caller has checked whose run it is.
 
 use clew_protocol::{AttemptId, ExecutionId};
 
-use crate::{Result, TenantTx, fold};
+use crate::{OwnerChange, Result, TenantTx, fold};
 
 /// The values are JSON.
 #[derive(Clone, Debug)]
@@ -15,6 +15,9 @@ pub enum AnnotationChange {
     /// With the attempt for which it stands.
     Question(Option<(Vec<u8>, AttemptId)>),
     Parent(Option<ExecutionId>),
+    Owner(OwnerChange),
+    /// For a fork: it has the former owners of this run.
+    FormerOwnersOf(ExecutionId),
 }
 
 impl TenantTx {
@@ -78,6 +81,12 @@ impl TenantTx {
                 question.as_ref().map(|(question, _)| question.as_slice()),
                 question.as_ref().map(|(_, attempt)| attempt.uuid()),
             ),
+            AnnotationChange::Owner(change) => {
+                return self.change_owner(run, change).await.map(|()| true);
+            }
+            AnnotationChange::FormerOwnersOf(source) => {
+                return self.inherit_owners(run, *source).await.map(|()| true);
+            }
             AnnotationChange::Parent(Some(parent)) if self.descends_from(*parent, run).await? => {
                 return Ok(false);
             }

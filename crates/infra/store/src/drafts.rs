@@ -88,7 +88,7 @@ impl TenantTx {
                left join workflow_drafts d on (d.tenant_id, d.workflow_id) = ($1, w.id)
                where w.tenant_id = $1 and w.deleted_at is null and ($4::uuid is null or w.id = $4)
                  and (w.owner_id = $2 or $3 and (
-                     w.is_protected or coalesce(d.saved_at, w.deletion_asked_at) is not null
+                     w.id = $4 or w.is_protected or coalesce(d.saved_at, w.deletion_asked_at) is not null
                      or w.id in (select id from usable_workflows($1, $2))))
                order by coalesce(d.saved_at, w.deletion_asked_at), not w.is_protected, m.handle, w.slug limit $5"#,
             self.id.uuid(),

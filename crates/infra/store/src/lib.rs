@@ -52,6 +52,7 @@ mod receipts;
 mod retention;
 mod revisions;
 mod routing;
+mod run_owners;
 mod run_write;
 mod runs;
 mod schema;
@@ -78,6 +79,7 @@ mod transitions;
 mod usage;
 mod vitals;
 mod webhooks;
+mod workflow_owners;
 mod workflows;
 
 use std::sync::Arc;
@@ -131,6 +133,7 @@ pub use retention::ExpiredRuns;
 pub use revisions::{PastDefinition, RevisionRow};
 pub use routing::Routing;
 pub use run_write::{GateNotice, NewEntry, Origin, Premise, RunPosition, RunWrite};
+pub use run_owners::OwnerChange;
 pub use runs::{RunFilter, RunRow, RunSummaryRow};
 pub use schema::{migrate, provision};
 pub use seals::SealRow;
@@ -152,8 +155,8 @@ pub use usage::{UsageChange, UsageRow};
 pub use vitals::{Backlog, ServerFacts};
 pub use webhooks::{DeadLetter, WebhookRow};
 pub use workflows::{
-    BuiltinVersion, Listing, NewVersion, Visibility, WorkflowFilter, WorkflowKey, WorkflowListRow,
-    WorkflowRow,
+    Among, BuiltinVersion, Listing, NewVersion, Visibility, WorkflowFilter, WorkflowKey,
+    WorkflowListRow, WorkflowRow,
 };
 
 use crate::{

@@ -163,6 +163,9 @@ impl TenantTx {
                  delete from passwords where tenant_id = $1 and user_id = $2
              ), subject as (
                  delete from sso_subjects where tenant_id = $1 and user_id = $2
+             ), maintained as (
+                 update workflows set maintainers = array_remove(maintainers, $2)
+                 where tenant_id = $1 and $2 = any (maintainers)
              ), channel as (
                  delete from channels where tenant_id = $1 and user_id = $2 returning secret_name
              )

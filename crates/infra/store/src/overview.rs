@@ -13,6 +13,8 @@ pub const SHOWN_BYTES: i32 = 16 * 1024;
 pub struct LineFilter<'a> {
     pub id: Option<ExecutionId>,
     pub owner: Option<UserId>,
+    /// Only those whose needs come to this person.
+    pub attendant: Option<UserId>,
     pub parent: Option<ExecutionId>,
     pub workflow: Option<WorkflowId>,
     /// `None` takes all.
@@ -84,6 +86,7 @@ impl TenantTx {
                      and ($8::bytea is null or position($8 in folded_note) > 0 or id in (
                          select execution_id from annotations
                          where tenant_id = $1 and position($8 in folded_title) > 0))
+                     and ($13::uuid is null or $13 in (select attendants_of($1, runs.id)))
                    order by id desc limit $9
                )
                select e.id as "id!: _", e.user_id as "owner!: _", p.name as owner_name,
@@ -116,6 +119,7 @@ impl TenantTx {
             live.any,
             ended.any,
             ended.only as _,
+            filter.attendant.map(UserId::uuid),
         );
         Ok(rows.fetch_all(&mut *self.tx).await?)
     }

@@ -19,10 +19,11 @@ pub struct PlaybookRow {
 }
 
 impl TenantTx {
-    /// With no `handle`, the reader's own. Anyone else's must be public.
+    /// With no `handle`, the reader's own. Anyone else's must be public, unless the reader `oversees`.
+    /// One that a member has given away still goes by their name, until they have a new one.
     pub async fn playbook(
         &mut self,
-        reader: UserId,
+        (reader, oversees): (UserId, bool),
         handle: Option<&str>,
         name: &str,
     ) -> Result<Option<PlaybookRow>> {
@@ -31,13 +32,19 @@ impl TenantTx {
             r#"select owner_id as owner, m.handle as owner_handle, p.name,
                       visibility as "visibility: _", revision, length(content) as "size!",
                       p.updated_at, content as "content?: _"
-               from playbooks p join members m on (m.tenant_id, m.user_id) = ($1, owner_id)
-               where p.tenant_id = $1 and p.name = $4 and coalesce(m.handle = $3, owner_id = $2)
-                 and (owner_id = $2 or visibility = 'public')"#,
+               from members named
+               join playbooks p on (p.tenant_id, p.name) = ($1, $4)
+                   and named.user_id = any (p.former_owners || p.owner_id)
+               join members m on (m.tenant_id, m.user_id) = ($1, owner_id)
+               where named.tenant_id = $1
+                 and (named.handle = $3 or $3 is null and named.user_id = $2)
+                 and ($5 or visibility = 'public' or $2 = any (p.former_owners || p.owner_id))
+               order by owner_id <> named.user_id, p.updated_at desc limit 1"#,
             self.id.uuid(),
             reader.uuid(),
             handle,
             name,
+            oversees,
         );
         Ok(row.fetch_optional(&mut *self.tx).await?)
     }
@@ -45,7 +52,7 @@ impl TenantTx {
     /// One page of those that `reader` may read, their own first, and how many there are.
     pub async fn playbooks(
         &mut self,
-        reader: UserId,
+        (reader, oversees): (UserId, bool),
         page: Page,
     ) -> Result<(Vec<PlaybookRow>, i64)> {
         let rows = sqlx::query_as!(
@@ -54,19 +61,21 @@ impl TenantTx {
                       visibility as "visibility: _", revision, length(content) as "size!",
                       p.updated_at, null::bytea as "content?: _"
                from playbooks p join members m on (m.tenant_id, m.user_id) = ($1, owner_id)
-               where p.tenant_id = $1 and (owner_id = $2 or visibility = 'public')
+               where p.tenant_id = $1 and ($5 or owner_id = $2 or visibility = 'public')
                order by owner_id <> $2, m.handle, p.name limit $3 offset $4"#,
             self.id.uuid(),
             reader.uuid(),
             i64::from(page.limit),
             i64::from(page.offset),
+            oversees,
         );
         let rows = rows.fetch_all(&mut *self.tx).await?;
         let total = sqlx::query_scalar!(
             r#"select count(*) as "count!" from playbooks
-               where tenant_id = $1 and (owner_id = $2 or visibility = 'public')"#,
+               where tenant_id = $1 and ($3 or owner_id = $2 or visibility = 'public')"#,
             self.id.uuid(),
             reader.uuid(),
+            oversees,
         );
         Ok((rows, total.fetch_one(&mut *self.tx).await?))
     }

@@ -32,6 +32,8 @@ pub struct RunRow {
 #[derive(Debug)]
 pub struct RunSummaryRow {
     pub id: ExecutionId,
+    pub owner: UserId,
+    pub owner_handle: String,
     pub workflow: WorkflowId,
     pub workflow_slug: String,
     /// `None` for a built-in.
@@ -185,17 +187,17 @@ impl TenantTx {
         user: UserId,
         id: ExecutionId,
     ) -> Result<Option<RunSummaryRow>> {
-        Ok(self.run_summaries(user, &[id]).await?.pop())
+        Ok(self.run_summaries(Some(user), &[id]).await?.pop())
     }
 
-    /// One page, and how many match on all pages. With `before`, they are counted no further than
+    /// One page of this user's, or else of everybody's, and how many match on all pages. With `before`, they are counted no further than
     /// one past the page.
     ///
     /// Ended runs come from an index in their order. Live ones have to be sorted, unless by id: an
     /// index of what a step changes would slow every step.
     pub async fn list_runs(
         &mut self,
-        user: UserId,
+        user: Option<UserId>,
         filter: RunFilter<'_>,
     ) -> Result<(Vec<RunSummaryRow>, i64)> {
         self.plan_for_each_call().await?;
@@ -203,7 +205,7 @@ impl TenantTx {
         let query = sqlx::query!(
             r#"with matching as not materialized (
                    select * from runs
-                   where tenant_id = $1 and user_id = $2
+                   where tenant_id = $1 and ($2::uuid is null or user_id = $2)
                      and ($5::uuid is null or workflow_id = $5)
                      and ($12::uuid is null or id < $12)
                      and ($13::uuid is null or parent_id = $13)
@@ -243,7 +245,7 @@ impl TenantTx {
                           limit $9 offset $10
                       ) as "page!: Vec<ExecutionId>""#,
             self.id.uuid(),
-            user.uuid(),
+            user.map(UserId::uuid),
             live.any,
             ended.any,
             filter.workflow.map(WorkflowId::uuid),
@@ -273,12 +275,14 @@ impl TenantTx {
     /// have it try every order of eight tables, which takes far longer than the reading.
     async fn run_summaries(
         &mut self,
-        user: UserId,
+        user: Option<UserId>,
         ids: &[ExecutionId],
     ) -> Result<Vec<RunSummaryRow>> {
         let rows = sqlx::query_as!(
             RunSummaryRow,
-            r#"select e.id as "id!", e.workflow_id as "workflow!",
+            r#"select e.id as "id!", e.workflow_id as "workflow!", e.user_id as "owner!",
+                      (select handle from members where (tenant_id, user_id) = ($1, e.user_id))
+                          as "owner_handle!",
                       coalesce(w.slug, (select slug from builtin_versions where id = e.version_id))
                           as "workflow_slug!",
                       (select handle from members where (tenant_id, user_id) = ($1, w.owner_id))
@@ -303,10 +307,10 @@ impl TenantTx {
                from runs e
                left join workflows w on (w.tenant_id, w.id) = ($1, e.workflow_id)
                left join annotations a on (a.tenant_id, a.execution_id) = ($1, e.id)
-               where e.tenant_id = $1 and e.id = any ($3) and e.user_id = $2
+               where e.tenant_id = $1 and e.id = any ($3) and e.user_id = coalesce($2, e.user_id)
                order by array_position($3, e.id)"#,
             self.id.uuid(),
-            user.uuid(),
+            user.map(UserId::uuid),
             ids as _,
         );
         Ok(rows.fetch_all(&mut *self.tx).await?)

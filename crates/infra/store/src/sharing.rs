@@ -98,18 +98,20 @@ impl TenantTx {
     /// The invite's workflow, or `None` if `owner` has no such invite that is still unused.
     pub async fn revoke_invite(
         &mut self,
-        owner: UserId,
+        (editor, oversees): (UserId, bool),
         id: InviteId,
     ) -> Result<Option<WorkflowId>> {
         let workflow = sqlx::query_scalar!(
             "update workflow_invites i set revoked_at = now()
              from workflows w
              where (i.tenant_id, i.id) = ($1, $3) and accepted_by is null and revoked_at is null
-               and (w.tenant_id, w.id, w.owner_id) = ($1, i.workflow_id, $2)
+               and (w.tenant_id, w.id) = ($1, i.workflow_id)
+               and ($4 or $2 = any (w.maintainers || w.owner_id))
              returning w.id",
             self.id.uuid(),
-            owner.uuid(),
+            editor.uuid(),
             id.uuid(),
+            oversees,
         );
         Ok(workflow.fetch_optional(&mut *self.tx).await?.map(Into::into))
     }

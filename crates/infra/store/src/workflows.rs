@@ -32,6 +32,7 @@ pub struct WorkflowRow {
     pub revision: i32,
     pub version: VersionId,
     pub is_withdrawn: bool,
+    pub maintainers: Vec<UserId>,
     pub created_at: Timestamp,
 }
 
@@ -65,6 +66,7 @@ pub struct NewVersion<'a> {
     pub id: VersionId,
     /// 1 creates the workflow; any other must follow the stored revision.
     pub revision: i32,
+    /// The author of the first is its owner.
     pub author: UserId,
     pub slug: &'a str,
     /// `None` keeps the one that the workflow has. A new one is private.
@@ -82,9 +84,20 @@ pub struct BuiltinVersion<'a> {
     pub listing: &'a Listing,
 }
 
+/// Which workflows a listing is of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Among {
+    #[default]
+    Usable,
+    Everybodys,
+    /// Those that the user last pushed as part of a folder, and still owns or maintains.
+    Pushed,
+}
+
 #[derive(Debug)]
 pub struct WorkflowFilter<'a> {
     pub user: UserId,
+    pub among: Among,
     /// The built-in versions that this release ships.
     pub builtins: &'a [VersionId],
     pub search: Option<&'a str>,
@@ -141,7 +154,8 @@ impl TenantTx {
             r#"select w.id as "id!", w.owner_id as "owner!", m.handle as owner_handle,
                       w.slug as "slug!", w.visibility as "visibility!: _",
                       w.revision as "revision!", w.version_id as "version!",
-                      w.is_withdrawn as "is_withdrawn!", whole.created_at
+                      w.is_withdrawn as "is_withdrawn!", whole.created_at,
+                      whole.maintainers as "maintainers: _"
                from find_workflows($1, $2, $3, $4, $5) w
                join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
                join workflows whole on (whole.tenant_id, whole.id) = ($1, w.id)
@@ -164,11 +178,13 @@ impl TenantTx {
                       w.visibility as "visibility: _", w.revision, w.version_id as version,
                       exists (select from withdrawn_versions
                               where (tenant_id, version_id) = ($1, w.version_id)) as "is_withdrawn!",
-                      w.created_at
+                      w.created_at, w.maintainers as "maintainers: _"
                from workflows w
                join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
                where w.tenant_id = $1 and w.deleted_at is null and (w.id = $2 or w.slug = $4)
-                 and ($3::text is null or m.handle = $3)
+                 and ($3::text is null or (
+                     select user_id from members where (tenant_id, handle) = ($1, $3)
+                 ) = any (w.former_owners || w.owner_id))
                order by w.created_at"#,
             self.id.uuid(),
             id,
@@ -207,8 +223,7 @@ impl TenantTx {
                  update workflows
                  set visibility = coalesce($5, visibility), revision = $6, version_id = $7,
                      summary = $8, folded_name = $9, folded_text = $10, updated_at = now()
-                 where tenant_id = $1 and id = $2 and owner_id = $3 and revision = $6 - 1
-                   and deleted_at is null
+                 where tenant_id = $1 and id = $2 and revision = $6 - 1 and deleted_at is null
                  returning id
              )
              insert into workflow_versions (tenant_id, id, workflow_id, revision, author_id, definition)
@@ -275,12 +290,17 @@ impl TenantTx {
             r#"with usable as (
                    select w.id, m.handle, w.slug, w.visibility, w.summary, w.folded_name,
                           w.folded_text, w.created_at
-                   from usable_workflows($1, $2) w
+                   from (
+                       select * from usable_workflows($1, $2) where not $12
+                       union all
+                       select * from workflows where $12 and tenant_id = $1 and deleted_at is null
+                   ) w
                    join members m on (m.tenant_id, m.user_id) = ($1, w.owner_id)
+                   where not $13 or (w.pushed_by = $2 and $2 = any (w.maintainers || w.owner_id))
                    union all
                    select workflow_id, null, slug, 'public', summary, folded_name, folded_text,
                           created_at
-                   from builtin_versions where id = any ($3)
+                   from builtin_versions where id = any ($3) and not $13
                )
                select handle as owner_handle, slug as "slug!", visibility as "visibility!: _",
                       summary as "summary!", created_at as "created_at!: _",
@@ -307,6 +327,8 @@ impl TenantTx {
             i64::from(filter.page.offset),
             after_id.as_deref(),
             BUILTIN_HANDLE,
+            filter.among == Among::Everybodys,
+            filter.among == Among::Pushed,
         );
         Ok(rows.fetch_all(&mut *self.tx).await?)
     }

@@ -77,7 +77,8 @@ pub(super) async fn migrate(client: &Client, wanted: &Migrate, output: Output) -
 }
 
 fn not_a_candidate(run: ExecutionId) -> Intervened {
-    let reasons = vec!["It is no live run of yours on another version of this workflow.".into()];
+    let reasons =
+        vec!["It is no live run that you may move, on another version of this workflow.".into()];
     Intervened { reasons, ..Intervened::new(run, InterventionOutcome::Refused) }
 }
 

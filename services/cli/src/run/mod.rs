@@ -1,4 +1,4 @@
-//! `clew run`: watching and stopping one's runs.
+//! `clew run`: starting, watching and steering runs.
 
 mod change;
 mod export;
@@ -9,7 +9,7 @@ mod result;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clew_protocol::{RunDetail, RunSummary};
+use clew_protocol::{RunDetail, RunSummary, RunTransferred};
 use clew_rest::Client;
 use reqwest::Method;
 use serde::Deserialize;
@@ -52,6 +52,12 @@ pub(crate) enum Action {
         #[arg(long, default_value = "Stopped from the command line.")]
         reason: String,
     },
+    /// Hand a live run over to another member, as an administrator
+    Transfer {
+        run: String,
+        /// Their handle or id
+        member: String,
+    },
     /// Print a run as a trace, for `clew workflow test`
     Export { run: String },
     /// Move live runs to another version of their workflow
@@ -88,6 +94,9 @@ pub(crate) struct Filter {
     /// Only runs whose note has this text
     #[arg(long)]
     search: Option<String>,
+    /// Other people's too, as an administrator or an auditor
+    #[arg(long)]
+    everybody: bool,
     /// The most runs to list
     #[arg(long, default_value_t = 50)]
     limit: usize,
@@ -111,6 +120,7 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
             Action::Signal { run, name, payload } => {
                 change::signal(&client, run, name, payload, output).await?
             }
+            Action::Transfer { run, member } => transfer(&client, run, member, output).await?,
             Action::Export { run } => export::run(&client, run).await?,
         }
         Ok(Exit::Success)
@@ -118,11 +128,11 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
 }
 
 async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
-    let Filter { status, parent, workflow, search, limit } = filter;
+    let Filter { status, parent, workflow, search, everybody, limit } = filter;
     let query =
         [("status", status), ("parent", parent), ("workflow", workflow), ("search", search)];
-    let runs: Vec<RunSummary> =
-        client.items(|| client.get(&["runs"]).query(&query), *limit).await?;
+    let request = || client.get(&["runs"]).query(&query).query(&[("everybody", everybody)]);
+    let runs: Vec<RunSummary> = client.items(request, *limit).await?;
     let row = |run: &RunSummary| {
         [
             run.execution_id.to_string(),
@@ -133,7 +143,19 @@ async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
             run.note.clone().unwrap_or_default(),
         ]
     };
-    Ok(output.table(&runs, ["ID", "WORKFLOW", "STATUS", "NODE", "UPDATED", "NOTE"], row)?)
+    if !everybody {
+        return Ok(output.table(
+            &runs,
+            ["ID", "WORKFLOW", "STATUS", "NODE", "UPDATED", "NOTE"],
+            row,
+        )?);
+    }
+    let with_owner = |run: &RunSummary| {
+        let [id, workflow, status, node, updated, note] = row(run);
+        [id, run.owner_handle.clone(), workflow, status, node, updated, note]
+    };
+    let headings = ["ID", "OWNER", "WORKFLOW", "STATUS", "NODE", "UPDATED", "NOTE"];
+    Ok(output.table(&runs, headings, with_owner)?)
 }
 
 async fn show(client: &Client, id: &str, output: Output) -> Result<()> {
@@ -142,6 +164,7 @@ async fn show(client: &Client, id: &str, output: Output) -> Result<()> {
     let lines = [
         ("Run", Some(run.execution_id.to_string())),
         ("Workflow", Some(workflow_of(&run))),
+        ("Owner", Some(run.owner_handle)),
         ("Status", Some(word(run.display_status))),
         ("Reason", run.stop_reason),
         ("Node", run.current_node_id),
@@ -161,6 +184,17 @@ async fn stop(client: &Client, id: &str, reason: &str, output: Output) -> Result
     let stopped: Value = client.json(request).await?;
     let is_new = stopped.get("changed") == Some(&Value::Bool(true));
     Ok(output.show(&stopped, if is_new { "Stopped." } else { "It had been stopped already." })?)
+}
+
+async fn transfer(client: &Client, id: &str, member: &str, output: Output) -> Result<()> {
+    let request =
+        client.request(Method::PUT, &["runs", id, "owner"]).json(&json!({"member": member}));
+    let done: RunTransferred = client.json(request).await?;
+    let mut text = format!("It is {}'s now.", done.owner_handle);
+    if !done.withheld.is_empty() {
+        text += &format!(" Private notes were taken out of: {}.", done.withheld.join(", "));
+    }
+    Ok(output.show(&done, text)?)
 }
 
 fn workflow_of(run: &RunSummary) -> String {

@@ -6,6 +6,7 @@ mod diff;
 mod document;
 mod graph;
 mod new;
+mod owners;
 mod pull;
 mod push;
 mod replay;
@@ -42,6 +43,12 @@ pub(crate) enum Action {
     Pull(pull::Arguments),
     /// Show how a file differs from the server's workflow
     Diff(diff::Arguments),
+    /// List the workflows that you may use
+    List(owners::List),
+    /// Give a workflow to another member, as an administrator
+    Transfer(owners::Transfer),
+    /// Show who edits a workflow as its owner does, or change that
+    Maintainers(owners::Maintainers),
 }
 
 impl Command {
@@ -57,6 +64,11 @@ impl Command {
             Action::Push(arguments) => push::run(arguments, remote, out).await,
             Action::Pull(arguments) => pull::run(arguments, remote, out).await.map(|()| true),
             Action::Diff(arguments) => diff::run(arguments, remote, out).await,
+            Action::List(arguments) => owners::list(arguments, remote).await.map(|()| true),
+            Action::Transfer(arguments) => owners::transfer(arguments, remote).await.map(|()| true),
+            Action::Maintainers(arguments) => {
+                owners::maintainers(arguments, remote).await.map(|()| true)
+            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `clew workflow push`
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs,
     io::Write,
     path::{Path, PathBuf},
@@ -11,11 +11,12 @@ use anyhow::{Context, Result, bail, ensure};
 use clew_document::Syntax;
 use clew_library::claimed_name;
 use clew_rest::{Client, printable};
-use reqwest::{Method, header::CONTENT_TYPE};
+use reqwest::{Method, StatusCode, header::CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{document::Document, validate::Checked};
-use crate::remote::Remote;
+use crate::remote::{Exit, Remote, cell};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -25,6 +26,9 @@ pub(crate) struct Arguments {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Delete the workflows that you have pushed from a folder, and that these paths no longer have
+    #[arg(long)]
+    prune: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +51,8 @@ pub(super) async fn run(
     out: &mut impl Write,
 ) -> Result<bool> {
     let as_json = remote.output().is_json;
+    let folders: Vec<_> = arguments.paths.iter().filter(|path| path.is_dir()).collect();
+    ensure!(!arguments.prune || !folders.is_empty(), "--prune needs a folder, and not only files");
     let mut files = Vec::new();
     for path in &arguments.paths {
         match path.is_dir() {
@@ -65,8 +71,11 @@ pub(super) async fn run(
     refuse_namesakes(&documents)?;
 
     let client = remote.member().await?;
+    let mut slugs = HashSet::new();
     for document in documents {
-        let pushed = push(&client, document, arguments.dry_run).await?;
+        let is_in_folder = folders.iter().any(|folder| document.path().starts_with(folder));
+        let pushed = push(&client, document, is_in_folder, arguments.dry_run).await?;
+        slugs.insert(pushed.slug.clone());
         let Pushed { file, outcome, slug, revision, dry_run, draft } = &pushed;
         let would = if *dry_run && outcome != "unchanged" { "would be " } else { "" };
         let line = match as_json {
@@ -78,15 +87,73 @@ pub(super) async fn run(
             writeln!(out, "  {}", printable(draft))?;
         }
     }
-    Ok(true)
+    match arguments.prune {
+        true => prune(&client, &slugs, (arguments.dry_run, as_json), out).await,
+        false => Ok(true),
+    }
 }
 
-async fn push(client: &Client, document: &Document, dry_run: bool) -> Result<Pushed> {
+/// Returns false if the server refused to delete any.
+async fn prune(
+    client: &Client,
+    kept: &HashSet<String>,
+    (dry_run, as_json): (bool, bool),
+    out: &mut impl Write,
+) -> Result<bool> {
+    let listing = || client.get(&["workflows"]).query(&[("fromFolder", true)]);
+    let mut is_clean = true;
+    for workflow in client.items::<Value>(listing, usize::MAX).await? {
+        let (id, slug) = (cell(&workflow, "id"), cell(&workflow, "slug"));
+        if kept.contains(&slug) {
+            continue;
+        }
+        let (outcome, why) = match dry_run {
+            true => ("deleted", None),
+            false => delete(client, &id).await?,
+        };
+        is_clean &= outcome != "refused";
+        let line = match as_json {
+            true => {
+                json!({"outcome": outcome, "slug": slug, "dryRun": dry_run, "why": why}).to_string()
+            }
+            false if dry_run => printable(&format!("{id}: would be deleted")),
+            false => printable(
+                why.map_or(format!("{id}: deleted"), |why| format!("{id}: {why}")).as_str(),
+            ),
+        };
+        writeln!(out, "{line}")?;
+    }
+    Ok(is_clean)
+}
+
+/// The outcome and, if the workflow is still there, why.
+async fn delete(client: &Client, id: &str) -> Result<(&'static str, Option<String>)> {
+    match client.send(client.request(Method::DELETE, &["workflows", id])).await {
+        Ok(answer) if answer.status() == StatusCode::ACCEPTED => {
+            let waiting: Value = serde_json::from_slice(&answer.bytes().await?)?;
+            Ok(("drafted", Some(cell(&waiting, "draft"))))
+        }
+        Ok(_) => Ok(("deleted", None)),
+        // It is protected, which is no reason to leave the others.
+        Err(error) if Exit::of(&error) == Exit::Denied => {
+            Ok(("refused", Some(format!("{error:#}"))))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+async fn push(
+    client: &Client,
+    document: &Document,
+    is_in_folder: bool,
+    dry_run: bool,
+) -> Result<Pushed> {
     let file = document.path().display().to_string();
     let (text, media_type) = document.upload();
     let request = client.request(Method::POST, &["workflows"]);
     let request = request.header(CONTENT_TYPE, media_type).body(text);
-    let request = request.query(&[("overwrite", true), ("dryRun", dry_run)]);
+    let request =
+        request.query(&[("overwrite", true), ("fromFolder", is_in_folder), ("dryRun", dry_run)]);
     let pushed = client.json(request).await.with_context(|| file.clone())?;
     Ok(Pushed { file, ..pushed })
 }

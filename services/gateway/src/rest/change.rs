@@ -63,10 +63,11 @@ struct ForkRequest {
 )]
 async fn fork(
     Allowed(gateway, permit): Allowed<DriveRuns>,
+    Authenticated(_gateway, caller): Authenticated,
     Path(run): Path<ExecutionId>,
     Payload(ForkRequest { step }): Payload<ForkRequest>,
 ) -> Answered<ForkReport> {
-    Ok(Json(gateway.gates.fork(&permit, run, step).await?))
+    Ok(Json(gateway.gates.fork(&permit, caller.permit().ok().as_ref(), run, step).await?))
 }
 
 /// Move live runs to another version, up to 100 in a call
@@ -84,6 +85,8 @@ async fn migrate(
 ) -> Answered<MigrationReport> {
     let oversight = request.everybody.then(|| caller.permit()).transpose();
     let oversight = oversight.map_err(|problem| ApiError::denied(&gateway, problem))?;
+    // A run that is named needs no flag.
+    let oversight = oversight.or_else(|| caller.permit().ok().filter(|_| !request.runs.is_empty()));
     let workflow = Reference::parse(&workflow)?;
     Ok(Json(gateway.gates.migrate(&permit, oversight.as_ref(), &workflow, request).await?))
 }

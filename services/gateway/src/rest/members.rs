@@ -9,9 +9,9 @@ use clew_identity::{
 };
 use clew_protocol::{Role, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
-use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, error::Answered};
+use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, Query, error::Answered};
 use crate::Gateway;
 
 serve!(list, get | remove, block, create_service_account);
@@ -74,17 +74,26 @@ async fn get(
     Ok(Json(gateway.accounts.member(&permit, &member).await?.into()))
 }
 
+#[derive(Deserialize, IntoParams)]
+pub(super) struct Heir {
+    /// The id or handle of the member who gets their workflows and playbooks. By default, the person
+    /// who removes them, else the oldest owner.
+    pub(super) heir: Option<String>,
+}
+
 /// Remove a member, and revoke their credentials
 #[utoipa::path(
     delete,
     path = "/members/{member}",
-    responses((status = 204, description = "They are removed. Their runs and workflows stay."))
+    params(Heir),
+    responses((status = 204, description = "They are removed. Their runs and workflows go on."))
 )]
 async fn remove(
     Allowed(gateway, permit): Allowed<ManageMembers>,
     Path(member): Path<String>,
+    Query(Heir { heir }): Query<Heir>,
 ) -> Result<StatusCode, ApiError> {
-    gateway.accounts.change_member(&member, Change::Remove(&permit)).await?;
+    gateway.accounts.change_member(&member, Change::Remove(&permit, heir.as_deref())).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -26,6 +26,7 @@ mod members;
 mod notes;
 mod openapi;
 mod overrides;
+mod owners;
 mod paging;
 mod people;
 mod pools;
@@ -75,6 +76,7 @@ fn groups() -> Vec<(&'static str, Vec<Route>)> {
         ("members", members::routes()),
         ("notes", notes::routes()),
         ("overrides", overrides::routes()),
+        ("owners", owners::routes()),
         ("people", people::routes()),
         ("pools", pools::routes()),
         ("pools", claims::routes()),

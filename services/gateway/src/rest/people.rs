@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    ApiError, AsOperator, Page, PageQuery, Paging, Path, Payload, created, error::Answered,
-    members::Member,
+    ApiError, AsOperator, Page, PageQuery, Paging, Path, Payload, Query, created,
+    error::Answered,
+    members::{Heir, Member},
 };
 
 serve!(list, invite, remove, set_role, block, unblock, reset_link);
@@ -73,14 +74,16 @@ async fn invite(
 #[utoipa::path(
     delete,
     path = "/tenants/{tenant}/members/{member}",
+    params(Heir),
     responses((status = 204, description = "They are removed"))
 )]
 async fn remove(
     AsOperator(gateway, operator): AsOperator,
     Path((tenant, member)): Path<(String, String)>,
+    Query(Heir { heir }): Query<Heir>,
 ) -> Result<StatusCode, ApiError> {
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
-    gateway.accounts.change_member(&member, Change::Remove(&permit)).await?;
+    gateway.accounts.change_member(&member, Change::Remove(&permit, heir.as_deref())).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -11,18 +11,18 @@ use axum::{
 use clew_document::Syntax;
 use clew_identity::{
     Permit,
-    action::{Author, ReadWorkflows},
+    action::{Author, Oversee, ReadWorkflows},
 };
 use clew_library::{
-    Changes, Deletion, ListWorkflows, Located, Onto, PushOutcome, Reference, Revision, RevisionRow,
-    StoredWorkflow, Visibility, WorkflowSort, WorkflowSummary,
+    Among, Changes, Deletion, ListWorkflows, Located, Onto, PushOutcome, Reference, Revision,
+    RevisionRow, StoredWorkflow, Visibility, WorkflowSort, WorkflowSummary,
 };
 use clew_protocol::{Result, SortOrder, WorkflowId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    Allowed, ApiError, LARGE_BODY, Page, PageQuery, Paging, Path, Payload, Query,
+    Allowed, ApiError, Authenticated, LARGE_BODY, Page, PageQuery, Paging, Path, Payload, Query,
     error::Answered,
     etag::{IfMatch, Tagged, etag, tagged},
     upload::Upload,
@@ -31,12 +31,17 @@ use crate::Gateway;
 
 serve!(list | create, get | replace | edit | delete, file, versions, version);
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, rename_all = "camelCase")]
 struct Filter {
     /// Text in the slug, the name or the description, in any case.
     search: Option<String>,
     #[param(inline)]
     visibility: Option<Visibility>,
+    /// Other people's private ones too. It takes an administrator or an auditor, with the `admin` scope.
+    everybody: bool,
+    /// Only those that the caller has uploaded with `fromFolder`, and nobody else has since.
+    from_folder: bool,
 }
 
 /// List the workflows that the caller may use
@@ -48,10 +53,18 @@ struct Filter {
 )]
 async fn list(
     Allowed(gateway, permit): Allowed<ReadWorkflows>,
-    Query(Filter { search, visibility }): Query<Filter>,
+    Authenticated(_gateway, caller): Authenticated,
+    Query(Filter { search, visibility, everybody, from_folder }): Query<Filter>,
     paging: Paging<String>,
 ) -> Answered<Page<WorkflowSummary>> {
+    let oversight = everybody.then(|| caller.permit::<Oversee>()).transpose();
+    let among = match oversight.map_err(|problem| ApiError::denied(&gateway, problem))? {
+        _ if from_folder => Among::Pushed,
+        Some(_) => Among::Everybodys,
+        None => Among::Usable,
+    };
     let query = ListWorkflows {
+        among,
         search,
         visibility,
         sort: WorkflowSort::default(),
@@ -66,8 +79,10 @@ async fn list(
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default, rename_all = "camelCase")]
 struct Mode {
-    /// Replace the caller's workflow of the same `slug`, if there is one.
+    /// Replace the workflow of the same `slug` that the caller owns or maintains, if there is one.
     overwrite: bool,
+    /// The file is in a folder that the caller keeps in step, as `clew workflow push --prune` does.
+    from_folder: bool,
     /// Check the file and say what would happen, but change nothing.
     dry_run: bool,
 }
@@ -122,11 +137,15 @@ impl IntoResponse for SavedWorkflow {
 )]
 async fn create(
     Allowed(gateway, permit): Allowed<Author>,
-    Query(Mode { overwrite, dry_run }): Query<Mode>,
+    Query(Mode { overwrite, from_folder, dry_run }): Query<Mode>,
     upload: Upload,
 ) -> Result<SavedWorkflow, ApiError> {
     let onto = if overwrite { Onto::Namesake } else { Onto::Nothing };
-    Ok(save(&gateway, &permit, upload, onto, dry_run).await?)
+    let saved = save(&gateway, &permit, upload, onto, dry_run).await?;
+    if let Some(id) = saved.workflow_id.filter(|_| from_folder && !dry_run) {
+        gateway.library.note_push(&permit, id).await?;
+    }
+    Ok(saved)
 }
 
 async fn save(
@@ -211,11 +230,11 @@ async fn file(
 /// The workflow, and the revision that a change must find it at.
 async fn subject(
     gateway: &Gateway,
-    by: &Permit<ReadWorkflows>,
+    by: &Permit<Author>,
     name: &str,
     if_match: &IfMatch,
 ) -> Result<(Located, Option<i32>), ApiError> {
-    let found = gateway.library.find(by, &Reference::parse(name)?).await?;
+    let found = gateway.library.find_to_edit(by, &Reference::parse(name)?).await?;
     let current = (placed(found.id, found.visibility), found.revision);
     Ok((found, if_match.expected(async { Ok(current) }).await?))
 }
@@ -230,12 +249,11 @@ async fn subject(
 )]
 async fn replace(
     Allowed(gateway, author): Allowed<Author>,
-    Allowed(_gateway, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
     upload: Upload,
 ) -> Result<SavedWorkflow, ApiError> {
-    let (found, expected_revision) = subject(&gateway, &reader, &workflow, &if_match).await?;
+    let (found, expected_revision) = subject(&gateway, &author, &workflow, &if_match).await?;
     let onto = Onto::Named { reference: Reference::Id(found.id), expected_revision };
     save(&gateway, &author, upload, onto, false).await.map_err(|problem| if_match.explain(problem))
 }
@@ -252,12 +270,11 @@ async fn replace(
 )]
 async fn edit(
     Allowed(gateway, author): Allowed<Author>,
-    Allowed(_gateway, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
     Payload(changes): Payload<Changes, LARGE_BODY>,
 ) -> Result<SavedWorkflow, ApiError> {
-    let (found, expected) = subject(&gateway, &reader, &workflow, &if_match).await?;
+    let (found, expected) = subject(&gateway, &author, &workflow, &if_match).await?;
     let saved = gateway.library.edit(&author, &Reference::Id(found.id), changes, expected).await;
     let saved = saved.map_err(|problem| if_match.explain(problem))?;
     let warnings = saved.validation.warnings.iter();
@@ -285,19 +302,21 @@ async fn edit(
 )]
 async fn delete(
     Allowed(gateway, author): Allowed<Author>,
-    Allowed(_gateway, reader): Allowed<ReadWorkflows>,
     Path(workflow): Path<String>,
     if_match: IfMatch,
 ) -> Result<Response, ApiError> {
-    let (found, expected) = subject(&gateway, &reader, &workflow, &if_match).await?;
-    let deleted = gateway.library.delete(&author, &Reference::Id(found.id), expected).await;
+    let (found, expected) = subject(&gateway, &author, &workflow, &if_match).await?;
+    // Somebody else's must be named in full, which is for the library to judge.
+    let is_theirs = found.is_maintained_by(author.actor().user);
+    let reference = if is_theirs { Reference::Id(found.id) } else { Reference::parse(&workflow)? };
+    let deleted = gateway.library.delete(&author, &reference, expected).await;
     Ok(match deleted.map_err(|problem| if_match.explain(problem))? {
         Deletion { deleted: true, .. } => StatusCode::NO_CONTENT.into_response(),
         waiting => (StatusCode::ACCEPTED, Json(waiting)).into_response(),
     })
 }
 
-/// List the versions of one's own workflow
+/// List the versions of a workflow that one edits
 #[utoipa::path(
     get,
     path = "/workflows/{workflow}/versions",
@@ -315,7 +334,7 @@ async fn versions(
     Ok(Json(Page::of(list.revisions, list.page.has_more, |last| last.revision)?))
 }
 
-/// Get one version of one's own workflow
+/// Get one version of a workflow that one edits
 #[utoipa::path(
     get,
     path = "/workflows/{workflow}/versions/{revision}",

@@ -56,6 +56,7 @@ fn top_level(top: &Object<'_>) -> Option<Workflow> {
     let slug = top.read("slug", |slug| slug.string_that(is_slug, "made of a-z, 0-9 and -"));
     top.read("owner", Field::string);
     top.read("visibility", |visibility| visibility.one_of(&["public", "private"]));
+    top.list("maintainers", |member| member.filled_string().len());
     top.read("$schema", Field::string);
 
     let graph = Graph::link(nodes)?;

@@ -28,6 +28,7 @@ mod subgraph;
 mod terms;
 mod transplant;
 mod turn;
+mod withhold;
 
 pub use crate::versions::{GatedSubgraphs, Renames};
 pub use awaited::{Awaited, Ending, Hold, Release};

@@ -55,7 +55,7 @@ impl Library {
         reference: &Reference,
         query: Query,
     ) -> Result<Found> {
-        let (workflow, source) = self.source(by.actor(), reference).await?;
+        let (workflow, source) = self.source(by, reference).await?;
         let answer = offload(move || query.answer(&parse(&source)?)).await??;
         Ok(Found { workflow_id: workflow.id, revision: workflow.revision, answer })
     }
@@ -67,8 +67,8 @@ impl Library {
         reference: &Reference,
         other: &Reference,
     ) -> Result<Found> {
-        let (workflow, from) = self.source(by.actor(), reference).await?;
-        let (_, to) = self.source(by.actor(), other).await?;
+        let (workflow, from) = self.source(by, reference).await?;
+        let (_, to) = self.source(by, other).await?;
         let compare = move || Ok::<_, Problem>(diff::between(&parse(&from)?, &parse(&to)?));
         let answer = offload(compare).await??;
         Ok(Found { workflow_id: workflow.id, revision: workflow.revision, answer })

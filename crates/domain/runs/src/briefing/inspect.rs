@@ -11,7 +11,11 @@ use clew_runtime::offload;
 use clew_workflow::{Launch, RunState, Turn};
 
 use super::Briefing;
-use crate::{Engine, receipt::Receipt, run::Head};
+use crate::{
+    Engine,
+    receipt::{self, Receipt},
+    run::Head,
+};
 
 const FULL_TEXT_MILLIS: i64 = 7 * 24 * 60 * 60 * 1000;
 
@@ -30,8 +34,9 @@ impl Engine {
             let message = "That entry of the run's history presented no step. See its `history`.";
             Problem::new(Code::NotFound, message)
         })?;
+        let Receipt { presentation, provenance, .. } =
+            receipt::read_one(&mut tenant, access.run, row.sequence).await?;
         drop(tenant);
-        let Receipt { presentation, provenance, .. } = self.receipt(access, row.sequence).await?;
 
         let is_recent = Timestamp::now().epoch_millis() - row.at.epoch_millis() < FULL_TEXT_MILLIS;
         let mut text = None;

@@ -8,7 +8,7 @@ use clew_protocol::{
     Result, RunAccess, StartAttemptId, VersionId, to_store,
 };
 use clew_runtime::offload;
-use clew_store::{HoldChanges, PreparedStart, Routing, RunWrite};
+use clew_store::{AnnotationChange, HoldChanges, PreparedStart, Routing, RunWrite};
 use clew_workflow::{NoteUse, RunState, Transplanted};
 
 use super::{
@@ -95,8 +95,18 @@ impl Engine {
         self.store.prepare_start(owner, id, start, None).await?;
 
         let (head, holds) = (Head { routing, ..Head::default() }, HoldChanges::default());
-        let handover =
-            Handover { access, head, write, state, holds, onward: Onward::Quietly, notes };
+        // Or a transfer and a fork would make somebody else the starter.
+        let annotation = Some(AnnotationChange::FormerOwnersOf(source));
+        let handover = Handover {
+            access,
+            head,
+            write,
+            state,
+            holds,
+            onward: Onward::Quietly,
+            notes,
+            annotation,
+        };
         Ok(self
             .hand_over(handover)
             .await?

@@ -73,7 +73,17 @@ impl Engine {
         write.pin_to(*version);
         let (holds, onward) = (HoldChanges::abandon(), Onward::Quietly);
         let (head, notes) = (run.head, Default::default());
-        self.hand_over(Handover { access, head, write, state, holds, onward, notes }).await
+        self.hand_over(Handover {
+            access,
+            head,
+            write,
+            state,
+            holds,
+            onward,
+            notes,
+            annotation: None,
+        })
+        .await
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use clew_protocol::{Code, EntryKind, Intervened, InterventionOutcome, Result, RunAccess};
-use clew_store::{Alongside, HoldChanges, RunWrite};
+use clew_store::{Alongside, AnnotationChange, HoldChanges, RunWrite};
 use clew_workflow::{NotesSeen, Outcome, RunState, Turn};
 
 use crate::{
@@ -27,6 +27,7 @@ pub(crate) struct Handover {
     pub(crate) onward: Onward,
     /// For a fork: the notes with which its step was first shown.
     pub(crate) notes: NotesSeen,
+    pub(crate) annotation: Option<AnnotationChange>,
 }
 
 /// How far the server takes the run by itself. The agent's next step does the rest.
@@ -42,7 +43,7 @@ impl Engine {
     /// `None` if another write to the run got in first.
     pub(crate) async fn hand_over(
         self: &Arc<Self>,
-        Handover { access, head, write, state, holds, onward, notes }: Handover,
+        Handover { access, head, write, state, holds, onward, notes, annotation }: Handover,
     ) -> Result<Option<Intervened>> {
         let open = going_on(state.clone());
         let call = Call::new(access, head, write, move |at| open(at).recalling(&notes));
@@ -55,7 +56,7 @@ impl Engine {
             Some(outcome) => outcome,
             None => self.pretend(access, move |at| Turn::rest(state.clone(), at)).await?,
         };
-        let alongside = Alongside { holds, ..Alongside::default() };
+        let alongside = Alongside { holds, annotation, ..Alongside::default() };
         let Taken::Presented(_) = self.commit_turn(call, outcome, alongside).await? else {
             return Ok(None);
         };

@@ -112,7 +112,17 @@ impl Engine {
             || self.is_in_withdrawn_subgraph(access.tenant(), &state).await?;
         let onward = if is_stopped { Onward::Not } else { Onward::WithEffects };
         let (holds, notes) = (HoldChanges { close, ..holds }, Default::default());
-        self.hand_over(Handover { access, head, write, state, holds, onward, notes }).await
+        self.hand_over(Handover {
+            access,
+            head,
+            write,
+            state,
+            holds,
+            onward,
+            notes,
+            annotation: None,
+        })
+        .await
     }
 
     async fn attest(

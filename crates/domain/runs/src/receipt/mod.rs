@@ -123,6 +123,14 @@ pub(crate) async fn read(
     .await?
 }
 
+pub(crate) async fn read_one(
+    tenant: &mut TenantTx,
+    run: ExecutionId,
+    entry: i64,
+) -> Result<Receipt> {
+    read(tenant, run, &[entry]).await?.remove(&entry).ok_or_else(|| Problem::run_not_found(run))
+}
+
 /// Each row with its receipt's JSON, which is null for one that is text, and their size in all.
 async fn parse(rows: Vec<ReceiptRow>) -> Result<(Vec<(ReceiptRow, Value)>, usize)> {
     let bytes = rows.iter().map(|row| row.receipt.len()).sum();

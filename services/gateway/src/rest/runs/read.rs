@@ -1,4 +1,4 @@
-//! Listing and reading the caller's runs.
+//! Listing and reading runs.
 
 use axum::Json;
 use clew_identity::action::ReadRuns;
@@ -9,7 +9,9 @@ use clew_protocol::{
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::rest::{Allowed, Asker, Page, PageQuery, Paging, Path, Query, error::Answered};
+use crate::rest::{
+    Allowed, ApiError, Asker, Authenticated, Page, PageQuery, Paging, Path, Query, error::Answered,
+};
 
 serve!(list, get, history, diagnose);
 
@@ -23,9 +25,12 @@ struct Filter {
     workflow: Option<String>,
     /// Text in the run's note or title, in any case.
     search: Option<String>,
+    /// Other people's too. It takes an administrator or an auditor, with the `admin` scope.
+    #[serde(default)]
+    everybody: bool,
 }
 
-/// List the caller's runs
+/// List the caller's runs, or everybody's
 #[utoipa::path(
     get,
     path = "/runs",
@@ -34,10 +39,12 @@ struct Filter {
 )]
 async fn list(
     Allowed(gateway, permit): Allowed<ReadRuns>,
-    Query(Filter { status, parent, workflow, search }): Query<Filter>,
+    Authenticated(_gateway, caller): Authenticated,
+    Query(Filter { status, parent, workflow, search, everybody }): Query<Filter>,
     paging: Paging<ExecutionId>,
 ) -> Answered<Page<RunSummary>> {
     let query = ListRuns {
+        everybody,
         statuses: status.map_or(&DisplayStatus::ALL[..], StatusFilter::statuses).into(),
         parent,
         workflow,
@@ -47,7 +54,11 @@ async fn list(
         page: paging.first_rows(),
         before: Some(paging.after.unwrap_or(ExecutionId::LAST)),
     };
-    let list = gateway.runs.list(permit, query).await?;
+    let oversight = everybody.then(|| caller.permit()).transpose();
+    let list = match oversight.map_err(|problem| ApiError::denied(&gateway, problem))? {
+        Some(oversight) => gateway.runs.list_everybodys(permit, oversight, query).await?,
+        None => gateway.runs.list(permit, query).await?,
+    };
     Ok(Json(Page::of(list.executions, list.page.has_more, |last| last.execution_id)?))
 }
 
