@@ -31,6 +31,7 @@ mod runs;
 mod sharing;
 mod show;
 mod sign_in;
+mod start;
 mod unsent;
 mod usage;
 mod versions;
@@ -104,6 +105,8 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .post("/workflows/new", editor::create)
         .get("/workflows/{workflow}", workflows::show)
         .post("/workflows/{workflow}/copy", workflows::copy)
+        .get("/workflows/{workflow}/start", start::show)
+        .post("/workflows/{workflow}/start", start::start)
         .get("/workflows/{workflow}/source", editor::show)
         .post("/workflows/{workflow}/source", editor::save)
         .get("/workflows/{workflow}/versions", versions::list)

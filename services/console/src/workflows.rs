@@ -50,6 +50,7 @@ impl Subject {
     pub(crate) fn pages(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let pages = [
             (true, "", "Graph"),
+            (self.may_run, "/start", "Start"),
             (true, "/source", "Source"),
             (true, "/preview", "Preview"),
             (true, "/insights", "Insights"),

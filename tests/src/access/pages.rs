@@ -88,6 +88,8 @@ pub const CASES: &[(&str, Entry, &str)] = &[
     ("POST /workflows/new", SignedIn(WORKERS), "source=$definition"),
     ("GET /workflows/$workflow", SignedIn(&ROLES), ""),
     ("POST /workflows/$workflow/copy", SignedIn(WORKERS), ""),
+    ("GET /workflows/$workflow/start", SignedIn(WORKERS), ""),
+    ("POST /workflows/$workflow/start", SignedIn(WORKERS), "task=t"),
     ("GET /workflows/$workflow/source", SignedIn(&ROLES), ""),
     ("POST /workflows/$workflow/source", SignedIn(WORKERS), "source=$definition"),
     ("GET /workflows/$workflow/versions", SignedIn(&ROLES), ""),

@@ -9,6 +9,7 @@ mod guarded;
 mod no_way_round;
 mod owners;
 mod results;
+mod starts;
 mod waits;
 
 use std::process::Output;

@@ -82,8 +82,7 @@ pub use request::{
 pub use result::{Ended, GetResult, PassedGate, RunResult, SoFar, Verification, Verify};
 pub use run::{
     MetadataRevisions, NoteUpdated, Prepared, RunContext, RunDetail, RunEvent, RunList, RunSummary,
-    RunTransferred,
-    Started, Stopped, TokenUsage, VariableSet,
+    RunTransferred, Started, Stopped, TokenUsage, VariableSet,
 };
 pub use slug::{BUILTIN_HANDLE, check_slug, is_slug, slugify};
 pub use spend::{

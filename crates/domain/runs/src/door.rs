@@ -3,7 +3,10 @@
 use clew_engine_rpc::EngineClient;
 use clew_identity::{
     Action, Operator, Permit, Principal,
-    action::{DriveRuns, Govern, LiftLimits, Nobody, OverseeRuns, ReadRuns, ReadWorkflows, Steer, SteerRuns},
+    action::{
+        DriveRuns, Govern, LiftLimits, Nobody, OverseeRuns, ReadRuns, ReadWorkflows, Steer,
+        SteerRuns,
+    },
 };
 use clew_privacy::{Privacy, Screen};
 use clew_protocol::*;

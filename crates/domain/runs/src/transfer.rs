@@ -119,5 +119,9 @@ impl Engine {
 /// The first history entry whose presentation the caller may read. Those who oversee get them all,
 /// through a screen. The owner and a claim have no screen, and so get none that was a former owner's.
 pub(crate) async fn first_shown(tenant: &mut TenantTx, access: RunAccess) -> Result<i64> {
-    Ok(if access.is_own() || access.claim.is_some() { tenant.private_before(access.run).await? } else { 0 })
+    Ok(if access.is_own() || access.claim.is_some() {
+        tenant.private_before(access.run).await?
+    } else {
+        0
+    })
 }

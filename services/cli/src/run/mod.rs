@@ -5,6 +5,7 @@ mod export;
 mod follow;
 mod hosting;
 mod result;
+mod start;
 
 use std::process::ExitCode;
 
@@ -24,6 +25,8 @@ pub(crate) type Command = Remotely<Action>;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Action {
+    /// Start a run, and print its id or wait for its result
+    Start(start::Arguments),
     /// List your runs, newest first
     List(Filter),
     /// Show where a run stands, and its variables
@@ -106,6 +109,7 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
     remote.run(async {
         let (client, output) = (remote.member().await?, remote.output());
         match &action {
+            Action::Start(arguments) => return start::run(&remote, &client, arguments).await,
             Action::List(filter) => list(&client, filter, output).await?,
             Action::Show { run } => show(&client, run, output).await?,
             Action::Follow { run } => return follow::run(&remote, run).await,

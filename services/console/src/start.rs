@@ -1,0 +1,111 @@
+//! Starting a run, from a form that is made of its workflow's parameters.
+
+use askama::Template;
+use axum::extract::Path;
+use clew_identity::{Permit, action::DriveRuns};
+use clew_protocol::{
+    Code, ExecutionId, IdempotencyKey, Placement, PoolName, Prepare, Problem, Result, SpendLimit,
+};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    answer_form::{AnswerForm, Control},
+    console::{Console, Posted},
+    fields::Fields,
+    view::{HOME, Notice, Page, go, render},
+    workflows::{Subject, TAB},
+};
+
+const PART: &str = "/start";
+
+#[derive(Template)]
+#[template(path = "workflow_start.html")]
+struct Start<'a> {
+    console: &'a Console,
+    notice: Notice,
+    typed: &'a Fields,
+    workflow: Subject,
+    form: AnswerForm,
+    pools: Vec<PoolName>,
+    /// New for each showing, so that a form which is sent twice starts one run.
+    key: ExecutionId,
+}
+
+impl Start<'_> {
+    fn has_limits(&self) -> bool {
+        ["priority", "tokens", "usd", "duration"]
+            .iter()
+            .any(|name| self.typed.filled(name).is_some())
+    }
+}
+
+async fn form_of(console: &Console, workflow: &Subject) -> Result<AnswerForm> {
+    let program = console.edge.library.program(console.tenant(), workflow.located.version).await?;
+    let parameters: Map<_, _> =
+        program.workflow.parameters().map(|(name, entry)| (name.into(), entry.clone())).collect();
+    let mut form = AnswerForm::of(Some(&json!({"properties": parameters})));
+    for (field, entry) in form.fields.iter_mut().zip(parameters.values()) {
+        field.description.extend(entry.get("default").map(|it| format!(" (by default {it})")));
+    }
+    Ok(form)
+}
+
+async fn page(console: &Console, workflow: Subject, notice: Notice, typed: &Fields) -> Page {
+    let pools = console.edge.dispatch.open_pools(&console.permit()?).await?;
+    let (form, key) = (form_of(console, &workflow).await?, ExecutionId::generate());
+    render(notice.refusal(), &Start { console, notice, typed, workflow, form, pools, key })
+}
+
+pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
+    page(&console, Subject::find(&console, &name).await?, Notice::None, &Fields::default()).await
+}
+
+pub(crate) async fn start(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
+    let (permit, workflow) = (console.permit()?, Subject::find(&console, &name).await?);
+    let started = async {
+        let parameters = form_of(&console, &workflow).await?;
+        console.edge.runs.start(permit, asked(permit, &workflow, &parameters, &form)?).await
+    };
+    match started.await {
+        Ok(started) => go(&format!("{HOME}/{}", started.execution_id)),
+        Err(problem) => page(&console, workflow, Notice::Failed(problem), &form).await,
+    }
+}
+
+fn asked(
+    by: Permit<DriveRuns>,
+    workflow: &Subject,
+    parameters: &AnswerForm,
+    form: &Fields,
+) -> Result<Prepare> {
+    // Fields are known by their place, which another version may give to another parameter.
+    if form.parsed("version")?.is_some_and(|seen| workflow.located.version != seen) {
+        let message = "The workflow has changed since you opened this page. Check the fields, and send it again.";
+        return Err(Problem::new(Code::RevisionConflict, message));
+    }
+    let spend_limit = SpendLimit {
+        tokens: form.parsed("tokens")?,
+        usd: form.filled("usd").map(str::parse).transpose()?,
+        duration: form.filled("duration").map(str::parse).transpose()?,
+    };
+    let key = form.filled("key").map(|key| IdempotencyKey::new(key.as_bytes())).transpose()?;
+    Ok(Prepare {
+        workflow: workflow.located.id.to_string(),
+        parent: None,
+        note: None,
+        task: form.filled("task").map(|_| form.text("task")),
+        scope: None,
+        variables: match parameters.read(form)? {
+            Value::Object(variables) => variables,
+            _ => Map::new(),
+        },
+        skip_notification_check: false,
+        context: Box::default(),
+        placement: Placement {
+            pool: form.filled("pool").map(str::parse).transpose()?,
+            priority: form.parsed("priority")?,
+            spend_limit: Some(spend_limit).filter(|limit| *limit != SpendLimit::default()),
+        },
+        key: key.map(|key| key.id_for(by.actor()).into()),
+    })
+}
