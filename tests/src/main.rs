@@ -48,6 +48,7 @@ mod recovery;
 mod release;
 mod rest;
 mod retention;
+mod runner;
 mod runs;
 mod session;
 mod settings;

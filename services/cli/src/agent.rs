@@ -3,7 +3,7 @@
 use std::{env, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use clew_agent::{Launch, Model, Policy, Runner, Server, Setup, Workspace};
+use clew_agent::{Agent, Launch, Model, Policy, Price, Server, Setup, Workspace};
 use clew_protocol::{DisplayStatus, ExecutionId};
 use clew_rest::{Client, http_client};
 use clew_runtime::Shutdown;
@@ -18,11 +18,13 @@ const MODEL_SILENCE: Duration = Duration::from_secs(600);
 
 #[derive(Debug, clap::Args)]
 #[command(
+    mut_arg("model", |arg| arg.required(true)),
+    mut_arg("base_url", |arg| arg.required(true)),
     after_help = "The model's key is read from OPENAI_API_KEY. An allowed command is not sandboxed."
 )]
 pub(crate) struct Args {
     /// The workflow to run, such as quick-task
-    #[arg(required_unless_present = "resume", requires = "task")]
+    #[arg(required_unless_present_any = ["resume", "claimed"], requires = "task")]
     workflow: Option<String>,
     /// What is to be done
     #[arg(long, value_name = "TEXT")]
@@ -36,35 +38,84 @@ pub(crate) struct Args {
     /// The project whose knowledge and memory the run gets
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
-    /// The model, where a step prefers no other
-    #[arg(long, value_name = "NAME")]
-    model: String,
-    /// An OpenAI-compatible API, such as https://api.openai.com/v1
-    #[arg(long, value_name = "URL", env = "OPENAI_BASE_URL")]
-    base_url: Url,
-    /// The model's context, in tokens
-    #[arg(long, value_name = "TOKENS", default_value_t = 128_000, value_parser = clap::value_parser!(u32).range(2_000..))]
-    context_window: u32,
+    /// Do the one step of the claim that `clew runner` has handed over
+    #[arg(long, hide = true, conflicts_with_all = ["workflow", "resume"])]
+    claimed: bool,
+    #[command(flatten)]
+    own_loop: Loop,
     /// The folder that the model works in
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
-    /// Let the model run the commands that begin with these words, such as "cargo test"
-    #[arg(long, value_name = "COMMAND", value_parser = words)]
-    allow: Vec<Words>,
-    /// How long a command may take
-    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
-    command_timeout: u32,
-    /// A further variable that commands inherit
-    #[arg(long, value_name = "NAME")]
-    pass_env: Vec<String>,
-    /// Give the model no tool that changes a file
-    #[arg(long)]
-    read_only: bool,
     /// Let the model answer `humanGate` steps. Approvals still take a person.
     #[arg(long)]
     without_asking: bool,
     #[command(flatten)]
     remote: Remote,
+}
+
+/// The options that `clew runner` shares.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Loop {
+    /// The model, where a step prefers no other
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// An OpenAI-compatible API, such as https://api.openai.com/v1
+    #[arg(long, value_name = "URL", env = "OPENAI_BASE_URL")]
+    base_url: Option<Url>,
+    /// The model's context, in tokens
+    #[arg(long, value_name = "TOKENS", default_value_t = 128_000, requires = "model", value_parser = clap::value_parser!(u32).range(2_000..))]
+    context_window: u32,
+    /// What a million of the model's tokens cost, in dollars, if its server does not say
+    #[arg(long, value_name = "INPUT,OUTPUT", requires = "model")]
+    price: Option<Price>,
+    /// Let the model run the commands that begin with these words, such as "cargo test"
+    #[arg(long, value_name = "COMMAND", value_parser = words)]
+    allow: Vec<Words>,
+    /// How long a command may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "model")]
+    command_timeout: u32,
+    /// A further variable that commands inherit
+    #[arg(long, value_name = "NAME", requires = "model")]
+    pass_env: Vec<String>,
+    /// Let the model change no file
+    #[arg(long)]
+    pub(crate) read_only: bool,
+}
+
+impl Loop {
+    pub(crate) fn commands(&self) -> Vec<Vec<String>> {
+        self.allow.iter().map(|Words(words)| words.clone()).collect()
+    }
+
+    fn model(&self) -> Result<(&str, &Url)> {
+        let url = self.base_url.as_ref().context("pass --base-url, or set OPENAI_BASE_URL")?;
+        if !matches!(url.scheme(), "http" | "https") {
+            bail!("--base-url must begin with https:// or http://");
+        }
+        Ok((self.model.as_deref().context("pass --model")?, url))
+    }
+
+    /// The same options, for another process.
+    pub(crate) fn arguments(&self) -> Result<Vec<String>> {
+        let (model, url) = self.model()?;
+        let mut arguments = vec![
+            format!("--model={model}"),
+            format!("--context-window={}", self.context_window),
+            format!("--command-timeout={}", self.command_timeout),
+        ];
+        // It may hold a password, so it stays out of the arguments if it came in the environment.
+        if setting("OPENAI_BASE_URL").and_then(|it| it.parse().ok()).as_ref() != Some(url) {
+            arguments.push(format!("--base-url={url}"));
+        }
+        arguments.extend(self.price.map(|price| format!("--price={price}")));
+        for Words(words) in &self.allow {
+            arguments
+                .push(format!("--allow={}", shlex::try_join(words.iter().map(String::as_str))?));
+        }
+        arguments.extend(self.pass_env.iter().map(|name| format!("--pass-env={name}")));
+        arguments.extend(self.read_only.then(|| "--read-only".into()));
+        Ok(arguments)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -86,26 +137,33 @@ fn setting(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().into()).filter(|value: &String| !value.is_empty())
 }
 
-fn state_dir() -> Result<PathBuf> {
+pub(crate) fn state_home() -> Result<PathBuf> {
     let usual = || Some(env::home_dir()?.join(".local/state"));
     let base = setting("XDG_STATE_HOME").map(PathBuf::from).or_else(usual);
-    Ok(base.context("there is no home folder; set XDG_STATE_HOME")?.join("clew/runs"))
+    Ok(base.context("there is no home folder; set XDG_STATE_HOME")?.join("clew"))
+}
+
+fn state_dir() -> Result<PathBuf> {
+    Ok(state_home()?.join("runs"))
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {
     args.remote.run(async {
         // Or a command could read our secrets from /proc.
-        #[cfg(target_os = "linux")]
-        rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+        clew_runner::shield_this_process()?;
+        if args.claimed {
+            let run = setting("CLEW_RUN").context("CLEW_RUN is not set")?.parse()?;
+            return Agent::take_claimed_step(args.setup()?, run).await.map(|()| Exit::Success);
+        }
         let shutdown = Shutdown::listen()?;
-        let runner = match args.resume {
-            Some(run) => Runner::resume(args.setup()?, run)?,
-            None => Runner::start(args.setup()?, args.launch()).await?,
+        let agent = match args.resume {
+            Some(run) => Agent::resume(args.setup()?, run)?,
+            None => Agent::start(args.setup()?, args.launch()).await?,
         };
         let way_on =
-            format!("the run is not finished, and `--resume {}` goes on with it", runner.id());
+            format!("the run is not finished, and `--resume {}` goes on with it", agent.id());
         // Dropping the work also ends any command that it has started.
-        let Some(ending) = shutdown.requested.run_until_cancelled(runner.finish()).await else {
+        let Some(ending) = shutdown.requested.run_until_cancelled(agent.finish()).await else {
             bail!(way_on)
         };
         let ending = ending.context(way_on)?;
@@ -136,24 +194,23 @@ impl Args {
     fn setup(&self) -> Result<Setup> {
         let (url, token, key) =
             (self.remote.server()?, self.remote.lasting_token()?, setting("OPENAI_API_KEY"));
-        if !matches!(self.base_url.scheme(), "http" | "https") {
-            bail!("--base-url must begin with https:// or http://");
-        }
+        let (options, (model, base_url)) = (&self.own_loop, self.own_loop.model()?);
         let policy = Policy {
-            is_read_only: self.read_only,
-            commands: self.allow.iter().map(|Words(words)| words.clone()).collect(),
-            time_limit: Duration::from_secs(self.command_timeout.into()),
-            variables: self.pass_env.clone(),
+            is_read_only: options.read_only,
+            commands: options.commands(),
+            time_limit: Duration::from_secs(options.command_timeout.into()),
+            variables: options.pass_env.clone(),
         };
-        let model_http = http_client(&self.base_url, MODEL_SILENCE)?;
+        let model_http = http_client(base_url, MODEL_SILENCE)?;
         Ok(Setup {
             secrets: key.iter().chain([&token]).cloned().collect(),
             server: Server::new(Client::new(url)?.with_token(&token)?),
-            model: Model::new(model_http, &self.base_url, self.model.clone(), key),
+            model: Model::new(model_http, base_url, model.into(), key, options.price),
             workspace: Arc::new(Workspace::open(&self.workspace, policy)?),
-            context_window: self.context_window,
+            context_window: options.context_window,
             answers_human_steps: self.without_asking,
-            state_dir: state_dir()?,
+            // A claim's are kept beside its workspace, where they are pruned with it.
+            state_dir: if self.claimed { "..".into() } else { state_dir()? },
             logs_messages: setting("CLEW_LOG")
                 .is_some_and(|it| it.contains("debug") || it.contains("trace")),
         })

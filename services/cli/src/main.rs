@@ -13,6 +13,7 @@ mod probe;
 mod prompt;
 mod remote;
 mod run;
+mod runner;
 mod tenant;
 mod up;
 mod usage;
@@ -68,6 +69,10 @@ enum Command {
     Agent(Box<agent::Args>),
     /// Show what `clew agent` did in a run
     Logs(agent::Logs),
+    /// Take a pool's steps, and run an agent on each
+    Runner(Box<runner::Args>),
+    #[command(name = clew_runner::guard::SUBCOMMAND, hide = true)]
+    Guard { role: String },
     /// Measure a running server
     Bench(bench::Args),
     /// Print the script that completes these commands in a shell
@@ -119,6 +124,8 @@ fn command() -> anyhow::Result<ExitCode> {
         Command::Attest(args) => Ok(attest::run(&args)),
         Command::Agent(args) => Ok(agent::run(&args)),
         Command::Logs(args) => agent::logs(&args),
+        Command::Runner(args) => Ok(runner::run(&args)),
+        Command::Guard { role } => Ok(clew_runner::guard::run(&role)),
         Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => {
             // Into memory first: the generator panics if it cannot write.

@@ -1,7 +1,7 @@
 //! `clew agent`, against a real server and a scripted model.
 
 mod limits;
-mod script;
+pub mod script;
 mod work;
 
 use std::{
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use self::script::Model;
 use crate::support::{Agent, Server, Step, clew, eventually, workflows};
 
-const KEY: &str = "the-key-of-the-model";
+pub const KEY: &str = "the-key-of-the-model";
 
 /// A Git repository, a model, and a person's token.
 struct Desk {

@@ -8,6 +8,7 @@ pub mod issuer;
 pub mod links;
 pub mod oauth;
 mod operator;
+pub mod pools;
 mod receiver;
 mod server;
 pub mod smtp;

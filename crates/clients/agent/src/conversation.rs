@@ -1,8 +1,9 @@
 //! One step's talk with the model. It is saved after each turn, so that a run can resume. Pure.
 
-use clew_protocol::{AttemptId, TokenUsage};
+use clew_protocol::{AttemptId, TokenUsage, Usd};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use crate::{ledger::Ledger, model::Reply};
 
@@ -24,6 +25,9 @@ pub(crate) struct Conversation {
     pub(crate) notes_told: usize,
     /// For each model, since the last report.
     pub(crate) usage: Vec<TokenUsage>,
+    /// Reports that the server may or may not have, each with the key under which it counts once.
+    #[serde(default)]
+    pub(crate) reports: Vec<(Uuid, TokenUsage)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +57,7 @@ impl Conversation {
             json!({"role": "system", "content": system}),
             json!({"role": "user", "content": task}),
         ];
-        let (counts, ledger, usage) = Default::default();
+        let (counts, ledger, usage, reports) = Default::default();
         Self {
             attempt,
             node,
@@ -64,6 +68,7 @@ impl Conversation {
             counts,
             ledger,
             usage,
+            reports,
         }
     }
 
@@ -95,11 +100,14 @@ impl Conversation {
             self.usage.push(TokenUsage {
                 node_id: self.node.clone(),
                 model: model.clone(),
+                usd: Some(Usd::default()),
                 ..TokenUsage::default()
             });
         }
         for total in self.usage.iter_mut().filter(|known| known.model == *model) {
             total.calls += 1;
+            // One call of unknown cost makes the sum unknown.
+            total.usd = total.usd.zip(usage.cost).map(|(sum, cost)| sum.plus(cost));
             total.input_tokens = total.input_tokens.saturating_add(usage.prompt_tokens);
             total.output_tokens = total.output_tokens.saturating_add(usage.completion_tokens);
         }

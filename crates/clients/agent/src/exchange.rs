@@ -3,15 +3,16 @@
 use anyhow::{Result, bail};
 use clew_protocol::PresentedStep;
 use serde_json::{Map, Value, json};
+use uuid::Uuid;
 
 use crate::{
-    Runner,
+    Agent,
     call::definitions,
     conversation::Conversation,
     model::{ContextFull, Reply},
 };
 
-impl Runner {
+impl Agent {
     pub(crate) async fn ask(
         &mut self,
         step: &PresentedStep,
@@ -47,6 +48,10 @@ impl Runner {
             "model.response",
             json!({"model": reply.model, "inputTokens": input, "outputTokens": output}),
         )?;
+        // So that a spend limit can end a step that runs away.
+        if self.is_claimed {
+            self.report_usage(talk).await?;
+        }
         Ok(reply)
     }
 
@@ -61,16 +66,16 @@ impl Runner {
         self.log("model.request", fields.into())
     }
 
-    /// A report that fails is lost, since the work matters more than its count.
+    /// A report that is refused is lost, since the work matters more than its count.
     pub(crate) async fn report_usage(&self, talk: &mut Conversation) -> Result<()> {
-        let usage = std::mem::take(&mut talk.usage);
+        talk.reports.extend(talk.usage.drain(..).map(|usage| (Uuid::new_v4(), usage)));
         self.record.save(talk)?;
-        for usage in usage {
-            if let Err(error) = self.setup.server.report(self.run, &usage).await {
+        for (key, usage) in std::mem::take(&mut talk.reports) {
+            if let Err(error) = self.setup.server.report(self.run, key, &usage).await {
                 self.progress
                     .say(&format!("The tokens of {} were not reported: {error:#}", talk.node));
             }
         }
-        Ok(())
+        self.record.save(talk)
     }
 }

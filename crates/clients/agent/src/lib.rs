@@ -3,7 +3,6 @@
 //! It is an ordinary client of the REST API. The server decides what comes next and checks each
 //! answer; this does the work between, on the user's machine.
 
-mod backoff;
 mod call;
 mod command;
 mod context_files;
@@ -14,6 +13,7 @@ mod ledger;
 mod messages;
 mod model;
 mod policy;
+mod price;
 mod progress;
 mod record;
 mod server;
@@ -29,13 +29,15 @@ use clew_briefing::{Patterns, Redactor};
 use clew_protocol::{
     AgentProfile, Code, DisplayStatus, EntryOutcome, ExecutionId, PresentedStep, RunDetail,
 };
+use clew_rest::{backoff, refusal_code};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 pub use self::{
-    model::Model, policy::Policy, record::read_log, server::Server, workspace::Workspace,
+    model::Model, policy::Policy, price::Price, record::read_log, server::Server,
+    workspace::Workspace,
 };
-use self::{progress::Progress, record::Record, server::refusal_code};
+use self::{progress::Progress, record::Record};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// Of a node that fails on the server, such as a notification.
@@ -75,15 +77,17 @@ pub struct Ending {
     pub tokens: u64,
 }
 
-pub struct Runner {
+pub struct Agent {
     setup: Setup,
     run: ExecutionId,
     record: Record,
     progress: Progress,
     patterns: Arc<Patterns>,
+    /// Whether it works for `clew runner`, under a claim.
+    is_claimed: bool,
 }
 
-impl Runner {
+impl Agent {
     pub async fn start(setup: Setup, launch: Launch) -> Result<Self> {
         let agent = AgentProfile {
             model: Some(setup.model.name().into()),
@@ -103,16 +107,32 @@ impl Runner {
             "contextFiles": context_files::find(setup.workspace.root()),
         });
         let prepared = setup.server.prepare(&request).await?;
-        let runner = Self::resume(setup, prepared.execution_id)?;
-        runner.setup.server.execute(prepared.start_attempt_id).await?;
-        Ok(runner)
+        let agent = Self::resume(setup, prepared.execution_id)?;
+        agent.setup.server.execute(prepared.start_attempt_id).await?;
+        Ok(agent)
     }
 
     pub fn resume(setup: Setup, run: ExecutionId) -> Result<Self> {
+        let agent = Self::open(setup, run, false)?;
+        agent
+            .progress
+            .say(&format!("Run {run}: {}", agent.setup.server.page(&format!("runs/{run}"))));
+        Ok(agent)
+    }
+
+    /// One step only: a claim never waits, and its runner decides whether another follows.
+    pub async fn take_claimed_step(setup: Setup, run: ExecutionId) -> Result<()> {
+        let mut agent = Self::open(setup, run, true)?;
+        if let Some(step) = agent.setup.server.current_step(run).await? {
+            agent.perform(step).await?;
+        }
+        Ok(())
+    }
+
+    fn open(setup: Setup, run: ExecutionId, is_claimed: bool) -> Result<Self> {
         let (record, progress) = (Record::open(&setup.state_dir, run)?, Progress::default());
-        progress.say(&format!("Run {run}: {}", setup.server.page(&format!("runs/{run}"))));
         let patterns = Arc::new(Patterns::new(&setup.secrets, &[]));
-        Ok(Self { setup, run, record, progress, patterns })
+        Ok(Self { setup, run, record, progress, patterns, is_claimed })
     }
 
     pub fn id(&self) -> ExecutionId {

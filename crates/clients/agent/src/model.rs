@@ -3,12 +3,13 @@
 use std::{collections::HashSet, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use clew_protocol::excerpt;
+use clew_protocol::{Usd, excerpt};
+use clew_rest::backoff;
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::backoff;
+use crate::Price;
 
 const MAX_TRIES: u32 = 7;
 /// Not every server or model has these, and a request means much the same without them.
@@ -20,6 +21,8 @@ pub struct Model {
     key: Option<String>,
     /// The one that is used where a step prefers no other, or none of those is served.
     name: String,
+    /// Of that model.
+    price: Option<Price>,
     /// What the server has turned down: a model and a parameter, or a model and `model`.
     unsupported: HashSet<(String, &'static str)>,
 }
@@ -39,6 +42,9 @@ pub(crate) struct Reply {
 pub(crate) struct Usage {
     pub(crate) prompt_tokens: u64,
     pub(crate) completion_tokens: u64,
+    /// As some gateways tell it, or else by the price.
+    #[serde(skip)]
+    pub(crate) cost: Option<Usd>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,11 +61,17 @@ enum Remedy {
 }
 
 impl Model {
-    pub fn new(http: reqwest::Client, base_url: &Url, name: String, key: Option<String>) -> Self {
+    pub fn new(
+        http: reqwest::Client,
+        base_url: &Url,
+        name: String,
+        key: Option<String>,
+        price: Option<Price>,
+    ) -> Self {
         let mut endpoint = base_url.clone();
         let base = base_url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
         endpoint.set_path(&format!("{base}/chat/completions"));
-        Self { http, endpoint, key, name, unsupported: HashSet::new() }
+        Self { http, endpoint, key, name, price, unsupported: HashSet::new() }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -103,7 +115,13 @@ impl Model {
             tries += 1;
             let (error, remedy) = match self.send(&body).await {
                 Ok((200..300, asked, text)) => match breakdown(&text, asked, &body) {
-                    None => return Reply::read(model, &text),
+                    None => {
+                        return Reply::read(
+                            model,
+                            &text,
+                            self.price.filter(|_| model == self.name),
+                        );
+                    }
                     Some(failure) => failure,
                 },
                 Ok((status, asked, text)) => {
@@ -195,7 +213,7 @@ fn breakdown(
 }
 
 impl Reply {
-    fn read(model: &str, text: &str) -> Result<Self> {
+    fn read(model: &str, text: &str, price: Option<Price>) -> Result<Self> {
         let strange =
             || format!("the model's server sent no chat completion: {}", excerpt(text, 300));
         let completion: Value = serde_json::from_str(text).with_context(strange)?;
@@ -207,6 +225,9 @@ impl Reply {
             content => content.and_then(Value::as_str).unwrap_or_default().into(),
         };
         let usage = completion.get("usage").and_then(|usage| Usage::deserialize(usage).ok());
+        let told = completion.pointer("/usage/cost").and_then(Value::as_f64);
+        let reckoned =
+            price.zip(usage).map(|(price, it)| price.of(it.prompt_tokens, it.completion_tokens));
         Ok(Self {
             model: model.into(),
             text,
@@ -218,7 +239,10 @@ impl Reply {
             is_cut_off: completion
                 .pointer("/choices/0/finish_reason")
                 .is_some_and(|it| it == "length"),
-            usage: usage.unwrap_or_default(),
+            usage: Usage {
+                cost: told.or(reckoned).and_then(|it| it.try_into().ok()),
+                ..usage.unwrap_or_default()
+            },
         })
     }
 }

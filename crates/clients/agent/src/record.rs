@@ -19,7 +19,7 @@ const CONVERSATION: &str = "conversation.json";
 
 pub(crate) struct Record {
     folder: PathBuf,
-    /// It is locked, so that two runners do not edit one workspace for one run.
+    /// It is locked, so that two agents do not edit one workspace for one run.
     log: File,
 }
 

@@ -2,24 +2,19 @@
 
 use anyhow::Result;
 use clew_protocol::{
-    AttemptId, Code, Consulted, ExecutionId, Prepared, Presented, PresentedStep, RunDecisions,
-    RunDetail, StartAttemptId, TokenUsage,
+    AttemptId, Consulted, ExecutionId, Prepared, Presented, PresentedStep, RunDecisions, RunDetail,
+    StartAttemptId, TokenUsage,
 };
-use clew_rest::{Client, Refusal};
+use clew_rest::{Client, backoff};
 use reqwest::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-
-use crate::backoff;
+use uuid::Uuid;
 
 /// About three minutes, which outlasts a restart of the server.
 const MAX_TRIES: u32 = 10;
 
 pub struct Server(Client);
-
-pub(crate) fn refusal_code(error: &anyhow::Error) -> Option<Code> {
-    serde_json::from_value(error.downcast_ref::<Refusal>()?.code.as_deref().into()).ok()
-}
 
 impl Server {
     pub fn new(client: Client) -> Self {
@@ -68,9 +63,18 @@ impl Server {
         Ok(self.call::<Consulted>(Method::POST, &path, Some(request), 1).await?.text)
     }
 
-    /// It is sent once, since a second report would count too.
-    pub(crate) async fn report(&self, run: ExecutionId, usage: &TokenUsage) -> Result<Value> {
-        self.call(Method::POST, &format!("runs/{run}/usage"), Some(&json!(usage)), 1).await
+    /// However often it is sent under one key, it counts once.
+    pub(crate) async fn report(
+        &self,
+        run: ExecutionId,
+        key: Uuid,
+        usage: &TokenUsage,
+    ) -> Result<()> {
+        let report = || {
+            let request = self.0.request(Method::POST, &["runs", &run.to_string(), "usage"]);
+            self.0.send(request.header("idempotency-key", key.to_string()).json(usage))
+        };
+        backoff::repeat(MAX_TRIES, report).await.map(drop)
     }
 
     async fn call<T: DeserializeOwned>(
@@ -80,23 +84,11 @@ impl Server {
         body: Option<&Value>,
         max_tries: u32,
     ) -> Result<T> {
-        let (path, mut tries): (Vec<_>, _) = (path.split('/').collect(), 0);
-        loop {
-            tries += 1;
+        let path: Vec<_> = path.split('/').collect();
+        backoff::repeat(max_tries, || {
             let request = self.0.request(method.clone(), &path);
-            let request = body.into_iter().fold(request, |request, body| request.json(body));
-            let error = match self.0.json(request).await {
-                Ok(answer) => return Ok(answer),
-                Err(error) => error,
-            };
-            let refusal = error.downcast_ref::<Refusal>();
-            let is_passing = error.is::<reqwest::Error>()
-                || refusal.is_some_and(|it| matches!(it.status, 429 | 502..=504))
-                || refusal_code(&error) == Some(Code::AttemptProcessing);
-            if !is_passing || tries >= max_tries {
-                return Err(error);
-            }
-            backoff::pause(tries, refusal.and_then(|it| it.retry_after)).await;
-        }
+            self.0.json(body.into_iter().fold(request, |request, body| request.json(body)))
+        })
+        .await
     }
 }

@@ -3,19 +3,19 @@
 use anyhow::{Result, bail};
 use clew_briefing::{binding_notes, describe_decisions};
 use clew_protocol::{Code, DecisionEntry, EntryOutcome, PresentedStep};
+use clew_rest::refusal_code;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Runner,
+    Agent,
     call::Call,
     conversation::{Conversation, Phase},
     messages,
-    server::refusal_code,
 };
 
 const MAX_REPAIRS: u32 = 2;
 
-impl Runner {
+impl Agent {
     /// Returns the answer that was accepted. With none, the run has to be read again.
     pub(crate) async fn perform(&mut self, mut step: PresentedStep) -> Result<Option<Value>> {
         self.progress.begin(&step.node_id);
@@ -184,6 +184,7 @@ fn is_overtaken(error: &anyhow::Error) -> bool {
             Code::AttemptConflict
                 | Code::AttemptStale
                 | Code::AttemptOutcomeUnknown
+                | Code::ClaimLost
                 | Code::ExecutionFinished
                 | Code::ExecutionHeld
                 | Code::ExecutionLocked

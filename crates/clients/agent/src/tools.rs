@@ -5,13 +5,13 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use tokio::task::spawn_blocking;
 
-use crate::{Runner, call::Call};
+use crate::{Agent, call::Call};
 
 const LINES_PER_READ: usize = 400;
 const MAX_RESULT_BYTES: usize = 24_000;
 const MARKER: &str = "[REDACTED:";
 
-impl Runner {
+impl Agent {
     /// As the model may see it. A failure is a result too.
     pub(crate) async fn use_tool(&self, call: &Call) -> String {
         self.shown(&self.try_tool(call).await.unwrap_or_else(|error| format!("{error:#}")))

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Runner,
+    Agent,
     call::Call,
     conversation::{Conversation, Phase},
     messages,
@@ -25,7 +25,7 @@ fn limit(step: &PresentedStep, of: fn(&Advice) -> Option<u32>, usual: u32) -> u3
     step.advice.as_ref().and_then(of).unwrap_or(usual)
 }
 
-impl Runner {
+impl Agent {
     pub(crate) async fn work(
         &mut self,
         step: &PresentedStep,

@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use clew_protocol::Code;
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +55,11 @@ impl fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
+
+/// `None` for any other error, and for a code that this release does not know.
+pub fn refusal_code(error: &anyhow::Error) -> Option<Code> {
+    serde_json::from_value(error.downcast_ref::<Refusal>()?.code.as_deref().into()).ok()
+}
 
 /// Keeps other people's control characters away from the terminal.
 pub fn printable(text: &str) -> String {

@@ -64,7 +64,7 @@ impl Logins {
     }
 }
 
-fn folder() -> Result<PathBuf> {
+pub(super) fn folder() -> Result<PathBuf> {
     let chosen = env::var_os("XDG_CONFIG_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     let config = chosen.or_else(|| Some(env::home_dir()?.join(".config")));
     Ok(config.context("there is no home folder; set XDG_CONFIG_HOME")?.join("clew"))

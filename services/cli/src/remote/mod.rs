@@ -115,6 +115,16 @@ impl Remote {
         client.with_token(&token.ok_or_else(|| Refusal::no_token(advice))?)
     }
 
+    /// The files and folders in which this command would look for a token, and which may have one.
+    pub(crate) fn token_places(&self) -> Vec<PathBuf> {
+        let named = ["CLEW_TOKEN_FILE", "CLEW_OPERATOR_TOKEN_FILE"].map(env::var_os);
+        let data = Some(data_dir()).filter(|folder| {
+            folder.join("operator-token").exists() || folder.join("agent-token").exists()
+        });
+        let usual = [self.token_file.clone(), logins::folder().ok(), data];
+        named.into_iter().flatten().map(PathBuf::from).chain(usual.into_iter().flatten()).collect()
+    }
+
     pub(crate) fn token_in_file(&self) -> Result<Option<String>> {
         self.token_file.as_deref().map(read_token).transpose()
     }
@@ -146,8 +156,12 @@ async fn saved_token(client: &Client) -> Result<Option<String>> {
 
 /// A token that `clew up` keeps. It is never sent to another machine.
 fn local_token(server: &Url, name: &str) -> Result<Option<String>> {
-    let file = PathBuf::from(env::var_os("CLEW_DATA_DIR").unwrap_or(".clew".into())).join(name);
+    let file = data_dir().join(name);
     (is_loopback(server) && file.exists()).then(|| read_token(&file)).transpose()
+}
+
+fn data_dir() -> PathBuf {
+    env::var_os("CLEW_DATA_DIR").unwrap_or(".clew".into()).into()
 }
 
 fn read_token(file: &Path) -> Result<String> {

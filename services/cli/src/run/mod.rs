@@ -1,5 +1,6 @@
 //! `clew run`: starting, watching and steering runs.
 
+mod answer;
 mod change;
 mod export;
 mod follow;
@@ -79,6 +80,10 @@ pub(crate) enum Action {
         #[arg(long, value_name = "JSON", default_value = "null")]
         payload: String,
     },
+    /// Print the step that a run waits on
+    Step(answer::Which),
+    /// Answer a run's step, and print the next. It fails if the answer is refused
+    Answer(answer::Answer),
 }
 
 const STATUSES: [&str; 7] =
@@ -125,6 +130,8 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
                 change::signal(&client, run, name, payload, output).await?
             }
             Action::Transfer { run, member } => transfer(&client, run, member, output).await?,
+            Action::Step(which) => answer::show(&client, which, output).await?,
+            Action::Answer(answer) => return answer::send(&client, answer, output).await,
             Action::Export { run } => export::run(&client, run).await?,
         }
         Ok(Exit::Success)

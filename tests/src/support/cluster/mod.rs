@@ -8,6 +8,7 @@ mod port;
 mod postgres;
 mod process;
 mod redis;
+mod relay;
 mod tls;
 
 use std::{collections::BTreeMap, sync::Mutex};
@@ -19,7 +20,8 @@ use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
 pub use self::{
-    pooler::Pooler, port::Port, postgres::Postgres, process::Process, redis::Redis, tls::Authority,
+    pooler::Pooler, port::Port, postgres::Postgres, process::Process, redis::Redis, relay::Relay,
+    tls::Authority,
 };
 use super::{Agent, Http, clew, eventually, program};
 

@@ -49,7 +49,7 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into()
     }
 
-    fn pid(&self) -> Option<u32> {
+    pub fn pid(&self) -> Option<u32> {
         let mut child = self.child.lock().unwrap();
         let child = child.as_mut()?;
         child.try_wait().unwrap().is_none().then(|| child.id())
