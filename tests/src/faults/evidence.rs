@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::reply::Reply;
+use super::{fleet, reply::Reply};
 
 #[derive(Debug, Default)]
 pub struct Evidence {
@@ -13,6 +13,8 @@ pub struct Evidence {
     pub told: Vec<Exchange>,
     pub stored: HashMap<Uuid, StoredRun>,
     pub received: Received,
+    /// The runs of the pool are apart from all of the above.
+    pub fleet: fleet::Evidence,
 }
 
 #[derive(Clone, Debug)]

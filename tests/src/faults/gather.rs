@@ -22,7 +22,10 @@ pub async fn has_jobs_to_do(database: &mut PgConnection) -> bool {
 /// Straight from the tables, so that no cache can vouch for what is not on disk.
 pub async fn stored(database: &mut PgConnection) -> HashMap<Uuid, StoredRun> {
     let mut runs: HashMap<Uuid, StoredRun> = HashMap::new();
-    let query = sqlx::query_as("select id, completed_at is not null from executions");
+    let query = sqlx::query_as(
+        "select id, completed_at is not null from executions
+         where tenant_id not in (select tenant_id from pools)",
+    );
     for (id, has_ended) in query.fetch_all(&mut *database).await.unwrap() {
         runs.insert(id, StoredRun { has_ended, history: Vec::new() });
     }
@@ -30,7 +33,7 @@ pub async fn stored(database: &mut PgConnection) -> HashMap<Uuid, StoredRun> {
     let history = "
         select execution_id, sequence, kind, outcome, attempt_id, next_attempt_id, next_node_id,
                input, receipt
-        from history order by sequence";
+        from history where tenant_id not in (select tenant_id from pools) order by sequence";
     let mut receipts = HashMap::new();
     for row in sqlx::query(history).fetch_all(database).await.unwrap() {
         let run: Uuid = row.get("execution_id");

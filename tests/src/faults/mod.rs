@@ -6,6 +6,7 @@ mod agent;
 mod call;
 mod check;
 mod evidence;
+mod fleet;
 mod gather;
 mod journal;
 mod line;
@@ -25,6 +26,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::{
     check::Breach,
+    fleet::RunnerFault,
     nemesis::{Fault, Role},
     plan::Plan,
     tally::Count,
@@ -51,6 +53,15 @@ async fn without_the_fence_an_unknown_attempt_is_stored_as_done() {
     let trial = Trial::set_up(Plan::sabotaged(faults, quota)).await;
     sabotage::remove_fence(&trial.cluster).await;
     trial.run().await.assert_finds(Breach::UnknownYetDone);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn without_the_claims_fence_a_lapsed_claim_answers() {
+    let quota = vec![(Count::EndedAgents, 6), (Count::LateAnswers, 10)];
+    let plan = Plan::sabotaged(vec![Fault::Runner(RunnerFault::Kill)], quota);
+    let trial = Trial::set_up(Plan { tenants: 0, steps_between_rounds: 0, ..plan }).await;
+    sabotage::remove_claims_fence(&trial.cluster).await;
+    trial.run().await.assert_finds(Breach::Unfenced);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -7,6 +7,7 @@ use rand::{RngExt, rngs::StdRng, seq::SliceRandom};
 use tokio::time::sleep;
 
 use super::{
+    fleet::{Fleet, RunnerFault},
     journal::Journal,
     plan::{LEASE, Plan},
     tally::Count,
@@ -30,6 +31,7 @@ pub enum Fault {
     CrashPostgres,
     FlushRedis,
     StopRedis,
+    Runner(RunnerFault),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +47,7 @@ impl Fault {
             .into_iter()
             .flat_map(|role| [Self::Kill(role), Self::Pause(role), Self::Freeze(role)])
             .chain([Self::CrashPostgres, Self::FlushRedis, Self::StopRedis])
+            .chain([RunnerFault::Kill, RunnerFault::Freeze, RunnerFault::CutOff].map(Self::Runner))
             .collect()
     }
 }
@@ -72,11 +75,15 @@ enum Target {
     Service(Service),
     Postgres,
     Redis,
+    Runner(usize),
 }
 
 impl Blow {
     fn draw(fault: Fault, rng: &mut StdRng) -> Self {
-        let leases = if matches!(fault, Fault::Freeze(_)) { 1.5..2.0 } else { 0.0..0.6 };
+        let leases = match fault {
+            Fault::Freeze(_) | Fault::Runner(_) => 1.5..2.0,
+            _ => 0.0..0.6,
+        };
         Self {
             fault,
             replica: rng.random_range(0..2),
@@ -92,10 +99,11 @@ impl Blow {
             }
             Fault::CrashPostgres => Target::Postgres,
             Fault::FlushRedis | Fault::StopRedis => Target::Redis,
+            Fault::Runner(_) => Target::Runner(self.replica),
         }
     }
 
-    async fn strike_and_heal(&self, cluster: &Cluster) {
+    async fn strike_and_heal(&self, cluster: &Cluster, fleet: Option<&Fleet>) {
         sleep(self.delay).await;
         match self.fault {
             Fault::Kill(role) => {
@@ -119,20 +127,24 @@ impl Blow {
                 sleep(self.length).await;
                 cluster.redis.start().await;
             }
+            Fault::Runner(fault) => {
+                fleet.unwrap().strike_and_heal(fault, self.replica, self.length).await
+            }
         }
     }
 }
 
 pub struct Nemesis<'a> {
     plan: &'a Plan,
+    fleet: Option<&'a Fleet>,
     /// Shuffled anew only when it is used up, so that even a short trial has every kind.
     deck: Vec<Fault>,
     rng: StdRng,
 }
 
 impl<'a> Nemesis<'a> {
-    pub fn new(plan: &'a Plan, rng: StdRng) -> Self {
-        Self { plan, deck: Vec::new(), rng }
+    pub fn new(plan: &'a Plan, fleet: Option<&'a Fleet>, rng: StdRng) -> Self {
+        Self { plan, fleet, deck: Vec::new(), rng }
     }
 
     /// Every process is running again when this returns.
@@ -146,7 +158,10 @@ impl<'a> Nemesis<'a> {
             sleep(ONSET).await;
             receiver.release();
         };
-        tokio::join!(join_all(blows.iter().map(|blow| blow.strike_and_heal(cluster))), release);
+        tokio::join!(
+            join_all(blows.iter().map(|blow| blow.strike_and_heal(cluster, self.fleet))),
+            release
+        );
         for blow in blows {
             journal.count(Count::Faults);
             journal.count(Count::Fault(blow.fault));

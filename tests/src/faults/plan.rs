@@ -53,6 +53,11 @@ impl Plan {
         }
     }
 
+    /// A pool is there only if its runners are to be struck.
+    pub fn has_fleet(&self) -> bool {
+        self.faults.iter().any(|fault| matches!(fault, Fault::Runner(_)))
+    }
+
     pub fn long(seed: u64) -> Self {
         Self {
             seed,
@@ -77,6 +82,9 @@ fn quota(steps: usize, of_each_fault: usize) -> Vec<(Count, usize)> {
         (Count::DroppedReplies, steps / 100),
         (Count::CutCalls, steps / 200),
         (Count::LapsedLeases, of_each_fault * 3),
+        (Count::HostedAnswers, of_each_fault * 30),
+        (Count::EndedAgents, of_each_fault * 3),
+        (Count::LateAnswers, of_each_fault * 10),
     ];
     let faults = Fault::all().into_iter().map(|fault| (Count::Fault(fault), of_each_fault));
     traffic.into_iter().chain(faults).collect()

@@ -16,7 +16,7 @@ pub struct Report {
     elapsed: Duration,
     tally: Tally,
     /// The size of the evidence.
-    checked: [(&'static str, usize); 6],
+    checked: Vec<(&'static str, usize)>,
     /// How often each error was heard.
     errors: BTreeMap<String, usize>,
     violations: Vec<Violation>,
@@ -50,7 +50,10 @@ impl Report {
                 ("stored as unknown", entries(Kind::Lapse)),
                 ("notifications received", evidence.received.notifications.len()),
                 ("distinct events received", evidence.received.events.len()),
-            ],
+            ]
+            .into_iter()
+            .chain(evidence.fleet.counts())
+            .collect(),
             errors,
             violations: check(evidence),
             short_of: tally.short_of(&plan.quota),
@@ -79,7 +82,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "\nSeed {}, in {} s:\n{}", self.seed, self.elapsed.as_secs(), self.tally)?;
         writeln!(f, "Checked:")?;
-        for (what, number) in self.checked {
+        for (what, number) in &self.checked {
             writeln!(f, "{number:>9}  {what}")?;
         }
         writeln!(f, "\nErrors heard:")?;

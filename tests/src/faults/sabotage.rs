@@ -18,6 +18,11 @@ pub async fn remove_fence(cluster: &Cluster) {
     rewrite(cluster, "settle_claim", &[("return found;", "return true;")]).await;
 }
 
+/// A step is then stored under a claim whose lease has run out.
+pub async fn remove_claims_fence(cluster: &Cluster) {
+    rewrite(cluster, "claim_stands", &[("return exists (", "return true or exists (")]).await;
+}
+
 /// Edits the function as it is installed, so that all else in it stays what the product has.
 async fn rewrite(cluster: &Cluster, function: &str, edits: &[(&str, &str)]) {
     // The services will meet the damage and log errors, which the harness would take for a fault.

@@ -22,6 +22,12 @@ pub enum Count {
     CutCalls,
     /// Unknown outcomes that an agent found its way out of.
     LapsedLeases,
+    /// Hosted agents that were told to answer.
+    HostedAnswers,
+    /// Hosted agents that were ended before that.
+    EndedAgents,
+    /// Answers under a claim that was over, to which the server gave its verdict.
+    LateAnswers,
     /// Faults of processes, of any kind.
     Faults,
     Fault(Fault),

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::OptionFuture;
 use rand::{SeedableRng, rngs::StdRng};
 use serde_json::json;
 use tokio::{
@@ -12,6 +13,7 @@ use tokio::{
 use super::{
     agent::Agent,
     evidence::Evidence,
+    fleet::{self, Fleet},
     gather::{self, EVENTS_PATH, NOTIFICATIONS_PATH},
     journal::Journal,
     line::Line,
@@ -57,7 +59,10 @@ impl Trial {
             self.cluster.launch(service).await;
         }
         let mut seeds = StdRng::seed_from_u64(self.plan.seed);
-        let nemesis = Nemesis::new(&self.plan, StdRng::from_rng(&mut seeds));
+        let [faults, thoughts] = [(); 2].map(|()| StdRng::from_rng(&mut seeds));
+        let launch = || Fleet::launch(&self.cluster, Arc::clone(&self.journal), thoughts);
+        let fleet = OptionFuture::from(self.plan.has_fleet().then(launch)).await;
+        let nemesis = Nemesis::new(&self.plan, fleet.as_ref(), faults);
         let mut agents = JoinSet::new();
         for tenant in 0..self.plan.tenants {
             for agent in self.staff_tenant(&format!("tenant-{tenant}"), &mut seeds).await {
@@ -66,13 +71,20 @@ impl Trial {
         }
 
         let began = Instant::now();
-        tokio::select! {
-            () = self.cause_faults(nemesis, began + self.plan.time_limit) => {}
-            () = self.show_progress(began) => {}
-        }
-        self.journal.wind_down();
-        let agents_finished = timeout(self.plan.settling_time, agents.join_all()).await.is_ok();
-        let evidence = self.gather_evidence().await;
+        let faults = async {
+            tokio::select! {
+                () = self.cause_faults(nemesis, began + self.plan.time_limit) => {}
+                () = self.show_progress(began) => {}
+            }
+            self.journal.wind_down();
+            timeout(self.plan.settling_time, agents.join_all()).await.is_ok()
+        };
+        let hosted = OptionFuture::from(fleet.as_ref().map(async |fleet| {
+            let started = fleet.feed(&self.journal).await;
+            fleet.gather(&self.cluster, started, self.plan.settling_time).await
+        }));
+        let (agents_finished, hosted) = tokio::join!(faults, hosted);
+        let evidence = self.gather_evidence(hosted.unwrap_or_default()).await;
         Report::new(&self.plan, &evidence, self.journal.tally(), agents_finished, began.elapsed())
     }
 
@@ -128,7 +140,7 @@ impl Trial {
         }
     }
 
-    async fn gather_evidence(&self) -> Evidence {
+    async fn gather_evidence(&self, fleet: fleet::Evidence) -> Evidence {
         let mut database = self.cluster.database().await;
         let deadline = Instant::now() + self.plan.settling_time;
         while gather::has_jobs_to_do(&mut database).await && Instant::now() < deadline {
@@ -138,6 +150,7 @@ impl Trial {
             told: self.journal.take_exchanges(),
             stored: gather::stored(&mut database).await,
             received: gather::received(&self.receiver),
+            fleet,
         }
     }
 }

@@ -9,7 +9,10 @@ use std::fmt;
 
 use uuid::Uuid;
 
-use super::evidence::{Entry, Evidence, Exchange, Intent, Kind, Submission};
+use super::{
+    evidence::{Entry, Evidence, Exchange, Intent, Kind, Submission},
+    fleet,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Breach {
@@ -35,6 +38,14 @@ pub enum Breach {
     EventInvented,
     /// The documented ways out did not bring a run to an end.
     Stuck,
+    /// A pool's step was accepted from a claim that had lapsed or ended, or from none.
+    Unfenced,
+    /// Two claims held one run at once.
+    ClaimedTwice,
+    /// A pool's run is neither offered, held, waiting nor parked.
+    OfferLost,
+    /// An agent's process was alive more than a lease after its claim.
+    Outlived,
     /// `INTERNAL`, or any other error that an agent which does as it is told should never see.
     UnexpectedError,
 }
@@ -47,7 +58,7 @@ pub struct Violation {
 }
 
 impl Breach {
-    fn in_run(self, run: Uuid, detail: impl Into<String>) -> Violation {
+    pub fn in_run(self, run: Uuid, detail: impl Into<String>) -> Violation {
         Violation { breach: self, run, detail: detail.into() }
     }
 }
@@ -73,6 +84,7 @@ pub fn check(evidence: &Evidence) -> Vec<Violation> {
         deliveries::events_match_the_history,
     ];
     let mut violations: Vec<_> = rules.iter().flat_map(|rule| rule(evidence)).collect();
+    violations.extend(fleet::check(&evidence.fleet));
     violations.sort();
     violations.dedup();
     violations
