@@ -95,3 +95,39 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Audit records have gone unsealed for more than 5 minutes."
+
+      - alert: ClewPoolHasNoRunner
+        expr: |
+          max by (job, tenant, pool) (clew_pool_waiting) > 0
+          and max by (job, tenant, pool) (clew_pool_runners) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Work waits in the pool {{ $labels.pool }} of {{ $labels.tenant }}, which has no runner."
+
+      - alert: ClewPoolWaitLong
+        expr: max by (job, tenant, pool) (clew_pool_oldest_wait_seconds) > 1800
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A step has waited over 30 minutes in the pool {{ $labels.pool }} of {{ $labels.tenant }}."
+
+      - alert: ClewPoolDeepening
+        expr: |
+          max by (job, tenant, pool) (clew_pool_waiting) > 100
+          and max by (job, tenant, pool) (clew_pool_waiting)
+            > max by (job, tenant, pool) (clew_pool_waiting offset 10m)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Work comes faster than it is done in the pool {{ $labels.pool }} of {{ $labels.tenant }}."
+
+      - alert: ClewClaimsLapsing
+        expr: |
+          sum by (job) (increase(clew_claims_total{ending="lapsed"}[15m])) > 3
+          and sum by (job) (increase(clew_claims_total{ending="lapsed"}[15m]))
+            / sum by (job) (increase(clew_claims_total[15m])) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than 5% of claims end because their runner went silent."

@@ -90,6 +90,50 @@ worker:
 
 shutdownTimeoutSeconds: 60
 
+# Runners on your own agents' images, each under a name. An entry overrides `runnerDefaults`:
+#   coders:
+#     image: registry.example.com/coder:3
+#     existingSecret: coders-token
+#     args: [--acp, --, gemini, --acp]
+runners: {}
+
+runnerDefaults:
+  # Empty for the entry's name.
+  pool: ""
+  # With the agent. The chart puts `clew` into it, which needs glibc 2.36 or newer.
+  image: ""
+  # With the token of a member of the pool.
+  existingSecret: ""
+  tokenKey: token
+  # For `clew runner`: its further options, then `--` and the agent's command.
+  args: []
+  # Or ScaledJob, which needs KEDA: a new pod for each claim.
+  kind: Deployment
+  # Claims for each pod of a Deployment.
+  concurrency: 1
+  # Without autoscaling.
+  replicas: 1
+  # Needs KEDA. A ScaledJob is always scaled, and takes only the maximum.
+  autoscaling: {enabled: false, minReplicas: 0, maxReplicas: 10}
+  # How long a pod that is told to go may work on. Make it longer than an agent's longest claim.
+  drainSeconds: 3600
+  # How long --before or --after may take.
+  hookSeconds: 600
+  runAsUser: 1000
+  # The agent sees these, such as its model's key.
+  env: {}
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+    limits: {memory: 4Gi}
+  # Such as gvisor, for a sandbox.
+  runtimeClassName: ""
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+
 service:
   type: ClusterIP
   annotations: {}

@@ -12,7 +12,7 @@ use crate::support::{
         Service::{self, Engine, Gateway, Worker},
         Shape,
     },
-    eventually,
+    eventually, pools,
     workflows::{counter, echo, text},
 };
 
@@ -59,6 +59,9 @@ async fn every_metric_that_is_named_exists_and_follows_what_happens() {
 
     reports(&cluster, Worker(0), r#"clew_jobs_total{kind="event",outcome="done"}"#, |n| n == 1.0)
         .await;
+    pools::with_member(&agent.http, "coders", json!({})).await;
+    let waiting = r#"clew_pool_waiting{tenant="acme",pool="coders"}"#;
+    reports(&cluster, Worker(0), waiting, |count| count == 0.0).await;
     let mut all = String::new();
     for service in cluster.services() {
         all += &scrape(&cluster, service).await;
@@ -101,9 +104,10 @@ async fn every_metric_that_is_named_exists_and_follows_what_happens() {
     for statements in [late, "begin; select from jobs for update"] {
         sqlx::raw_sql(statements).execute(&mut database).await.unwrap();
     }
-    agent.run(echo()).await;
+    pools::start(&agent.http, &agent.create(echo()).await, "coders", json!({})).await;
     cluster.launch(Worker(0)).await;
     cluster.logged(Worker(0), "metrics are at ", 2).await;
+    reports(&cluster, Worker(0), waiting, |count| count == 1.0).await;
     reports(&cluster, Worker(0), "clew_outbox_age_seconds", |age| age >= 3600.0).await;
     reports(&cluster, Worker(0), "clew_audit_seal_lag_seconds", |age| age > 0.0).await;
     drop(database);

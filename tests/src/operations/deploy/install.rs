@@ -49,7 +49,8 @@ async fn the_chart_installs_and_upgrades_and_keeps_its_keys() {
     let server = ApiServer::start().await;
     let changes = "--set=image.tag=next,publicUrl=https://clew.example.com,ingress.enabled=true,\
                    ingress.tlsSecret=tls,gateway.autoscaling.enabled=false,worker.autoscaling.enabled=true,\
-                   networkPolicy.egress[0].ports[0].port=443,networkPolicy.gatewayFrom[0].ipBlock.cidr=10.0.0.0/8";
+                   networkPolicy.egress[0].ports[0].port=443,networkPolicy.gatewayFrom[0].ipBlock.cidr=10.0.0.0/8,\
+                   runners.coders.image=agent,runners.coders.existingSecret=own,runners.coders.args={--,agent}";
     let mut all_keys = Vec::new();
     for (namespace, values, secrets) in [
         ("trial", TRIAL, &["clew-keys", "clew-postgresql", "clew-redis"][..]),

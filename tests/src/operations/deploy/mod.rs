@@ -6,6 +6,7 @@ mod chart;
 mod compose;
 mod install;
 mod prometheus;
+mod runners;
 mod stage;
 
 use std::process::Command;

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, process::Command};
 
 use reqwest::Method;
+use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::{
@@ -10,7 +11,7 @@ use crate::{
     support::{
         Agent, Http,
         cluster::{Port, Postgres, Process},
-        eventually, program,
+        eventually, pools, program,
         workflows::{echo, text},
     },
 };
@@ -123,6 +124,8 @@ impl Stage {
         let step = agent.answer(&agent.run(echo()).await, text("Hello")).await;
         assert_eq!(step.task(), "You said: Hello");
         assert!(agent.answer(&step, text("Goodbye")).await.is_complete());
+        // So that the dashboard has a pool to show.
+        pools::with_member(&agent.http, "coders", json!({})).await;
         let mut seals = self.postgres.client("psql");
         seals.args(["--dbname=clew", "--tuples-only", "--command=select 1 from audit_seals"]);
         eventually("the worker has sealed", async || {
