@@ -3,8 +3,11 @@
 use std::{env, fs, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::{Context, Result};
+use tokio::time::{sleep, timeout};
 
 use crate::process;
+
+const LONGEST_SEALING: Duration = Duration::from_secs(300);
 
 pub(crate) struct Database {
     folder: PathBuf,
@@ -28,6 +31,27 @@ impl Database {
     pub(crate) async fn number(&self, query: &str) -> Result<f64> {
         let answer = self.psql("clew", query).await?;
         answer.trim().parse().with_context(|| format!("`{query}` gave \"{answer}\""))
+    }
+
+    pub(crate) fn url(&self, database: &str) -> String {
+        format!("postgresql://postgres@/{database}?host={}&port=5432", self.folder.display())
+    }
+
+    /// Returns once its server has no work left that another measurement would pay for.
+    pub(crate) async fn settle(&self) -> Result<()> {
+        self.sealed().await?;
+        self.execute("vacuum analyze").await?;
+        self.execute("checkpoint").await
+    }
+
+    pub(crate) async fn sealed(&self) -> Result<()> {
+        let sealed = async {
+            while self.number("select count(*) from find_unsealed_tenants()").await? > 0.0 {
+                sleep(Duration::from_secs(1)).await;
+            }
+            Ok(())
+        };
+        timeout(LONGEST_SEALING, sealed).await.context("the sealing has not caught up")?
     }
 
     /// How much has ever been written to the write-ahead log.

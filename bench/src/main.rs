@@ -2,8 +2,10 @@
 
 mod curve;
 mod database;
+mod dbos;
 mod footprint;
 mod latency;
+mod pools;
 mod process;
 mod report;
 mod restate;
@@ -68,6 +70,8 @@ enum Part {
     Stored,
     /// One agent, with a long run, a large run and a large workflow
     Latency,
+    /// Runs that hosted agents claim, beside DBOS
+    Pools,
     /// Memory, and the time to start
     Footprint,
     /// Latency against offered load
@@ -106,6 +110,9 @@ async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     }
     if args.has(Part::Latency) {
         latency::measure(args, report).await?;
+    }
+    if args.has(Part::Pools) {
+        pools::measure(args, report).await?;
     }
     if args.has(Part::Footprint) {
         footprint::measure(args, report).await?;

@@ -5,7 +5,7 @@ use std::{num::NonZeroU16, time::Duration};
 use anyhow::{Context, Result, ensure};
 use clew_load::{Agent, Client, LOOP_STEPS, Tenant};
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::{
     report::{Report, Target, progress},
@@ -16,7 +16,6 @@ const TENANTS: u16 = 1_000;
 const RUNS: f64 = 1e6;
 const PAGE: usize = 20;
 const CALLS: u32 = 100;
-const LONGEST_SEALING: Duration = Duration::from_secs(300);
 /// An idle connection hands in its statistics within ten seconds.
 const STATISTICS_DELAY: Duration = Duration::from_secs(11);
 const RUNS_READ: &str =
@@ -36,33 +35,19 @@ impl Stored {
             tenant.player().await?.advance(LOOP_STEPS).await?;
         }
         // The copies take their originals' places in the audit history, and so count as sealed.
-        stored.settle().await?;
+        stored.server.database().settle().await?;
 
         progress("Copying their runs, up to 1,000,000");
         let database = stored.server.database();
         database.execute(include_str!("../copy-runs.sql")).await?;
         let runs = database.number("select count(*) from executions").await?;
         ensure!(runs == RUNS, "there are {runs} runs, and not {RUNS}");
-        stored.settle().await?;
+        stored.server.database().settle().await?;
         Ok(stored)
     }
 
     pub(crate) fn tenants(&self, count: NonZeroU16) -> &[Tenant] {
         self.tenants.get(..count.get().into()).unwrap_or(&self.tenants)
-    }
-
-    /// Returns once it has no work left that another measurement would pay for.
-    pub(crate) async fn settle(&self) -> Result<()> {
-        let database = self.server.database();
-        let sealed = async {
-            while database.number("select count(*) from find_unsealed_tenants()").await? > 0.0 {
-                sleep(Duration::from_secs(1)).await;
-            }
-            anyhow::Ok(())
-        };
-        timeout(LONGEST_SEALING, sealed).await.context("the sealing has not caught up")??;
-        database.execute("vacuum analyze").await?;
-        database.execute("checkpoint").await
     }
 
     pub(crate) async fn measure_lists(&self, report: &mut Report) -> Result<()> {

@@ -75,7 +75,7 @@ async fn round(args: &Args, stored: Option<&Stored>) -> Result<Round> {
     if let Some(stored) = stored {
         let sample = sample(args, &stored.server, stored.tenants(args.tenants)).await?;
         round.stored = Some(say("beside a million runs", sample.rate));
-        stored.settle().await?;
+        stored.server.database().settle().await?;
     }
     if args.has(Part::Services) {
         let server = Server::start(Layout::Services)?;

@@ -79,7 +79,6 @@ async fn fault(world: &World, case: &Case, trial: Trial) -> Option<String> {
         _ if WITHIN_ITS_RUN.contains(&case.line) => code == "ok" && !answer.text.contains(MARK),
         Trial::OtherRun => is_unknown(&code) && !answer.text.contains(MARK),
         _ if case.body.contains("$artifact") => is_unknown(&code),
-        _ if case.line == "GET /runs/$ended/events" => is_unknown(&code),
         Trial::OwnRun => code == "FORBIDDEN",
     };
     (!is_right).then(|| format!("{}, {trial:?}: {} {}", case.line, answer.status, answer.text))

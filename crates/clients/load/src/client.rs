@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use hyper::{
-    Request,
+    Method, Request,
     header::{ACCEPT, AUTHORIZATION, HeaderName, HeaderValue},
 };
 use serde::Deserialize;
@@ -94,6 +94,22 @@ impl Client {
         let body = self.connection.send(request, json).await?;
         self.received_bytes = body.len();
         Ok(body)
+    }
+
+    /// With `token` in place of its own, if there is one.
+    pub(crate) async fn rest(
+        &mut self,
+        method: Method,
+        path: &str,
+        token: Option<&str>,
+        json: String,
+    ) -> Result<Bytes> {
+        let request = Request::builder().method(method).uri(path);
+        let request = match token {
+            Some(token) => request.header(AUTHORIZATION, format!("Bearer {token}")),
+            None => request.header(AUTHORIZATION, &self.authorization),
+        };
+        self.connection.send(request, json).await
     }
 
     /// Starts a run, and returns its first step.
