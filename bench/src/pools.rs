@@ -41,7 +41,11 @@ pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     }
     let each = |figure: fn(&Round) -> f64| Vec::from_iter(rounds.iter().map(figure));
     report.note("Whole one-step runs in a pool, a second", &each(|it| it.whole_runs));
-    report.judge("- times the plain step rate", &each(|it| it.whole_runs / it.steps), Target::AtLeast(0.3));
+    report.judge(
+        "- times the plain step rate",
+        &each(|it| it.whole_runs / it.steps),
+        Target::AtLeast(0.3),
+    );
     report.note("- processor time of one in Clew, µs", &each(|it| it.run_micros[0]));
     report.note("- in PostgreSQL, µs", &each(|it| it.run_micros[1]));
     report.note("DBOS, queued one-step workflows a second", &each(|it| it.dbos));
@@ -49,7 +53,9 @@ pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     let cost = each(|it| 100.0 * (1.0 - it.steps_beside_idle / it.steps));
     report.judge("What 1,000 idle runners cost the step rate, %", &cost, Target::Under(10.0));
 
-    for (layout, name) in [(Layout::OneProcess, "`clew up`"), (Layout::Services, "separate services")] {
+    for (layout, name) in
+        [(Layout::OneProcess, "`clew up`"), (Layout::Services, "separate services")]
+    {
         progress(format_args!("From a start to a claim, on {name}"));
         let tally = start_to_claim(args, layout).await?;
         let measure = format!("From sending a start to a waiting runner's claim, {name}: p99, ms");
@@ -67,7 +73,9 @@ async fn round(args: &Args) -> Result<Round> {
         fleets.push(Fleet::of(tenant).await?);
     }
     let mut players = players(&tenants, agents).await?;
-    let mut rate = async || anyhow::Ok(closed_loop(&mut players, Duration::ZERO, duration).await?.per_second(duration));
+    let mut rate = async || {
+        anyhow::Ok(closed_loop(&mut players, Duration::ZERO, duration).await?.per_second(duration))
+    };
     rate().await?;
     // Before and after, since a machine's speed drifts.
     let before = rate().await?;
@@ -82,7 +90,10 @@ async fn round(args: &Args) -> Result<Round> {
     let before = Usage::now()?;
     let tally = closed_loop(&mut runners, Duration::ZERO, duration).await?;
     let (after, database) = (Usage::now()?, server.database());
-    let times = [after.time_of(server.id(), &before), after.time_of_children(database.postmaster()?, &before)];
+    let times = [
+        after.time_of(server.id(), &before),
+        after.time_of_children(database.postmaster()?, &before),
+    ];
     let run_micros = times.map(|time| time.as_secs_f64() * 1e6 / tally.steps() as f64);
     let whole_runs = tally.per_second(duration);
 
@@ -95,7 +106,10 @@ async fn round(args: &Args) -> Result<Round> {
 /// The clock starts before the start's commit, so this is more than the time from the commit.
 async fn start_to_claim(args: &Args, layout: Layout) -> Result<Tally> {
     let server = Server::start(layout)?;
-    let mut runners = Fleet::of(&server.tenant().await?).await?.runners(usize::from(args.agents.get()) + 1).await?;
+    let mut runners = Fleet::of(&server.tenant().await?)
+        .await?
+        .runners(usize::from(args.agents.get()) + 1)
+        .await?;
     let mut starter = runners.pop().context("there is no runner")?;
     let (claimed, mut sent) = (RefCell::new(HashMap::new()), Vec::new());
     let work = async |runner: &mut Runner| {
@@ -115,7 +129,7 @@ async fn start_to_claim(args: &Args, layout: Layout) -> Result<Tally> {
         anyhow::Ok(())
     };
     tokio::select! {
-        ended = try_join_all(runners.iter_mut().map(|runner| work(runner))) => drop(ended?),
+        ended = try_join_all(runners.iter_mut().map(&work)) => drop(ended?),
         started = start => started?,
     }
     let (mut tally, claimed) = (Tally::new()?, claimed.into_inner());
@@ -154,12 +168,15 @@ struct Queue {
 impl Queue {
     async fn fill(args: &Args, count: usize) -> Result<Self> {
         let server = Server::start(Layout::OneProcess)?;
-        let mut runners = Fleet::of(&server.tenant().await?).await?.runners(args.agents.get().into()).await?;
+        let mut runners =
+            Fleet::of(&server.tenant().await?).await?.runners(args.agents.get().into()).await?;
         runners.first_mut().context("there is no runner")?.start_run().await?;
         // The copies take their original's place in the audit history, and so count as sealed.
         let database = server.database();
         database.settle().await?;
-        database.execute(&include_str!("../copy-waiting.sql").replace(":count", &count.to_string())).await?;
+        database
+            .execute(&include_str!("../copy-waiting.sql").replace(":count", &count.to_string()))
+            .await?;
         let waiting = database.number("select count(*) from offers").await?;
         ensure!(waiting == count as f64, "{waiting} runs wait, and not {count}");
         database.settle().await?;
@@ -174,7 +191,7 @@ impl Queue {
             }
             anyhow::Ok(())
         };
-        try_join_all(self.runners.iter_mut().map(|runner| claim(runner))).await?;
+        try_join_all(self.runners.iter_mut().map(&claim)).await?;
         let rate = (each * self.runners.len()) as f64 / began.elapsed().as_secs_f64();
         self.server.database().sealed().await?;
         Ok(rate)

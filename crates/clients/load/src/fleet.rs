@@ -67,7 +67,8 @@ impl Runner {
         struct Started {
             execution_id: String,
         }
-        let body = self.client.rest(Method::POST, "/api/v1/runs", None, self.start.to_string()).await?;
+        let body =
+            self.client.rest(Method::POST, "/api/v1/runs", None, self.start.to_string()).await?;
         Ok(serde_json::from_slice::<Started>(&body)?.execution_id)
     }
 
@@ -78,7 +79,10 @@ impl Runner {
     }
 
     /// With the claim's own token. Returns the reply's size.
-    pub async fn answer(&mut self, Claim { execution_id: run, step, token }: &Claim) -> Result<usize> {
+    pub async fn answer(
+        &mut self,
+        Claim { execution_id: run, step, token }: &Claim,
+    ) -> Result<usize> {
         let path = format!("/api/v1/runs/{run}/attempts/{}", step.attempt_id);
         let answer = r#"{"input":{"text":"done"}}"#.to_owned();
         let body = self.client.rest(Method::PUT, &path, Some(token), answer).await?;
