@@ -112,6 +112,7 @@ impl Console {
         vec![
             ("Runs", vec![(HOME, "Runs")]),
             ("Inbox", vec![("/inbox", "Inbox")]),
+            ("Pools", vec![("/pools", "Pools"), ("/spend", "Spend")]),
             ("Workflows", workflows),
             (
                 "Knowledge",

@@ -4,12 +4,15 @@ use askama::Template;
 use axum::extract::Path;
 use clew_identity::action::Steer;
 use clew_protocol::{
-    Decider, DecisionKind, ExecutionId, GetDecisions, Problem, Result, RunDecisions, Steering,
+    Decider, DecisionKind, ExecutionId, GetDecisions, GetHosting, Hosting, Problem, Result,
+    RunDecisions, Steering, Unpark,
 };
 
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    hosting::{limit_fields, limit_in},
+    show,
     view::{Notice, Page, go, render},
 };
 
@@ -24,6 +27,8 @@ struct Decisions<'a> {
     typed: &'a Fields,
     run: ExecutionId,
     decided: RunDecisions,
+    /// If the run is parked, and not only its step.
+    hosting: Option<Box<Hosting>>,
     may_steer: bool,
 }
 
@@ -40,7 +45,12 @@ fn label(kind: &DecisionKind) -> &'static str {
 async fn page(console: &Console, run: ExecutionId, notice: Notice, typed: &Fields) -> Page {
     let decided = console.edge.runs.attend(console.caller(), run, GetDecisions).await?;
     let may_steer = console.may::<Steer>() && decided.node_id.is_some();
-    render(notice.refusal(), &Decisions { console, notice, typed, run, decided, may_steer })
+    let hosting = console.edge.runs.attend(console.caller(), run, GetHosting).await?;
+    let hosting = hosting.parked.is_some().then_some(hosting);
+    render(
+        notice.refusal(),
+        &Decisions { console, notice, typed, run, decided, hosting, may_steer },
+    )
 }
 
 pub(crate) async fn show(Path(run): Path<String>, console: Console) -> Page {
@@ -51,8 +61,12 @@ pub(crate) async fn decide(Path(run): Path<String>, Posted { console, form }: Po
     let run = ExecutionId::read(&run)?;
     console.permit::<Steer>()?;
     let steered = async {
+        let spend_limit = (form.get("action") == "unpark").then(|| limit_in(&form)).transpose()?;
         for steering in steerings(&console, &form)? {
             console.edge.runs.attend(console.caller(), run, steering).await?;
+        }
+        if spend_limit.is_some() {
+            console.edge.runs.attend(console.caller(), run, Unpark { spend_limit }).await?;
         }
         Ok(())
     };
@@ -69,10 +83,11 @@ fn steerings(console: &Console, form: &Fields) -> Result<Vec<Steering>> {
     let (by, text) = (&console.current.name, form.get("text"));
     let decide = |kind| Steering::Decide { kind, by: by.clone(), text: text.into() };
     let verdict = match form.get("action") {
-        "grant" => Steering::Grant { expected_revision: revision()? },
-        "end" => Steering::End { expected_revision: revision()?, reason: ENDED.into() },
+        "grant" => Some(Steering::Grant { expected_revision: revision()? }),
+        "end" => Some(Steering::End { expected_revision: revision()?, reason: ENDED.into() }),
+        "unpark" => None,
         _ => return Ok(vec![decide(form.choice("kind")?)]),
     };
     let advice = (!text.trim().is_empty()).then(|| decide(DecisionKind::Note));
-    Ok(advice.into_iter().chain([verdict]).collect())
+    Ok(advice.into_iter().chain(verdict).collect())
 }

@@ -29,7 +29,9 @@ impl Hosted {
         let (runs, caller) = (&console.edge.runs, console.caller());
         let hosting = runs.ask(caller, run, GetHosting).await?;
         let tail = match hosting.claims.iter().find(|claim| claim.has_output) {
-            Some(claim) => Some(tail(&runs.ask(caller, run, GetOutput(claim.claim_id)).await?.text)),
+            Some(claim) => {
+                Some(tail(&runs.ask(caller, run, GetOutput(claim.claim_id)).await?.text))
+            }
             None => None,
         };
         let is_plain = hosting.pool.is_none()
@@ -67,7 +69,10 @@ pub(crate) fn limit_in(form: &Fields) -> Result<SpendLimit> {
 }
 
 /// The label, the name and the text of each field: as it was typed, or else as the limit is.
-pub(crate) fn limit_fields(limit: SpendLimit, typed: &Fields) -> [(&'static str, &'static str, String); 3] {
+pub(crate) fn limit_fields(
+    limit: &SpendLimit,
+    typed: &Fields,
+) -> [(&'static str, &'static str, String); 3] {
     [
         ("Most tokens", "tokens", limit.tokens.map(|most| most.to_string())),
         ("Most dollars", "usd", limit.usd.map(|most| most.to_string())),

@@ -14,6 +14,7 @@ mod editor;
 mod evidence;
 mod fields;
 mod form;
+mod hosting;
 mod inbox;
 mod insights;
 mod knowledge;
@@ -22,6 +23,7 @@ mod manual;
 mod members;
 mod migration;
 mod operator;
+mod pools;
 mod prompts;
 mod proposals;
 mod protection;
@@ -31,6 +33,7 @@ mod runs;
 mod sharing;
 mod show;
 mod sign_in;
+mod spend;
 mod start;
 mod unsent;
 mod usage;
@@ -96,6 +99,12 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .post("/runs/{run}/owner", run::transfer)
         .post("/runs/{run}/fork", run::fork)
         .get("/runs/{run}/steps/{step}", assembly::given)
+        .get("/runs/{run}/claims/{claim}", hosting::output)
+        .get("/pools", pools::list)
+        .post("/pools", pools::create)
+        .get("/pools/{pool}", pools::show)
+        .post("/pools/{pool}", pools::change)
+        .get("/spend", spend::show)
         .get("/inbox", inbox::list)
         .get("/inbox/{run}", inbox::show)
         .post("/inbox/{run}/answer", inbox::answer)

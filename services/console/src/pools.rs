@@ -20,7 +20,11 @@ const TAB: &str = "/pools";
 const SETTINGS: [(&str, &str, &str); 8] = [
     ("members", "Members, who take its steps", "Handles, with commas between"),
     ("starters", "Starters, who may send it work", "Every member"),
-    ("watchers", "Watchers, who hear when a service account's run needs a person", "The administrators"),
+    (
+        "watchers",
+        "Watchers, who hear when a service account's run needs a person",
+        "The administrators",
+    ),
     ("leaseSeconds", "Lease, in seconds", "60"),
     ("maxLapses", "Claims in a row with no accepted answer, before a run is parked", "3"),
     ("maxActive", "Most claims at once", "No limit"),
@@ -62,7 +66,9 @@ pub(crate) async fn create(Posted { console, form }: Posted) -> Page {
     let made = async {
         let name = form.get("name").trim().parse()?;
         if dispatch.pool(&console.permit()?, name).await.is_ok() {
-            return Err(Problem::invalid(format!("The pool '{name}' exists. Choose another name.")));
+            return Err(Problem::invalid(format!(
+                "The pool '{name}' exists. Choose another name."
+            )));
         }
         dispatch.set_pool(&permit, name, settings_in(&form)?).await
     };
@@ -116,7 +122,9 @@ pub(crate) fn number<T: FromStr>(form: &Fields, field: &str) -> Result<Option<T>
     let text = form.get(field).trim();
     let unfit = |_| {
         let text = excerpt(text, 40);
-        Problem::invalid(format!("`{field}`: '{text}' is no whole number. Write it in digits alone."))
+        Problem::invalid(format!(
+            "`{field}`: '{text}' is no whole number. Write it in digits alone."
+        ))
     };
     (!text.is_empty()).then(|| text.parse().map_err(unfit)).transpose()
 }

@@ -19,6 +19,7 @@ use serde_json::{Map, Value};
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    hosting::Hosted,
     inbox, members, show,
     view::{HOME, Notice, Page, go, named, render},
 };
@@ -40,6 +41,7 @@ struct Run<'a> {
     /// If it cannot go on.
     trouble: Option<Diagnosis>,
     result: Option<Box<RunResult>>,
+    hosted: Option<Hosted>,
     diagram: Arc<Diagram>,
     trail: Trail,
     current: Option<&'a str>,
@@ -53,6 +55,15 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// What the page's script sends to learn whether it is out of date. Claims and output leave a
+    /// run's row alone, so the page of a run in a pool is always fetched.
+    fn seen(&self) -> String {
+        match self.hosted.as_ref().is_some_and(|hosted| hosted.hosting.pool.is_some()) {
+            true => String::new(),
+            false => self.run.line.row_version.to_string(),
+        }
+    }
+
     fn variables(&self) -> impl Iterator<Item = (&str, String)> {
         facts(&self.detail.context.variables)
     }
@@ -93,6 +104,7 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
         may_change: console.may::<SteerRuns>() || (run.is_own() && console.may::<DriveRuns>()),
         members: members::able_to_own(console, run.line.owner).await?,
         is_attended: inbox::attended(console, id).await?.is_some(),
+        hosted: Hosted::of(console, id).await?,
         trouble,
         result,
         console,

@@ -27,7 +27,8 @@ struct Spent<'a> {
 }
 
 pub(crate) async fn show(console: Console, query: Fields) -> Page {
-    let group_by = query.filled("groupBy").map(|_| query.choice("groupBy")).transpose()?.unwrap_or_default();
+    let group_by =
+        query.filled("groupBy").map(|_| query.choice("groupBy")).transpose()?.unwrap_or_default();
     let query = SpendQuery { group_by, ..SpendQuery::default() };
     let groups = console.edge.dispatch.spend(console.caller(), query).await?;
     let (console, is_everybodys) = (&console, console.may::<ReadAllSpend>());

@@ -32,6 +32,9 @@ pub trait Attended: UseCase {}
 impl Attended for GetStory {}
 impl Attended for GetDecisions {}
 impl Attended for Steering {}
+impl Attended for GetHosting {}
+impl Attended for GetOutput {}
+impl Attended for Unpark {}
 impl Attended for Step {}
 impl Attended for Unlock {}
 
