@@ -49,7 +49,8 @@ create table offers (
     kept_until   timestamptz,
     primary key (tenant_id, execution_id)
 );
-create index on offers (tenant_id, pool, priority desc, round, execution_id);
+-- The condition always holds, and is there for the same reason as that of `executions`.
+create index on offers (tenant_id, pool, priority desc, round, execution_id) where pool is not null;
 create index on offers (tenant_id, root_id, round) where root_id is not null;
 -- Claims step over the dead rows at the head of a queue, however long the queue is.
 alter table offers set (
@@ -81,7 +82,7 @@ create table pool_claims (
     primary key (tenant_id, id),
     foreign key (tenant_id, execution_id) references executions on delete cascade
 ) with (fillfactor = 80);
-create index on pool_claims (tenant_id, execution_id, claimed_at);
+create index on pool_claims (tenant_id, execution_id, claimed_at) where execution_id is not null;
 create index on pool_claims (tenant_id, pool, expires_at) where is_open;
 call isolate_by_tenant('pool_claims');
 call open_to_batches('pool_claims');
@@ -319,7 +320,10 @@ begin
         select c.id, c.execution_id, e.user_id, c.claimed_at, c.expires_at, p.lease_seconds,
                c.ending is null and c.expires_at > now(), e.node_id, e.attempt_id, h.outcome,
                h.errors, h.receipt
-        from pool_claims c
+        from unnest(made) as wanted
+        cross join lateral (
+            select * from pool_claims where tenant_id = tenant and id = wanted offset 0
+        ) c
         cross join lateral (
             select * from executions where tenant_id = tenant and id = c.execution_id offset 0
         ) e
@@ -328,8 +332,7 @@ begin
             where tenant_id = tenant and execution_id = c.execution_id and sequence = 1
               and e.row_version = 1 and provenance is null
             limit 1
-        ) h on true
-        where c.tenant_id = tenant and c.id = any (made);
+        ) h on true;
     end if;
 end $$;
 

@@ -113,12 +113,21 @@ end $$;
 create function settle_offer(w step_write) returns void
     language plpgsql
 as $$
+declare
+    how constant text := (w.extras).claim_ending;
+    is_answer constant boolean :=
+        (w.entry).kind in ('step', 'teleport') and (w.entry).outcome = 'accepted';
 begin
-    if w.read_version > 0 or (w.extras).origin is not distinct from null then
-        perform settle_offer(w.tenant_id, w.execution_id, (w.extras).claim_ending, case
-            when (w.entry).kind in ('step', 'teleport') and (w.entry).outcome = 'accepted'
-            then (w.entry).credential_id
-        end);
+    if is_answer and (w.extras).fence is not null and coalesce(how, 'completed') = 'completed' then
+        -- The claim has just stood, so there is no offer. It keeps the run, or has ended it.
+        update pool_claims set
+            answers = answers + 1, ending = how, is_open = how is null or lingers,
+            ended_at = case when how is not null then clock_timestamp() end
+        where tenant_id = w.tenant_id and id = (w.extras).fence;
+    elsif w.read_version > 0 or (w.extras).origin is not distinct from null then
+        perform settle_offer(
+            w.tenant_id, w.execution_id, how, case when is_answer then (w.entry).credential_id end
+        );
     elsif (w.extras).routing.pool is not null and not (w.position).waiting_for_person then
         -- A new run has no claim and no offer to look for.
         perform make_offer(
