@@ -4,6 +4,7 @@ mod claims;
 mod handover;
 mod order;
 mod people;
+mod readme;
 mod spend;
 mod starts;
 
