@@ -42,6 +42,10 @@ async fn every_metric_that_is_named_exists_and_follows_what_happens() {
     let settings = [ALLOW_LOOPBACK, QUICK_WORKER, ("CLEW_METRICS_LISTEN", "127.0.0.1:0")];
     let cluster = Cluster::start(Shape::new(1, 1, 1), &settings).await;
     let (agent, webhook) = (cluster.tenant("acme").await, Receiver::start().await);
+    pools::with_member(&agent.http, "coders", json!({})).await;
+    // A worker measures the pools when it starts, and on a slow machine seldom after that.
+    cluster.restart(Worker(0)).await;
+    cluster.logged(Worker(0), "metrics are at ", 2).await;
     agent.http.post("/api/v1/webhooks", json!({"url": webhook.url})).await;
 
     let step = agent.run(counter()).await;
@@ -59,7 +63,6 @@ async fn every_metric_that_is_named_exists_and_follows_what_happens() {
 
     reports(&cluster, Worker(0), r#"clew_jobs_total{kind="event",outcome="done"}"#, |n| n == 1.0)
         .await;
-    pools::with_member(&agent.http, "coders", json!({})).await;
     let waiting = r#"clew_pool_waiting{tenant="acme",pool="coders"}"#;
     reports(&cluster, Worker(0), waiting, |count| count == 0.0).await;
     let mut all = String::new();
@@ -106,7 +109,7 @@ async fn every_metric_that_is_named_exists_and_follows_what_happens() {
     }
     pools::start(&agent.http, &agent.create(echo()).await, "coders", json!({})).await;
     cluster.launch(Worker(0)).await;
-    cluster.logged(Worker(0), "metrics are at ", 2).await;
+    cluster.logged(Worker(0), "metrics are at ", 3).await;
     reports(&cluster, Worker(0), waiting, |count| count == 1.0).await;
     reports(&cluster, Worker(0), "clew_outbox_age_seconds", |age| age >= 3600.0).await;
     reports(&cluster, Worker(0), "clew_audit_seal_lag_seconds", |age| age > 0.0).await;
