@@ -56,7 +56,7 @@ pub(crate) struct Args {
     /// How long an agent may go on after SIGTERM
     #[arg(long, value_name = "SECONDS", default_value_t = 20)]
     drain_timeout: u32,
-    /// Where the runs' workspaces are [default: ~/.local/state/clew/workspaces]
+    /// Where the runs' workspaces are [default: $XDG_STATE_HOME/clew/workspaces, else /var/tmp/clew-UID]
     #[arg(long, value_name = "DIR")]
     workspaces: Option<PathBuf>,
     /// How long a workspace is kept after its last claim
@@ -118,7 +118,10 @@ impl Args {
     fn setup(&self) -> Result<Setup> {
         let (agent, token) = (self.agent()?, self.remote.lasting_token()?);
         ensure!(!token.is_empty(), "the token is empty; set CLEW_TOKEN to an API token");
-        let usual = || agent::state_home().map(|home| home.join("workspaces"));
+        let usual = || match env::var_os("XDG_STATE_HOME").is_some_and(|it| !it.is_empty()) {
+            true => agent::state_home().map(|home| home.join("workspaces")),
+            false => Workspaces::usual_place(),
+        };
         let root = self.workspaces.clone().map_or_else(usual, Ok)?.join(&*self.pool);
         let workspaces = Workspaces::open(&root, Duration::from_hours(self.keep_hours.into()))?;
         for path in &self.hide {

@@ -82,7 +82,7 @@ async fn an_agent_finds_the_pools_token_in_no_variable_file_or_process() {
                 Some((host, found)) => {
                     assert!(!found.contains(&host.token), "with {isolation}, as {user:?}");
                     assert!(host.path("moved/token").exists());
-                    assert!(isolation == "landlock" || host.read("others").is_empty());
+                    assert!(host.read("others").is_empty(), "with {isolation}, as {user:?}");
                 }
                 None => eprintln!("This machine gives no {isolation} to {user:?}."),
             }

@@ -3,12 +3,12 @@
 use std::{
     fs::{self, DirBuilder, File},
     io,
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clew_protocol::ExecutionId;
 use tempfile::TempDir;
 
@@ -27,6 +27,18 @@ impl Workspaces {
     pub fn open(root: &Path, lifetime: Duration) -> Result<Self> {
         let opened = create(root).and_then(|()| root.canonicalize());
         Ok(Self { root: opened.with_context(|| unwritable(root))?, lifetime })
+    }
+
+    /// This user's folder under `/var/tmp`. Landlock makes the new files above a hidden folder
+    /// unreadable, and agents make many in the home folder.
+    pub fn usual_place() -> Result<PathBuf> {
+        let user = rustix::process::geteuid().as_raw();
+        let place = PathBuf::from(format!("/var/tmp/clew-{user}"));
+        let found = create(&place).and_then(|()| place.symlink_metadata());
+        let found = found.with_context(|| unwritable(&place))?;
+        let is_private = found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0;
+        ensure!(is_private, "{} is not this user's alone; pass --workspaces", place.display());
+        Ok(place)
     }
 
     pub fn root(&self) -> &Path {

@@ -25,7 +25,7 @@ use crate::{guard::Plan, say, workspace::Workspaces};
 pub enum Isolation {
     /// The agent sees only its own processes and workspace, and the hidden paths are empty.
     Namespaces,
-    /// The agent can read neither the hidden paths nor other processes' memory and environment.
+    /// The agent can read no hidden path, no other run's files, and no other process's memory.
     Landlock,
     /// Only the runner's own memory and environment are closed to it.
     None,

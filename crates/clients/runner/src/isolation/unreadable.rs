@@ -18,7 +18,9 @@ use crate::guard::Plan;
 
 pub(super) fn make(Plan { folder, hidden, .. }: &Plan) -> Result<()> {
     let mut readable = vec![folder.clone()];
-    gather(Path::new("/"), hidden, &mut readable)?;
+    // The other runs' folders hold their work, and their claims' tokens.
+    let hidden = Vec::from_iter(hidden.iter().cloned().chain(folder.parent().map(Into::into)));
+    gather(Path::new("/"), &hidden, &mut readable)?;
     Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         // Unless `Refer` is granted, no file can be moved to another folder.
