@@ -91,7 +91,9 @@ impl<'a> Things<'a> {
                 self.made.insert("attempt".into(), step.attempt().into());
                 step.run().into()
             }
-            "pool" => {
+            // A page that does not find a pool quotes its name.
+            "pool" | "unmarked_pool" => {
+                let marked = if name == "pool" { marked } else { fresh };
                 agent
                     .http
                     .put(&format!("/api/v1/pools/{marked}"), json!({"members": ["owner"]}))

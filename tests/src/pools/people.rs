@@ -49,7 +49,7 @@ async fn a_built_in_runs_unattended_and_asks_the_pools_watchers() {
 
     let planner = fleet.claim().await;
     assert_contains(&planner.step().0, &["Asked: Which flag?", "Reply: --verbose"]);
-    let plan = json!({"goal": "A flag", "steps": ["Add it"], "checks": ["It is in --help"]});
+    let plan = json!({"goal": "A flag", "steps": ["Add it"], "checks": ["It is in --help"], "risks": []});
     assert_released(&expect(planner.send(&planner.body, plan).await, 200));
     assert!(fleet.has_no_work().await);
     let form = watcher.get(&inbox).await;
