@@ -331,6 +331,10 @@ begin
             select * from history
             where tenant_id = tenant and execution_id = c.execution_id and sequence = 1
               and e.row_version = 1 and provenance is null
+              and not exists (
+                  select from withdrawn_versions gone
+                  where gone.tenant_id = tenant and gone.version_id = e.version_id offset 0
+              )
             limit 1
         ) h on true;
     end if;

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The PIN that the person got last.
-fn pin(receiver: &Receiver) -> String {
+pub fn pin(receiver: &Receiver) -> String {
     let sent = receiver.received().pop().unwrap().json();
     assert_eq!(sent["type"], "pin");
     Step(sent["data"]["text"].as_str().unwrap().into()).field("PIN").into()

@@ -30,6 +30,8 @@ struct Decisions<'a> {
     /// If the run is parked, and not only its step.
     hosting: Option<Box<Hosting>>,
     may_steer: bool,
+    /// A pool's watcher has this page and not the run's.
+    may_open: bool,
 }
 
 fn label(kind: &DecisionKind) -> &'static str {
@@ -47,9 +49,10 @@ async fn page(console: &Console, run: ExecutionId, notice: Notice, typed: &Field
     let may_steer = console.may::<Steer>() && decided.node_id.is_some();
     let hosting = console.edge.runs.attend(console.caller(), run, GetHosting).await?;
     let hosting = hosting.parked.is_some().then_some(hosting);
+    let may_open = console.edge.runs.ask(console.caller(), run, GetDecisions).await.is_ok();
     render(
         notice.refusal(),
-        &Decisions { console, notice, typed, run, decided, hosting, may_steer },
+        &Decisions { console, notice, typed, run, decided, hosting, may_steer, may_open },
     )
 }
 
@@ -66,7 +69,8 @@ pub(crate) async fn decide(Path(run): Path<String>, Posted { console, form }: Po
             console.edge.runs.attend(console.caller(), run, steering).await?;
         }
         if spend_limit.is_some() {
-            console.edge.runs.attend(console.caller(), run, Unpark { spend_limit }).await?;
+            let change = Unpark { spend_limit, reset: true };
+            console.edge.runs.attend(console.caller(), run, change).await?;
         }
         Ok(())
     };

@@ -102,9 +102,13 @@ async fn present(
     Ok((detail, step.map(|step| (step, form))))
 }
 
+fn may_open(console: &Console, run: &Seen) -> bool {
+    run.is_own() || console.may::<OverseeRuns>()
+}
+
 /// The run's own page, if this person may open it.
 fn leave(console: &Console, run: &Seen) -> Page {
-    match run.is_own() || console.may::<OverseeRuns>() {
+    match may_open(console, run) {
         true => go(&format!("/runs/{}", run.line.id)),
         false => go(TAB),
     }

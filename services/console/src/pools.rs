@@ -15,11 +15,13 @@ use crate::{
 };
 
 const TAB: &str = "/pools";
+/// For `starters`, where a blank means everybody.
+const NOBODY: &str = "-";
 
 /// The name, the label and the placeholder of each field of a pool's form.
 const SETTINGS: [(&str, &str, &str); 8] = [
     ("members", "Members, who take its steps", "Handles, with commas between"),
-    ("starters", "Starters, who may send it work", "Every member"),
+    ("starters", "Starters, who may send it work, or - for nobody", "Every member"),
     (
         "watchers",
         "Watchers, who hear when a service account's run needs a person",
@@ -105,7 +107,10 @@ fn settings_in(form: &Fields) -> Result<PoolSettings> {
     };
     Ok(PoolSettings {
         members: names("members"),
-        starters: Some(names("starters")).filter(|all| !all.is_empty()),
+        starters: match form.get("starters").trim() {
+            NOBODY => Some(Vec::new()),
+            _ => Some(names("starters")).filter(|all| !all.is_empty()),
+        },
         watchers: names("watchers"),
         lease_seconds: number(form, "leaseSeconds")?,
         max_lapses: number(form, "maxLapses")?,
@@ -137,7 +142,7 @@ pub(crate) fn amount<T: FromStr<Err = Problem>>(form: &Fields, field: &str) -> R
 fn as_typed(pool: ShownSettings) -> Fields {
     let values = [
         Some(pool.members.join(", ")),
-        pool.starters.map(|starters| starters.join(", ")),
+        pool.starters.map(|all| if all.is_empty() { NOBODY.into() } else { all.join(", ") }),
         Some(pool.watchers.join(", ")),
         Some(pool.lease_seconds.to_string()),
         Some(pool.max_lapses.to_string()),

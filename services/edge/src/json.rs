@@ -82,8 +82,8 @@ pub fn misfit(name: &str, error: &serde_path_to_error::Error<impl fmt::Display>)
         (_, path) if path.starts_with('[') => format!("`{name}{path}`"),
         (_, path) => format!("`{name}.{path}`"),
     };
-    let reason = error.inner().to_string();
-    Problem::invalid(format!("{} is not valid: {}.", excerpt(&field, 200), excerpt(&reason, 400)))
+    let reason = excerpt(error.inner().to_string().trim_end_matches('.'), 400).to_string();
+    Problem::invalid(format!("{} is not valid: {reason}.", excerpt(&field, 200)))
 }
 
 fn check_numbers(text: &str) -> Result<()> {

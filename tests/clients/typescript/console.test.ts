@@ -149,6 +149,8 @@ test("the pages for administrators and the operator, and the manual", async () =
     "settings/evidence",
     "protection",
     "proposals",
+    "pools",
+    "spend",
     "usage",
     "account",
     "docs/nodes",

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::support::{Agent, Step, call, workflows};
 
 /// `place` is a query, such as `project=shop`.
-async fn push(agent: &Agent, place: &str, files: &[(&str, &str)]) -> Value {
+pub async fn push(agent: &Agent, place: &str, files: &[(&str, &str)]) -> Value {
     let files: Vec<_> =
         files.iter().map(|(path, text)| json!({"path": path, "text": text})).collect();
     let synced =

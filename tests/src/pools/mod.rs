@@ -1,9 +1,11 @@
 //! Pools, claims and spend, as a runner and a backend meet them over REST.
 
 mod claims;
+mod detours;
 mod handover;
 mod order;
 mod people;
+mod privacy;
 mod readme;
 mod spend;
 mod starts;

@@ -49,10 +49,12 @@ async fn a_built_in_runs_unattended_and_asks_the_pools_watchers() {
 
     let planner = fleet.claim().await;
     assert_contains(&planner.step().0, &["Asked: Which flag?", "Reply: --verbose"]);
-    let plan = json!({"goal": "A flag", "steps": ["Add it"], "checks": ["It is in --help"], "risks": []});
+    let plan =
+        json!({"goal": "A flag", "steps": ["Add it"], "checks": ["It is in --help"], "risks": []});
     assert_released(&expect(planner.send(&planner.body, plan).await, 200));
     assert!(fleet.has_no_work().await);
     let form = watcher.get(&inbox).await;
+    assert!(!form.text.contains("Open the run"));
     let [decision, words] =
         [form.between("<select name=\"", '"')[0], form.between("<textarea name=\"", '"')[0]];
     let approval = [("attempt", form.field("attempt")), (decision, "0"), (words, "Go ahead")];

@@ -45,10 +45,7 @@ async fn a_run_with_no_pool_keeps_to_its_limit_too() {
         &boss.error("STEP_PARKED", "step", step.answer(text("more"))).await,
         &["limit of dollars"],
     );
-    expect(
-        fleet.post(&format!("/runs/{}/resume", step.run()), json!({"spendLimit": {}})).await,
-        200,
-    );
+    expect(fleet.post(&format!("/runs/{}/resume", step.run()), json!({"reset": true})).await, 200);
     assert_eq!(fleet.status(step.run()).await, "waiting-agent");
     assert_eq!(boss.answer(&step, text("more")).await.task(), "You said: more");
 }
@@ -124,4 +121,24 @@ async fn a_pool_offers_nothing_past_its_days_limit_and_usage_adds_up() {
         );
     }
     assert_eq!(groups(&fleet.account("checker").await, "day").await, [] as [Value; 0]);
+}
+
+#[tokio::test]
+async fn an_ended_claim_reports_for_a_while_and_raising_one_limit_keeps_the_others() {
+    let fleet = Fleet::start(json!({})).await;
+    let limit = json!({"spendLimit": {"usd": 5, "tokens": 100}});
+    let run = fleet.run(&fleet.boss.create(echo()).await, limit).await;
+    let claim = fleet.claim().await;
+    claim.release().await;
+    claim.report("last words", 10, None).await;
+    assert_eq!(fleet.hosting(&run).await["parked"], Value::Null);
+
+    fleet.server.sql("update pool_claims set expires_at = now() - interval '6 minutes'").await;
+    let usage = json!({"model": "m", "calls": 1, "inputTokens": 1000, "outputTokens": 0});
+    assert_lost(claim.agent.http.post(&format!("/api/v1/runs/{run}/usage"), usage).await);
+
+    let raise = json!({"spendLimit": {"tokens": 200}});
+    let after = expect(fleet.post(&format!("/runs/{run}/resume"), raise).await, 200);
+    assert_eq!(after["spent"]["inputTokens"], 10);
+    assert_eq!(after["spendLimit"].to_string(), r#"{"tokens":200,"usd":5.0}"#);
 }

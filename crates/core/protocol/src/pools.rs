@@ -278,6 +278,8 @@ pub enum Parking {
     Unpriced,
     /// Its step names a pool that is not there for its owner.
     Pool,
+    /// No agent could answer its step.
+    Blocked,
 }
 
 impl Parking {
@@ -297,6 +299,10 @@ impl Parking {
             Self::Pool => {
                 "Its step names a pool that does not exist, or to which the run's owner may not \
                  send work."
+            }
+            Self::Blocked => {
+                "Its workflow version was withdrawn, or the outcome of its last step is unknown. \
+                 Recover it or migrate it, and it goes on."
             }
         }
     }
@@ -338,6 +344,21 @@ pub struct ReleaseClaim(pub ClaimId);
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Unpark {
-    /// In place of the whole of its limit. `{}` is none.
+    /// The limits to change. The others stay.
     pub spend_limit: Option<SpendLimit>,
+    /// Whether to remove each limit that is not named.
+    #[serde(default)]
+    pub reset: bool,
+}
+
+impl Unpark {
+    pub fn limit_after(self, old: SpendLimit) -> SpendLimit {
+        let new = self.spend_limit.unwrap_or_default();
+        let kept = if self.reset { SpendLimit::default() } else { old };
+        SpendLimit {
+            tokens: new.tokens.or(kept.tokens),
+            usd: new.usd.or(kept.usd),
+            duration: new.duration.or(kept.duration),
+        }
+    }
 }

@@ -99,7 +99,7 @@ impl Dispatch {
             }
             other => other.err(),
         };
-        // A step that cannot be shown counts as a lapse each time, and so ends with a person.
+        // A step that cannot be shown is parked, at once or for its lapses.
         self.runs.release(access, id).await?;
         let is_callers = |it: &Problem| {
             matches!(it.code, Code::Unauthenticated | Code::Forbidden | Code::TenantSuspended)

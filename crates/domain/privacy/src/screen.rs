@@ -59,6 +59,11 @@ impl Screen {
         matches!(self.withheld, Withheld::All)
     }
 
+    /// Whether any step of the run may have given its agent a note or a playbook.
+    pub fn may_have_shown_notes(&self) -> bool {
+        self.withheld.hides_anything()
+    }
+
     /// What stands in for the text that this node rendered, if that may quote its owner's notes or
     /// playbooks, or lead to their files.
     pub fn stand_in(&self, node: &str) -> Option<String> {

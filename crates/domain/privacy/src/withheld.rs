@@ -57,6 +57,10 @@ impl Withheld {
         matches!(self, Self::Some { has_notes_in_variables: true, .. })
     }
 
+    pub(crate) fn hides_anything(&self) -> bool {
+        !matches!(self, Self::Some { nodes, has_notes_in_variables: false, .. } if nodes.is_empty())
+    }
+
     pub(crate) fn hides_variable(&self, name: &str) -> bool {
         match self {
             Self::Some { variables, .. } => variables.contains(name),

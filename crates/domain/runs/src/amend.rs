@@ -15,12 +15,22 @@ impl Engine {
         write: Box<RunWrite>,
         alongside: &Alongside,
     ) -> Result<bool> {
-        self.runs.forget(access);
         let pool = write.routing().and_then(|routing| routing.pool);
-        let is_won = self.store.commit(write, alongside).await? == Committed::Won;
+        let is_won = self.amend_quietly(access, write, alongside).await?;
         // It may have ended a claim or a wait.
         pool.into_iter().for_each(|pool| self.herald.offer(access.tenant(), pool));
         Ok(is_won)
+    }
+
+    /// It wakes no runner.
+    pub(crate) async fn amend_quietly(
+        &self,
+        access: RunAccess,
+        write: Box<RunWrite>,
+        alongside: &Alongside,
+    ) -> Result<bool> {
+        self.runs.forget(access);
+        Ok(self.store.commit(write, alongside).await? == Committed::Won)
     }
 }
 

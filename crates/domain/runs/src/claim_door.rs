@@ -11,6 +11,8 @@ use crate::{Runs, UseCase, hosted::unattended, receipt::Receipt};
 pub enum ForClaims {
     Never,
     WhileItStands,
+    /// While it stands, and with the reply screened: earlier steps may have been its owner's.
+    Screened,
     /// The engine knows what to do with one that has ended.
     Always,
 }
@@ -36,7 +38,7 @@ impl Runs {
                 Err(Problem::run_not_found(run).recover_by(Recovery::FixInput))
             }
             ForClaims::Always => Ok(access),
-            ForClaims::WhileItStands => Box::pin(self.standing(access)).await,
+            ForClaims::WhileItStands | ForClaims::Screened => Box::pin(self.standing(access)).await,
         }
     }
 

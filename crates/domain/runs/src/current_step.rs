@@ -45,6 +45,7 @@ impl Engine {
             Some(_) => content
                 .sections
                 .extend(self.handover(access).await?.into_iter().chain([unattended(id)])),
+            None if run.is_locked() => {}
             None => content.aside = run.routing.and_then(|routing| routing.pool).map(Aside::Pool),
         }
         Ok(Shown::Step(presentation))

@@ -57,7 +57,8 @@ use_cases! {
     ReadRuns, Nobody, WhileItStands: Look, GetProgress, GetFiles, ListReminders, ListVariables;
     ReadRuns, Nobody, Never: GetLock, ListLocks;
     ReadRuns, OverseeRuns, WhileItStands: GetDecisions, CurrentStep as shown, Inspect as detail,
-        Diagnose as diagnosis, ListHistory as history, Follow as news;
+        Diagnose as diagnosis;
+    ReadRuns, OverseeRuns, Screened: ListHistory as history, Follow as news;
     ReadRuns, OverseeRuns, Never: GetStory, GetResult, Verify, GetHosting, GetOutput;
     DriveRuns, Nobody, Always: Step, ReportUsage;
     DriveRuns, Nobody, WhileItStands: UpdateNote, Annotation, SetVariable, Consultation;
@@ -93,7 +94,11 @@ impl Runs {
             None => self.admit::<C::Needs, C::Oversight>(caller, run).await?,
         };
         let reply = self.send(access, command).await?;
-        match C::HIDE.filter(|_| !access.is_own() && caller.may::<C::Oversight>()) {
+        let is_screened = || match access.claim {
+            Some(_) => C::FOR_CLAIMS == ForClaims::Screened,
+            None => !access.is_own() && caller.may::<C::Oversight>(),
+        };
+        match C::HIDE.filter(|_| is_screened()) {
             // Boxed, so that a step's future need not have room for this.
             Some(hide) => Box::pin(self.hidden(access, reply, hide)).await,
             None => Ok(reply),

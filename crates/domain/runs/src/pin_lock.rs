@@ -1,9 +1,11 @@
 //! PIN locks: the `lock` tool, and what a step meets on a locked run.
 
-use clew_json::Node;
+use std::sync::Arc;
+
+use clew_json::{Json, Node};
 use clew_protocol::{
-    Code, EntryKind, EntryOutcome, ForceUnlock, GetLock, ListLocks, Lock, LockReport, LockRun,
-    LockStatus, Problem, Recovery, Result, RunAccess, RunEvent, Unlock,
+    AttemptId, Audience, Code, EntryKind, EntryOutcome, ForceUnlock, GetLock, ListLocks, Lock,
+    LockReport, LockRun, LockStatus, Problem, Recovery, Result, RunAccess, RunEvent, Step, Unlock,
 };
 use clew_runtime::Tries;
 use clew_store::{Alongside, AuditKind, PinLockChange, PinLockRow};
@@ -40,11 +42,19 @@ impl Engine {
         Ok(LockReport { locks: Some(locks), total: Some(total), ..LockReport::default() })
     }
 
-    pub async fn unlock(&self, access: RunAccess, Unlock { pin }: Unlock) -> Result<LockReport> {
+    pub async fn unlock(
+        self: &Arc<Self>,
+        access: RunAccess,
+        Unlock { pin }: Unlock,
+    ) -> Result<LockReport> {
         self.open_lock(access, Some(&pin)).await
     }
 
-    pub async fn force_unlock(&self, access: RunAccess, _: ForceUnlock) -> Result<LockReport> {
+    pub async fn force_unlock(
+        self: &Arc<Self>,
+        access: RunAccess,
+        _: ForceUnlock,
+    ) -> Result<LockReport> {
         self.open_lock(access, None).await
     }
 
@@ -118,7 +128,11 @@ impl Engine {
     }
 
     /// Only the operator opens one with no `pin`.
-    async fn open_lock(&self, access: RunAccess, pin: Option<&str>) -> Result<LockReport> {
+    async fn open_lock(
+        self: &Arc<Self>,
+        access: RunAccess,
+        pin: Option<&str>,
+    ) -> Result<LockReport> {
         let wrong_pin =
             |why| Problem::new(Code::WrongPin, why).recover_by(Recovery::AskForPin(access.run));
         let mut tries = Tries::default();
@@ -152,18 +166,34 @@ impl Engine {
                     (PinLockChange::Open, Ok(report))
                 }
             };
-            if self
-                .amend(
-                    access,
-                    write,
-                    &Alongside { pin_locks: vec![change], ..Alongside::default() },
-                )
-                .await?
-            {
-                return result;
+            let alongside = Alongside { pin_locks: vec![change], ..Alongside::default() };
+            if self.amend_quietly(access, write, &alongside).await? {
+                let report = result?;
+                if let Some(pool) = run.routing.and_then(|routing| routing.pool) {
+                    if let Some(attempt) = run.attempt.filter(|_| lock.node_id.is_some()) {
+                        self.pass_open_lock(access, attempt).await;
+                    }
+                    self.herald.offer(access.tenant(), pool);
+                }
+                return Ok(report);
             }
         }
         Err(contended())
+    }
+
+    /// So that no hosted agent is started only to be told to ask for the PIN.
+    async fn pass_open_lock(self: &Arc<Self>, access: RunAccess, attempt: AttemptId) {
+        let step = Step {
+            attempt,
+            input: Json::default(),
+            input_text: None,
+            teleport_to: None,
+            is_persons: false,
+            audience: Audience::default(),
+        };
+        if let Err(cause) = Box::pin(self.step(access.by_server(), step)).await {
+            tracing::info!(run = %access.run, %cause, "an open lock is left for an agent to pass");
+        }
     }
 }
 

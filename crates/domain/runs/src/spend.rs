@@ -1,8 +1,8 @@
 //! What a run has spent, and parking it at its limit.
 
 use clew_protocol::{
-    Code, EntryKind, ExecutionId, GetHosting, Hosting, Parking, Problem, ReportUsage, Result,
-    RunAccess, SpendLimit, TokenUsage, Unpark, stored,
+    ClaimEnding, Code, EntryKind, ExecutionId, GetHosting, Hosting, Parking, Problem, ReportUsage,
+    Result, RunAccess, SpendLimit, TokenUsage, Unpark, stored,
 };
 use clew_store::{Alongside, GateNotice, Routing, RunSpend, RunWrite, UsageReport};
 use clew_workflow::Awaited;
@@ -18,8 +18,8 @@ use crate::{
 };
 
 impl Engine {
-    /// An ended run takes it too, and so does an ended claim, since the last step's report comes
-    /// after its answer.
+    /// An ended run takes it too, and so does a claim that has just ended, since the last step's
+    /// report comes after its answer.
     pub async fn report_usage(
         &self,
         access: RunAccess,
@@ -39,10 +39,16 @@ impl Engine {
             {
                 return Ok(Some(usage));
             }
-            let pool = match access.claim {
-                Some(claim) => tenant.claim(claim.id).await?.map(|claim| claim.pool),
+            let claim = match access.claim {
+                Some(claim) => {
+                    let claim = tenant.claim(claim.id).await?.filter(|it| !it.is_long_over);
+                    Some(claim.ok_or_else(Problem::claim_lost)?)
+                }
                 None => None,
             };
+            let pool = claim.as_ref().map(|claim| claim.pool);
+            // Its agent says nothing of whether the next one reports a cost.
+            let was_cut_off = claim.and_then(|it| it.ending).is_some_and(ClaimEnding::is_abrupt);
             let spend = tenant.run_spend(run.id).await?;
             drop(tenant);
 
@@ -50,9 +56,11 @@ impl Engine {
             write.unfence();
             let report = UsageReport { key, pool, by: access.by.user, usage: usage.clone() };
             if let Some(mut routing) = run.routing.filter(|_| run.attempt.is_some()) {
-                routing.unreported = routing.unreported.map(|_| 0);
+                routing.unreported = routing.unreported.map(|n| if was_cut_off { n } else { 0 });
                 write.route(routing);
-                if let (None, Some(why)) = (routing.parked, reached_with(spend, &report)) {
+                let why = reached_with(spend, &report);
+                let why = why.filter(|why| *why != Parking::Unpriced || !was_cut_off);
+                if let (None, Some(why)) = (routing.parked, why) {
                     park(&mut write, routing, why);
                 }
             }
@@ -85,14 +93,14 @@ impl Engine {
             let Loaded { summary: run, state, .. } = self.load(access).await?;
             check_idle(&run)?;
             let routing = run.routing.unwrap_or_default();
-            if routing.parked.is_none() && change.spend_limit.is_none() {
+            if routing.parked.is_none() && change.spend_limit.is_none() && !change.reset {
                 return Ok(Some(()));
             }
             let mut tenant = self.store.tenant(access.tenant()).await?;
             let (spend, hold) = (tenant.run_spend(run.id).await?, tenant.hold(run.id, None).await?);
             drop(tenant);
             let awaited = hold.map(|hold| stored(hold.awaited)).transpose()?;
-            let limit = change.spend_limit.unwrap_or(spend.limit);
+            let limit = change.limit_after(spend.limit);
             check_room(RunSpend { limit, ..spend })?;
             self.check_pools(access, routing.pool).await?;
 

@@ -141,11 +141,16 @@ impl Engine {
             route = Some(Box::pin(self.route(access, head, &write, &outcome)).await?);
         }
         if has_journal(&outcome.state) {
-            let journal =
-                journal.map_or_else(|| journal_of(&outcome.state, access.run), |it| Ok(*it));
-            let mut made = Box::new(Box::pin(self.briefing_for(access, journal?, &write)).await?);
-            if route.as_ref().is_some_and(|route| route.pool().is_some()) {
-                made.withhold_memory();
+            let mut journal =
+                journal.map_or_else(|| journal_of(&outcome.state, access.run), |it| Ok(*it))?;
+            let is_hosted = route.as_ref().is_some_and(|route| route.pool().is_some());
+            if is_hosted != head.pool().is_some() {
+                // A brief for the owner's agent names their personal skills and files.
+                journal.brief_in = None;
+            }
+            let mut made = Box::new(Box::pin(self.briefing_for(access, journal, &write)).await?);
+            if is_hosted {
+                made.withhold_personal();
             }
             if made.journal.keeps_as_invalid(&outcome) {
                 (made, outcome, write) = offload(move || {

@@ -46,6 +46,8 @@ pub struct ClaimRow {
     pub ending: Option<ClaimEnding>,
     pub is_open: bool,
     pub has_expired: bool,
+    /// Whether its last lease ran out more than five minutes ago.
+    pub is_long_over: bool,
     pub is_holder_active: bool,
     pub is_suspended: bool,
 }
@@ -74,6 +76,13 @@ pub struct OfferRow {
     pub has_eligible_member: bool,
     pub has_runner: bool,
     pub is_at_limit: bool,
+}
+
+/// Who has answered which node, and the inputs of the migrations that may have renamed one.
+#[derive(Debug, Default)]
+pub struct Authorship {
+    pub answers: Vec<(String, UserId)>,
+    pub migrations: Vec<Vec<u8>>,
 }
 
 impl Store {
@@ -147,6 +156,7 @@ impl TenantTx {
                       m.role as "role: _", answers, claimed_at as "claimed_at: _",
                       ending as "ending: _", is_open,
                       expires_at <= clock_timestamp() as "has_expired!",
+                      expires_at < now() - interval '5 minutes' as "is_long_over!",
                       m.status = 'active' as "is_holder_active!",
                       (select suspended_at is not null from tenants where tenant_id = $1)
                           as "is_suspended!"
@@ -226,9 +236,9 @@ impl TenantTx {
         Ok(offer.fetch_one(&mut *self.tx).await?)
     }
 
-    /// The members who have answered any of these nodes: in the run, or in those it was forked from.
-    pub async fn authors(&mut self, run: ExecutionId, nodes: &[String]) -> Result<Vec<UserId>> {
-        let authors = sqlx::query_scalar!(
+    /// Of the run, and of those that it was forked from.
+    pub async fn authorship(&mut self, run: ExecutionId) -> Result<Authorship> {
+        let rows = sqlx::query!(
             r#"with recursive line (id) as (
                    select $2::uuid
                    union
@@ -237,17 +247,25 @@ impl TenantTx {
                    from line join history
                        on (tenant_id, execution_id, sequence, kind) = ($1, line.id, 1, 'fork')
                )
-               select distinct user_id as "id!: UserId" from line, lateral (
-                   select user_id from history
-                   where tenant_id = $1 and execution_id = line.id and kind = 'step'
-                     and outcome in ('accepted', 'failed') and node_id = any ($3)
+               select distinct node_id as "node_id!", user_id as "user!: UserId", migration
+               from line, lateral (
+                   select node_id, user_id, case when kind = 'migrate' then input end as migration
+                   from history
+                   where tenant_id = $1 and execution_id = line.id and kind in ('step', 'migrate')
+                     and outcome in ('accepted', 'failed') and node_id is not null
                    offset 0
-               ) answers"#,
+               ) entries"#,
             self.id.uuid(),
             run.uuid(),
-            nodes,
         );
-        Ok(authors.fetch_all(&mut *self.tx).await?)
+        let mut all = Authorship::default();
+        for row in rows.fetch_all(&mut *self.tx).await? {
+            match row.migration {
+                Some(input) => all.migrations.push(input),
+                None => all.answers.push((row.node_id, row.user)),
+            }
+        }
+        Ok(all)
     }
 
     /// The nodes of the run's latest accepted answers, newest first.

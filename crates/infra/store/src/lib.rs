@@ -102,7 +102,7 @@ pub use batch::Committed;
 pub use bundles::{BundleKey, NewBundle};
 pub use change::{ConfirmationRow, PastEntry, RunsToMigrate};
 pub use channels::{ChannelKind, ChannelRow};
-pub use claims::{ClaimRow, ClaimWish, GrantedClaim, OfferRow, Overdue};
+pub use claims::{Authorship, ClaimRow, ClaimWish, GrantedClaim, OfferRow, Overdue};
 pub use commit::Alongside;
 pub use drafts::{DraftRow, NewDraft, ProtectionRow};
 pub use error::{Result, StoreError};

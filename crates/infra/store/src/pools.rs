@@ -49,7 +49,12 @@ impl TenantTx {
     /// Returns whether it is new.
     pub async fn put_pool(&mut self, name: PoolName, pool: &NewPool) -> Result<bool> {
         let is_new = sqlx::query_scalar!(
-            r#"insert into pools (
+            r#"with revoked as (
+                   -- Whoever leaves the pool loses their claims now, not when their leases end.
+                   update pool_claims set expires_at = least(expires_at, now())
+                   where tenant_id = $1 and pool = $2 and is_open and user_id <> all ($3)
+               )
+               insert into pools (
                    tenant_id, name, members, starters, watchers, lease_seconds, max_lapses,
                    max_active, tokens_per_day, usd_per_day
                ) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)

@@ -34,18 +34,10 @@ pub(super) async fn claims(client: &Client, run: &str, output: Output) -> Result
 }
 
 pub(super) async fn resume(client: &Client, wanted: &Resume, output: Output) -> Result<()> {
-    let old = if wanted.reset {
-        SpendLimit::default()
-    } else {
-        hosting(client, &wanted.run).await?.spend_limit
-    };
-    let spend_limit = Some(SpendLimit {
-        tokens: wanted.max_tokens.or(old.tokens),
-        usd: wanted.max_usd.or(old.usd),
-        duration: wanted.max_duration.or(old.duration),
-    });
+    let Resume { max_tokens: tokens, max_usd: usd, max_duration: duration, reset, .. } = *wanted;
+    let spend_limit = Some(SpendLimit { tokens, usd, duration });
     let request = client.request(Method::POST, &["runs", &wanted.run, "resume"]);
-    show(&client.json(request.json(&Unpark { spend_limit })).await?, output)
+    show(&client.json(request.json(&Unpark { spend_limit, reset })).await?, output)
 }
 
 /// Of each claim, the oldest first.

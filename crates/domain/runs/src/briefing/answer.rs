@@ -6,7 +6,7 @@ use clew_protocol::{ExecutionId, Result, RunAccess, Timestamp};
 use clew_runtime::offload;
 use clew_workflow::{Request, RunState, Terms};
 
-use super::journal_of;
+use super::{journal_of, reader};
 use crate::Engine;
 
 /// An answer as it will be stored, and the journal that has taken note of it.
@@ -36,7 +36,7 @@ impl Engine {
         let state = state.clone();
         offload(move || {
             let project = journal.setting.project.clone();
-            let view = shelf.view(access.owner, project.as_deref());
+            let view = shelf.view(reader(access), project.as_deref());
             let terms = journal.screen(&state, view, &mut input, Timestamp::now())?;
             Ok(Screened { journal, input: Some(input), terms: Some(terms) })
         })

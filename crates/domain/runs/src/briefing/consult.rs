@@ -14,7 +14,7 @@ use clew_store::{Alongside, PastInputRow, RunSummaryRow};
 use clew_workflow::RunState;
 use serde_json::{Value, json};
 
-use super::{Briefing, journal_of, keep_journal};
+use super::{Briefing, journal_of, keep_journal, reader};
 use crate::{
     Engine,
     amend::{amendment, store_state},
@@ -44,7 +44,8 @@ impl Engine {
         let (mut tries, mut done) = (Tries::default(), None);
         while tries.allow_another().await {
             let Loaded { summary: run, state, .. } = self.load(access).await?;
-            let briefing = self.briefing(access, journal_of(&state, access.run)?).await?;
+            let mut briefing = self.briefing(access, journal_of(&state, access.run)?).await?;
+            briefing.reader = reader(access);
             if run.attempt.is_none() {
                 // What was given can still be read, and a lesson can still be kept.
                 if matches!(request, Consultation::Note { .. } | Consultation::Limit) {
@@ -126,7 +127,7 @@ impl Engine {
         state: &RunState,
         request: &Consultation,
     ) -> Result<Done> {
-        let Briefing { access, journal, shelf, .. } = briefing;
+        let &Briefing { access, reader, ref journal, ref shelf, .. } = briefing;
         let (owner, redactor) = (access.for_owner(), shelf.redactor(&journal.key));
         match request.clone() {
             Consultation::Read { reference, offset } => {
@@ -147,7 +148,7 @@ impl Engine {
                 let (shelf, project) = (Arc::clone(shelf), journal.setting.project.clone());
                 let search = move || {
                     let past = rows.into_iter().filter_map(past_text).collect();
-                    shelf.view(owner.user, project.as_deref()).search(&query, past, &redactor)
+                    shelf.view(reader, project.as_deref()).search(&query, past, &redactor)
                 };
                 let found = offload(search).await?;
                 Ok(Done { text: found.text, found_nothing: found.is_empty, ..Done::default() })

@@ -16,7 +16,9 @@ mod steer;
 use std::sync::Arc;
 
 use clew_briefing::{Journal, Memory, Overrides, Scene, Setting, Shelf, View};
-use clew_protocol::{ExecutionId, Problem, Result, RunAccess, StartContext, Timestamp, stored};
+use clew_protocol::{
+    ExecutionId, Problem, Result, RunAccess, StartContext, Timestamp, UserId, stored,
+};
 use clew_workflow::{Environment, RunState};
 use serde_json::value::RawValue;
 use uuid::Uuid;
@@ -33,23 +35,34 @@ pub(crate) struct Briefing {
     /// Only while the brief is still to be sent.
     uploads: StartContext,
     access: RunAccess,
+    /// Whose personal knowledge it draws on.
+    reader: UserId,
     environment: Environment,
 }
 
 impl Briefing {
     /// For a step that a hosted agent will see.
-    pub(crate) fn withhold_memory(&mut self) {
-        self.memory = Arc::new(Memory::withheld());
+    pub(crate) fn withhold_personal(&mut self) {
+        (self.memory, self.reader) = (Arc::new(Memory::withheld()), nobody());
     }
 
     fn view(&self) -> View<'_> {
-        self.shelf.view(self.access.owner, self.journal.setting.project.as_deref())
+        self.shelf.view(self.reader, self.journal.setting.project.as_deref())
     }
 
     fn scene<'a>(&'a self, state: &'a RunState) -> Scene<'a> {
         let Self { journal, environment, operator, memory, .. } = self;
         Scene { state, environment, journal, view: self.view(), operator, memory }
     }
+}
+
+/// A hosted agent gets what the organization shares, and nothing that is one person's own.
+fn reader(access: RunAccess) -> UserId {
+    if access.claim.is_some() { nobody() } else { access.owner }
+}
+
+fn nobody() -> UserId {
+    Uuid::nil().into()
 }
 
 /// Whether the run has a journal, or has come to a workflow that gives it one.
@@ -101,6 +114,7 @@ impl Engine {
             operator: Arc::clone(self.knowledge.prompts().operator()),
             uploads: StartContext::default(),
             environment: self.environment(access),
+            reader: access.owner,
             journal,
             access,
         })

@@ -8,7 +8,10 @@ mod replay;
 
 use clew_protocol::{ExecutionId, Intervened, InterventionOutcome};
 
-pub(crate) use self::{recall::keep_notes_seen, replay::Forked};
+pub(crate) use self::{
+    recall::keep_notes_seen,
+    replay::{Forked, Migrated},
+};
 
 const EARLIER_PROTECTED: &str = "It runs an earlier version of a protected workflow.";
 

@@ -259,12 +259,12 @@ fn input<T: DeserializeOwned>(entry: &PastEntry) -> Result<T> {
 /// The input of a migration's history row.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Migrated {
+pub(crate) struct Migrated {
     /// First, as in a recovery that changes the version: the store finds such rows by it.
     pub(super) from_version_id: VersionId,
     pub(super) version_id: VersionId,
     #[serde(default)]
-    pub(super) mapping: Mapping,
+    pub(crate) mapping: Mapping,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) confirmed: Vec<String>,
 }

@@ -82,7 +82,7 @@ impl Engine {
         if access.claim.is_some() {
             return Ok(());
         }
-        if let Some(pool) = head.pool() {
+        if let Some(pool) = head.pool().filter(|_| !state.is_on_lock()) {
             let message = format!(
                 "This step is for the agents of the pool '{pool}', and only its claim answers it. \
                  Nothing was changed."
@@ -92,10 +92,8 @@ impl Engine {
             );
         }
         let nodes = state.assignment().map(|it| it.not_by()).unwrap_or_default();
-        let authors = || async {
-            self.store.tenant(access.tenant()).await?.authors(access.run, &nodes).await
-        };
-        if !nodes.is_empty() && Box::pin(authors()).await?.contains(&access.by.user) {
+        let authors = || Box::pin(self.past_authors((access.tenant(), access.run), &nodes, None));
+        if !nodes.is_empty() && authors().await?.contains(&access.by.user) {
             let message = format!(
                 "This step is not for whoever answered {}, and you did. An administrator can hand \
                  the run over. Or start such runs in a pool that has two members.",

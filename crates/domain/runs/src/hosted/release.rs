@@ -51,12 +51,18 @@ impl Engine {
 
         // An answer that is having its effects was taken in time.
         check_idle(&run)?;
-        let routing = self.count_lapse(access, run.routing.unwrap_or_default(), &claim).await?;
+        let mut routing = self.count_lapse(access, run.routing.unwrap_or_default(), &claim).await?;
         let Loaded { head, mut state, .. } = self.load(access).await?;
         if head.row_version != run.row_version {
             return Ok(None);
         }
-        let is_stored = if state.is_presented() && run.lock_state.is_none() {
+        let is_blocked = run.lock_state.is_some()
+            || run.is_withdrawn
+            || self.is_in_withdrawn_subgraph(access.tenant(), &state).await?;
+        if is_blocked {
+            routing = Routing { lapses: 0, parked: Some(Parking::Blocked), ..routing };
+        }
+        let is_stored = if state.is_presented() && !is_blocked {
             let mut write =
                 head.superseded(access, EntryKind::Release, state.node_id(), to_store(&input)?);
             write.end_claim(ending);

@@ -1,12 +1,20 @@
 //! Whose the step is that a turn has come to, and what becomes of the claim that took the turn.
 
+use std::collections::BTreeSet;
+
 use clew_protocol::{
-    Aside, ClaimEnding, EntryKind, Parking, PoolName, Problem, Result, RunAccess, UserId, stored,
+    Aside, Basis, ClaimEnding, EntryKind, EntryOutcome, ExecutionId, Parking, PoolName, Problem,
+    Result, RunAccess, TenantId, UserId, stored,
 };
-use clew_store::{Routing, RunWrite};
+use clew_store::{Authorship, Routing, RunWrite};
 use clew_workflow::{Outcome, Verdict, Workflow};
 
-use crate::{Engine, change::Forked, run::Head, spend::park};
+use crate::{
+    Engine,
+    change::{Forked, Migrated},
+    run::Head,
+    spend::park,
+};
 
 /// A run with a `usd` limit may go this many answers without a cost, since an agent's report for a
 /// step follows its answer.
@@ -41,9 +49,14 @@ impl Engine {
     ) -> Result<Route> {
         let before = write.routing().or(head.routing).unwrap_or_default();
         let named = state.assignment().and_then(|it| it.pool.as_deref()).map(str::parse);
-        let pool = named.transpose()?.or(before.home).filter(|_| state.is_for_agent());
+        // Opening a lock takes no turn, so a run keeps its pool at one.
+        let is_offered = state.is_for_agent() || state.is_on_lock();
+        let pool = named.transpose()?.or(before.home).filter(|_| is_offered);
         let mut routing = Routing { pool, ..before };
-        if write.entry.kind == EntryKind::Step && *verdict == Verdict::Accepted {
+        if matches!(write.entry.kind, EntryKind::Recover | EntryKind::Migrate) {
+            routing.parked.take_if(|why| *why == Parking::Blocked);
+        }
+        if *verdict == Verdict::Accepted && is_agents_answer(access, write) {
             routing.unreported = routing.unreported.map(|count| count.saturating_add(1));
         }
         if routing.unreported > Some(MOST_UNREPORTED) {
@@ -90,12 +103,35 @@ impl Engine {
             (EntryKind::Fork, Some(input)) => stored::<Forked>(input)?.from_execution_id,
             _ => access.run,
         };
-        let mut authors = self.store.tenant(access.tenant()).await?.authors(run, nodes).await?;
+        let now = entry.input.as_deref().filter(|_| entry.kind == EntryKind::Migrate);
+        let mut authors = self.past_authors((access.tenant(), run), nodes, now).await?;
         let is_named = entry.node_id.as_ref().is_some_and(|node| nodes.contains(node));
         if entry.kind == EntryKind::Step && is_named && !is_refused {
             authors.push(access.by.user);
         }
         Ok(authors)
+    }
+
+    /// Who has answered any of `nodes`, under any id that a migration has changed to theirs.
+    /// `migrating` is the input of one that is not stored yet.
+    pub(super) async fn past_authors(
+        &self,
+        (tenant, run): (TenantId, ExecutionId),
+        nodes: &[String],
+        migrating: Option<&[u8]>,
+    ) -> Result<Vec<UserId>> {
+        let Authorship { answers, migrations } =
+            self.store.tenant(tenant).await?.authorship(run).await?;
+        let mut renames = Vec::new();
+        for input in migrations.iter().map(Vec::as_slice).chain(migrating) {
+            renames.extend(stored::<Migrated>(input)?.mapping.nodes);
+        }
+        let mut ids = nodes.to_vec();
+        while let Some(at) = renames.iter().position(|(_, new)| ids.contains(new)) {
+            ids.push(renames.swap_remove(at).0);
+        }
+        let authors = answers.into_iter().filter(|(node, _)| ids.contains(node));
+        Ok(authors.map(|(_, author)| author).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     /// The pools that a run which has taken its first turn may come to.
@@ -116,6 +152,13 @@ impl Engine {
         pools.dedup();
         Ok(pools)
     }
+}
+
+/// Neither a person's answer nor the server's has cost anything.
+fn is_agents_answer(access: RunAccess, write: &RunWrite) -> bool {
+    let entry = &write.entry;
+    let basis = Basis::of(entry.kind, EntryOutcome::Accepted, entry.fingerprint.as_deref());
+    basis == Some(Basis::Claimed) && access != access.by_server()
 }
 
 pub(crate) fn named_pools(workflow: &Workflow) -> Result<Vec<PoolName>> {
@@ -149,7 +192,7 @@ impl Route {
                 if write.entry.kind != EntryKind::Release {
                     write.end_claim(ClaimEnding::Moved);
                 }
-                return (routing.pool.map(Aside::Pool), None);
+                return (routing.pool.filter(|_| is_for_agent).map(Aside::Pool), None);
             }
             _ if has_ended => ClaimEnding::Completed,
             _ if write.position.waiting_for_person || !is_for_agent => ClaimEnding::Waiting,

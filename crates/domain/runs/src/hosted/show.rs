@@ -10,6 +10,8 @@ use crate::Engine;
 
 const CLAIMS_SHOWN: i64 = 100;
 const ANSWERS_NAMED: i64 = 20;
+const FOR_THE_OWNER: &str =
+    "Only the run's owner sees this output, since the agent may have printed their notes.\n";
 
 impl Engine {
     pub async fn hosting(&self, access: RunAccess, _: GetHosting) -> Result<Box<Hosting>> {
@@ -36,10 +38,14 @@ impl Engine {
     }
 
     pub async fn output(&self, access: RunAccess, GetOutput(claim): GetOutput) -> Result<Output> {
-        self.summary(access).await?;
+        let state = self.load(access).await?.state;
+        let screen = self.screen_for(access, &state).await?;
         let mut tenant = self.store.tenant(access.tenant()).await?;
         if tenant.claim(claim).await?.is_none_or(|claim| claim.run != access.run) {
             return Err(Problem::new(Code::NotFound, "This run has no such claim."));
+        }
+        if screen.is_some_and(|screen| screen.may_have_shown_notes()) {
+            return Ok(Output { text: FOR_THE_OWNER.into(), is_cut: false });
         }
         Ok(tenant.output(claim).await?)
     }
