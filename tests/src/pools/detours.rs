@@ -21,12 +21,13 @@ async fn the_step_after_a_lock_node_is_offered_however_the_lock_is_opened() {
     expect(operator.put(channel, json!({"url": receiver.url})).await, 200);
     let hold =
         json!({"id": "hold", "type": "lock", "reason": "Why", "connections": {"unlocked": "ship"}});
-    let nodes =
+    let mut nodes =
         [workflows::ask("draft", "Draft", "hold"), hold, workflows::ask("ship", "Ship", "end")];
     let workflow = boss.create(of("Locked", &nodes)).await;
 
     for is_by_step in [false, true] {
-        fleet.run(&workflow, json!({})).await;
+        // The PIN is no answer of an agent's that has reported no cost.
+        fleet.run(&workflow, json!({"spendLimit": {"usd": 5}})).await;
         let claim = fleet.claim().await;
         assert_released(&claim.answer("v1").await);
         assert!(fleet.has_no_work().await);
@@ -39,6 +40,13 @@ async fn the_step_after_a_lock_node_is_offered_however_the_lock_is_opened() {
         }
         assert_eq!(fleet.claim().await.step().task(), "Ship");
     }
+
+    // So it is when only that step names a pool.
+    nodes[2]["pool"] = "coders".into();
+    let locked = boss.answer(&boss.run(of("Partly", &nodes)).await, text("v1")).await;
+    let unlock = call("unlock", json!({"executionId": locked.run(), "pin": pin(&receiver)}));
+    boss.call("lock", unlock).await;
+    assert_eq!(fleet.claim().await.step().task(), "Ship");
 }
 
 #[tokio::test]
@@ -53,6 +61,8 @@ async fn a_run_on_a_withdrawn_version_is_parked_at_once_and_goes_on_when_it_is_r
 
     assert!(fleet.has_no_work().await);
     assert_contains(fleet.hosting(&run).await["parked"].as_str().unwrap(), &["withdrawn"]);
+    let resumed = fleet.post(&format!("/runs/{run}/resume"), json!({})).await;
+    refused(resumed, 400, "INVALID_INPUT", &["Recover the run"]);
     let recover = call("recover", json!({"executionId": run, "nodeId": "first"}));
     fleet.boss.call("session", recover).await;
     assert_eq!(fleet.claim().await.step().task(), "Anew");

@@ -66,7 +66,10 @@ async fn only_the_owner_reads_the_output_of_an_agent_that_was_given_their_note()
     let path = format!("/api/v1/runs/{}/claims/{id}/output", own.run());
     assert_contains(&writer.http.get(&path).await.text, &["dear-diary"]);
     let page = fleet.owner.get(&format!("/runs/{}", own.run())).await.text;
-    for text in [fleet.boss.http.get(&path).await.text, page] {
+    let overseen = fleet.boss.http.get(&path).await.text;
+    let owner = format!("/api/v1/runs/{}/owner", own.run());
+    expect(fleet.boss.http.put(&owner, json!({"member": "owner"})).await, 200);
+    for text in [overseen, page, fleet.boss.http.get(&path).await.text] {
         assert!(text.contains("sees this output") && !text.contains("dear-diary"), "{text}");
     }
 }

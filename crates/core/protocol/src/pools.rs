@@ -278,8 +278,8 @@ pub enum Parking {
     Unpriced,
     /// Its step names a pool that is not there for its owner.
     Pool,
-    /// No agent could answer its step.
-    Blocked,
+    Withdrawn,
+    OutcomeUnknown,
 }
 
 impl Parking {
@@ -300,10 +300,10 @@ impl Parking {
                 "Its step names a pool that does not exist, or to which the run's owner may not \
                  send work."
             }
-            Self::Blocked => {
-                "Its workflow version was withdrawn, or the outcome of its last step is unknown. \
-                 Recover it or migrate it, and it goes on."
+            Self::Withdrawn => {
+                "Its workflow version was withdrawn. Recover the run, or migrate it."
             }
+            Self::OutcomeUnknown => "The outcome of its last step is unknown. Recover the run.",
         }
     }
 }

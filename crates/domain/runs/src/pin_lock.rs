@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use clew_json::{Json, Node};
 use clew_protocol::{
-    AttemptId, Audience, Code, EntryKind, EntryOutcome, ForceUnlock, GetLock, ListLocks, Lock,
-    LockReport, LockRun, LockStatus, Problem, Recovery, Result, RunAccess, RunEvent, Step, Unlock,
+    Audience, Code, EntryKind, EntryOutcome, ForceUnlock, GetLock, ListLocks, Lock, LockReport,
+    LockRun, LockStatus, Problem, Recovery, Result, RunAccess, RunEvent, Step, Unlock,
 };
 use clew_runtime::Tries;
-use clew_store::{Alongside, AuditKind, PinLockChange, PinLockRow};
+use clew_store::{Alongside, AuditKind, PinLockChange, PinLockRow, RunSummaryRow};
 use serde_json::json;
 
 use crate::{
@@ -169,20 +169,30 @@ impl Engine {
             let alongside = Alongside { pin_locks: vec![change], ..Alongside::default() };
             if self.amend_quietly(access, write, &alongside).await? {
                 let report = result?;
-                if let Some(pool) = run.routing.and_then(|routing| routing.pool) {
-                    if let Some(attempt) = run.attempt.filter(|_| lock.node_id.is_some()) {
-                        self.pass_open_lock(access, attempt).await;
-                    }
-                    self.herald.offer(access.tenant(), pool);
+                if lock.node_id.is_some()
+                    && let Err(cause) = Box::pin(self.pass_open_lock(access, &run)).await
+                {
+                    tracing::info!(run = %run.id, %cause, "an open lock is left for an agent to pass");
                 }
+                let pool = run.routing.and_then(|routing| routing.pool);
+                pool.into_iter().for_each(|pool| self.herald.offer(access.tenant(), pool));
                 return Ok(report);
             }
         }
         Err(contended())
     }
 
-    /// So that no hosted agent is started only to be told to ask for the PIN.
-    async fn pass_open_lock(self: &Arc<Self>, access: RunAccess, attempt: AttemptId) {
+    /// A run that uses pools may have no agent of its own, and a hosted one would be started only
+    /// to be told to ask for the PIN.
+    async fn pass_open_lock(
+        self: &Arc<Self>,
+        access: RunAccess,
+        run: &RunSummaryRow,
+    ) -> Result<()> {
+        let state = self.load(access).await?.state;
+        let is_hosted = run.routing.is_some_and(|routing| routing.pool.is_some())
+            || state.programs().any(|program| program.workflow.pools().next().is_some());
+        let Some(attempt) = run.attempt.filter(|_| is_hosted) else { return Ok(()) };
         let step = Step {
             attempt,
             input: Json::default(),
@@ -191,9 +201,7 @@ impl Engine {
             is_persons: false,
             audience: Audience::default(),
         };
-        if let Err(cause) = Box::pin(self.step(access.by_server(), step)).await {
-            tracing::info!(run = %access.run, %cause, "an open lock is left for an agent to pass");
-        }
+        self.step(access.by_server(), step).await.map(drop)
     }
 }
 

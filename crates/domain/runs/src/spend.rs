@@ -96,6 +96,9 @@ impl Engine {
             if routing.parked.is_none() && change.spend_limit.is_none() && !change.reset {
                 return Ok(Some(()));
             }
+            if let Some(why) = routing.pool.and(self.blocked(access, &run, &state).await?) {
+                return Err(Problem::invalid(why.explain()));
+            }
             let mut tenant = self.store.tenant(access.tenant()).await?;
             let (spend, hold) = (tenant.run_spend(run.id).await?, tenant.hold(run.id, None).await?);
             drop(tenant);

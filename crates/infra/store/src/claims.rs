@@ -268,6 +268,19 @@ impl TenantTx {
         Ok(all)
     }
 
+    pub async fn was_handed_over_since(&mut self, run: ExecutionId, at: Timestamp) -> Result<bool> {
+        let was = sqlx::query_scalar!(
+            r#"select exists (
+                   select from history
+                   where tenant_id = $1 and execution_id = $2 and kind = 'transfer' and at >= $3
+               ) as "was!""#,
+            self.id.uuid(),
+            run.uuid(),
+            at as _,
+        );
+        Ok(was.fetch_one(&mut *self.tx).await?)
+    }
+
     /// The nodes of the run's latest accepted answers, newest first.
     pub async fn answered_nodes(&mut self, run: ExecutionId, limit: i64) -> Result<Vec<String>> {
         let nodes = sqlx::query_scalar!(

@@ -4,8 +4,8 @@ use clew_protocol::{
     ClaimEnding, ClaimId, EntryKind, Parking, ReleaseClaim, Result, RunAccess, Timestamp, to_store,
 };
 use clew_runtime::METRICS;
-use clew_store::{Alongside, ClaimRow, Routing};
-use clew_workflow::Turn;
+use clew_store::{Alongside, ClaimRow, Routing, RunSummaryRow};
+use clew_workflow::{RunState, Turn};
 use serde_json::json;
 
 use crate::{
@@ -56,13 +56,11 @@ impl Engine {
         if head.row_version != run.row_version {
             return Ok(None);
         }
-        let is_blocked = run.lock_state.is_some()
-            || run.is_withdrawn
-            || self.is_in_withdrawn_subgraph(access.tenant(), &state).await?;
-        if is_blocked {
-            routing = Routing { lapses: 0, parked: Some(Parking::Blocked), ..routing };
+        let blocked = self.blocked(access, &run, &state).await?;
+        if blocked.is_some() {
+            routing = Routing { lapses: 0, parked: blocked, ..routing };
         }
-        let is_stored = if state.is_presented() && !is_blocked {
+        let is_stored = if state.is_presented() && blocked.is_none() {
             let mut write =
                 head.superseded(access, EntryKind::Release, state.node_id(), to_store(&input)?);
             write.end_claim(ending);
@@ -86,6 +84,21 @@ impl Engine {
             self.amend(access, write, &Alongside::default()).await?
         };
         Ok(is_stored.then(|| METRICS.claim_ended(ending)))
+    }
+
+    /// Why no agent could answer the step of a run that is idle.
+    pub(crate) async fn blocked(
+        &self,
+        access: RunAccess,
+        run: &RunSummaryRow,
+        state: &RunState,
+    ) -> Result<Option<Parking>> {
+        if run.lock_state.is_some() {
+            return Ok(Some(Parking::OutcomeUnknown));
+        }
+        let is_withdrawn =
+            run.is_withdrawn || self.is_in_withdrawn_subgraph(access.tenant(), state).await?;
+        Ok(is_withdrawn.then_some(Parking::Withdrawn))
     }
 
     async fn count_lapse(

@@ -54,9 +54,11 @@ impl Engine {
         let pool = named.transpose()?.or(before.home).filter(|_| is_offered);
         let mut routing = Routing { pool, ..before };
         if matches!(write.entry.kind, EntryKind::Recover | EntryKind::Migrate) {
-            routing.parked.take_if(|why| *why == Parking::Blocked);
+            routing
+                .parked
+                .take_if(|why| matches!(why, Parking::Withdrawn | Parking::OutcomeUnknown));
         }
-        if *verdict == Verdict::Accepted && is_agents_answer(access, write) {
+        if *verdict == Verdict::Accepted && is_agents_answer(access, before, write) {
             routing.unreported = routing.unreported.map(|count| count.saturating_add(1));
         }
         if routing.unreported > Some(MOST_UNREPORTED) {
@@ -154,11 +156,14 @@ impl Engine {
     }
 }
 
-/// Neither a person's answer nor the server's has cost anything.
-fn is_agents_answer(access: RunAccess, write: &RunWrite) -> bool {
+/// Neither a person's answer nor the server's has cost anything. In a run whose tasks all go to
+/// pools, any that is no claim's stands in for a person's.
+fn is_agents_answer(access: RunAccess, routing: Routing, write: &RunWrite) -> bool {
     let entry = &write.entry;
     let basis = Basis::of(entry.kind, EntryOutcome::Accepted, entry.fingerprint.as_deref());
-    basis == Some(Basis::Claimed) && access != access.by_server()
+    let is_agent =
+        access.claim.is_some() || (routing.home.is_none() && access != access.by_server());
+    is_agent && basis == Some(Basis::Claimed)
 }
 
 pub(crate) fn named_pools(workflow: &Workflow) -> Result<Vec<PoolName>> {

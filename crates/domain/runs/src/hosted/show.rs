@@ -5,13 +5,14 @@ use clew_protocol::{
     Problem, Result, RunAccess, Section,
 };
 use clew_store::OfferRow;
+use serde_json::Value;
 
 use crate::Engine;
 
 const CLAIMS_SHOWN: i64 = 100;
 const ANSWERS_NAMED: i64 = 20;
 const FOR_THE_OWNER: &str =
-    "Only the run's owner sees this output, since the agent may have printed their notes.\n";
+    "Only the run's owner of that time sees this output, since it may quote their notes.\n";
 
 impl Engine {
     pub async fn hosting(&self, access: RunAccess, _: GetHosting) -> Result<Box<Hosting>> {
@@ -38,16 +39,19 @@ impl Engine {
     }
 
     pub async fn output(&self, access: RunAccess, GetOutput(claim): GetOutput) -> Result<Output> {
-        let state = self.load(access).await?.state;
-        let screen = self.screen_for(access, &state).await?;
+        self.summary(access).await?;
         let mut tenant = self.store.tenant(access.tenant()).await?;
-        if tenant.claim(claim).await?.is_none_or(|claim| claim.run != access.run) {
-            return Err(Problem::new(Code::NotFound, "This run has no such claim."));
-        }
-        if screen.is_some_and(|screen| screen.may_have_shown_notes()) {
-            return Ok(Output { text: FOR_THE_OWNER.into(), is_cut: false });
-        }
-        Ok(tenant.output(claim).await?)
+        let row = tenant.claim(claim).await?.filter(|claim| claim.run == access.run);
+        let row = row.ok_or_else(|| Problem::new(Code::NotFound, "This run has no such claim."))?;
+        let is_theirs =
+            access.is_own() && !tenant.was_handed_over_since(access.run, row.claimed_at).await?;
+        let output = tenant.output(claim).await?;
+        drop(tenant);
+        let screen = || self.privacy.screen(access.tenant(), (access.run, i64::MAX), Value::Null);
+        Ok(match is_theirs || !screen().await?.may_have_shown_notes() {
+            true => output,
+            false => Output { text: FOR_THE_OWNER.into(), is_cut: false },
+        })
     }
 
     /// For a claim's first step, unless nobody has worked on the run before.
