@@ -34,6 +34,8 @@ struct Round {
 }
 
 pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
+    // First, while the disk is not yet writing what the rounds at full load leave behind.
+    delays(args, report).await?;
     let mut rounds = Vec::new();
     for number in 1..=args.rounds.get() {
         progress(format_args!("Pools, round {number} of {}", args.rounds));
@@ -53,16 +55,27 @@ pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     let cost = each(|it| 100.0 * (1.0 - it.steps_beside_idle / it.steps));
     report.judge("What 1,000 idle runners cost the step rate, %", &cost, Target::Under(10.0));
 
+    long_queue(args, report).await
+}
+
+async fn delays(args: &Args, report: &mut Report) -> Result<()> {
     for (layout, name) in
         [(Layout::OneProcess, "`clew up`"), (Layout::Services, "separate services")]
     {
         progress(format_args!("From a start to a claim, on {name}"));
-        let tally = start_to_claim(args, layout).await?;
+        let (mut p50, mut p99) = (Vec::new(), Vec::new());
+        for _ in 0..args.rounds.get() {
+            let tally = start_to_claim(args, layout).await?;
+            let (usual, slow) = (tally.millis_at(0.5), tally.millis_at(0.99));
+            progress(format_args!("  p50 {usual:.1} ms, p99 {slow:.1} ms"));
+            p50.push(usual);
+            p99.push(slow);
+        }
         let measure = format!("From sending a start to a waiting runner's claim, {name}: p99, ms");
-        report.judge(&measure, &[tally.millis_at(0.99)], Target::Under(50.0));
-        report.note("- p50, ms", &[tally.millis_at(0.5)]);
+        report.judge(&measure, &p99, Target::Under(50.0));
+        report.note("- p50, ms", &p50);
     }
-    long_queue(args, report).await
+    Ok(())
 }
 
 async fn round(args: &Args) -> Result<Round> {
