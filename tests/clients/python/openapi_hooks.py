@@ -11,6 +11,7 @@ import schemathesis
 WORLD = json.loads(os.environ["TEST_WORLD"])
 FOR_THE_OPERATOR = ("/tenants", "/encryption-keys")
 UPLOADS = ("POST /workflows", "PUT /workflows/{workflow}")
+GRANTED_WAITS = [form(seconds) for seconds in range(1, 51) for form in (int, str)]
 
 
 def confine(value: Any, key: str = "") -> Any:
@@ -36,9 +37,17 @@ def use_real_names(case: schemathesis.Case) -> None:
         case.path_parameters["run"] = WORLD["endedRun"]
 
 
+def cut_wait_short(fields: object) -> None:
+    """A wait that the server would grant outlasts schemathesis's patience."""
+    if isinstance(fields, dict) and fields.get("waitSeconds") in GRANTED_WAITS:
+        fields["waitSeconds"] = 0
+
+
 @schemathesis.hook
 def before_call(_: object, case: schemathesis.Case, kwargs: dict[str, Any]) -> None:
     case.body = confine(case.body)
+    cut_wait_short(case.query)
+    cut_wait_short(case.body)
     token = WORLD["operator" if case.path.startswith(FOR_THE_OPERATOR) else "member"]
     case.headers["Authorization"] = f"Bearer {token}"
     # The rest keep their made-up names, as do the calls that would spoil things for the others.

@@ -116,6 +116,10 @@ def furnish(api: str, operator: str, sink: str) -> dict[str, Any]:
     ]
     live, ended = [call("POST", f"/starts/{start}/execute", token) for start in starts]
     call("POST", f"/runs/{ended['executionId']}/stop", token, {"reason": "Enough"})
+    call("PUT", "/pools/sample", token, {"members": ["lead"], "leaseSeconds": 3600})
+    for _ in range(5):
+        call("POST", "/runs", token, {"workflowId": "sample", "pool": "sample"})
+    claim = call("POST", "/pools/sample/claims", token, {"runner": "sample"})["claimId"]
     return {
         "operator": operator,
         "member": token,
@@ -131,6 +135,8 @@ def furnish(api: str, operator: str, sink: str) -> dict[str, Any]:
             "/versions/{version}": 1,
             "/notes/{key}": "sample",
             "/settings/{key}": "retention.days",
+            "/pools/{pool}": "sample",
+            "/claims/{claim}": claim,
             "/starts/{start}": starts[0],
             "/runs/{run}": live["executionId"],
             "/attempts/{attempt}": live["step"]["attemptId"],
