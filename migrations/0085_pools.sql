@@ -22,6 +22,7 @@ create table pools (
     primary key (tenant_id, name)
 );
 call isolate_by_tenant('pools');
+call open_to_batches('pools');
 create policy definer on pools for select to current_user using (true);
 grant select, insert, update, delete on pools to clew_app;
 
@@ -58,6 +59,7 @@ alter table offers set (
     vacuum_index_cleanup = on
 );
 call isolate_by_tenant('offers');
+call open_to_batches('offers');
 create policy definer on offers for select to current_user using (true);
 grant select, insert, update, delete on offers to clew_app;
 

@@ -34,67 +34,106 @@ alter type run_extras
     add attribute claim_ending text,
     add attribute settles_offer boolean;
 
--- Turns a start attempt, or the write's own origin, into a run. Returns false if the attempt was used,
--- refused or has expired, or if what the write has assumed no longer holds.
-create or replace function create_run(w step_write) returns boolean
+create function may_start_in(tenant uuid, member uuid, pool_names text[]) returns boolean
+    language plpgsql stable
+as $$
+begin
+    return cardinality(pool_names) <= (
+        select count(*) from pools
+        where tenant_id = tenant and name = any (pool_names)
+          and (starters is null or member = any (starters))
+    );
+end $$;
+
+drop function create_run(step_write);
+
+-- Turns the writes at `places` into runs, each from its start attempt or its own origin, and returns
+-- the places of those that it made. One is left out if its attempt was used, refused or has expired,
+-- or if what it has assumed no longer holds.
+create function create_runs(tenants text, writes step_write[], places bigint[]) returns bigint[]
     language plpgsql
 as $$
 declare
-    origin run_origin := (w.extras).origin;
-    owner uuid := (w.entry).user_id;
-    premise constant start_premise := (w.extras).premise;
-    needed constant text[] := (w.extras).needed_pools;
+    setting text;
+    place bigint;
+    w step_write;
+    extras run_extras;
+    owner uuid;
+    origin run_origin;
+    assumed record;
+    last_assumed record;
+    holds boolean;
+    admitted bigint[];
+    ids uuid[];
+    owners uuid[];
+    origins run_origin[];
+    made bigint[];
 begin
-    if cardinality(needed) > 0 then
-        if cardinality(needed) > (
-            select count(*) from pools
-            where tenant_id = w.tenant_id and name = any (needed)
-              and (starters is null or owner = any (starters))
-        ) then
-            return false;
-        end if;
-    end if;
+    foreach place in array places loop
+        w := writes[place];
+        extras := w.extras;
+        owner := (w.entry).user_id;
+        origin := extras.origin;
+        setting := set_config('clew.tenant', w.tenant_id::text, true);
 
-    if origin.workflow_id is null then
-        delete from start_attempts
-        where tenant_id = w.tenant_id and id = (w.entry).attempt_id
-          and refusal is null and expires_at > now()
-          and (premise is not distinct from null
-               or premise_holds(tenant_id, user_id, workflow_id, version_id, premise))
-        returning workflow_id, version_id, parent_id, user_id
-        into origin.workflow_id, origin.version_id, origin.parent_id, owner;
-        if not found then
-            return false;
+        -- The starts of a burst are alike, and share one check.
+        assumed := row(w.tenant_id, owner, origin, extras.premise, extras.needed_pools);
+        if assumed is distinct from last_assumed then
+            last_assumed := assumed;
+            holds := (coalesce(cardinality(extras.needed_pools), 0) = 0
+                      or may_start_in(w.tenant_id, owner, extras.needed_pools))
+                and (origin.workflow_id is null or extras.premise is not distinct from null
+                     or premise_holds(
+                         w.tenant_id, owner, origin.workflow_id, origin.version_id, extras.premise
+                     ));
         end if;
-    elsif premise is distinct from null
-        and not premise_holds(w.tenant_id, owner, origin.workflow_id, origin.version_id, premise)
-    then
-        return false;
-    end if;
+        continue when not holds;
 
-    insert into executions (
-        tenant_id, id, user_id, workflow_id, version_id, start_attempt_id, parent_id, row_version,
-        revision, node_id, attempt_id, state, wait_began, error_count, note, folded_note,
-        completed_at, routing, not_by
-    ) values (
-        w.tenant_id, w.execution_id, owner, origin.workflow_id, origin.version_id,
-        (w.entry).attempt_id, origin.parent_id, 1, (w.position).revision, (w.position).node_id,
-        (w.position).attempt_id, w.state,
-        case when (w.position).waiting_for_person then 1 end,
-        coalesce((w.extras).error_count, 0), (w.extras).note, (w.extras).folded_note,
-        case when (w.position).attempt_id is null then now() end, (w.extras).routing,
-        (w.extras).not_by
+        if origin.workflow_id is null then
+            delete from start_attempts a
+            where a.tenant_id = w.tenant_id and a.id = (w.entry).attempt_id
+              and a.refusal is null and a.expires_at > now()
+              and (extras.premise is not distinct from null
+                   or premise_holds(a.tenant_id, a.user_id, a.workflow_id, a.version_id, extras.premise))
+            returning a.workflow_id, a.version_id, a.parent_id, a.user_id
+            into origin.workflow_id, origin.version_id, origin.parent_id, owner;
+            continue when not found;
+        end if;
+        admitted := admitted || place;
+        ids := ids || w.execution_id;
+        owners := owners || owner;
+        origins := origins || origin;
+    end loop;
+
+    setting := set_config('clew.tenant', tenants, true);
+    with inserted as (
+        insert into executions (
+            tenant_id, id, user_id, workflow_id, version_id, start_attempt_id, parent_id,
+            row_version, revision, node_id, attempt_id, state, wait_began, error_count, note,
+            folded_note, completed_at, routing, not_by
+        )
+        select s.tenant_id, s.execution_id, owners[n], origins[n].workflow_id, origins[n].version_id,
+               (s.entry).attempt_id, origins[n].parent_id, 1, (s.position).revision,
+               (s.position).node_id, (s.position).attempt_id, s.state,
+               case when (s.position).waiting_for_person then 1 end,
+               coalesce((s.extras).error_count, 0), (s.extras).note, (s.extras).folded_note,
+               case when (s.position).attempt_id is null then now() end, (s.extras).routing,
+               (s.extras).not_by
+        from unnest(writes) with ordinality s, array_position(admitted, s.ordinality) n
+        where n is not null
+        -- The start attempt has a run already.
+        on conflict do nothing
+        returning id
     )
-    -- The start attempt has a run already.
-    on conflict do nothing;
-    if not found then
-        return false;
-    end if;
-    if origin.parent_id is not null then
+    select array(select admitted[array_position(ids, id)] from inserted) into made;
+
+    for n in 1..coalesce(cardinality(admitted), 0) loop
+        continue when origins[n].parent_id is null or admitted[n] <> all (made);
         update executions set has_children = true, row_version = row_version + 1
-        where tenant_id = w.tenant_id and id = origin.parent_id and not has_children;
-    end if;
-    return true;
+        where tenant_id = writes[admitted[n]].tenant_id and id = origins[n].parent_id
+          and not has_children;
+    end loop;
+    return made;
 end $$;
 
 create function set_spend_limit(w step_write) returns void
@@ -109,52 +148,106 @@ begin
     set spend_limit = excluded.spend_limit, due_at = excluded.due_at;
 end $$;
 
--- For a write that changes nothing but its run.
-create function settle_offer(w step_write) returns void
+-- Stores what else the writes at `places` hold, once their runs are written. The two things that every
+-- run in a pool does are gathered, and take one statement each.
+create function apply_extras(tenants text, writes step_write[], places bigint[]) returns void
     language plpgsql
 as $$
 declare
-    how constant text := (w.extras).claim_ending;
-    is_answer constant boolean :=
-        (w.entry).kind in ('step', 'teleport') and (w.entry).outcome = 'accepted';
+    setting text;
+    place bigint;
+    w step_write;
+    extras run_extras;
+    tenant uuid;
+    has_webhooks boolean;
+    is_answer boolean;
+    answering bigint[];
+    offered bigint[];
 begin
-    if is_answer and (w.extras).fence is not null and coalesce(how, 'completed') = 'completed' then
-        -- The claim has just stood, so there is no offer. It keeps the run, or has ended it.
-        update pool_claims set
-            answers = answers + 1, ending = how, is_open = how is null or lingers,
-            ended_at = case when how is not null then clock_timestamp() end
-        where tenant_id = w.tenant_id and id = (w.extras).fence;
-    elsif w.read_version > 0 or (w.extras).origin is not distinct from null then
-        perform settle_offer(
-            w.tenant_id, w.execution_id, how, case when is_answer then (w.entry).credential_id end
-        );
-    elsif (w.extras).routing.pool is not null and not (w.position).waiting_for_person then
-        -- A new run has no claim and no offer to look for.
-        perform make_offer(
-            w.tenant_id, w.execution_id, (w.extras).origin.parent_id, (w.extras).routing,
-            (w.extras).not_by, null
-        );
+    foreach place in array places loop
+        w := writes[place];
+        extras := w.extras;
+        if w.tenant_id is distinct from tenant then
+            tenant := w.tenant_id;
+            setting := set_config('clew.tenant', tenant::text, true);
+            has_webhooks := null;
+        end if;
+        if cardinality(extras.events) > 0 then
+            if has_webhooks is null then
+                has_webhooks := exists (select from webhooks where tenant_id = tenant);
+            end if;
+            if has_webhooks or extras.gate is distinct from null then
+                perform enqueue_run_jobs(w);
+            end if;
+        end if;
+        if cardinality(extras.added_value_ids || extras.removed_value_ids) > 0 then
+            perform change_run_values(w);
+        end if;
+        if extras.spend_limit is distinct from null then
+            perform set_spend_limit(w);
+        end if;
+        continue when extras.settles_offer is not true;
+
+        is_answer := (w.entry).kind in ('step', 'teleport') and (w.entry).outcome = 'accepted';
+        if is_answer and extras.fence is not null
+            and coalesce(extras.claim_ending, 'completed') = 'completed'
+        then
+            -- The claim has just stood, so there is no offer. It keeps the run, or has ended it.
+            answering := answering || place;
+        elsif w.read_version > 0 or (extras.origin).workflow_id is null
+            or (extras.origin).parent_id is not null
+        then
+            perform settle_offer(
+                tenant, w.execution_id, extras.claim_ending,
+                case when is_answer then (w.entry).credential_id end
+            );
+        elsif (extras.routing).pool is not null and not (w.position).waiting_for_person then
+            -- A new run with no parent has no claim, offer or root to look for.
+            offered := offered || place;
+        end if;
+    end loop;
+
+    setting := set_config('clew.tenant', tenants, true);
+    if answering is not null then
+        update pool_claims c set
+            answers = c.answers + 1, ending = (s.extras).claim_ending,
+            is_open = (s.extras).claim_ending is null or lingers,
+            ended_at = case when (s.extras).claim_ending is not null then clock_timestamp() end
+        from unnest(writes) with ordinality s
+        where s.ordinality = any (answering) and c.tenant_id = any (array[s.tenant_id])
+          and c.id = (s.extras).fence;
+    end if;
+    if offered is not null then
+        insert into offers (tenant_id, execution_id, pool, priority, round, not_by)
+        select s.tenant_id, s.execution_id, (s.extras).routing.pool, (s.extras).routing.priority,
+               1 + coalesce((
+                   select round from pools
+                   where tenant_id = s.tenant_id and name = (s.extras).routing.pool
+               ), 0),
+               (s.extras).not_by
+        from unnest(writes) with ordinality s
+        where s.ordinality = any (offered);
     end if;
 end $$;
 
 -- Applies each write whose run is still at the version that its writer read, and returns their places
--- among `writes`. Starting a statement costs more than a row does, so all ordinary steps share two.
+-- among `writes`. Starting a statement costs more than a row does, so the writes share theirs.
 create or replace function commit_steps(tenants uuid[], writes step_write[]) returns bigint[]
     language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off
     set enable_bitmapscan = off set jit = off
 as $$
 declare
+    names constant text := array_to_string(tenants, ',');
     setting text;
     won bigint[];
+    starts bigint[];
     unusual bigint[];
-    place bigint;
-    one step_write;
 begin
     if cardinality(writes) = 0 then
         return '{}';
     end if;
 
-    setting := set_config('clew.tenant', array_to_string(tenants, ','), true);
+    setting := set_config('clew.tenant', names, true);
     with moved as (
         update executions e set
             row_version = e.row_version + 1,
@@ -185,35 +278,21 @@ begin
               where gone.tenant_id = e.tenant_id and gone.version_id = e.version_id offset 0
           ))
           and ((w.extras).fence is null or claim_stands(w.tenant_id, (w.extras).fence))
-        returning w.ordinality
+        returning w.ordinality, w.extras is distinct from null as has_extras
     )
-    select array(select ordinality from moved), array(
-        select ordinality from unnest(writes) with ordinality
-        where read_version = 0 or extras is distinct from null
-    ) into won, unusual;
+    select array(select ordinality from moved), array(select ordinality from moved where has_extras),
+           array(select ordinality from unnest(writes) with ordinality where read_version = 0)
+    into won, unusual, starts;
 
-    foreach place in array unusual loop
-        one := writes[place];
-        setting := set_config('clew.tenant', one.tenant_id::text, true);
-        if one.read_version = 0 and create_run(one) then
-            won := won || place;
-        end if;
-        continue when place <> all (won);
-        if cardinality((one.extras).events) > 0 then
-            perform enqueue_run_jobs(one);
-        end if;
-        if cardinality((one.extras).added_value_ids || (one.extras).removed_value_ids) > 0 then
-            perform change_run_values(one);
-        end if;
-        if (one.extras).spend_limit is distinct from null then
-            perform set_spend_limit(one);
-        end if;
-        if (one.extras).settles_offer then
-            perform settle_offer(one);
-        end if;
-    end loop;
+    if cardinality(starts) > 0 then
+        starts := create_runs(names, writes, starts);
+        won := won || starts;
+        unusual := unusual || starts;
+    end if;
+    if cardinality(unusual) > 0 then
+        perform apply_extras(names, writes, unusual);
+    end if;
 
-    setting := set_config('clew.tenant', array_to_string(tenants, ','), true);
     insert into history (
         tenant_id, execution_id, sequence, user_id, credential_id, kind, outcome, node_id,
         attempt_id, presented_in, fingerprint, input, errors, path, next_node_id, next_attempt_id,

@@ -57,6 +57,30 @@ async fn more_starts_at_once_than_a_member_may_reserve_all_start() {
 }
 
 #[tokio::test]
+async fn starts_that_share_a_commit_are_each_judged_by_their_own_starter_and_pool() {
+    let fleet = Fleet::start(json!({})).await;
+    expect(fleet.set_pool("closed", json!({"starters": ["coder"]})).await, 201);
+    let cases = [
+        (&fleet.boss.http, "coders", 201),
+        (&fleet.boss.http, "closed", 403),
+        (&fleet.coder, "closed", 201),
+        (&fleet.coder, "missing", 400),
+    ];
+    let start = async |&(starter, pool, status): &(&Http, &str, u16)| {
+        let body = json!({"workflowId": "quick-task", "task": "t", "pool": pool});
+        expect(starter.post("/api/v1/runs", body).await, status);
+    };
+    // The first round has the engine remember the workflow, so that the commit has to judge.
+    for rounds in [1, 29] {
+        join_all(cases.iter().cycle().take(rounds * cases.len()).map(&start)).await;
+    }
+    for pool in ["coders", "closed"] {
+        assert_eq!(fleet.get(&format!("/pools/{pool}")).await["waiting"], 30, "{pool}");
+    }
+    assert_eq!(fleet.server.number("select count(*) from executions").await, 60);
+}
+
+#[tokio::test]
 async fn a_bad_pool_limit_or_variable_is_named_and_starts_nothing() {
     let fleet = Fleet::start(json!({})).await;
     let workflow = fleet.boss.create(echo()).await;
