@@ -165,14 +165,15 @@ impl Store {
         {
             return Ok(Committed::Lost);
         }
-        if let Some(bundle) = bundle {
-            tenant.put_bundle(run, bundle).await?;
-        }
         if let Some(report) = usage {
             tenant.add_spend(run, report).await?;
         }
         if let Some(settlement) = settlement {
             tenant.settle_offer(run, settlement).await?;
+        }
+        // After the offer, which is the order in which a claim locks the two.
+        if let Some(bundle) = bundle {
+            tenant.put_bundle(run, bundle).await?;
         }
         tenant.commit().await?;
         Ok(Committed::Won)
