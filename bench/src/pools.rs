@@ -156,11 +156,12 @@ async fn start_to_claim(args: &Args, layout: Layout) -> Result<Tally> {
 async fn long_queue(args: &Args, report: &mut Report) -> Result<()> {
     progress("Making 1,000,000 runs wait");
     let taken = CLAIMS_TIMED * (usize::from(args.rounds.get()) + 1);
-    let mut short = Queue::fill(args, taken).await?;
-    let mut long = Queue::fill(args, LONG_QUEUE + taken).await?;
+    let short = Queue::fill(taken).await?;
+    let long = Queue::fill(LONG_QUEUE + taken).await?;
     let (mut rates, mut ratios) = (Vec::new(), Vec::new());
     for round in 0..=args.rounds.get() {
-        let (usual, rate) = (short.claims_per_second().await?, long.claims_per_second().await?);
+        let (usual, rate) =
+            (short.claims_per_second(args).await?, long.claims_per_second(args).await?);
         progress(format_args!("  {usual:.0} claims/s, and {rate:.0} from the long queue"));
         // The first is the warm-up.
         if round > 0 {
@@ -174,16 +175,15 @@ async fn long_queue(args: &Args, report: &mut Report) -> Result<()> {
 }
 
 struct Queue {
-    runners: Vec<Runner>,
+    fleet: Fleet,
     server: Server,
 }
 
 impl Queue {
-    async fn fill(args: &Args, count: usize) -> Result<Self> {
+    async fn fill(count: usize) -> Result<Self> {
         let server = Server::start(Layout::OneProcess)?;
-        let mut runners =
-            Fleet::of(&server.tenant().await?).await?.runners(args.agents.get().into()).await?;
-        runners.first_mut().context("there is no runner")?.start_run().await?;
+        let fleet = Fleet::of(&server.tenant().await?).await?;
+        fleet.runners(1).await?.first_mut().context("there is no runner")?.start_run().await?;
         // The copies take their original's place in the audit history, and so count as sealed.
         let database = server.database();
         database.settle().await?;
@@ -193,19 +193,21 @@ impl Queue {
         let waiting = database.number("select count(*) from offers").await?;
         ensure!(waiting == count as f64, "{waiting} runs wait, and not {count}");
         database.settle().await?;
-        Ok(Self { runners, server })
+        Ok(Self { fleet, server })
     }
 
-    async fn claims_per_second(&mut self) -> Result<f64> {
-        let (each, began) = (CLAIMS_TIMED / self.runners.len(), Instant::now());
+    async fn claims_per_second(&self, args: &Args) -> Result<f64> {
+        // New each time, since the server closes a connection that has been idle for long.
+        let mut runners = self.fleet.runners(args.agents.get().into()).await?;
+        let (each, began) = (CLAIMS_TIMED / runners.len(), Instant::now());
         let claim = async |runner: &mut Runner| {
             for _ in 0..each {
                 runner.claim(5).await?.context("the queue is empty")?;
             }
             anyhow::Ok(())
         };
-        try_join_all(self.runners.iter_mut().map(&claim)).await?;
-        let rate = (each * self.runners.len()) as f64 / began.elapsed().as_secs_f64();
+        try_join_all(runners.iter_mut().map(&claim)).await?;
+        let rate = (each * runners.len()) as f64 / began.elapsed().as_secs_f64();
         self.server.database().sealed().await?;
         Ok(rate)
     }
