@@ -58,6 +58,7 @@ mod support;
 mod surfaces;
 mod tenancy;
 mod tokens;
+mod triggers;
 mod up;
 mod values;
 mod webhooks;

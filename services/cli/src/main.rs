@@ -4,7 +4,9 @@ mod agent;
 mod attest;
 mod audit;
 mod bench;
+mod diagnostic;
 mod doctor;
+mod document;
 mod knowledge;
 mod login;
 mod migrate;
@@ -15,6 +17,7 @@ mod remote;
 mod run;
 mod runner;
 mod tenant;
+mod trigger;
 mod up;
 mod usage;
 mod workflow;
@@ -61,6 +64,8 @@ enum Command {
     Run(run::Command),
     /// Make and watch the pools that hosted agents take their work from
     Pool(pool::Command),
+    /// Push, pull and watch the triggers that start runs on a schedule or on an event
+    Trigger(trigger::Command),
     /// Add up what agents have spent
     Usage(usage::Args),
     /// Post a CI job's result to a run that waits for it
@@ -114,6 +119,7 @@ fn command() -> anyhow::Result<ExitCode> {
         Command::Workflow(command) => Ok(workflow::run(command)),
         Command::Run(command) => Ok(run::run(command)),
         Command::Pool(command) => Ok(pool::run(command)),
+        Command::Trigger(command) => Ok(trigger::run(&command)),
         Command::Usage(args) => Ok(usage::run(args)),
         Command::Knowledge(command) => Ok(knowledge::run(command)),
         Command::Prompt(command) => Ok(prompt::run(command)),

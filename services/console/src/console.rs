@@ -92,7 +92,8 @@ impl Console {
     /// The sections that their role can open, each with its pages.
     fn sections(&self) -> Vec<(&'static str, Vec<(&'static str, &'static str)>)> {
         use clew_identity::action::{
-            ConfigureSso, ManageWebhooks, Protect, ReadAudit, ReadMembers, TrustEvidence,
+            ConfigureSso, ManageWebhooks, Protect, ReadAudit, ReadMembers, ReadTriggers,
+            TrustEvidence,
         };
         let allowed = |pages: &[(bool, _, _)]| {
             pages.iter().filter_map(|&(may, path, name)| may.then_some((path, name))).collect()
@@ -113,6 +114,7 @@ impl Console {
             ("Runs", vec![(HOME, "Runs")]),
             ("Inbox", vec![("/inbox", "Inbox")]),
             ("Pools", vec![("/pools", "Pools"), ("/spend", "Spend")]),
+            ("Triggers", allowed(&[(self.may::<ReadTriggers>(), "/triggers", "Triggers")])),
             ("Workflows", workflows),
             (
                 "Knowledge",

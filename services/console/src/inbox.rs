@@ -3,12 +3,12 @@
 use askama::Template;
 use axum::extract::Path;
 use clew_gates::{Confirmation, PendingApproval};
-use clew_identity::action::{DriveRuns, OverseeRuns, Promote};
+use clew_identity::action::{DriveRuns, ManageTriggers, OverseeRuns, Promote};
 use clew_insight::{LineFilter, Seen};
 use clew_library::ProtectionRow;
 use clew_protocol::{
     Audience, Code, DisplayStatus, EntryOutcome, ExecutionId, GetDecisions, GetStory,
-    PresentedStep, Problem, Result, RunDetail, Step, Story, Unlock, links,
+    PresentedStep, Problem, Result, RunDetail, Step, Story, Trigger, Unlock, links,
 };
 
 use crate::{
@@ -33,6 +33,7 @@ struct Inbox<'a> {
     /// Those with a draft or a deletion that waits.
     workflows: Vec<ProtectionRow>,
     proposed_skills: usize,
+    failing_triggers: Vec<Trigger>,
 }
 
 #[derive(Template)]
@@ -68,10 +69,23 @@ pub(crate) async fn list(console: Console) -> Page {
         true => console.edge.knowledge.proposals(&console.permit()?).await?.len(),
         false => 0,
     };
+    let failing_triggers = match console.may::<ManageTriggers>() {
+        true => console.edge.triggers.list(&console.permit()?, None, true, SHOWN).await?,
+        false => Vec::new(),
+    };
     let (console, notice) = (&console, Notice::None);
     render(
         None,
-        &Inbox { console, notice, runs, approvals, confirmations, workflows, proposed_skills },
+        &Inbox {
+            console,
+            notice,
+            runs,
+            approvals,
+            confirmations,
+            workflows,
+            proposed_skills,
+            failing_triggers,
+        },
     )
 }
 

@@ -35,6 +35,8 @@ mod show;
 mod sign_in;
 mod spend;
 mod start;
+mod trigger_form;
+mod triggers;
 mod unsent;
 mod usage;
 mod versions;
@@ -105,6 +107,10 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .get("/pools/{pool}", pools::show)
         .post("/pools/{pool}", pools::change)
         .get("/spend", spend::show)
+        .get("/triggers", triggers::list)
+        .post("/triggers", triggers::create)
+        .get("/triggers/{trigger}", triggers::show)
+        .post("/triggers/{trigger}", triggers::change)
         .get("/inbox", inbox::list)
         .get("/inbox/{run}", inbox::show)
         .post("/inbox/{run}/answer", inbox::answer)

@@ -100,6 +100,7 @@ fn asked(
             _ => Map::new(),
         },
         skip_notification_check: false,
+        fired: None,
         context: Box::default(),
         placement: Placement {
             pool: form.filled("pool").map(str::parse).transpose()?,

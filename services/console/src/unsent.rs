@@ -6,8 +6,17 @@ use askama::Template;
 use crate::{cookies::Visitor, fields::Fields};
 
 /// These are never written into a page, so they have to be typed again.
-const SECRETS: [&str; 8] =
-    ["botToken", "clientSecret", "credential", "current", "new", "password", "pin", "token"];
+const SECRETS: [&str; 9] = [
+    "botToken",
+    "clientSecret",
+    "credential",
+    "current",
+    "new",
+    "on.secret",
+    "password",
+    "pin",
+    "token",
+];
 
 #[derive(Template)]
 #[template(path = "unsent.html")]

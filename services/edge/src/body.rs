@@ -69,6 +69,17 @@ pub async fn read_text(headers: &HeaderMap, body: Body, limit: usize) -> Result<
 
 pub async fn read_bytes(
     headers: &HeaderMap,
+    body: Body,
+    limit: usize,
+) -> Result<Vec<u8>, BodyError> {
+    let bytes = read_untrusted(headers, body, limit).await?;
+    room_for_request(&bytes).await.map_err(|_| BodyError::NoRoom)?;
+    Ok(bytes)
+}
+
+/// It makes no room for working on the body, which may yet be refused unread.
+pub async fn read_untrusted(
+    headers: &HeaderMap,
     mut body: Body,
     limit: usize,
 ) -> Result<Vec<u8>, BodyError> {
@@ -87,9 +98,7 @@ pub async fn read_bytes(
         let _ =
             timeout(DISCARD_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
     }
-    let bytes = read?;
-    room_for_request(&bytes).await.map_err(|_| BodyError::NoRoom)?;
-    Ok(bytes)
+    read
 }
 
 async fn read(body: &mut Body, limit: usize) -> Result<Vec<u8>, BodyError> {

@@ -33,6 +33,7 @@ use clew_redis::Redis;
 use clew_runs::Runs;
 use clew_runtime::{Place, PublicUrl, Room, Sensitive, Settings};
 use clew_store::Store;
+use clew_triggers::Triggers;
 use ipnet::IpNet;
 use uuid::Uuid;
 
@@ -56,6 +57,7 @@ pub struct Edge {
     pub knowledge: Knowledge,
     pub runs: Runs,
     pub dispatch: Dispatch,
+    pub triggers: Arc<Triggers>,
     pub gates: Gates,
     pub audit: Audit,
     pub insight: Insight,
@@ -92,6 +94,13 @@ impl Edge {
                 runs.clone(),
                 &redis,
             ),
+            triggers: Arc::new(Triggers::open(
+                settings,
+                store.clone(),
+                library.clone(),
+                courier.clone(),
+                runs.clone(),
+            )?),
             gates: Gates::open(
                 settings,
                 store.clone(),

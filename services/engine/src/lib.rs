@@ -6,10 +6,12 @@ use clew_delivery::Courier;
 use clew_engine_rpc::EngineClient;
 use clew_knowledge::Knowledge;
 use clew_library::Library;
+use clew_privacy::Privacy;
 use clew_protocol::{Reply, Request, Result};
-use clew_runs::Engine;
+use clew_runs::{Engine, Runs};
 use clew_runtime::{Args, Process, Program};
 use clew_store::Store;
+use clew_triggers::Triggers;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tower::service_fn;
@@ -29,13 +31,18 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         let courier = Courier::open(settings, store.clone()).await?;
         let knowledge = Knowledge::open(settings, store.clone())?;
         let library = Library::open(settings, store.clone(), &knowledge).await?;
-        Engine::open(settings, store, library, knowledge, courier)
+        let engine = Engine::open(settings, store, library.clone(), knowledge, courier.clone())?;
+        Ok((engine, library, courier))
     });
-    let Some((store, engine)) = opened.await? else { return Ok(()) };
-    let routes = clew_engine_rpc::routes(settings, service(Arc::clone(&engine)))?;
+    let Some((store, (engine, library, courier))) = opened.await? else { return Ok(()) };
+    let service = service(Arc::clone(&engine));
+    let itself = clew_engine_rpc::in_process(settings, service.clone());
+    let runs = Runs::new(store.clone(), Privacy::new(settings, store.clone()), itself);
+    let triggers = Arc::new(Triggers::open(settings, store.clone(), library, courier, runs)?);
+    let routes = clew_engine_rpc::routes(settings, service)?;
     clew_runtime::announce(process.address);
     let drain = async |answered: CancellationToken| {
-        answered.cancelled().await;
+        triggers.keep_time(answered).await;
         engine.drain().await;
     };
     process.serve(store, routes, drain).await;

@@ -131,6 +131,7 @@ pub(crate) fn start(arguments: &mut Arguments) -> Result<RunCall> {
             spend_limit: arguments.optional("spendLimit")?,
         },
         key: None,
+        fired: None,
     })))
 }
 

@@ -1,8 +1,8 @@
 //! What each kind of job does. An event is sent at least once, and a notice at most once.
 
-use clew_delivery::{Format, Message, Purpose, Undelivered};
+use clew_delivery::{Channels, Format, Message, Purpose, Undelivered};
 use clew_privacy::Redactor;
-use clew_protocol::{Result, excerpt};
+use clew_protocol::{ExecutionId, Result, excerpt, links};
 use clew_runtime::{METRICS, Span};
 use clew_store::{EventJob, Job, JobOutcome, NoticeJob, Text, WaitingRun, Work};
 
@@ -20,6 +20,9 @@ impl Worker {
             // A problem has been logged where it arose.
             Work::Notice(notice) => {
                 ("notice", span.cover(self.send_notice(&job, notice)).await.ok())
+            }
+            Work::Failing(trigger, Text(reason)) => {
+                ("notice", span.cover(self.send_failure(&job, trigger, reason)).await.ok())
             }
         };
         span.set("clew.tenant", job.lease.tenant);
@@ -65,19 +68,42 @@ impl Worker {
         let Some(run) = tenant.begin_notice(job.lease).await? else { return Ok(JobOutcome::Done) };
         tenant.commit().await?;
 
+        Ok(self.notify(job, &channels, &message(notice, &run, &redactor)).await)
+    }
+
+    /// Unlike a run's notice, it is sent again after a crash, since nothing else would say it.
+    async fn send_failure(&self, job: &Job, trigger: &str, reason: &str) -> Result<JobOutcome> {
+        let tenant = job.lease.tenant;
+        let channels = self.courier.channels(tenant, job.receiver.into()).await?;
+        if channels.is_empty() {
+            return Ok(JobOutcome::Done);
+        }
+        let redactor = self.privacy.redactor_for(tenant, (&[], 0), Default::default()).await?;
+        let (reason, page) = (redactor.text(reason), links::trigger(&trigger.parse()?));
+        let reason = excerpt(&reason, MAX_LABEL_CHARS);
+        let text = format!(
+            "The trigger {trigger} has failed: {reason}
+
+{}{page}",
+            self.public_url
+        );
+        Ok(self.notify(job, &channels, &plain(Purpose::Trigger, None, text)).await)
+    }
+
+    async fn notify(&self, job: &Job, channels: &Channels, message: &Message) -> JobOutcome {
         let mut is_safe_to_retry = true;
-        for sent in self.courier.notify(&channels, &message(notice, &run, &redactor)).await {
+        for sent in self.courier.notify(channels, message).await {
             is_safe_to_retry &= sent.result.as_ref().is_err_and(|error| error.is_safe_to_retry());
             if let Err(error) = sent.result {
-                tracing::info!(run = %notice.run, sent.channel, %error, "a notice was not delivered");
+                tracing::info!(run = ?message.run, sent.channel, %error, "a notice was not delivered");
             }
         }
-        Ok(match self.backoff.wait(job.failures, None) {
+        match self.backoff.wait(job.failures, None) {
             Some(after) if is_safe_to_retry => {
                 JobOutcome::Retry { after, error: "No channel could be reached.".into() }
             }
             _ => JobOutcome::Done,
-        })
+        }
     }
 }
 
@@ -93,12 +119,9 @@ fn message(notice: &NoticeJob, run: &WaitingRun, redactor: &Redactor) -> Message
     if let Some(Text(note)) = run.note.as_ref().filter(|Text(note)| !note.is_empty()) {
         text += &format!("\nThe agent's note: {}", redactor.text(note));
     }
-    Message {
-        purpose,
-        run: notice.run,
-        text,
-        format: Format::Plain,
-        silent: false,
-        attachment: None,
-    }
+    plain(purpose, Some(notice.run), text)
+}
+
+fn plain(purpose: Purpose, run: Option<ExecutionId>, text: String) -> Message {
+    Message { purpose, run, text, format: Format::Plain, silent: false, attachment: None }
 }

@@ -18,6 +18,7 @@ pub(crate) async fn run(Worker { store, courier, .. }: &Worker) {
         repeat("delete sign-ins", || store.delete_expired_sign_ins()),
         repeat("delete grants", || store.delete_expired_grants()),
         repeat("delete dead letters", || delete_old_dead_letters(store)),
+        repeat("delete firings", || delete_old_firings(store)),
         repeat("delete links", || store.delete_expired_links()),
         repeat("delete artifacts", || delete_expired_artifacts(store)),
         repeat("re-encrypt secrets", || courier.reencrypt_secrets()),
@@ -35,6 +36,11 @@ async fn repeat<E: Display, F: Future<Output = Result<(), E>>>(chore: &str, work
 
 async fn delete_old_dead_letters(store: &Store) -> Result<(), StoreError> {
     while store.delete_old_dead_letters(ROWS_PER_COMMIT).await? {}
+    Ok(())
+}
+
+async fn delete_old_firings(store: &Store) -> Result<(), StoreError> {
+    while store.delete_old_firings(ROWS_PER_COMMIT).await? {}
     Ok(())
 }
 

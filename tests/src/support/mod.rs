@@ -4,6 +4,7 @@ mod agent;
 pub mod browser;
 pub mod chats;
 pub mod cluster;
+pub mod hooks;
 pub mod issuer;
 pub mod links;
 pub mod oauth;

@@ -31,6 +31,10 @@ impl Refusal {
         })
     }
 
+    pub fn details(&self) -> &[String] {
+        &self.faults
+    }
+
     pub fn no_token(advice: &str) -> Self {
         Self::unauthenticated(format!("There is no token for this server. {advice}"))
     }

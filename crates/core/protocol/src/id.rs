@@ -104,6 +104,14 @@ time_ordered_id!(
     /// An endpoint that hears of a tenant's runs.
     WebhookId
 );
+time_ordered_id!(
+    /// A schedule or a webhook that starts runs. The history has it as their starter's credential.
+    TriggerId
+);
+time_ordered_id!(
+    /// One due time or one event of a trigger. It is also the id of the start that it makes.
+    FiringId
+);
 typed_id!(
     /// A runner's lease on a run. It is the start of its token's hash.
     ClaimId

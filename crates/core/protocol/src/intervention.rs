@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use crate::{ExecutionId, VersionId, WorkflowId};
+use crate::{ExecutionId, Fired, VersionId, WorkflowId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Intervention {
@@ -23,6 +23,8 @@ pub enum Intervention {
     Signal {
         name: String,
         payload: Value,
+        /// A run takes the signal of one firing once, however often it is sent.
+        fired: Option<Fired>,
     },
     Migrate(Migrate),
     /// From just before the history entry `step`.

@@ -27,6 +27,7 @@ mod spend;
 mod status;
 mod story;
 mod time;
+mod triggers;
 mod variables;
 mod wording;
 
@@ -53,8 +54,8 @@ pub use history::{
     Basis, EntryKind, EntryOutcome, ErrorKind, History, HistoryEntry, LoggedError, News,
 };
 pub use id::{
-    ArtifactId, AttemptId, ClaimId, ConfirmationId, ExecutionId, InviteId, JobId, LockId,
-    StartAttemptId, TenantId, TokenId, UserId, VersionId, WebhookId, WorkflowId,
+    ArtifactId, AttemptId, ClaimId, ConfirmationId, ExecutionId, FiringId, InviteId, JobId, LockId,
+    StartAttemptId, TenantId, TokenId, TriggerId, UserId, VersionId, WebhookId, WorkflowId,
 };
 pub use idempotency::IdempotencyKey;
 pub use intervention::{
@@ -91,4 +92,8 @@ pub use spend::{
 pub use status::{DisplayStatus, RunStatus, StatusFilter};
 pub use story::{Story, StoryEntry};
 pub use time::Timestamp;
+pub use triggers::{
+    Concurrency, Fired, Firing, FiringOutcome, Policy, Provider, Senders, SignalSettings, Source,
+    StartedBy, Trial, TrialEvent, Trigger, TriggerName, TriggerSettings,
+};
 pub use variables::{ListVariables, Variable, VariableList, WritePhase};

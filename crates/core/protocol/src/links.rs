@@ -1,11 +1,12 @@
 //! The paths that one service hands out and another serves.
 
-use crate::{ConfirmationId, ExecutionId, TenantId, WorkflowId};
+use crate::{ConfirmationId, ExecutionId, TenantId, TriggerId, TriggerName, WorkflowId};
 
 pub const APPROVAL: &str = "/approvals/{run}/{visit}";
 pub const ATTESTATION: &str = "/attestations/{tenant}/{run}/{visit}";
 pub const CONFIRMATION: &str = "/confirmations/{id}";
 pub const DRAFT: &str = "/protection/{workflow}";
+pub const HOOK: &str = "/hooks/{tenant}/{trigger}";
 pub const PROTECTION: &str = "/protection";
 pub const EVIDENCE: &str = "/settings/evidence";
 
@@ -24,4 +25,12 @@ pub fn confirmation(id: ConfirmationId) -> String {
 
 pub fn draft(workflow: WorkflowId) -> String {
     format!("/protection/{workflow}")
+}
+
+pub fn hook(tenant: TenantId, trigger: TriggerId) -> String {
+    format!("/hooks/{tenant}/{trigger}")
+}
+
+pub fn trigger(name: &TriggerName) -> String {
+    format!("/triggers/{name}")
 }

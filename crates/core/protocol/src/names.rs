@@ -5,8 +5,9 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    AttemptState, ClaimEnding, Code, DisplayStatus, EntryKind, EntryOutcome, Operation, Parking,
-    PoolName, Role, RunEvent, Scope, SpendGrouping,
+    AttemptState, ClaimEnding, Code, DisplayStatus, EntryKind, EntryOutcome, FiringOutcome,
+    Operation, Parking, Policy, PoolName, Provider, Role, RunEvent, Scope, SpendGrouping,
+    TriggerName,
 };
 
 macro_rules! named {
@@ -59,6 +60,7 @@ macro_rules! text_column {
 }
 
 text_column!(PoolName);
+text_column!(TriggerName);
 
 named!(
     AttemptState,
@@ -67,8 +69,11 @@ named!(
     DisplayStatus,
     EntryKind,
     EntryOutcome,
+    FiringOutcome,
     Operation,
     Parking,
+    Policy,
+    Provider,
     Role,
     RunEvent,
     Scope,

@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use crate::{
-    AttemptId, Audience, DisplayStatus, ExecutionId, Page, Placement, SortOrder, StartAttemptId,
-    StartContext, TaskScope, TokenUsage,
+    AttemptId, Audience, DisplayStatus, ExecutionId, Fired, Page, Placement, SortOrder,
+    StartAttemptId, StartContext, TaskScope, TokenUsage,
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ pub struct Unlock {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ForceUnlock;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Prepare {
     /// A UUID, `handle/slug` or a bare slug.
     pub workflow: String,
@@ -99,6 +99,8 @@ pub struct Prepare {
     pub placement: Placement,
     /// The attempt that an `Idempotency-Key` stands for.
     pub key: Option<StartAttemptId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fired: Option<Box<Fired>>,
 }
 
 /// Prepares and executes at once.

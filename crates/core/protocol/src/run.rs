@@ -54,6 +54,8 @@ pub struct RunDetail {
     pub errors: Vec<LoggedError>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active_lock: Option<Lock>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_by: Option<crate::StartedBy>,
 }
 
 /// Opaque digests, each of which changes when its part of the run does.

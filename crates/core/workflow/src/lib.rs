@@ -32,12 +32,14 @@
 
 mod condition;
 mod definition;
+mod event;
 mod expression;
 mod fault;
 mod flow;
 mod guard;
 pub mod limits;
 mod needs;
+mod outside;
 mod path;
 mod read;
 mod resolve;
@@ -59,9 +61,15 @@ pub mod guidance {
         STANDARDS_VIOLATION, Tuning,
     };
 }
+/// For reading other files than workflows, with faults at their places.
+pub mod shape {
+    pub use crate::read::{Field, Findings, Object};
+}
+pub use event::{EventCondition, EventError, EventReader, EventTemplate};
 pub use fault::{Fault, Focus, Report};
 pub use limits::Limit;
 pub use needs::Parts;
+pub use outside::Outside;
 pub use run::{
     Abort, Awaited, BlockStatus, Bundle, Child, DeclaredVariable, DecodeError, Delivery,
     DeliveryError, Encoded, Ending, Environment, Failure, FailureKind, File, GateKind,

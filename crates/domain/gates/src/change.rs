@@ -65,7 +65,9 @@ impl Gates {
         if oversight.is_none() {
             self.check_own(by.actor(), run).await?;
         }
-        self.runs.intervene(by.actor(), run, Intervention::Signal { name, payload }).await
+        self.runs
+            .intervene(by.actor(), run, Intervention::Signal { name, payload, fired: None })
+            .await
     }
 
     /// Each run moves, or does not, by itself. `oversight` takes in other people's runs.

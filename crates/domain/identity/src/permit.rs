@@ -59,6 +59,8 @@ pub mod action {
         DriveRuns: "start and change runs", [Runs], [Owner, Admin, Member];
         ReadPools: "read pools", [Runs, Admin], [Owner, Admin, Member, Auditor];
         ManagePools: "manage pools", [Admin], [Owner, Admin];
+        ReadTriggers: "read triggers", [Admin], [Owner, Admin, Auditor];
+        ManageTriggers: "manage triggers", [Admin], [Owner, Admin];
         TakeWork: "take work from a pool", [Runs], [Owner, Admin, Member];
         ReadSpend: "read what agents have spent", [Runs, Admin], [Owner, Admin, Member, Auditor];
         ReadAllSpend: "read what everybody's agents have spent", [Admin], [Owner, Admin, Auditor];

@@ -130,7 +130,7 @@ impl<'a> Effects<'a> {
         });
         match recipient {
             Recipient::AllChannels => {
-                let (purpose, run) = (Purpose::Notification, self.access.run);
+                let (purpose, run) = (Purpose::Notification, Some(self.access.run));
                 let message =
                     clew_delivery::Message { purpose, run, text, format, silent, attachment };
                 let sent = engine.courier.notify(channels, &message).await;

@@ -36,8 +36,9 @@ impl Engine {
         };
         let shut = if summary.is_locked() { self.shut_lock(access).await? } else { None };
         let reminders = if head.has_reminders { self.reminders(access).await? } else { Vec::new() };
+        let started_by = self.store.tenant(access.tenant()).await?.started_by(access.run).await?;
         let detail = offload(move || detail(summary, &state, &errors, &reminders)).await??;
-        Ok(Box::new(RunDetail { active_lock: shut.map(pin_lock::describe), ..detail }))
+        Ok(Box::new(RunDetail { active_lock: shut.map(pin_lock::describe), started_by, ..detail }))
     }
 
     /// The run is read first, so one that is said to have ended has no entries still to come.
@@ -160,6 +161,7 @@ fn detail(
         context: RunContext { variables, node_states: state.node_states() },
         errors,
         active_lock: None,
+        started_by: None,
         summary,
     })
 }

@@ -45,6 +45,7 @@ mod step;
 mod story;
 mod subgraphs;
 mod transfer;
+mod trigger_door;
 mod turn;
 mod variable;
 mod verify;

@@ -45,7 +45,7 @@ impl Engine {
 
         let message = Message {
             purpose: Purpose::Pin,
-            run,
+            run: Some(run),
             text,
             format: Format::Plain,
             silent: false,

@@ -11,7 +11,8 @@ use crate::SendError;
 #[derive(Clone)]
 pub struct Message {
     pub purpose: Purpose,
-    pub run: ExecutionId,
+    /// A trigger's notice is about none.
+    pub run: Option<ExecutionId>,
     /// In `format`, with whatever was substituted into it escaped.
     pub text: String,
     pub format: Format,
@@ -27,6 +28,7 @@ pub enum Purpose {
     Pin,
     Gate,
     Reminder,
+    Trigger,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -23,7 +23,7 @@ const PREFIX: &str = "whsec_";
 pub struct SigningSecret(Sensitive);
 
 impl SigningSecret {
-    fn generate() -> Self {
+    pub fn generate() -> Self {
         Self(format!("{PREFIX}{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>())).into())
     }
 

@@ -83,6 +83,10 @@ pub enum AuditKind {
     WorkflowProtect,
     PoolSet,
     PoolDelete,
+    TriggerSet,
+    TriggerPause,
+    TriggerResume,
+    TriggerDelete,
 }
 
 impl AuditKind {
@@ -107,6 +111,10 @@ impl AuditKind {
             Self::ChannelDelete => "admin:channel_delete",
             Self::PoolSet => "pool:set",
             Self::PoolDelete => "pool:delete",
+            Self::TriggerSet => "trigger:set",
+            Self::TriggerPause => "trigger:pause",
+            Self::TriggerResume => "trigger:resume",
+            Self::TriggerDelete => "trigger:delete",
             Self::RunExpire => "execution:expire",
             Self::RunTransfer => "execution:transfer",
             Self::SubjectReveal => "execution:reveal",

@@ -36,6 +36,8 @@ pub struct Job {
 pub enum Work {
     Event(EventJob),
     Notice(NoticeJob),
+    /// A notice that the trigger of this name fails, and why.
+    Failing(String, Text),
 }
 
 #[derive(Debug)]
@@ -124,11 +126,14 @@ impl Store {
         )
         .map(|row| {
             let notice = |is_reminder| {
-                Work::Notice(NoticeJob { is_reminder, run: row.run, label: row.label })
+                Work::Notice(NoticeJob { is_reminder, run: row.run, label: row.label.clone() })
             };
             let work = match row.kind.as_str() {
                 "gate.notice" => Some(notice(false)),
                 "gate.reminder" => Some(notice(true)),
+                "trigger.failing" => {
+                    row.node_id.zip(row.label).map(|(name, reason)| Work::Failing(name, reason))
+                }
                 kind => event_named(kind).map(|event| {
                     Work::Event(EventJob {
                         event,

@@ -171,11 +171,18 @@ async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
 
 async fn show(client: &Client, id: &str, output: Output) -> Result<()> {
     let answer: Value = client.json(client.get(&["runs", id])).await?;
-    let RunDetail { summary: run, context, errors, .. } = RunDetail::deserialize(&answer)?;
+    let RunDetail { summary: run, context, errors, started_by, .. } =
+        RunDetail::deserialize(&answer)?;
     let lines = [
         ("Run", Some(run.execution_id.to_string())),
         ("Workflow", Some(workflow_of(&run))),
         ("Owner", Some(run.owner_handle)),
+        (
+            "Trigger",
+            started_by.map(|it| {
+                format!("{}, on {}", it.trigger, it.event.as_deref().unwrap_or("its schedule"))
+            }),
+        ),
         ("Status", Some(word(run.display_status))),
         ("Reason", run.stop_reason),
         ("Node", run.current_node_id),

@@ -21,6 +21,7 @@ use clew_runs::Engine;
 use clew_runtime::{Process, Program};
 use clew_store::Store;
 use clew_worker::Worker;
+use tokio_util::sync::CancellationToken;
 
 use self::{
     data_dir::DataDir,
@@ -111,8 +112,9 @@ async fn serve(process: Process, data_dir: &DataDir) -> Result<()> {
     let Some((store, (edge, engine, worker))) = opened.await? else { return Ok(()) };
     let keys = keys(store.clone(), data_dir).await?;
     banner::print(&settings.public_url()?, data_dir, &keys)?;
-    let work = async |answered| {
-        worker.run(answered).await;
+    let triggers = Arc::clone(&edge.triggers);
+    let work = async |answered: CancellationToken| {
+        tokio::join!(triggers.keep_time(answered.clone()), worker.run(answered));
         engine.drain().await;
     };
     let routes = clew_gateway::router(&process, edge, CATALOG_REVISION);

@@ -9,11 +9,8 @@ use clew_rest::printable;
 use serde_json::json;
 use similar::TextDiff;
 
-use super::{
-    document::Document,
-    pull::{Stored, comparable, fetch},
-};
-use crate::remote::Remote;
+use super::pull::{Stored, comparable, fetch};
+use crate::{document::Document, remote::Remote};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {

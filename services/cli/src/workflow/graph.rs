@@ -7,8 +7,8 @@ use clew_diagram::Graph;
 use clew_document::Syntax;
 use clew_workflow::limits::MAX_NODES;
 
-use super::{document::Document, pull::fetch};
-use crate::remote::Remote;
+use super::pull::fetch;
+use crate::{document::Document, remote::Remote};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {

@@ -1,9 +1,7 @@
 //! `clew workflow`: the commands for a workflow's author.
 
 mod check;
-mod diagnostic;
 mod diff;
-mod document;
 mod graph;
 mod new;
 mod owners;

@@ -13,8 +13,7 @@ use clew_rest::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::document::Document;
-use crate::remote::Remote;
+use crate::{document::Document, remote::Remote};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {

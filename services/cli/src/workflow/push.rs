@@ -15,8 +15,11 @@ use reqwest::{Method, StatusCode, header::CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{document::Document, validate::Checked};
-use crate::remote::{Exit, Remote, cell};
+use super::validate::Checked;
+use crate::{
+    document::Document,
+    remote::{Exit, Remote, cell},
+};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {

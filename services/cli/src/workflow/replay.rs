@@ -11,12 +11,12 @@ use clew_workflow::{Difference, Focus, Mismatch, Playbook, Sandbox, Trace, Workf
 use serde_json::json;
 use similar::TextDiff;
 
-use super::{
+use super::validate::Checked;
+use crate::{
     diagnostic::{Diagnostic, Severity},
     document::{Document, read_text},
-    validate::Checked,
+    remote::output::count,
 };
-use crate::remote::output::count;
 
 const TRACE_SHAPE: &str =
     r#"A trace is {"steps": [{"input": {…}}, …]}, with one step for each answer."#;

@@ -8,11 +8,11 @@ use std::{
 use clew_workflow::Fault;
 use serde_json::json;
 
-use super::{
+use crate::{
     diagnostic::{Diagnostic, Severity},
     document::Document,
+    remote::output::count,
 };
-use crate::remote::output::count;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {

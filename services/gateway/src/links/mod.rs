@@ -4,6 +4,7 @@ mod artifacts;
 pub(crate) mod attestations;
 mod files;
 mod form;
+mod hooks;
 mod token;
 mod workflows;
 
@@ -24,6 +25,7 @@ pub(crate) fn routes() -> Routes {
         .post(routes::ARTIFACT_UPLOAD, artifacts::upload)
         .post(links::ATTESTATION, attestations::accept)
         .get(routes::FILES, files::download)
+        .post(links::HOOK, hooks::receive)
         .get(routes::INVITE, explain_invite)
         .get(routes::WORKFLOW_DOWNLOAD, workflows::download)
         .post(routes::WORKFLOW_UPLOAD, workflows::upload)

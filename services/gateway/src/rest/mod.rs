@@ -36,6 +36,7 @@ mod sso;
 mod tenancy;
 mod tenants;
 mod tokens;
+mod triggers;
 mod undeclared;
 mod upload;
 mod webhooks;
@@ -86,6 +87,7 @@ fn groups() -> Vec<(&'static str, Vec<Route>)> {
         ("tenants", tenants::routes()),
         ("tenants", tenancy::routes()),
         ("tokens", tokens::routes()),
+        ("triggers", triggers::routes()),
         ("webhooks", webhooks::routes()),
         ("workflows", workflows::routes()),
     ]

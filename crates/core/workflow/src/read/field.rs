@@ -20,28 +20,32 @@ use crate::{
 };
 
 #[derive(Debug, Default)]
-pub(super) struct Findings {
+pub struct Findings {
     report: RefCell<Report>,
     is_misshapen: Cell<bool>,
 }
 
 impl Findings {
+    pub fn has_errors(&self) -> bool {
+        !self.report.borrow().is_valid()
+    }
+
     /// The report, and whether the definition has the right shape.
-    pub(super) fn finish(self) -> (Report, bool) {
+    pub fn finish(self) -> (Report, bool) {
         (self.report.into_inner(), !self.is_misshapen.get())
     }
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Field<'a> {
+pub struct Field<'a> {
     /// `None` for a missing field, which has been reported already.
-    pub(super) value: Option<&'a Value>,
-    pub(super) place: Place,
+    pub value: Option<&'a Value>,
+    pub(crate) place: Place,
     findings: &'a Findings,
 }
 
 impl<'a> Field<'a> {
-    pub(super) fn root(value: &'a Value, findings: &'a Findings) -> Self {
+    pub fn root(value: &'a Value, findings: &'a Findings) -> Self {
         Self { value: Some(value), place: Place::default(), findings }
     }
 
@@ -51,18 +55,22 @@ impl<'a> Field<'a> {
         self.error(code, message, fix);
     }
 
-    pub(super) fn error(&self, code: &'static str, message: &str, fix: &str) {
+    pub fn error(&self, code: &'static str, message: &str, fix: &str) {
         self.report(Severity::Error, || self.place.fault(code, message, fix));
     }
 
-    pub(super) fn report(&self, severity: Severity, fault: impl FnOnce() -> Fault) {
+    pub fn warn(&self, code: &'static str, message: &str, fix: &str) {
+        self.report(Severity::Warning, || self.place.fault(code, message, fix));
+    }
+
+    pub(crate) fn report(&self, severity: Severity, fault: impl FnOnce() -> Fault) {
         if self.value.is_some() {
             self.findings.report.borrow_mut().add(severity, fault);
         }
     }
 
     /// Reports that a value of the right type is not `expected`, unless it is.
-    pub(super) fn ensure(&self, is_acceptable: bool, expected: &str) {
+    pub fn ensure(&self, is_acceptable: bool, expected: &str) {
         if !is_acceptable {
             let message = format!("{} must be {expected}.", self.place.name());
             self.error("invalid-value", &message, &format!("Make it {expected}."));
@@ -91,17 +99,17 @@ impl<'a> Field<'a> {
         typed
     }
 
-    pub(super) fn string(&self) -> &'a str {
+    pub fn string(&self) -> &'a str {
         self.string_that(|_| true, "")
     }
 
-    pub(super) fn string_that(&self, accept: impl FnOnce(&str) -> bool, expected: &str) -> &'a str {
+    pub fn string_that(&self, accept: impl FnOnce(&str) -> bool, expected: &str) -> &'a str {
         let text = self.typed("a string", Value::as_str);
         self.ensure(text.is_none_or(accept), expected);
         text.unwrap_or_default()
     }
 
-    pub(super) fn filled_string(&self) -> &'a str {
+    pub fn filled_string(&self) -> &'a str {
         self.string_that(|text| !text.trim().is_empty(), "a text that is not blank")
     }
 
@@ -109,7 +117,7 @@ impl<'a> Field<'a> {
         self.located(self.filled_string().to_owned())
     }
 
-    pub(super) fn one_of(&self, options: &[&str]) -> &'a str {
+    pub fn one_of(&self, options: &[&str]) -> &'a str {
         self.string_that(|text| options.contains(&text), &format!("one of {}", options.join(", ")))
     }
 
@@ -117,11 +125,11 @@ impl<'a> Field<'a> {
         self.located(Template::parse(self.string()))
     }
 
-    pub(super) fn boolean(&self) -> bool {
+    pub fn boolean(&self) -> bool {
         self.typed("true or false", Value::as_bool).unwrap_or_default()
     }
 
-    pub(super) fn integer(&self, range: RangeInclusive<u32>) -> u32 {
+    pub fn integer(&self, range: RangeInclusive<u32>) -> u32 {
         let (min, max) = (*range.start(), *range.end());
         let number = self.typed("a number", |value| value.is_number().then_some(value));
         let integer =
@@ -134,7 +142,7 @@ impl<'a> Field<'a> {
         integer.unwrap_or(min)
     }
 
-    pub(super) fn items(&self) -> Vec<Self> {
+    pub fn items(&self) -> Vec<Self> {
         self.items_within(0..=usize::MAX)
     }
 
@@ -148,7 +156,7 @@ impl<'a> Field<'a> {
         items.iter().enumerate().map(|(index, item)| self.child(index, Some(item))).collect()
     }
 
-    pub(super) fn entries(&self) -> Vec<(&'a str, Self)> {
+    pub fn entries(&self) -> Vec<(&'a str, Self)> {
         let fields = self.typed("an object", Value::as_object).into_iter().flatten();
         fields.map(|(key, value)| (key.as_str(), self.child(key, Some(value)))).collect()
     }
@@ -159,7 +167,7 @@ impl<'a> Field<'a> {
     }
 
     /// Reads an object that has no fields but those that `read` asks for.
-    pub(super) fn closed_object<T>(&self, read: impl FnOnce(&Object<'a>) -> T) -> T {
+    pub fn closed_object<T>(&self, read: impl FnOnce(&Object<'a>) -> T) -> T {
         self.read_object(Severity::Error, read)
     }
 
@@ -178,14 +186,14 @@ impl<'a> Field<'a> {
 
 /// An object that remembers which fields were asked for, and so knows the unknown ones.
 #[derive(Debug)]
-pub(super) struct Object<'a> {
-    pub(super) field: Field<'a>,
+pub struct Object<'a> {
+    pub field: Field<'a>,
     pub(super) fields: Option<&'a Map<String, Value>>,
     asked: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Object<'a> {
-    pub(super) fn has(&self, key: &str) -> bool {
+    pub fn has(&self, key: &str) -> bool {
         self.fields.is_some_and(|fields| fields.contains_key(key))
     }
 
@@ -196,11 +204,11 @@ impl<'a> Object<'a> {
     }
 
     /// A field that may be missing or null.
-    pub(super) fn optional(&self, key: &'static str) -> Option<Field<'a>> {
+    pub fn optional(&self, key: &'static str) -> Option<Field<'a>> {
         self.present(key).filter(|field| field.value != Some(&Value::Null))
     }
 
-    pub(super) fn required(&self, key: &'static str) -> Field<'a> {
+    pub fn required(&self, key: &'static str) -> Field<'a> {
         self.present(key).unwrap_or_else(|| {
             if self.fields.is_some() {
                 let message = format!("{} has no \"{key}\".", self.field.place.name());
@@ -211,16 +219,12 @@ impl<'a> Object<'a> {
     }
 
     /// Reads a field if it is there.
-    pub(super) fn read<T>(
-        &self,
-        key: &'static str,
-        read: impl FnOnce(&Field<'a>) -> T,
-    ) -> Option<T> {
+    pub fn read<T>(&self, key: &'static str, read: impl FnOnce(&Field<'a>) -> T) -> Option<T> {
         self.optional(key).as_ref().map(read)
     }
 
     /// Reads each item of an array that may be missing.
-    pub(super) fn list<T>(&self, key: &'static str, read: impl FnMut(&Field<'a>) -> T) -> Vec<T> {
+    pub fn list<T>(&self, key: &'static str, read: impl FnMut(&Field<'a>) -> T) -> Vec<T> {
         self.read(key, Field::items).unwrap_or_default().iter().map(read).collect()
     }
 

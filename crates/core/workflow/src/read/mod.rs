@@ -13,7 +13,8 @@ use std::sync::{Arc, OnceLock};
 use clew_json::js;
 use serde_json::Value;
 
-use self::field::{Field, Findings, Object};
+pub use self::field::{Field, Findings, Object};
+pub(crate) use self::routing::condition;
 use crate::{
     definition::{ExternalWrite, Global, Graph, Metadata, Registry, Tuning, Workflow},
     fault::{Place, Report},

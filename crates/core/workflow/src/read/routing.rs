@@ -41,7 +41,7 @@ fn case(field: &Field<'_>) -> Case {
     Case { when: condition(&case.required("when")), output: case.required("output").name() }
 }
 
-pub(super) fn condition(field: &Field<'_>) -> Condition {
+pub(crate) fn condition(field: &Field<'_>) -> Condition {
     try_condition(&field.object()).unwrap_or(Condition::Invalid)
 }
 

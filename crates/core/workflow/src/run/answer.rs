@@ -24,7 +24,8 @@ const EXECUTION_NOTE: &str = "execution_note";
 const MAX_EXECUTION_NOTE_CHARS: usize = 500;
 
 impl Machine {
-    pub(super) fn launch(&mut self, launch: Launch) -> Result<Flow, Stop> {
+    pub(super) fn launch(&mut self, mut launch: Launch) -> Result<Flow, Stop> {
+        self.state.note_outside(launch.outside.take());
         let workflow = &self.state.program().workflow;
         if !workflow.graph.entry.is_start() {
             return Err(Stop::Abort(Abort::NoStart));

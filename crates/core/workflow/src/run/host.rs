@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     definition::{Attachment, Format, Workflow},
+    outside::Outside,
     scope::TASK,
 };
 
@@ -34,6 +35,8 @@ pub struct Launch {
     /// The request in words, which templates and conditions read as `task`.
     pub task: Option<String>,
     pub parameters: Map<String, Value>,
+    /// What of these an event has brought.
+    pub outside: Option<Outside>,
 }
 
 impl Launch {

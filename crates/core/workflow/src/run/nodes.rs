@@ -81,9 +81,12 @@ impl Machine {
 
     fn present(&mut self, directive: &Directive) -> Result<Flow, Stop> {
         let scope = self.state.frame().scope(&self.environment);
-        let mut renderer = Renderer::new(scope, &mut self.budget).with_sources(&mut self.lookups);
+        let outside = &self.state.outside;
+        let mut renderer =
+            Renderer::new(scope, &mut self.budget).with_sources(&mut self.lookups).marking(outside);
+        let advice = if outside.is_empty() { String::new() } else { outside.advice() };
         let task = Task {
-            directive: renderer.render(&directive.text)?,
+            directive: renderer.render(&directive.text)? + &advice,
             completion_condition: renderer.render(&directive.completion_condition)?,
             input_schema: directive
                 .schema

@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 use super::{Environment, Launch, Note, Pass, Pins, Program, paged::Paged};
 use crate::{
     definition::{Action, Assignment, HumanGate, Node},
+    outside::Outside,
     scope::{Reader, Scope, System},
     variables::{Datum, Variables, merge_entry},
 };
@@ -25,7 +26,8 @@ pub struct RunState {
     pub(super) children: Vec<Frame>,
     pub(super) status: Status,
     /// Those that came before their wait, the oldest first.
-    pub(super) signals: Vec<Signal>,
+    pub(super) signals: Paged<Vec<Signal>>,
+    pub(super) outside: Paged<Outside>,
     /// The ids of the pages in storage, in ascending order.
     pub(super) stored_pages: Vec<i64>,
     /// The highest page id that was ever used.
@@ -111,7 +113,8 @@ impl RunState {
             root,
             children: Vec::new(),
             status: Status::Waiting,
-            signals: Vec::new(),
+            signals: Paged::default(),
+            outside: Paged::default(),
             stored_pages: Vec::new(),
             last_page: 0,
             annex: None,
@@ -122,12 +125,17 @@ impl RunState {
 
     /// A run that has its parameters and has passed no node, for a host that must store
     /// something before the first turn ends.
-    pub fn unstarted(program: Program, launch: Launch) -> Self {
+    pub fn unstarted(program: Program, mut launch: Launch) -> Self {
         let mut state = Self::new(program);
+        state.note_outside(launch.outside.take());
         for (name, value) in launch.into_variables(&state.root.program.workflow) {
             state.root.context.set(name.into(), Some(Datum::inert(value)));
         }
         state
+    }
+
+    pub(super) fn note_outside(&mut self, outside: Option<Outside>) {
+        outside.into_iter().for_each(|outside| self.outside.edit().add(outside));
     }
 
     /// The root workflow.
@@ -259,7 +267,7 @@ impl RunState {
 
     /// About how much memory that takes.
     pub fn footprint(&self) -> usize {
-        self.sum(Variables::footprint)
+        self.sum(Variables::footprint) + self.size_of_events()
     }
 
     fn sum(&self, measure: fn(&Variables) -> usize) -> usize {
@@ -312,6 +320,9 @@ impl Reading {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Signal {
+    /// If it is an event's. First, since the store reads it from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside: Option<Outside>,
     pub name: String,
     pub payload: Value,
 }

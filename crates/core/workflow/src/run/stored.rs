@@ -8,7 +8,8 @@
 //! A shared page can hold values that were overwritten since. Of two records with one position,
 //! the later page wins, and the head wins over all pages. A page goes once none of it is current.
 //!
-//! The run's pins, and what each frame's gates have read, are pages of one nameless variable.
+//! The run's pins, what events have brought, and what each frame's gates have read, are pages of one
+//! nameless variable.
 
 use std::{
     borrow::Cow,
@@ -76,6 +77,11 @@ struct Head<'a> {
     annex: Option<Arc<RawValue>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pins: Option<i64>,
+    /// In place of `signals`, while one of them is an event's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    paged_signals: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outside: Option<i64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -145,16 +151,29 @@ impl RunState {
         let frames = std::iter::once(&mut self.root).chain(&mut self.children);
         let frames: Vec<_> = frames.map(|frame| pager.frame(frame)).collect();
         let pins = (!self.pins.is_empty()).then(|| pager.apart(&mut self.pins));
+        let outside = (!self.outside.is_empty()).then(|| pager.apart(&mut self.outside));
+        let has_events = self.signals.iter().any(|signal| signal.outside.is_some());
+        let paged_signals = has_events.then(|| pager.apart(&mut self.signals));
         let pages = frames.iter().flat_map(|frame| frame.pages.iter().chain(&frame.readings));
-        let mut live: Vec<_> = pages.chain(&pins).copied().collect();
+        let mut live: Vec<_> =
+            pages.chain([&pins, &outside, &paged_signals].into_iter().flatten()).copied().collect();
         live.sort_unstable();
         let Pager { last_page, added } = pager;
         let annex = self.annex.clone();
-        let (status, signals) = (self.status, Cow::from(&self.signals));
-        let head = to_bytes(
-            &Head { format: FORMAT, status, last_page, frames, signals, annex, pins },
-            256,
-        );
+        let (format, status) = (FORMAT, self.status);
+        let signals = if has_events { Cow::default() } else { Cow::from(self.signals.as_slice()) };
+        let head = Head {
+            format,
+            status,
+            last_page,
+            frames,
+            signals,
+            annex,
+            pins,
+            paged_signals,
+            outside,
+        };
+        let head = to_bytes(&head, 256);
 
         self.last_page = last_page;
         let mut removed = std::mem::replace(&mut self.stored_pages, live);
@@ -260,6 +279,11 @@ impl StoredState {
         let mut stored_pages: Vec<_> = pages.keys().copied().collect();
         stored_pages.sort_unstable();
         let pins = restore_apart(head.pins, &mut pages)?;
+        let outside = restore_apart(head.outside, &mut pages)?;
+        let signals = match head.paged_signals {
+            None => Paged::new(head.signals.into_owned(), None),
+            page => restore_apart(page, &mut pages)?,
+        };
         let mut programs = programs.into_iter();
         let mut frames =
             head.frames.into_iter().map(|frame| frame.restore(programs.next(), &mut pages));
@@ -267,7 +291,8 @@ impl StoredState {
             root: frames.next().ok_or(DecodeError::Incomplete)??,
             children: frames.collect::<Result<_, _>>()?,
             status: head.status,
-            signals: head.signals.into_owned(),
+            signals,
+            outside,
             stored_pages,
             last_page: head.last_page,
             annex: head.annex.map(unquoted).transpose()?,

@@ -127,7 +127,7 @@ impl RunState {
                 }
             }
         }
-        self.signals.clear();
+        self.signals = Default::default();
         self.status = Status::Ready;
         Transplanted { state: self, objections }
     }

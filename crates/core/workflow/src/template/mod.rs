@@ -17,6 +17,7 @@ pub(crate) use parts::{Flaw, FlawKind, Source, THIS, Template};
 pub(crate) use print::{Escape, UNDEFINED};
 pub use render::has_gaps;
 pub(crate) use render::{Inserted, Renderer, Sources};
+pub(crate) use token::stray_braces;
 
 /// A path that a template reads.
 #[derive(Debug)]
@@ -79,6 +80,14 @@ impl Template {
         let mut found = false;
         visit(&self.parts, Within::default(), &mut |part, _| {
             found |= matches!(part, Part::Variables)
+        });
+        found
+    }
+
+    pub(crate) fn has_references(&self) -> bool {
+        let mut found = false;
+        visit(&self.parts, Within::default(), &mut |part, _| {
+            found |= matches!(part, Part::Reference(..))
         });
         found
     }

@@ -1,13 +1,18 @@
 //! How a value looks in rendered text.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use clew_json::{Node, js};
 
-use crate::limits::{Budget, Limit, MAX_RENDERED_BYTES};
+use crate::{
+    limits::{Budget, Limit, MAX_RENDERED_BYTES},
+    outside::{Outside, is_name},
+};
 
 pub(crate) const UNDEFINED: &str = "[[UNDEFINED_VARIABLE]]";
 const MAX_PRINTED_DEPTH: usize = 10;
+/// How many bytes are searched for the cost of handling one.
+const SEARCH_SPEED: usize = 4;
 
 /// The markup that substituted values must not be able to produce.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -49,6 +54,17 @@ pub(super) struct Output<'a> {
     pub(super) text: String,
     pub(super) budget: &'a mut Budget,
     pub(super) escape: Escape,
+    /// What is to be marked wherever it is printed.
+    pub(super) outside: Option<&'a Outside>,
+    pub(super) noted: Option<Noted>,
+}
+
+/// What the template of a trigger has taken from its event.
+#[derive(Debug, Default)]
+pub(crate) struct Noted {
+    pub(crate) texts: BTreeSet<String>,
+    /// The first path that was to be printed, and leads nowhere.
+    pub(crate) missing: Option<String>,
 }
 
 impl Output<'_> {
@@ -63,10 +79,27 @@ impl Output<'_> {
         self.literal(&self.escape.apply(text))
     }
 
+    fn string(&mut self, text: &str) -> Result<(), Limit> {
+        if let Some(noted) = self.noted.as_mut().filter(|_| !is_name(text)) {
+            noted.texts.insert(text.to_owned());
+        }
+        let Some(outside) = self.outside else { return self.data(text) };
+        let ((parts, sought), tag, mut done) = (outside.find(text), outside.tag(), 0);
+        self.budget.operate(text.len() * sought / SEARCH_SPEED)?;
+        for part in parts {
+            self.data(text.get(done..part.start).unwrap_or_default())?;
+            done = part.end;
+            self.data(&format!("<{tag}>{}</{tag}>", text.get(part).unwrap_or_default()))?;
+        }
+        self.data(text.get(done..).unwrap_or_default())
+    }
+
     pub(super) fn value(&mut self, value: Node<'_>, depth: usize) -> Result<(), Limit> {
         match value {
             _ if depth > MAX_PRINTED_DEPTH => self.data("[Circular]"),
+            Node::Null if self.noted.is_some() => self.data(if depth == 0 { "" } else { "null" }),
             Node::Null => self.data(UNDEFINED),
+            Node::String(text) => self.string(text),
             Node::Array(items) => {
                 self.data("[")?;
                 for (index, item) in items.iter().enumerate() {
@@ -97,9 +130,10 @@ impl Output<'_> {
         for (index, (key, value)) in fields.enumerate() {
             let is_text = value.as_str().is_some();
             let quote = if is_text && depth < MAX_PRINTED_DEPTH { "\"" } else { "" };
-            for piece in [if index == 0 { "\"" } else { ",\"" }, key, "\":", quote] {
-                self.data(piece)?;
-            }
+            self.data(if index == 0 { "\"" } else { ",\"" })?;
+            self.string(key)?;
+            self.data("\":")?;
+            self.data(quote)?;
             self.value(value, depth + 1)?;
             self.data(quote)?;
         }

@@ -7,10 +7,11 @@ use clew_json::{Node, js};
 use super::{
     Source, THIS, Template,
     parts::{Block, Keyword, Operand, Part},
-    print::{Escape, Output, UNDEFINED},
+    print::{Escape, Noted, Output, UNDEFINED},
 };
 use crate::{
     limits::{Budget, Limit},
+    outside::Outside,
     scope::{Scope, is_reserved},
     variables::Datum,
 };
@@ -48,7 +49,8 @@ pub(crate) struct Renderer<'a, 'r> {
 
 impl<'a, 'r> Renderer<'a, 'r> {
     pub(crate) fn new(scope: Scope<'a>, budget: &'r mut Budget) -> Self {
-        let out = Output { text: String::new(), budget, escape: Escape::Nothing };
+        let (text, escape) = (String::new(), Escape::Nothing);
+        let out = Output { text, budget, escape, outside: None, noted: None };
         Self { scope, out, sources: None, items: Vec::new(), expansions: 0 }
     }
 
@@ -60,6 +62,20 @@ impl<'a, 'r> Renderer<'a, 'r> {
     pub(crate) fn escaping(mut self, escape: Escape) -> Self {
         self.out.escape = escape;
         self
+    }
+
+    pub(crate) fn marking(mut self, outside: &'r Outside) -> Self {
+        self.out.outside = Some(outside).filter(|outside| !outside.texts.is_empty());
+        self
+    }
+
+    pub(crate) fn noting(mut self) -> Self {
+        self.out.noted = Some(Noted::default());
+        self
+    }
+
+    pub(crate) fn into_noted(self) -> Noted {
+        self.out.noted.unwrap_or_default()
     }
 
     pub(crate) fn render(&mut self, template: &Template) -> Result<String, Limit> {
@@ -104,7 +120,12 @@ impl<'a, 'r> Renderer<'a, 'r> {
         let prefers_context = matches!(operand, Operand::Path { path, .. }
             if !path.is_bare() && path.root() != THIS);
         let value = self.evaluate(operand, prefers_context)?;
-        self.out.value(value, 0)
+        if let (None, Some(noted), Operand::Path { path, .. }) =
+            (value, &mut self.out.noted, operand)
+        {
+            noted.missing.get_or_insert_with(|| path.to_string());
+        }
+        self.out.value(value.unwrap_or_default(), 0)
     }
 
     /// Renders a fragment or a playbook, which sees the context but no enclosing `#each`.
@@ -118,9 +139,12 @@ impl<'a, 'r> Renderer<'a, 'r> {
         Ok(())
     }
 
-    /// An operand's value. Templates make no difference between absent and null.
-    fn evaluate(&mut self, operand: &Operand, prefers_context: bool) -> Result<Node<'a>, Limit> {
-        let found = match operand {
+    fn evaluate(
+        &mut self,
+        operand: &Operand,
+        prefers_context: bool,
+    ) -> Result<Option<Node<'a>>, Limit> {
+        Ok(match operand {
             Operand::Index => self.items.last().map(|(index, _)| (*index).into()),
             Operand::Path { path, .. } => {
                 self.out.budget.operate(path.as_str().len() * (1 + self.items.len()))?;
@@ -133,8 +157,7 @@ impl<'a, 'r> Renderer<'a, 'r> {
                 };
                 path.resolve_from(root, &self.scope).ok()
             }
-        };
-        Ok(found.unwrap_or_default())
+        })
     }
 
     fn item_field(&self, name: &str) -> Option<Node<'a>> {
@@ -147,7 +170,8 @@ impl<'a, 'r> Renderer<'a, 'r> {
     }
 
     fn block(&mut self, block: &Block) -> Result<(), Limit> {
-        let value = self.evaluate(&block.opening.operand, false)?;
+        // A block makes no difference between absent and null.
+        let value = self.evaluate(&block.opening.operand, false)?.unwrap_or_default();
         let holds = match block.opening.keyword {
             Keyword::Each => return self.each(value, &block.body),
             Keyword::If => is_truthy(value),

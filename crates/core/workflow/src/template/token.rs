@@ -1,5 +1,7 @@
 //! Splits a template into tags and the text between them.
 
+use std::ops::Range;
+
 use super::{
     Source,
     parts::{Keyword, Opening, Operand, Part},
@@ -46,6 +48,19 @@ pub(super) fn next<'a>(scanner: &mut Scanner<'a>, in_reference: bool) -> Option<
     scanner.next_char()?;
     let is_stray = start.rest().starts_with("{{");
     Some(if is_stray { Token::StrayBraces } else { Token::Text(scanner.since(start)) })
+}
+
+/// The first `{{` that starts no tag, and so prints as it was written.
+pub(crate) fn stray_braces(source: &str) -> Option<Range<usize>> {
+    let mut scanner = Scanner::new(source);
+    loop {
+        let start = scanner.offset();
+        if matches!(next(&mut scanner, false)?, Token::StrayBraces)
+            && !scanner.rest().starts_with("{{")
+        {
+            return Some(start..start + 2);
+        }
+    }
 }
 
 fn tag<'a>(scanner: &mut Scanner<'a>) -> Option<Token<'a>> {

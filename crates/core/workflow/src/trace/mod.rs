@@ -114,7 +114,8 @@ impl Sandbox {
         trace: &Trace,
         mut observe: impl FnMut(&TraceStep, &Task, &Outcome) -> Result<(), Difference>,
     ) -> Result<Outcome, Mismatch> {
-        let launch = Launch { task: trace.task.clone(), parameters: trace.variables.clone() };
+        let (task, parameters) = (trace.task.clone(), trace.variables.clone());
+        let launch = Launch { task, parameters, outside: None };
         let at_start = |difference| Mismatch { step: 0, node_id: None, difference };
         let mut outcome =
             self.start(launch).map_err(|abort| at_start(Difference::Aborted(abort)))?;

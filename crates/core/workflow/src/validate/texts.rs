@@ -97,7 +97,7 @@ impl<'a> Checker<'a, '_> {
         for Flaw { kind, bytes } in template.flaws() {
             if *kind != FlawKind::UnclosedBraces || scrutiny == Scrutiny::Full {
                 self.report.add(severity, || {
-                    let (code, message, fix) = describe(*kind);
+                    let (code, message, fix) = describe_flaw(*kind);
                     place.fault(code, message, fix).within(bytes.clone())
                 });
             }
@@ -145,7 +145,7 @@ impl<'a> Checker<'a, '_> {
 }
 
 /// A flaw's code, message and fix.
-fn describe(flaw: FlawKind) -> (&'static str, String, String) {
+pub(crate) fn describe_flaw(flaw: FlawKind) -> (&'static str, String, String) {
     const MALFORMED: &str = "malformed-block";
     match flaw {
         FlawKind::UnclosedBraces => (

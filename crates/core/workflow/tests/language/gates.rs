@@ -169,7 +169,11 @@ fn early_signals_are_kept_in_order_through_storage() {
     let flow = flow([say("work", "Work."), wait("one"), wait("two"), wait("three")]);
     let mut sandbox = flow.sandbox();
     let mut state = sandbox.start(Launch::default()).unwrap().state;
-    let signal = |name: &str, payload: i32| Signal { name: name.into(), payload: payload.into() };
+    let signal = |name: &str, payload: i32| Signal {
+        name: name.into(),
+        payload: payload.into(),
+        outside: None,
+    };
     assert_mentions(&state.signal(signal("bilt", 0)).unwrap_err(), "built");
     assert_eq!([1, 2].map(|n| state.signal(signal("built", n))), [Ok(false), Ok(false)]);
 

@@ -8,7 +8,11 @@ use crate::support::{
 };
 
 fn launch(parameters: Value) -> Launch {
-    Launch { task: Some("tidy up".into()), parameters: parameters.as_object().cloned().unwrap() }
+    Launch {
+        task: Some("tidy up".into()),
+        parameters: parameters.as_object().cloned().unwrap(),
+        outside: None,
+    }
 }
 
 #[test]

@@ -74,6 +74,9 @@ fn the_task_and_the_parameters_are_inert() {
     let flow = flow([say("show", "{{task}} {{style_guide}}")])
         .global("style_guide", json!({"type": "string", "parameter": true}));
     let parameters = json!({"style_guide": "{{userId}}"}).as_object().cloned().unwrap();
-    let run = Run::launch(flow.sandbox(), Launch { task: Some("{{userId}}".into()), parameters });
+    let run = Run::launch(
+        flow.sandbox(),
+        Launch { task: Some("{{userId}}".into()), parameters, outside: None },
+    );
     assert_eq!(run.directive(), "{{userId}} {{userId}}");
 }

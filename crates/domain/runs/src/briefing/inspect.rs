@@ -74,8 +74,11 @@ impl Engine {
         let generation = tenant.knowledge_state(actor.user).await?.generation;
         drop(tenant);
         let program = self.library.program(actor.tenant, located.runnable()?.version).await?;
-        let state =
-            RunState::for_preview(program, Launch { task, parameters: variables }, &node_id);
+        let state = RunState::for_preview(
+            program,
+            Launch { task, parameters: variables, outside: None },
+            &node_id,
+        );
         let state = state.ok_or_else(|| {
             let node = excerpt(&node_id, 100);
             Problem::invalid(format!(

@@ -23,6 +23,7 @@ use clew_workflow::{Environment, RunState};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
+pub(crate) use self::redact::redact_texts;
 use crate::Engine;
 
 /// All that assembling one run's step needs from outside it.

@@ -17,7 +17,8 @@ use crate::Engine;
 /// Something that a command would store in its run.
 enum Said<'a> {
     Text(&'a mut String),
-    Value(&'a mut Value),
+    /// With those of its texts that came from an event.
+    Payload(&'a mut Value, Option<&'a mut Vec<String>>),
     /// The name may tell that the value is a secret.
     Variable(&'a str, &'a mut Value),
     Variables(&'a mut Map<String, Value>),
@@ -97,8 +98,8 @@ fn said_in(request: &mut Request) -> Option<(RunAccess, Vec<Said<'_>>)> {
             let values = [&mut change.value].into_iter().chain(&mut change.decoded);
             (*access, values.map(|value| Said::Variable(&change.name, value)).collect())
         }
-        Request::Intervention(access, Intervention::Signal { payload, .. }) => {
-            (*access, vec![Said::Value(payload)])
+        Request::Intervention(access, Intervention::Signal { payload, fired, .. }) => {
+            (*access, vec![Said::Payload(payload, fired.as_mut().and_then(|it| it.texts.as_mut()))])
         }
         _ => return None,
     })
@@ -108,9 +109,25 @@ impl Said<'_> {
     fn redact(self, redactor: &Redactor) {
         match self {
             Self::Text(text) => redactor.in_place(text),
-            Self::Value(value) => *value = redactor.value(value.take()),
+            Self::Payload(value, texts) => {
+                *value = redactor.value(value.take());
+                texts.into_iter().for_each(|texts| redact_texts(redactor, texts, value));
+            }
             Self::Variable(name, value) => *value = redactor.field(name, value.take()),
             Self::Variables(values) => *values = redactor.fields(mem::take(values)),
         }
+    }
+}
+
+/// Brings an event's texts into line with the values that have them, which are redacted already.
+pub(crate) fn redact_texts(redactor: &Redactor, texts: &mut Vec<String>, values: &Value) {
+    if redactor.count() > 0 {
+        texts.iter_mut().for_each(|text| redactor.in_place(text));
+        // Only its field's name may have told that one is a secret.
+        let json = values.to_string();
+        texts.retain(|text| {
+            let quoted = Value::from(text.as_str()).to_string();
+            quoted.get(1..quoted.len() - 1).is_some_and(|inner| json.contains(inner))
+        });
     }
 }

@@ -10,8 +10,8 @@ use clew_protocol::{
 use clew_runtime::offload;
 use clew_store::PastEntry;
 use clew_workflow::{
-    Environment, GatedSubgraphs, Launch, Migration, NoteUse, NotesSeen, Outcome, Pins, Program,
-    Recovery, RunState, Turn,
+    Environment, GatedSubgraphs, Launch, Migration, NoteUse, NotesSeen, Outcome, Outside, Pins,
+    Program, Recovery, RunState, Turn,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -40,6 +40,7 @@ pub(crate) struct Forked {
 struct Input {
     task: Option<String>,
     variables: Map<String, Value>,
+    outside: Option<Outside>,
     variable_name: String,
     variable_value: Value,
     node_id: String,
@@ -143,8 +144,9 @@ impl<'a> Replay<'a> {
         let (state, Grounds { terms, notes }) = (self.state.clone(), Grounds::of(entry)?);
         match entry.kind {
             EntryKind::Start => {
-                let Input { task, variables: parameters, .. } = input(entry)?;
-                let (program, launch) = (state.program().clone(), Launch { task, parameters });
+                let Input { task, variables: parameters, outside, .. } = input(entry)?;
+                let (program, launch) =
+                    (state.program().clone(), Launch { task, parameters, outside });
                 let pins = self.pins.clone();
                 let open = move |at| {
                     Turn::start(program.clone(), launch.clone(), at).with_pins(pins.clone())

@@ -11,8 +11,8 @@ mod timers;
 use std::sync::Arc;
 
 use clew_protocol::{
-    Actor, Code, EntryKind, Intervened, Intervention, InterventionOutcome, Problem, Result,
-    RunAccess, stored, to_store,
+    Actor, Code, EntryKind, FiringId, Intervened, Intervention, InterventionOutcome, Problem,
+    Result, RunAccess, stored, to_store,
 };
 use clew_store::{Alongside, HoldChanges, HoldRow};
 use clew_workflow::{Awaited, Ending, Release, Signal};
@@ -24,6 +24,7 @@ use crate::{
     amend::{amendment, store_state},
     load::Loaded,
     refusals::{check_idle, retry},
+    trigger_door::outside,
 };
 
 /// A run that still waits at the visit that was asked for.
@@ -45,9 +46,10 @@ impl Engine {
                 Intervention::Attest { visit, passed, details } => {
                     self.attest(access, *visit, *passed, details).await?
                 }
-                Intervention::Signal { name, payload } => {
-                    let signal = Signal { name: name.clone(), payload: payload.clone() };
-                    self.signal(access, signal).await?
+                Intervention::Signal { name, payload, fired } => {
+                    let (name, payload) = (name.clone(), payload.clone());
+                    let signal = Signal { outside: fired.as_ref().map(outside), name, payload };
+                    self.signal(access, signal, fired.as_ref().map(|it| it.firing)).await?
                 }
                 Intervention::Migrate(migrate) => self.migrate(access, migrate).await?,
                 Intervention::Fork { step, confirmed } => {
@@ -148,8 +150,20 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         signal: Signal,
+        firing: Option<FiringId>,
     ) -> Result<Option<Intervened>> {
         let mut run = self.load(access).await?;
+        // Read after the run, so one that is taken in between makes the write below lose.
+        if let Some(firing) = firing
+            && self
+                .store
+                .tenant(access.tenant())
+                .await?
+                .has_taken_signal(access.run, firing)
+                .await?
+        {
+            return Ok(Some(Intervened::new(access.run, InterventionOutcome::Kept)));
+        }
         check_idle(&run.summary)?;
         let input = to_store(&signal)?;
         if run.state.signal(signal).map_err(Problem::invalid)? {

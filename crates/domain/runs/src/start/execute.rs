@@ -140,7 +140,8 @@ impl Engine {
             write.create_from(Origin { workflow_id, version_id, parent_id });
         }
         let routing = place(&mut write, request.placement);
-        let launch = Launch { task: request.task, parameters: request.variables };
+        let StartRequest { task, variables: parameters, outside, .. } = request;
+        let launch = Launch { task, parameters, outside };
         let mut unstarted = RunState::unstarted(program.clone(), launch.clone());
         unstarted.set_annex(annex.clone());
         let open = move |environment| {

@@ -9,7 +9,8 @@ mod execute;
 mod prepare;
 mod redact;
 
-use clew_protocol::{Placement, StartContext, TaskScope};
+use clew_protocol::{Placement, StartContext, TaskScope, TriggerName};
+use clew_workflow::Outside;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -32,6 +33,10 @@ struct StartRequest {
     /// Of a call that has an `Idempotency-Key`: what makes another the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trigger: Option<TriggerName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outside: Option<Outside>,
     #[serde(flatten)]
     context: StartContext,
 }

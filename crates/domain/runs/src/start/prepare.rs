@@ -20,6 +20,7 @@ use crate::{
     fingerprint::digest,
     hosted::named_pools,
     refusals::{contended, retry},
+    trigger_door::outside,
 };
 
 /// Each person may have a hundred of these waiting.
@@ -83,6 +84,7 @@ impl Engine {
             context,
             placement,
             key,
+            fired,
         } = prepare;
         Problem::check_length("note", note.as_deref().unwrap_or_default(), MAX_NOTE_CHARS)?;
         placement.check()?;
@@ -95,6 +97,8 @@ impl Engine {
             skip_notification_check,
             placement,
             digest,
+            outside: fired.as_deref().filter(|fired| fired.texts.is_some()).map(outside),
+            trigger: fired.map(|fired| fired.trigger),
             context,
         };
         let request = to_store(&asked)?;

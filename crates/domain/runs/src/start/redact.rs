@@ -2,10 +2,10 @@
 
 use clew_protocol::{Actor, Result, TaskScope, stored, to_store};
 use clew_runtime::offload;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::StartRequest;
-use crate::{Engine, caches::Target};
+use crate::{Engine, briefing::redact_texts, caches::Target};
 
 impl Engine {
     /// The request as it is to be stored, and its parameters. `None` if it stays as it is.
@@ -25,6 +25,13 @@ impl Engine {
                 kind.iter_mut().chain(stacks).chain(paths).for_each(|it| redactor.in_place(it));
             }
             request.variables = redactor.fields(request.variables);
+            if let Some(outside) = &mut request.outside {
+                redact_texts(
+                    &redactor,
+                    &mut outside.texts,
+                    &json!([request.task, request.variables]),
+                );
+            }
             Ok(Some((to_store(&request)?, request.variables)))
         })
         .await?

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use clew_protocol::{ClaimEnding, Code};
+use clew_protocol::{ClaimEnding, Code, FiringOutcome};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
@@ -55,6 +55,7 @@ pub struct Metrics {
     jobs: Family<Labels<2>, Counter>,
     builds: Family<Labels<2>, Gauge>,
     claims: Family<Labels<1>, Counter>,
+    firings: Family<Labels<1>, Counter>,
     /// Waiting steps, claims, the oldest wait and runners.
     pools: [Family<Labels<2>, Gauge>; 4],
     pub upgrades_required: Counter,
@@ -90,8 +91,11 @@ impl Metrics {
         let attempts: Family<_, Counter> = metric!("attempts", "Starts and steps, by outcome");
         let claims: Family<_, Counter> = metric!("claims", "Claims that have ended, by how");
         drop(claims.get_or_create(&[("ending", ClaimEnding::Lapsed.to_string().into())]));
+        let firings: Family<_, Counter> = metric!("firings", "Firings of triggers, by outcome");
+        drop(firings.get_or_create(&[("outcome", FiringOutcome::Failed.to_string().into())]));
         Self {
             claims,
+            firings,
             pools: [
                 metric!("pool_waiting", "Steps that wait for a runner"),
                 metric!("pool_active", "Claims that are held"),
@@ -164,6 +168,10 @@ impl Metrics {
 
     pub fn claim_ended(&self, ending: ClaimEnding) {
         self.claims.get_or_create(&[("ending", ending.to_string().into())]).inc();
+    }
+
+    pub fn firing(&self, outcome: FiringOutcome) {
+        self.firings.get_or_create(&[("outcome", outcome.to_string().into())]).inc();
     }
 
     /// Each pool with its tenant, and its figures in the order of the gauges. Any other is forgotten.

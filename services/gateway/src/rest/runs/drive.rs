@@ -73,6 +73,7 @@ impl NewRun {
             }),
             placement: Placement { pool, priority, spend_limit },
             key: key.map(|key| key.id_for(permit.actor()).into()),
+            fired: None,
         }
     }
 }

@@ -15,7 +15,7 @@ const CONTEXT_CHARS: usize = 40;
 const MAX_MARKED_CHARS: usize = 60;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Severity {
+pub(crate) enum Severity {
     Error,
     Warning,
 }
@@ -30,8 +30,8 @@ impl Severity {
 }
 
 #[derive(Debug)]
-pub(super) struct Diagnostic {
-    pub(super) severity: Severity,
+pub(crate) struct Diagnostic {
+    pub(crate) severity: Severity,
     path: PathBuf,
     code: &'static str,
     message: String,
@@ -50,7 +50,7 @@ struct Excerpt {
 }
 
 impl Diagnostic {
-    pub(super) fn error(
+    pub(crate) fn error(
         path: &Path,
         code: &'static str,
         message: impl Into<String>,
@@ -60,12 +60,12 @@ impl Diagnostic {
         Self { severity: Severity::Error, path: path.to_owned(), code, message, fix, excerpt: None }
     }
 
-    pub(super) fn with_severity(self, severity: Severity) -> Self {
+    pub(crate) fn with_severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
 
     /// Points at a range of bytes in the file's text.
-    pub(super) fn at(self, text: &str, bytes: Range<usize>) -> Self {
+    pub(crate) fn at(self, text: &str, bytes: Range<usize>) -> Self {
         let start = text.floor_char_boundary(bytes.start);
         let (head, tail) = text.split_at(start);
         let before = head.rsplit('\n').next().unwrap_or_default();
@@ -91,7 +91,15 @@ impl Diagnostic {
         Self { excerpt: Some(Box::new(excerpt)), ..self }
     }
 
-    pub(super) fn to_json(&self) -> Value {
+    /// Keeps the place, and leaves out the source if `is_private` says so of its line.
+    pub(crate) fn hiding(mut self, is_private: impl Fn(usize) -> bool) -> Self {
+        if let Some(excerpt) = self.excerpt.as_mut().filter(|excerpt| is_private(excerpt.line)) {
+            [excerpt.before, excerpt.marked, excerpt.after] = ["".into(), "…".into(), "".into()];
+        }
+        self
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
         let (line, column) = self.position().unzip();
         let Self { code, message, fix, .. } = self;
         json!({
@@ -105,7 +113,7 @@ impl Diagnostic {
     }
 
     /// The line and the column, if it points into the file.
-    pub(super) fn position(&self) -> Option<(usize, usize)> {
+    pub(crate) fn position(&self) -> Option<(usize, usize)> {
         self.excerpt.as_ref().map(|excerpt| (excerpt.line, excerpt.column))
     }
 }

@@ -12,32 +12,32 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// Far more than any valid file takes, however it is indented.
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug)]
-pub(super) struct Document {
+pub(crate) struct Document {
     path: PathBuf,
     source: clew_document::Document,
     value: Value,
 }
 
 impl Document {
-    pub(super) fn read(path: &Path) -> Result<Self, Diagnostic> {
+    pub(crate) fn read(path: &Path) -> Result<Self, Diagnostic> {
         let source = clew_document::Document::read(&read_bytes(path)?, Syntax::of_path(path));
         let source = source.map_err(|error| unreadable(path, error))?;
         Ok(Self { path: path.to_owned(), value: source.to_value(), source })
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     /// The text to upload and its media type. JSON with no comments loses only its white space by
     /// being sent on one line, which it is if that could take it past the limit of a request.
-    pub(super) fn upload(&self) -> (String, &'static str) {
+    pub(crate) fn upload(&self) -> (String, &'static str) {
         let text = self.source.text();
         match self.source.syntax() {
             Syntax::Yaml => (text.into(), "application/yaml"),
@@ -48,11 +48,11 @@ impl Document {
         }
     }
 
-    pub(super) fn value(&self) -> &Value {
+    pub(crate) fn value(&self) -> &Value {
         &self.value
     }
 
-    pub(super) fn deserialize<T: DeserializeOwned>(&self, fix: &str) -> Result<T, Diagnostic> {
+    pub(crate) fn deserialize<T: DeserializeOwned>(&self, fix: &str) -> Result<T, Diagnostic> {
         serde_path_to_error::deserialize(&self.value).map_err(|error| {
             let step = |segment: &Segment| match segment {
                 Segment::Seq { index } => format!("/{index}"),
@@ -65,7 +65,7 @@ impl Document {
     }
 
     /// An error at the value that a JSON pointer names.
-    pub(super) fn error_at(
+    pub(crate) fn error_at(
         &self,
         pointer: &str,
         focus: &Focus,
@@ -78,7 +78,7 @@ impl Document {
     }
 }
 
-pub(super) fn read_text(path: &Path) -> Result<String, Diagnostic> {
+pub(crate) fn read_text(path: &Path) -> Result<String, Diagnostic> {
     clew_document::decode(&read_bytes(path)?).map_err(|error| unreadable(path, error))
 }
 

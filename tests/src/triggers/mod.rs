@@ -1,0 +1,3 @@
+//! Triggers, as their providers and an administrator meet them.
+
+mod recipe;

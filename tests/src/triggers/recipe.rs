@@ -1,0 +1,1 @@
+//! The manual's recipe, from a labelled issue to a merge.
