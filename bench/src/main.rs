@@ -12,6 +12,7 @@ mod restate;
 mod server;
 mod stored;
 mod throughput;
+mod triggers;
 
 use std::{
     num::{NonZeroU16, NonZeroU32},
@@ -72,6 +73,8 @@ enum Part {
     Latency,
     /// Runs that hosted agents claim, beside DBOS
     Pools,
+    /// 10,000 schedules that are due at once, beside another tenant
+    Triggers,
     /// Memory, and the time to start
     Footprint,
     /// Latency against offered load
@@ -113,6 +116,9 @@ async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     }
     if args.has(Part::Pools) {
         pools::measure(args, report).await?;
+    }
+    if args.has(Part::Triggers) {
+        triggers::measure(args, report).await?;
     }
     if args.has(Part::Footprint) {
         footprint::measure(args, report).await?;

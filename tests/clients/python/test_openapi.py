@@ -119,6 +119,8 @@ def furnish(api: str, operator: str, sink: str) -> dict[str, Any]:
     call("PUT", "/pools/sample", token, {"members": ["lead"], "leaseSeconds": 3600})
     for _ in range(5):
         call("POST", "/runs", token, {"workflowId": "sample", "pool": "sample"})
+    hook = {"webhook": "github", "secret": "sample"}
+    call("PUT", "/triggers/sample", token, {"on": hook, "signal": {"name": "go", "key": "k"}})
     claim = call("POST", "/pools/sample/claims", token, {"runner": "sample"})["claimId"]
     return {
         "operator": operator,
@@ -136,6 +138,7 @@ def furnish(api: str, operator: str, sink: str) -> dict[str, Any]:
             "/notes/{key}": "sample",
             "/settings/{key}": "retention.days",
             "/pools/{pool}": "sample",
+            "/triggers/{trigger}": "sample",
             "/claims/{claim}": claim,
             "/starts/{start}": starts[0],
             "/runs/{run}": live["executionId"],

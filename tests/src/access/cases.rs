@@ -99,6 +99,13 @@ pub fn rest() -> Vec<Case> {
         READ_POOLS => "GET /pools/$pool";
         ADMINISTER => "PUT /pools/$fresh" r#""members":["admin"]"#;
         ADMINISTER => "DELETE /pools/$pool";
+        OVERSEE => "GET /triggers";
+        OVERSEE => "GET /triggers/$trigger";
+        OVERSEE => "GET /triggers/$trigger/firings";
+        ADMINISTER => "PUT /triggers/$fresh" r#""on":{"cron":"0 0 29 2 *"},"signal":{"name":"s","key":"k"}"#;
+        ADMINISTER => "PUT /triggers/$trigger/paused" r#""paused":true"#;
+        ADMINISTER => "POST /triggers/$trigger/test" r#""event":{}"#;
+        ADMINISTER => "DELETE /triggers/$trigger";
         READ_POOLS => "GET /usage";
         WORK => "POST /pools/$pool/claims" r#""runner":"r""#;
         WORK => "POST /claims/$claim/heartbeat";

@@ -163,7 +163,9 @@ async fn try_all(cases: impl IntoIterator<Item = Case>) {
     let (world, mut faults) = (World::start().await, Vec::new());
     // So that each list has something of ours that a stranger could be shown.
     Things::of(&world)
-        .name("$run $pool $doc $proposal $note $artifact $playbook $webhook $token $account")
+        .name(
+            "$run $pool $trigger $doc $proposal $note $artifact $playbook $webhook $token $account",
+        )
         .await;
     for case in cases {
         faults.extend(try_case(&world, &case).await);

@@ -100,6 +100,14 @@ impl<'a> Things<'a> {
                     .await;
                 marked
             }
+            "trigger" | "unmarked_trigger" => {
+                let name = if name == "trigger" { marked } else { fresh };
+                let (on, signal) =
+                    (json!({"cron": "0 0 29 2 *"}), json!({"name": MARK, "key": "k"}));
+                let settings = json!({"on": on, "signal": signal});
+                agent.http.put(&format!("/api/v1/triggers/{name}"), settings).await;
+                name
+            }
             "claimed" => {
                 // One pool serves all cases, so a run that is released must not be offered again.
                 agent

@@ -18,6 +18,7 @@ mod sabotage;
 mod tally;
 mod timers;
 mod trial;
+mod triggers;
 mod workflow;
 
 use std::env;
@@ -62,6 +63,14 @@ async fn without_the_claims_fence_a_lapsed_claim_answers() {
     let trial = Trial::set_up(Plan { tenants: 0, steps_between_rounds: 0, ..plan }).await;
     sabotage::remove_claims_fence(&trial.cluster).await;
     trial.run().await.assert_finds(Breach::Unfenced);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn without_an_events_identity_it_fires_twice() {
+    let plan = Plan::sabotaged(Vec::new(), vec![(Count::AcceptedEvents, 6)]);
+    let trial = Trial::set_up(Plan { tenants: 0, steps_between_rounds: 0, ..plan }).await;
+    sabotage::remove_events_identity(&trial.cluster).await;
+    trial.run().await.assert_finds(Breach::FiredTwice);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -58,6 +58,10 @@ impl Plan {
         self.faults.iter().any(|fault| matches!(fault, Fault::Runner(_)))
     }
 
+    pub fn has_triggers(&self) -> bool {
+        self.quota.iter().any(|(count, _)| *count == Count::AcceptedEvents)
+    }
+
     pub fn long(seed: u64) -> Self {
         Self {
             seed,
@@ -85,6 +89,7 @@ fn quota(steps: usize, of_each_fault: usize) -> Vec<(Count, usize)> {
         (Count::HostedAnswers, of_each_fault * 30),
         (Count::EndedAgents, of_each_fault * 3),
         (Count::LateAnswers, of_each_fault * 10),
+        (Count::AcceptedEvents, of_each_fault * 50),
     ];
     let faults = Fault::all().into_iter().map(|fault| (Count::Fault(fault), of_each_fault));
     traffic.into_iter().chain(faults).collect()

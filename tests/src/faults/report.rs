@@ -53,6 +53,7 @@ impl Report {
             ]
             .into_iter()
             .chain(evidence.fleet.counts())
+            .chain(evidence.triggers.counts())
             .collect(),
             errors,
             violations: check(evidence),

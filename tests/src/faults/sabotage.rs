@@ -23,6 +23,11 @@ pub async fn remove_claims_fence(cluster: &Cluster) {
     rewrite(cluster, "claim_stands", &[("return exists (", "return true or exists (")]).await;
 }
 
+/// Each delivery then counts as a new event.
+pub async fn remove_events_identity(cluster: &Cluster) {
+    rewrite(cluster, "add_firings", &[("f.identity", "uuid_send(f.id)")]).await;
+}
+
 /// Edits the function as it is installed, so that all else in it stays what the product has.
 async fn rewrite(cluster: &Cluster, function: &str, edits: &[(&str, &str)]) {
     // The services will meet the damage and log errors, which the harness would take for a fault.

@@ -28,6 +28,8 @@ pub enum Count {
     EndedAgents,
     /// Answers under a claim that was over, to which the server gave its verdict.
     LateAnswers,
+    /// Events of triggers that a gateway has answered with 200, however often.
+    AcceptedEvents,
     /// Faults of processes, of any kind.
     Faults,
     Fault(Fault),

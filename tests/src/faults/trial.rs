@@ -13,7 +13,7 @@ use tokio::{
 use super::{
     agent::Agent,
     evidence::Evidence,
-    fleet::{self, Fleet},
+    fleet::Fleet,
     gather::{self, EVENTS_PATH, NOTIFICATIONS_PATH},
     journal::Journal,
     line::Line,
@@ -21,6 +21,7 @@ use super::{
     plan::{LEASE, Plan},
     report::Report,
     tally::Count,
+    triggers::Triggers,
     workflow,
 };
 use crate::support::{
@@ -62,6 +63,8 @@ impl Trial {
         let [faults, thoughts] = [(); 2].map(|()| StdRng::from_rng(&mut seeds));
         let launch = || Fleet::launch(&self.cluster, Arc::clone(&self.journal), thoughts);
         let fleet = OptionFuture::from(self.plan.has_fleet().then(launch)).await;
+        let triggers = self.plan.has_triggers().then(|| Triggers::set_up(&self.cluster));
+        let triggers = OptionFuture::from(triggers).await;
         let nemesis = Nemesis::new(&self.plan, fleet.as_ref(), faults);
         let mut agents = JoinSet::new();
         for tenant in 0..self.plan.tenants {
@@ -83,8 +86,13 @@ impl Trial {
             let started = fleet.feed(&self.journal).await;
             fleet.gather(&self.cluster, started, self.plan.settling_time).await
         }));
-        let (agents_finished, hosted) = tokio::join!(faults, hosted);
-        let evidence = self.gather_evidence(hosted.unwrap_or_default()).await;
+        let fired = OptionFuture::from(triggers.as_ref().map(async |triggers| {
+            let pairs = triggers.feed(&self.journal).await;
+            triggers.gather(&self.cluster, pairs, self.plan.settling_time).await
+        }));
+        let (agents_finished, hosted, fired) = tokio::join!(faults, hosted, fired);
+        let (fleet, triggers) = (hosted.unwrap_or_default(), fired.unwrap_or_default());
+        let evidence = Evidence { fleet, triggers, ..self.gather_evidence().await };
         Report::new(&self.plan, &evidence, self.journal.tally(), agents_finished, began.elapsed())
     }
 
@@ -140,7 +148,7 @@ impl Trial {
         }
     }
 
-    async fn gather_evidence(&self, fleet: fleet::Evidence) -> Evidence {
+    async fn gather_evidence(&self) -> Evidence {
         let mut database = self.cluster.database().await;
         let deadline = Instant::now() + self.plan.settling_time;
         while gather::has_jobs_to_do(&mut database).await && Instant::now() < deadline {
@@ -150,7 +158,7 @@ impl Trial {
             told: self.journal.take_exchanges(),
             stored: gather::stored(&mut database).await,
             received: gather::received(&self.receiver),
-            fleet,
+            ..Evidence::default()
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{convert::Infallible, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use hyper::Method;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use crate::{Agent, Client, Tenant};
@@ -41,6 +41,24 @@ impl Fleet {
         tenant.client().await?.rest(Method::PUT, POOL, None, settings).await?;
         let start = json!({"workflowId": tenant.install(ONE_STEP).await?, "pool": "bench"});
         Ok(Self { tenant: tenant.clone(), start: start.to_string().into() })
+    }
+
+    /// Makes so many schedules, each of which starts a run in the pool.
+    pub async fn schedule(&self, count: usize, cron: &str) -> Result<()> {
+        let mut workflow: Value = serde_json::from_str(ONE_STEP)?;
+        workflow.as_object_mut().map(|it| it.insert("visibility".into(), "public".into()));
+        let workflow = self.tenant.install(&workflow.to_string()).await?;
+        let mut client = self.tenant.client().await?;
+        client.post("/api/v1/service-accounts", r#"{"name":"clock"}"#).await?;
+        let settings = json!({
+            "on": {"cron": cron, "timezone": "Etc/GMT"}, "workflowId": workflow, "runAs": "clock",
+            "pool": "bench", "task": "The audit of {{event.date}}",
+        });
+        for number in 0..count {
+            let path = format!("/api/v1/triggers/schedule-{number}");
+            client.rest(Method::PUT, &path, None, settings.to_string()).await?;
+        }
+        Ok(())
     }
 
     pub async fn runners(&self, count: usize) -> Result<Vec<Runner>> {

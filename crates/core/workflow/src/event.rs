@@ -46,6 +46,7 @@ impl EventCondition {
                 field.report(Severity::Error, || unknown(name, path, names, &path.place));
             }
         }
+        refuse_tags(field);
         Self(condition)
     }
 }
@@ -77,6 +78,19 @@ impl EventTemplate {
             }
         }
         Self(template)
+    }
+}
+
+/// A literal is compared as it stands, so one that is written as a tag would never match.
+fn refuse_tags(field: &Field<'_>) {
+    match field.value {
+        Some(Value::Object(_)) => field.entries().iter().for_each(|(_, inner)| refuse_tags(inner)),
+        Some(Value::Array(_)) => field.items().iter().for_each(refuse_tags),
+        Some(Value::String(text)) if text.starts_with("{{") && text.ends_with("}}") => {
+            let fix = r#"Write {"contextPath": "event.name"}, with the path that you mean."#;
+            field.error("invalid-value", "A condition takes no {{tags}}.", fix);
+        }
+        _ => {}
     }
 }
 

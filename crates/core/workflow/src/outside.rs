@@ -1,7 +1,7 @@
 //! Text that an event has brought into a run. A step prints it between tags that say so.
 //!
 //! A run's values stay exact. It keeps the event's texts beside them, and finds those again in
-//! whatever a step prints, so a copy or a longer text that an expression has made is marked too.
+//! whatever a step prints, so a copy is marked too, and so is its part of a longer text.
 
 use std::ops::Range;
 

@@ -3,7 +3,7 @@
 use clew_library::Reference;
 use clew_protocol::{Actor, Code, PoolName, Problem, Result, Role, TenantId, UserId, excerpt};
 use clew_runtime::offload;
-use clew_store::{MemberStatus, TenantTx};
+use clew_store::{MemberRow, MemberStatus, TenantTx};
 use clew_workflow::Parts;
 use serde_json::{Map, Value};
 
@@ -11,6 +11,8 @@ use crate::Triggers;
 
 pub(crate) const NO_ACCOUNT: &str = "Its service account has been removed or blocked, or made an \
                                      auditor. Save the trigger with another `runAs`.";
+
+const MEMBERS_SEARCHED: i64 = 1_000;
 
 /// With the JSON pointer of the setting that it is about.
 pub(crate) struct Obstacle(pub(crate) &'static str, pub(crate) String);
@@ -35,20 +37,22 @@ pub(crate) async fn find_account(
     name: &str,
 ) -> Result<Result<UserId, Obstacle>> {
     let name = name.trim().trim_start_matches('@').to_lowercase();
-    let unfit = |what: &str| {
-        let name = excerpt(&name, 100);
-        let message =
-            format!("'{name}' {what}. Name a service account, or make one under Members.");
-        Ok(Err(Obstacle("/runAs", message)))
+    let what = match tenant.find_member(&name).await? {
+        None => "is no member",
+        Some(id) => match tenant.member(id).await? {
+            MemberRow { email: Some(_), .. } => "is a person",
+            MemberRow { role: Role::Auditor, .. } => "is an auditor, who starts nothing",
+            MemberRow { status: MemberStatus::Active, .. } => return Ok(Ok(id)),
+            _ => "is blocked",
+        },
     };
-    let Some(id) = tenant.find_member(&name).await? else { return unfit("is no member") };
-    let member = tenant.member(id).await?;
-    match (member.email, member.status, member.role) {
-        (Some(_), ..) => unfit("is a person"),
-        (_, _, Role::Auditor) => unfit("is an auditor, who starts nothing"),
-        (_, MemberStatus::Active, _) => Ok(Ok(id)),
-        _ => unfit("is blocked"),
-    }
+    let members = tenant.members("", MEMBERS_SEARCHED).await?.into_iter();
+    let accounts: Vec<_> = members.filter(|it| it.email.is_none()).map(|it| it.handle).collect();
+    let fix = match accounts.as_slice() {
+        [] => "Make a service account in the console, under Members".into(),
+        _ => format!("Name one of the service accounts: {}", excerpt(&accounts.join(", "), 300)),
+    };
+    Ok(Err(Obstacle("/runAs", format!("'{}' {what}. {fix}.", excerpt(&name, 100)))))
 }
 
 impl Triggers {

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::{
     evidence::{Entry, Evidence, Exchange, Intent, Kind, Submission},
-    fleet,
+    fleet, triggers,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +46,12 @@ pub enum Breach {
     OfferLost,
     /// An agent's process was alive more than a lease after its claim.
     Outlived,
+    /// An accepted event or a due time has no firing, or one that did not come to its end.
+    FiringLost,
+    /// It has two, or has reached a run twice.
+    FiredTwice,
+    /// Two runs with one concurrency key lived at once.
+    KeyShared,
     /// `INTERNAL`, or any other error that an agent which does as it is told should never see.
     UnexpectedError,
 }
@@ -85,6 +91,7 @@ pub fn check(evidence: &Evidence) -> Vec<Violation> {
     ];
     let mut violations: Vec<_> = rules.iter().flat_map(|rule| rule(evidence)).collect();
     violations.extend(fleet::check(&evidence.fleet));
+    violations.extend(triggers::check(&evidence.triggers));
     violations.sort();
     violations.dedup();
     violations

@@ -79,6 +79,11 @@ impl Output<'_> {
         self.literal(&self.escape.apply(text))
     }
 
+    /// A note's text, which a node may have filled from an event.
+    pub(super) fn inserted(&mut self, text: &str) -> Result<(), Limit> {
+        if self.outside.is_some() { self.string(text) } else { self.literal(text) }
+    }
+
     fn string(&mut self, text: &str) -> Result<(), Limit> {
         if let Some(noted) = self.noted.as_mut().filter(|_| !is_name(text)) {
             noted.texts.insert(text.to_owned());

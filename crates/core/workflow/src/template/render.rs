@@ -221,7 +221,7 @@ impl<'a, 'r> Renderer<'a, 'r> {
             (Inserted::Template { template, .. }, _) if self.expansions < MAX_EXPANSIONS => {
                 self.expand(&template)
             }
-            (Inserted::Inert(text) | Inserted::Template { text, .. }, _) => self.out.literal(text),
+            (Inserted::Inert(text) | Inserted::Template { text, .. }, _) => self.out.inserted(text),
         }
     }
 }

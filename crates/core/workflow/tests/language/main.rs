@@ -16,6 +16,7 @@ mod nodes;
 mod notes;
 mod origin;
 mod outline;
+mod outside;
 mod patterns;
 mod properties;
 mod published_schema;
