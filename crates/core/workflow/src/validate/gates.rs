@@ -75,8 +75,8 @@ fn check_outputs(node: &Node, hold: &HoldNode, report: &mut Report) {
 fn check_ways_round(graph: &Graph, gate: &Node, report: &mut Report) {
     let guard = Guard::of(graph, gate);
     let (beyond, avoiding) = (guard.beyond(), guard.short_of([&*graph.entry]));
-    // A node that leads back to the gate is before it too, in a loop.
-    let reached = graph.nodes.iter().find(|node| {
+    // A node that leads back to the gate is before it too, in a loop. An end that fails gains nothing.
+    let reached = graph.nodes.iter().filter(|node| !node.is_failed_end()).find(|node| {
         beyond.contains(&*node.id) && avoiding.contains(&*node.id) && !guard.is_ahead_of(node)
     });
     if let Some(node) = reached {
