@@ -24,7 +24,7 @@ install_from_conda() {
     redis) packages=('redis-server>=7') ;;
     python) packages=(python=3.12) ;;
     node) packages=(nodejs=22) ;;
-    shellcheck | git | curl) packages=("$1") ;;
+    shellcheck | git | curl | jq) packages=("$1") ;;
     ps) packages=(procps-ng) ;;
     deploy) packages=(kubernetes-helm kubernetes-server etcd docker-compose prometheus actionlint) ;;
     *) return 1 ;;
@@ -36,7 +36,7 @@ install_from_conda() {
   case $1 in
     node) ln -sf "$prefix/bin/node" "$prefix/bin/npm" "$LOCAL_DIR/bin/" ;;
     redis) ln -sf "$prefix/bin/redis-server" "$LOCAL_DIR/bin/" ;;
-    shellcheck | git | curl | ps) ln -sf "$prefix/bin/$1" "$LOCAL_DIR/bin/" ;;
+    shellcheck | git | curl | jq | ps) ln -sf "$prefix/bin/$1" "$LOCAL_DIR/bin/" ;;
     deploy) ln -sf "${DEPLOY_PROGRAMS[@]/#/$prefix/bin/}" "$LOCAL_DIR/bin/" ;;
   esac
 }

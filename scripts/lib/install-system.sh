@@ -36,7 +36,7 @@ system_packages() {
     pacman:python | brew:python) echo python ;;
     dnf:shellcheck | zypper:shellcheck) echo ShellCheck ;;
     *:shellcheck) echo shellcheck ;;
-    *:git | *:curl) echo "$2" ;;
+    *:git | *:curl | *:jq) echo "$2" ;;
     apt-get:ps | zypper:ps) echo procps ;;
     *:ps) echo procps-ng ;;
     brew:browser) echo google-chrome ;;

@@ -44,7 +44,7 @@ describe() {
     python) echo "Python 3.11 or newer, with venv" ;;
     node) echo "Node.js 22.18 or newer, with npm" ;;
     shellcheck) echo "ShellCheck" ;;
-    git | curl | ps) echo "$1" ;;
+    git | curl | jq | ps) echo "$1" ;;
     deploy) echo "${DEPLOY_PROGRAMS[*]}" ;;
     browser) echo "Chromium or Chrome (TEST_BROWSER can name its program)" ;;
   esac
@@ -68,6 +68,8 @@ find_deploy() {
 find_git() { git --version >/dev/null 2>&1; }
 
 find_curl() { on_path curl; }
+
+find_jq() { on_path jq; }
 
 # BusyBox has a `ps` too, without these options.
 find_ps() { ps -o stat= -p $$ >/dev/null 2>&1; }

@@ -164,6 +164,7 @@ async fn listings_and_large_workflows_come_in_pages() {
 
     let by_name = json!({"sort": "name", "sortOrder": "asc"});
     let all = [
+        "clew/issue-to-merge",
         "owner/large",
         "clew/quick-task",
         "clew/retrospective",
@@ -175,10 +176,10 @@ async fn listings_and_large_workflows_come_in_pages() {
     let page = agent.json("list", json!({"limit": "2"})).await;
     assert_eq!(
         json!([page["workflows"][0]["id"], page["total"], page["nextOffset"]]),
-        json!(["owner/large", 6, 2])
+        json!(["owner/large", 7, 2])
     );
     let beyond = agent.json("list", json!({"offset": 50})).await;
-    assert_eq!(json!([beyond["total"], beyond["hasMore"]]), json!([6, false]));
+    assert_eq!(json!([beyond["total"], beyond["hasMore"]]), json!([7, false]));
 
     let (mut read, mut query) = (Vec::new(), get(&id));
     loop {

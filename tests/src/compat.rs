@@ -50,8 +50,9 @@ async fn the_built_in_workflows_run_as_recorded() {
     let agent = server.agent().await;
     let mut steps = 0;
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/domain/library/builtin");
-    // No agent can replay a gate's result. `holds` runs that workflow with a person and a CI.
-    for trace in traces(&folder).filter(|trace| trace["workflow"] != "verified-change") {
+    // No agent can replay a gate's result. `holds` and `triggers` run these with a person and a CI.
+    let gated = ["verified-change", "issue-to-merge"];
+    for trace in traces(&folder).filter(|trace| gated.iter().all(|it| trace["workflow"] != *it)) {
         steps += replay(&agent, trace["workflow"].as_str().unwrap(), &trace).await;
     }
     assert!(steps > 0);

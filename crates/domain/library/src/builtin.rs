@@ -7,7 +7,8 @@ use uuid::Uuid;
 
 use crate::compiled::{compile, listing_of};
 
-const SOURCES: [(&str, &str); 5] = [
+const SOURCES: [(&str, &str); 6] = [
+    ("issue-to-merge", include_str!("../builtin/issue-to-merge.json")),
     ("verified-change", include_str!("../builtin/verified-change.json")),
     ("write-workflow", include_str!("../builtin/write-workflow.json")),
     ("retrospective", include_str!("../builtin/retrospective.json")),

@@ -1,1 +1,0 @@
-//! The manual's recipe, from a labelled issue to a merge.
