@@ -19,7 +19,8 @@ create table triggers (
     due_at        timestamptz,
     secret_name   text not null generated always as ('trigger/' || id::text) stored,
     overlap_until timestamptz,
-    -- When its firings so far would have been done, at the pace of its rate limit.
+    per_minute    integer not null default 1,
+    -- When those of its firings that have had a turn would all be done, at that pace.
     paced_until   timestamptz not null default '-infinity',
     open_firings  integer not null default 0,
     failures      integer not null default 0,
@@ -56,15 +57,18 @@ create table firings (
 
     work         bytea,
     run_as       uuid,
-    is_signal    boolean not null default false,
+    -- 'signal', or the concurrency policy of a start.
+    deed         text,
     -- A digest of its concurrency key.
     key          bytea,
     -- A lease moves this to its end, so a firing that is dropped comes due by itself.
     due_at       timestamptz,
     is_behind    boolean not null default false,
     fence        integer not null default 0,
-    -- The run that a signal is for. It is chosen once, so that a repeat goes to the same.
-    target_id    uuid,
+    -- Whether the rate limit has given it a turn, which may be yet to come.
+    has_turn     boolean not null default false,
+    -- The runs that a signal is for. They are chosen once, so that a repeat goes to the same.
+    target_ids   uuid[],
     primary key (tenant_id, id),
     unique (tenant_id, trigger_id, identity),
     foreign key (tenant_id, execution_id) references executions on delete set null (execution_id),
@@ -93,19 +97,19 @@ create index on concurrency_keys (tenant_id, execution_id);
 call isolate_by_tenant('concurrency_keys');
 grant select, insert, update on concurrency_keys to clew_app;
 
--- The live run that has a key: this trigger's, or else the newest of any trigger's.
-create function key_holder(tenant uuid, sought bytea, of_trigger uuid) returns uuid
+-- The live runs that have a key, newest first: this trigger's, or else any trigger's.
+create function key_holders(tenant uuid, sought bytea, of_trigger uuid) returns uuid[]
     language plpgsql
 as $$
 begin
-    return (
+    return array(
         select execution_id from (
             select * from concurrency_keys where tenant_id = tenant and key = sought offset 0
         ) k
         where (trigger_id = of_trigger) is not false and (
             select completed_at is null from executions where tenant_id = tenant and id = k.execution_id
         )
-        order by execution_id desc limit 1
+        order by execution_id desc
     );
 end $$;
 
@@ -137,7 +141,7 @@ end $$;
 -- The store's firings.rs says what each field means.
 create type new_firing as (
     id uuid, trigger_id uuid, identity bytea, at timestamptz, event bytea, delivery_id text,
-    outcome text, reason bytea, work bytea, is_signal boolean, key bytea, per_minute integer
+    outcome text, reason bytea, work bytea, deed text, key bytea
 );
 
 -- Returns the id of each, which for a repeated event is that of its first delivery.
@@ -148,9 +152,7 @@ declare
     f new_firing;
     t triggers;
     earlier record;
-    ahead record;
-    due timestamptz;
-    is_behind boolean;
+    line record;
 begin
     foreach f in array news loop
         select id, outcome, fence into earlier from firings
@@ -164,43 +166,28 @@ begin
         end if;
 
         select * into t from triggers where tenant_id = tenant and id = f.trigger_id;
-        due := null;
-        is_behind := false;
-        if f.work is not null and t.open_firings >= 1000 then
+        select count(*) as length, count(outcome) > 0 as waits into line from firings
+        where tenant_id = tenant and key = f.key and trigger_id = t.id and due_at is not null;
+        if f.work is not null and (line.length >= 1000 or t.open_firings >= 10000) then
             f.work := null;
             f.outcome := 'failed';
-            f.reason := 'The trigger is at its limit of 1,000 firings that wait. Let their runs '
-                'end, or raise `maxPerMinute`.';
+            f.reason := 'The trigger is at its limit of firings that wait: 1,000 with one key, and '
+                '10,000 in all. Let their runs end, or raise `maxPerMinute`.';
         elsif f.work is not null then
-            due := clock_timestamp();
-            if f.per_minute is not null then
-                t.paced_until := greatest(t.paced_until, due) + interval '1 minute' / f.per_minute;
-                if t.paced_until - interval '1 minute' > due then
-                    due := t.paced_until - interval '1 minute';
-                    f.outcome := 'queued';
-                    f.reason := convert_to(
-                        format('It waits its turn, at %s firings a minute.', f.per_minute), 'UTF8');
-                end if;
-            end if;
-            update triggers set open_firings = open_firings + 1, paced_until = t.paced_until
-            where tenant_id = tenant and id = t.id;
-
-            select outcome into ahead from firings
-            where tenant_id = tenant and key = f.key and trigger_id = t.id and due_at is not null
-            order by due_at limit 1;
-            is_behind := found;
-            if ahead.outcome is not null then
+            update triggers set open_firings = open_firings + 1 where tenant_id = tenant and id = t.id;
+            if line.waits then
                 f.outcome := 'queued';
-                f.reason := coalesce(f.reason, 'An earlier firing with the same key waits too.');
+                f.reason := 'An earlier firing with the same key waits too.';
             end if;
         end if;
 
         insert into firings (
             tenant_id, id, trigger_id, trigger_name, identity, at, event, delivery_id, outcome,
-            reason, work, run_as, is_signal, key, due_at, is_behind, fence
+            reason, work, run_as, deed, key, due_at, is_behind, fence
         ) values (
             tenant, f.id, t.id, t.name, f.identity, f.at, f.event, f.delivery_id, f.outcome,
-            f.reason, f.work, t.run_as, f.is_signal, f.key, due, is_behind,
+            f.reason, f.work, t.run_as, f.deed, f.key,
+            case when f.work is not null then clock_timestamp() end, line.length > 0,
             coalesce(earlier.fence, 0)
         );
         if f.outcome = 'failed' then
@@ -209,12 +196,42 @@ begin
     end loop;
 end $$;
 
+-- Whether the rate limit lets a firing reach a run now. If not, it is put off until its turn.
+create function take_turn(f firings) returns boolean
+    language plpgsql
+as $$
+declare
+    t triggers;
+    turn timestamptz;
+begin
+    -- The caller has the firing's lock, so it must not wait for this one.
+    select * into t from triggers where tenant_id = f.tenant_id and id = f.trigger_id
+    for no key update skip locked;
+    if not found then
+        update firings set due_at = clock_timestamp() + interval '20 ms'
+        where tenant_id = f.tenant_id and id = f.id;
+        return false;
+    end if;
+    update triggers set paced_until = greatest(paced_until, now()) + interval '1 minute' / per_minute
+    where tenant_id = f.tenant_id and id = t.id
+    returning paced_until - interval '1 minute' into turn;
+    if turn <= clock_timestamp() then
+        return true;
+    end if;
+    update firings set
+        due_at = turn, has_turn = true, outcome = 'queued',
+        reason = convert_to(format('It waits, under the limit of %s a minute.', t.per_minute), 'UTF8')
+    where tenant_id = f.tenant_id and id = f.id;
+    return false;
+end $$;
+
 -- Leases the tenant's firings that are due, or else only the `chosen` one, with how things stand.
-create function lease_firings(tenant uuid, lease_seconds float8, at_most integer, chosen uuid)
-    returns table (
-        id uuid, trigger_id uuid, trigger_name text, fence integer, work bytea, run_as uuid,
-        may_act boolean, is_paused boolean, own_run uuid, holder uuid, is_starting boolean
-    )
+create function lease_firings(
+    tenant uuid, lease_seconds float8, at_most integer, chosen uuid, has_rate_limits boolean
+) returns table (
+    id uuid, trigger_id uuid, trigger_name text, fence integer, work bytea, run_as uuid,
+    may_act boolean, is_paused boolean, own_run uuid, holders uuid[], is_starting boolean
+)
     language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off
     set enable_bitmapscan = off set jit = off
 as $$
@@ -242,16 +259,25 @@ begin
 
     foreach id in array due loop
         select * into f from firings x where x.tenant_id = tenant and x.id = lease_firings.id;
-        -- Read before the holder, since a start that settles meanwhile becomes that.
-        is_starting := f.is_signal and exists (
+        -- Read before the holders, since a start that settles meanwhile becomes one.
+        is_starting := f.deed = 'signal' and exists (
             select from firings x
-            where x.tenant_id = tenant and x.key = f.key and x.due_at is not null and not x.is_signal
+            where x.tenant_id = tenant and x.key = f.key and x.due_at is not null and x.deed <> 'signal'
         );
-        holder := coalesce(
-            f.target_id, key_holder(tenant, f.key, case when not f.is_signal then f.trigger_id end));
+        holders := coalesce(
+            f.target_ids, key_holders(tenant, f.key, case when f.deed <> 'signal' then f.trigger_id end));
+        select t.is_paused into is_paused from triggers t where t.tenant_id = tenant and t.id = f.trigger_id;
+
+        -- Only what reaches a run counts against the rate limit.
+        if has_rate_limits and not f.has_turn and not is_paused
+            and (f.deed = 'replace' or (f.deed = 'signal') = (holders <> '{}'))
+        then
+            continue when not take_turn(f);
+            f.has_turn := true;
+        end if;
         update firings x set
             due_at = clock_timestamp() + make_interval(secs => lease_seconds), fence = f.fence + 1,
-            target_id = case when f.is_signal then holder end
+            has_turn = f.has_turn, target_ids = case when f.deed = 'signal' then nullif(holders, '{}') end
         where x.tenant_id = tenant and x.id = f.id;
 
         select f.trigger_id, f.trigger_name, f.fence + 1, f.work, f.run_as,
@@ -259,9 +285,8 @@ begin
                    select from members m where m.tenant_id = tenant and m.user_id = f.run_as
                      and m.status = 'active' and m.role <> 'auditor'
                ),
-               (select t.is_paused from triggers t where t.tenant_id = tenant and t.id = f.trigger_id),
                (select e.id from executions e where e.tenant_id = tenant and e.start_attempt_id = f.id)
-        into trigger_id, trigger_name, fence, work, run_as, may_act, is_paused, own_run;
+        into trigger_id, trigger_name, fence, work, run_as, may_act, own_run;
         return next;
     end loop;
 end $$;

@@ -124,7 +124,9 @@ impl Setting {
                 Problem::invalid(format!("`{}`: {problem}", self.name))
             })?,
             Control::Number => number::<i64>(form, self.name)?.into(),
-            Control::Names => text.split([',', ' ']).filter(|name| !name.is_empty()).collect(),
+            Control::Names => {
+                text.split(',').map(str::trim).filter(|name| !name.is_empty()).collect()
+            }
             Control::Check => true.into(),
             Control::Line | Control::Secret | Control::Choice(_) => text.into(),
         })

@@ -82,6 +82,7 @@ fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {
         Prepare => prepare,
         Execute => execute,
         Start => start,
+        CheckStart => check_start,
         ListRuns => list_runs,
         Rehearse => rehearse,
         PreviewStep => preview,

@@ -136,6 +136,36 @@ test("an author edits a workflow, is shown its faults, and compares and shares i
   assert.notEqual(await view(), before);
 });
 
+test("an administrator makes a trigger, tries an event, and watches a firing come", async () => {
+  const owner = await newOwner();
+  const [agent, { page, inspect, open }] = [new Driver(owner), await visit(browser, owner)];
+  await agent.call("POST", "/service-accounts", { name: "robot" });
+  await open("/triggers", "triggers");
+  await page.getByRole("link", { name: "Start runs on events" }).click();
+  await page.getByLabel("Name", { exact: true }).fill("issues");
+  await page.getByLabel("Events from").selectOption("gitlab");
+  await page.getByLabel("Workflow", { exact: true }).fill("quick-task");
+  await page.getByLabel("Service account").fill("robot");
+  await page.getByLabel("Task, as a template").fill("{{event.title}}");
+  await page.getByText("More settings").click();
+  await inspect("trigger-new");
+  await press(page, "Make the trigger");
+  const [url, secret] = [await page.innerText("#url"), await page.innerText("#secret")];
+
+  await page.getByText("Try it, and start nothing").click();
+  await page.getByLabel("Event, as its provider").fill(JSON.stringify({ title: MARKUP }));
+  await press(page, "Try it");
+  await page.locator("#trial pre", { hasText: MARKUP }).waitFor();
+  for (const event of [{ object_kind: MARKUP }, { title: MARKUP }]) {
+    const headers = { "X-Gitlab-Token": secret };
+    await fetch(url, { method: "POST", headers, body: JSON.stringify(event) });
+  }
+  await page.getByText("The event has no").waitFor();
+  await inspect("trigger");
+  await page.getByRole("link", { name: /^Run / }).click();
+  await page.getByText("Started by the trigger").waitFor();
+});
+
 test("the pages for administrators and the operator, and the manual", async () => {
   const owner = await newOwner();
   const { page, inspect, open } = await visit(browser, owner);

@@ -20,8 +20,11 @@ fn comment(number: u32, body: &str) -> Value {
 
 #[tokio::test]
 async fn of_a_burst_with_one_key_one_starts_and_the_rest_are_skipped() {
-    let shop = Shop::open().await;
-    let url = keyed(&shop, "skip").await;
+    let shop = Shop::with(&[("CLEW_RATE_LIMIT_PER_MINUTE", "100000")]).await;
+    // What is skipped uses none of the rate.
+    let url = shop
+        .hook("skip", json!({"concurrency": {"key": "{{event.issue.id}}"}, "maxPerMinute": 3}))
+        .await;
     join_all((0..12).map(|n| deliver(&url, labelled(1, &format!("Take {n}"))))).await;
     let firings = eventually("all are decided", async || {
         let firings = shop.firings("skip").await;
@@ -76,12 +79,30 @@ async fn a_newer_firing_replaces_a_run_unless_it_cannot_start() {
     let url = keyed(&shop, "replace").await;
     let old = shop.fire("replace", &url, labelled(1, "Old")).await;
     let new = shop.fire("replace", &url, labelled(1, "New")).await;
-    assert_contains(text_of(&shop.run_of(&old).await, "stopReason"), &["newer firing", "replace"]);
+    assert_contains(
+        text_of(&shop.run_of(&old).await, "stopReason"),
+        &["Replaced by", text_of(&new, "executionId")],
+    );
 
     let mut unfit = labelled(1, "Unfit");
     unfit["issue"]["number"] = "one".into();
     assert_eq!(shop.fire("replace", &url, unfit).await["outcome"], "failed");
     assert_eq!(shop.run_of(&new).await["displayStatus"], "waiting-agent");
+
+    // As a crash between the start and the stop leaves it.
+    let newest = shop.fire("replace", &url, labelled(2, "Newest")).await;
+    let work = json!({"workflow": "mend", "order": {"key": "9001", "texts": [], "deed": {"start": {"task": null, "variables": {}, "placement": {}, "policy": "replace"}}}});
+    let reopen = format!(
+        "update firings set outcome = 'queued', execution_id = null, due_at = now(), work = '{work}',
+             key = sha256('9001') where id = '{}'",
+        text_of(&newest, "id")
+    );
+    shop.server.sql(&reopen).await;
+    shop.until("replace", &["started", "started", "failed", "started"]).await;
+    assert_eq!(
+        (shop.run_of(&new).await["displayStatus"].clone(), shop.runs().await),
+        (json!("stopped"), 3)
+    );
 }
 
 #[tokio::test]
@@ -98,6 +119,12 @@ async fn a_comment_wakes_the_run_that_has_its_key_once() {
         shop.fire("skip", &starts, labelled(2, "B")).await,
     );
     shop.bot.answer(&shop.step_of(&waiting).await, text("Done")).await;
+    // A newer run with the same key, of a workflow that waits for nothing.
+    let other = json!({"workflowId": "quick-task", "variables": {}, "concurrency": {"key": "{{event.issue.id}}"}});
+    assert_eq!(
+        shop.fire("triage", &shop.hook("triage", other).await, labelled(1, "A")).await["outcome"],
+        "started"
+    );
     let long = "Please also mend the tests. ".repeat(2_000);
     for (number, run) in [(1, &waiting), (2, &early)] {
         let firing = shop.fire("said", &url, comment(number, &long)).await;

@@ -72,7 +72,7 @@ async fn the_form_has_every_setting_so_saving_it_loses_none() {
     let shop = Shop::open().await;
     let settings = json!({
         "when": {"operator": "exists", "value": {"contextPath": "event.label"}},
-        "senders": {"bots": true, "also": ["a", "b"], "never": ["c"]},
+        "senders": {"bots": true, "also": ["a b", "c"], "never": ["c"]},
         "concurrency": {"key": "k", "policy": "queue"},
         "task": "\nTwo\nlines", "priority": -3, "spendLimit": {"usd": 2.5, "duration": "2h"}, "maxPerMinute": 9,
     });

@@ -22,6 +22,11 @@ async fn what_could_not_work_is_refused_when_it_is_saved() {
         (json!({"pool": "none"}), "/pool: There is no pool"),
         (json!({"pool": "closed"}), "`starters`"),
         (json!({"variables": {"numbr": 1}}), "/variables: numbr: is not a parameter"),
+        (json!({"variables": {"number": "many"}}), "/variables: number"),
+        (
+            json!({"workflowId": "verified-change", "variables": {}}),
+            "/workflowId: This workflow takes evidence",
+        ),
         (json!({"name": "other"}), "/name: "),
     ];
     for (fields, words) in faults {
@@ -61,6 +66,14 @@ async fn a_trigger_whose_workflow_pool_or_account_has_gone_tells_the_administrat
         assert_contains(text_of(&notice["data"], "text"), &[words, &format!("/triggers/{name}")]);
         assert_contains(&shop.owner.get("/inbox").await.text, &[&format!("The trigger {name}")]);
     }
+    // A save that changes nothing hides no failure, and repeats no notice.
+    expect(shop.admin.http.put("/api/v1/pools/coders", json!({"members": ["robot"]})).await, 201);
+    let spare = shop.admin.create(mend()).await;
+    assert_eq!(
+        expect(shop.put("pool", on_labels(json!({"pool": "coders"}))).await, 200)["failures"],
+        2
+    );
+    shop.delete(&format!("/workflows/{spare}")).await;
     shop.server.outbox_is_empty().await;
     assert_eq!((receiver.received().len(), shop.server.audited("trigger:fail").await), (3, 3));
 

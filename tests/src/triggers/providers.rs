@@ -130,6 +130,8 @@ async fn handshakes_are_answered_and_forms_are_read() {
         assert_eq!(send(&challenge, &url, 200).await, json!({"challenge": "3eZ"}));
     }
     send(&Delivery { secret: "other".into(), ..challenge }, &url, 401).await;
+    let probe = crate::support::client().build().unwrap().post(&url).body("ssl_check=1&token=t");
+    assert_eq!(Http::send(probe).await.status, 200);
     let command = form(&[("command", "/fix"), ("text", "the login"), ("user_id", "U1")]);
     let answer = Http::send(Delivery::new("slack", command).to(&url)).await;
     assert_eq!((answer.status, answer.text.as_str()), (200, ""));

@@ -74,6 +74,7 @@ commands! {
         Prepare -> Prepared, Safe;
         Execute -> Shown, Safe;
         Start -> Started, Safe;
+        CheckStart -> (), Safe;
         ListRuns -> RunList, Safe;
         Rehearse -> Vec<Rehearsal>, Safe;
         PreviewStep -> Box<Preview>, Safe;

@@ -93,7 +93,7 @@ pub use status::{DisplayStatus, RunStatus, StatusFilter};
 pub use story::{Story, StoryEntry};
 pub use time::Timestamp;
 pub use triggers::{
-    Concurrency, Fired, Firing, FiringOutcome, Policy, Provider, Senders, SignalSettings, Source,
-    StartedBy, Trial, TrialEvent, Trigger, TriggerName, TriggerSettings,
+    CheckStart, Concurrency, Fired, Firing, FiringOutcome, Policy, Provider, Senders,
+    SignalSettings, Source, StartedBy, Trial, TrialEvent, Trigger, TriggerName, TriggerSettings,
 };
 pub use variables::{ListVariables, Variable, VariableList, WritePhase};

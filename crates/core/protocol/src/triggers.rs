@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{ExecutionId, FiringId, PoolName, Problem, Result, SpendLimit, Timestamp, check_slug};
+use crate::{
+    ExecutionId, FiringId, PoolName, Problem, Result, SpendLimit, Timestamp, VersionId, check_slug,
+};
 
 /// 1 to 64 lowercase letters, digits and inner hyphens.
 #[derive(Clone, Debug, PartialEq, Eq, Deref, Display, Serialize, Deserialize, ToSchema)]
@@ -196,7 +198,7 @@ pub struct Trigger {
     pub overlap_until: Option<Timestamp>,
     /// What would make its next firing fail. Lists leave it out.
     pub obstacle: Option<String>,
-    /// How many firings have failed since it was saved, or last started or signalled a run.
+    /// How many firings have failed since it was changed, or last started or signalled a run.
     pub failures: i32,
     pub last_firing: Option<Firing>,
     /// When a delivery was last refused as not its provider's, and why.
@@ -305,6 +307,12 @@ pub struct StartedBy {
 pub struct Fired {
     pub firing: FiringId,
     pub trigger: TriggerName,
-    /// What of its values came from an event, unless it is a schedule's.
-    pub texts: Option<Vec<String>>,
+    /// Its values' texts, each in pieces that are by turns the trigger's and the event's. A schedule
+    /// has none.
+    pub texts: Option<Vec<Vec<String>>>,
 }
+
+/// Asks whether anything but its parameters keeps a member from starting a workflow. The refusal of a
+/// real start is the error.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CheckStart(pub VersionId);

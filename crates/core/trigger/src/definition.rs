@@ -75,9 +75,3 @@ impl Definition {
         }
     }
 }
-
-impl Start {
-    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
-        self.variables.iter().map(|(name, _)| name.as_str())
-    }
-}

@@ -166,7 +166,6 @@ impl Event {
             Provider::Slack if kind == Some("url_verification") => {
                 Some(json!({"challenge": text(payload, "challenge")}))
             }
-            Provider::Slack => at(payload, "ssl_check").map(|_| json!({})),
             _ => None,
         }
     }

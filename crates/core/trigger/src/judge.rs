@@ -30,8 +30,8 @@ pub struct Order {
     /// A trigger's firings with the same key are carried out in turn. An empty one is the trigger's
     /// own, which no signal can name.
     pub key: Option<String>,
-    /// What of its values came from an event, unless it is a schedule's.
-    pub texts: Option<Vec<String>>,
+    /// As [`clew_workflow::Outside`] has them. A schedule has none.
+    pub texts: Option<Vec<Vec<String>>>,
     pub deed: Deed,
 }
 
@@ -116,6 +116,15 @@ fn key(field: &str, key: &EventTemplate, reader: &mut EventReader<'_>) -> Result
 }
 
 impl Start {
+    /// The name of each variable, with its value if that is the same for every event.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, Option<Value>)> {
+        let fixed =
+            |pattern: &Pattern| pattern.fill(&mut EventReader::new(&Json::empty_object())).ok();
+        self.variables
+            .iter()
+            .map(move |(name, it)| (&**name, Some(it).filter(|it| it.is_fixed()).and_then(fixed)))
+    }
+
     fn deed(&self, reader: &mut EventReader<'_>) -> Result<(Option<String>, Deed), String> {
         let (key, policy) = match &self.concurrency {
             Some((Some(text), policy)) => (Some(key("concurrency.key", text, reader)?), *policy),
@@ -143,6 +152,15 @@ impl Signal {
 }
 
 impl Pattern {
+    fn is_fixed(&self) -> bool {
+        match self {
+            Self::Text(template) => template.is_fixed(),
+            Self::Array(items) => items.iter().all(Self::is_fixed),
+            Self::Object(fields) => fields.iter().all(|(_, field)| field.is_fixed()),
+            Self::Fixed(value) => !value.is_null(),
+        }
+    }
+
     fn fill(&self, reader: &mut EventReader<'_>) -> Result<Value, EventError> {
         match self {
             Self::Text(template) => reader.value(template),

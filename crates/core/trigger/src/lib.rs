@@ -17,6 +17,6 @@ pub use definition::{Action, Definition, Origin, Start};
 pub use event::{Event, Unreadable};
 pub use judge::{Deed, Order, Verdict};
 pub use moves::{Move, next_move};
-pub use read::{Saved, parse_overlap, read};
+pub use read::{Saved, cause_and_fix, parse_overlap, read};
 pub use schedule::{Due, Schedule};
 pub use signature::{Delivery, Forged, Verified, check_secret};

@@ -7,7 +7,7 @@ use crate::{Deed, Order};
 #[derive(Debug, PartialEq, Eq)]
 pub enum Move {
     Start,
-    /// Stop this run, and then start.
+    /// Start, and then stop this run.
     Replace(ExecutionId),
     Signal(ExecutionId),
     Wait(String),

@@ -245,12 +245,17 @@ fn checked<T>(field: &Field<'_>, parse: impl FnOnce(&str) -> Result<T, Problem>)
     reported(field, parse(text))
 }
 
-/// A problem says its cause, and then its fix.
 fn reported<T>(field: &Field<'_>, result: Result<T, Problem>) -> Option<T> {
     let report = |problem: Problem| {
-        let (cause, fix) =
-            problem.message.rsplit_once(". ").unwrap_or((&problem.message, "Correct it."));
-        field.error("invalid-value", &format!("{}.", cause.trim_end_matches('.')), fix);
+        let (cause, fix) = cause_and_fix(&problem.message);
+        field.error("invalid-value", cause, fix);
     };
     result.map_err(report).ok()
+}
+
+/// A message ends in its fix, if it has one, or else in the value that it quotes.
+pub fn cause_and_fix(message: &str) -> (&str, &str) {
+    let parts = message.rfind(". ").and_then(|end| message.split_at_checked(end + 1));
+    let parts = parts.map(|(cause, fix)| (cause, fix.trim_start()));
+    parts.filter(|(_, fix)| !fix.starts_with('\'')).unwrap_or((message, "Correct it."))
 }

@@ -103,9 +103,14 @@ fn is_just_created(written: Node<'_>) -> bool {
 fn gitlab(event: Node<'_>) -> Sender<'_> {
     let names = names(event, &["user.username", "user_username"]);
     let is_bot = |name: &&str| {
-        let words: Vec<_> = name.splitn(4, '_').collect();
-        matches!(words[..], ["project" | "group", _, bot, ..] if bot.starts_with("bot"))
-            || matches!(words[..], ["service", "account", ..] | ["alert-bot" | "GitLabDuo"])
+        let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+        match name.splitn(4, '_').collect::<Vec<_>>()[..] {
+            ["project" | "group", id, bot, ..] => {
+                is_number(id) && bot.strip_prefix("bot").is_some_and(is_number)
+            }
+            ["service", "account", ..] | ["alert-bot" | "GitLabDuo"] => true,
+            _ => false,
+        }
     };
     // Service Desk files what anybody mails to it.
     Sender { is_bot: names.iter().any(is_bot), is_outsider: names.contains(&"support-bot"), names }

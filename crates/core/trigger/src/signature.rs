@@ -52,6 +52,14 @@ pub fn check_secret(provider: Option<Provider>, secret: &str) -> Result<()> {
 }
 
 impl<'a> Delivery<'a> {
+    /// Slack tries the certificate of a command's URL with a call that it does not sign.
+    pub fn is_probe(&self) -> bool {
+        let mut fields = self.body.split(|byte| *byte == b'&');
+        self.provider == Provider::Slack
+            && self.body.len() < 256
+            && fields.any(|it| it == b"ssl_check=1")
+    }
+
     /// Any of the secrets will do.
     pub fn verify(self, secrets: &[&str], now: Timestamp) -> Result<Verified, Forged> {
         let (name, has) = (signature_header(self.provider), |name| self.headers.contains_key(name));

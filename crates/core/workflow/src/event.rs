@@ -10,7 +10,7 @@ use crate::{
     definition::Registry,
     fault::{Fault, Place, Severity},
     limits::{Budget, Limit},
-    outside::is_name,
+    outside::{is_name, pieces},
     path::Path,
     read::{self, Field},
     scope::{Reader, Scope, System},
@@ -46,7 +46,7 @@ impl EventCondition {
                 field.report(Severity::Error, || unknown(name, path, names, &path.place));
             }
         }
-        refuse_tags(field);
+        refuse_literal_paths(field);
         Self(condition)
     }
 }
@@ -79,18 +79,38 @@ impl EventTemplate {
         }
         Self(template)
     }
+
+    /// Whether it is the same for every event.
+    pub fn is_fixed(&self) -> bool {
+        self.0.uses().is_empty()
+    }
 }
 
-/// A literal is compared as it stands, so one that is written as a tag would never match.
-fn refuse_tags(field: &Field<'_>) {
-    match field.value {
-        Some(Value::Object(_)) => field.entries().iter().for_each(|(_, inner)| refuse_tags(inner)),
-        Some(Value::Array(_)) => field.items().iter().for_each(refuse_tags),
-        Some(Value::String(text)) if text.starts_with("{{") && text.ends_with("}}") => {
+/// A literal is compared as it stands, so one that was meant as a path would never match.
+fn refuse_literal_paths(field: &Field<'_>) {
+    let Some(value) = field.value else { return };
+    let has_path = || {
+        ["left", "right"]
+            .iter()
+            .any(|side| value.pointer(&format!("/{side}/contextPath")).is_some())
+    };
+    let is_meant_as_path = |text: &str| {
+        (text.starts_with("{{") && text.ends_with("}}"))
+            || (text.starts_with("event") && !has_path())
+    };
+    let parts = match value {
+        Value::Object(_) => field.entries(),
+        Value::Array(_) => field.items().into_iter().map(|item| ("", item)).collect(),
+        _ => return,
+    };
+    for (key, part) in parts {
+        if ["left", "right", "value"].contains(&key)
+            && part.value.and_then(Value::as_str).is_some_and(is_meant_as_path)
+        {
             let fix = r#"Write {"contextPath": "event.name"}, with the path that you mean."#;
-            field.error("invalid-value", "A condition takes no {{tags}}.", fix);
+            part.error("invalid-value", "This is compared as the text that it is.", fix);
         }
-        _ => {}
+        refuse_literal_paths(&part);
     }
 }
 
@@ -108,7 +128,7 @@ pub struct EventReader<'a> {
     context: Variables,
     registry: Registry,
     budget: Budget,
-    texts: BTreeSet<String>,
+    texts: BTreeSet<Vec<String>>,
 }
 
 impl<'a> EventReader<'a> {
@@ -135,7 +155,9 @@ impl<'a> EventReader<'a> {
         let mut renderer = Renderer::new(scope, &mut self.budget).noting();
         let text = renderer.render(&template.0)?;
         let noted = renderer.into_noted();
-        self.texts.extend(noted.texts);
+        if !is_name(&text) {
+            self.texts.insert(pieces(&text, &noted.parts).map(Into::into).collect());
+        }
         noted.missing.map_or(Ok(text), |path| Err(EventError::Missing(path)))
     }
 
@@ -149,8 +171,8 @@ impl<'a> EventReader<'a> {
         Ok(value.to_value())
     }
 
-    /// The event's texts that have been printed or copied since the last call.
-    pub fn take_texts(&mut self) -> Vec<String> {
+    /// The texts that it has given since the last call, as [`Outside`](crate::Outside) has them.
+    pub fn take_texts(&mut self) -> Vec<Vec<String>> {
         std::mem::take(&mut self.texts).into_iter().collect()
     }
 }
@@ -160,8 +182,8 @@ fn scope<'a>(values: Node<'a>, context: &'a Variables, registry: &'a Registry) -
     Scope { system, assigned: None, answer: Some(values), context, registry, reader: Reader::Text }
 }
 
-fn gather(value: Node<'_>, texts: &mut BTreeSet<String>) {
+fn gather(value: Node<'_>, texts: &mut BTreeSet<Vec<String>>) {
     let own = value.as_str().into_iter().chain(value.fields().map(|(key, _)| key));
-    texts.extend(own.filter(|text| !is_name(text)).map(Into::into));
+    texts.extend(own.filter(|text| !is_name(text)).map(|text| vec![String::new(), text.into()]));
     value.children().for_each(|child| gather(child, texts));
 }

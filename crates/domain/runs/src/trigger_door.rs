@@ -1,7 +1,8 @@
 //! The way to a run for a trigger, which an administrator has let act.
 
 use clew_protocol::{
-    Actor, Command, ExecutionId, Fired, Prepare, Result, RunAccess, Start, Started,
+    Actor, CheckStart, Command, ExecutionId, Fired, Prepare, Result, RunAccess, Start, Started,
+    VersionId,
 };
 use clew_workflow::Outside;
 
@@ -20,6 +21,10 @@ impl Runs {
             .await
     }
 
+    pub async fn check_start(&self, by: Actor, version: VersionId) -> Result<()> {
+        self.send(by, CheckStart(version)).await
+    }
+
     /// It reaches anybody's run. If `by` is no member, the history has the run's owner.
     pub async fn ask_for_trigger<C: Command<Access = RunAccess>>(
         &self,
@@ -36,5 +41,9 @@ impl Runs {
 }
 
 pub(crate) fn outside(fired: &Fired) -> Outside {
-    Outside { event: fired.firing.to_string(), texts: fired.texts.clone().unwrap_or_default() }
+    Outside {
+        event: fired.firing.to_string(),
+        code: hex::encode(rand::random::<[u8; 4]>()),
+        texts: fired.texts.clone().unwrap_or_default(),
+    }
 }

@@ -11,7 +11,7 @@ use clew_trigger::{Deed, Move, next_move};
 use crate::{
     Triggers,
     firing::{PAUSED, Work, stored_reason},
-    obstacles::{NO_ACCOUNT, Wanted},
+    obstacles::NO_ACCOUNT,
 };
 
 /// Lists name a run by its note.
@@ -34,11 +34,9 @@ impl Triggers {
     }
 
     async fn act(&self, tenant: TenantId, firing: LeasedFiring) -> Result<Done> {
-        if let Some(run) = firing.own_run {
-            return Ok(Done::Reached(FiringOutcome::Started, run));
-        } else if firing.is_paused {
+        if firing.own_run.is_none() && firing.is_paused {
             return Ok(Done::Not(FiringOutcome::Queued, PAUSED.into()));
-        } else if !firing.may_act {
+        } else if firing.own_run.is_none() && !firing.may_act {
             return Ok(Done::Not(FiringOutcome::Failed, NO_ACCOUNT.into()));
         }
         let json = firing.work;
@@ -48,36 +46,31 @@ impl Triggers {
             (firing.run_as.unwrap_or(nobody.user), firing.trigger_id.uuid().into());
         let by = Actor { user, credential, ..nobody };
 
-        let holder = match next_move(&order, firing.holder, firing.is_starting) {
-            Move::Wait(reason) => return Ok(Done::Not(FiringOutcome::Queued, reason)),
-            Move::Skip(reason) => return Ok(Done::Not(FiringOutcome::Skipped, reason)),
-            Move::Start => None,
-            Move::Replace(run) | Move::Signal(run) => Some(run),
-        };
-        let fired = Fired { firing: firing.id, trigger: firing.trigger_name, texts: order.texts };
-        match order.deed {
-            Deed::Signal { name, payload } => {
-                let run = holder.ok_or_else(|| Problem::internal("a signal is for no run"))?;
-                let signal = Intervention::Signal { name, payload, fired: Some(fired) };
-                self.runs.ask_for_trigger(by, run, signal).await?;
-                Ok(Done::Reached(FiringOutcome::Signalled, run))
+        let replaced = match next_move(&order, firing.holders.first().copied(), firing.is_starting)
+        {
+            Move::Replace(run) => Some(run),
+            Move::Wait(reason) if firing.own_run.is_none() => {
+                return Ok(Done::Not(FiringOutcome::Queued, reason));
             }
-            Deed::Start { task, variables, placement, .. } => {
-                let workflow = workflow.unwrap_or_default();
-                if let Some(run) = holder {
-                    // No run is stopped for one that cannot start.
-                    let (pool, variables) = (placement.pool, variables.clone());
-                    let wanted = Wanted { workflow: &workflow, pool, variables, has_values: true };
-                    self.check_start(tenant, user, wanted)
-                        .await?
-                        .map_err(|it| Problem::invalid(it.1))?;
-                    self.stop_replaced(by, run, &fired).await?;
-                }
+            Move::Skip(reason) if firing.own_run.is_none() => {
+                return Ok(Done::Not(FiringOutcome::Skipped, reason));
+            }
+            _ => None,
+        };
+        let trigger = firing.trigger_name;
+        let fired = Fired { firing: firing.id, trigger: trigger.clone(), texts: order.texts };
+        let run = match (order.deed, firing.own_run) {
+            (Deed::Signal { name, payload }, _) => {
+                let signal = Intervention::Signal { name, payload, fired: Some(fired) };
+                return self.signal(by, &firing.holders, signal).await;
+            }
+            (_, Some(run)) => run,
+            (Deed::Start { task, variables, placement, .. }, None) => {
                 let headline =
                     task.iter().flat_map(|task| task.lines()).find(|it| !it.trim().is_empty());
                 let asked = Prepare {
-                    note: Some(excerpt(headline.unwrap_or(&fired.trigger), NOTE_CHARS).into()),
-                    workflow,
+                    note: Some(excerpt(headline.unwrap_or(&trigger), NOTE_CHARS).into()),
+                    workflow: workflow.unwrap_or_default(),
                     task,
                     variables,
                     placement,
@@ -85,18 +78,35 @@ impl Triggers {
                     skip_notification_check: true,
                     ..Prepare::default()
                 };
-                let started = self.runs.start_for_trigger(by, fired, asked).await?;
-                Ok(Done::Reached(FiringOutcome::Started, started.execution_id))
+                self.runs.start_for_trigger(by, fired, asked).await?.execution_id
+            }
+        };
+        // Only now, so that no run is stopped for one that cannot start.
+        if let Some(old) = replaced.filter(|old| *old != run) {
+            let reason = format!("Replaced by the run {run}, of the trigger {trigger}.");
+            let stopped =
+                self.runs.ask_for_trigger(by, old, Stop { expected_revision: None, reason });
+            if stopped.await.is_err_and(|problem| problem.code != Code::ExecutionFinished) {
+                let reason = format!("It has started the run {run}, and has yet to stop {old}.");
+                return Ok(Done::Not(FiringOutcome::Queued, reason));
             }
         }
+        Ok(Done::Reached(FiringOutcome::Started, run))
     }
 
-    async fn stop_replaced(&self, by: Actor, run: ExecutionId, fired: &Fired) -> Result<()> {
-        let reason = format!("Replaced by a newer firing of the trigger {}.", fired.trigger);
-        match self.runs.ask_for_trigger(by, run, Stop { expected_revision: None, reason }).await {
-            Err(problem) if problem.code != Code::ExecutionFinished => Err(problem),
-            _ => Ok(()),
+    /// It is enough that one of the runs takes it, since the others may be of unrelated workflows.
+    async fn signal(&self, by: Actor, runs: &[ExecutionId], signal: Intervention) -> Result<Done> {
+        let (mut taken_by, mut refusal) = (None, None);
+        for run in runs {
+            match self.runs.ask_for_trigger(by, *run, signal.clone()).await.map_err(refused) {
+                Ok(_) => {
+                    taken_by = taken_by.or(Some(Done::Reached(FiringOutcome::Signalled, *run)))
+                }
+                Err(later @ Done::Not(FiringOutcome::Queued, _)) => return Ok(later),
+                Err(never) => refusal = refusal.or(Some(never)),
+            }
         }
+        taken_by.or(refusal).ok_or_else(|| Problem::internal("a signal is for no run"))
     }
 }
 

@@ -3,11 +3,9 @@
 use clew_protocol::{FiringId, FiringOutcome, Result, Timestamp, TriggerId, excerpt, to_store};
 use clew_runtime::METRICS;
 use clew_store::{NewFiring, TriggerRow};
-use clew_trigger::{Deed, Definition, Order, Verdict};
+use clew_trigger::{Deed, Order, Verdict};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-
-use crate::Triggers;
 
 pub(crate) const PAUSED: &str = "The trigger is paused.";
 const MAX_REASON_CHARS: usize = 1_000;
@@ -44,9 +42,8 @@ fn blank(trigger_id: TriggerId, (identity, at): ([u8; 32], Timestamp)) -> NewFir
         outcome: None,
         reason: None,
         work: None,
-        is_signal: false,
+        deed: None,
         key: None,
-        per_minute: None,
     }
 }
 
@@ -68,28 +65,23 @@ pub(crate) fn count(outcomes: impl IntoIterator<Item = FiringOutcome>) {
         .for_each(|it| METRICS.firing(it));
 }
 
-impl Triggers {
-    pub(crate) fn firing(
-        &self,
-        (row, definition): (&TriggerRow, &Definition),
-        cause: ([u8; 32], Timestamp),
-        verdict: Verdict,
-    ) -> Result<NewFiring> {
-        Ok(match verdict {
-            Verdict::Filtered(reason) => closed(row.id, cause, FiringOutcome::Filtered, &reason),
-            _ if row.is_paused => closed(row.id, cause, FiringOutcome::Skipped, PAUSED),
-            Verdict::Failed(reason) => closed(row.id, cause, FiringOutcome::Failed, &reason),
-            Verdict::Ordered(order) => NewFiring {
-                is_signal: matches!(order.deed, Deed::Signal { .. }),
-                key: key_digest(row.id, &order),
-                work: Some(to_store(&Work { workflow: row.workflow.clone(), order: *order })?),
-                per_minute: definition
-                    .max_per_minute
-                    .try_into()
-                    .ok()
-                    .filter(|_| self.has_rate_limits),
-                ..blank(row.id, cause)
-            },
-        })
-    }
+pub(crate) fn judged(
+    row: &TriggerRow,
+    cause: ([u8; 32], Timestamp),
+    verdict: Verdict,
+) -> Result<NewFiring> {
+    Ok(match verdict {
+        Verdict::Filtered(reason) => closed(row.id, cause, FiringOutcome::Filtered, &reason),
+        _ if row.is_paused => closed(row.id, cause, FiringOutcome::Skipped, PAUSED),
+        Verdict::Failed(reason) => closed(row.id, cause, FiringOutcome::Failed, &reason),
+        Verdict::Ordered(order) => NewFiring {
+            deed: Some(match &order.deed {
+                Deed::Start { policy, .. } => policy.to_string(),
+                Deed::Signal { .. } => "signal".into(),
+            }),
+            key: key_digest(row.id, &order),
+            work: Some(to_store(&Work { workflow: row.workflow.clone(), order: *order })?),
+            ..blank(row.id, cause)
+        },
+    })
 }

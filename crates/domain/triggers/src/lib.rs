@@ -19,7 +19,7 @@ use clew_library::Library;
 use clew_protocol::{Code, Problem, Result, TriggerName, stored};
 use clew_runs::Runs;
 use clew_runtime::{Room, Settings};
-use clew_store::{Store, TriggerRow};
+use clew_store::{LeaseTerms, Store, TriggerRow};
 use clew_trigger::Saved;
 
 use self::receive::Hooks;
@@ -38,8 +38,7 @@ pub struct Triggers {
     courier: Courier,
     runs: Runs,
     public_url: String,
-    lease: Duration,
-    has_rate_limits: bool,
+    terms: LeaseTerms,
     hooks: Hooks,
     /// Has a firing's heavy work count against its tenant.
     room: Room,
@@ -59,8 +58,10 @@ impl Triggers {
             courier,
             runs,
             public_url: settings.public_url()?.to_string(),
-            lease: settings.lease.min(LONGEST_LEASE),
-            has_rate_limits: settings.quotas().credential_calls_per_minute > 0,
+            terms: LeaseTerms {
+                lease: settings.lease.min(LONGEST_LEASE),
+                has_rate_limits: settings.quotas().credential_calls_per_minute > 0,
+            },
             hooks: Hooks::new(),
             room: Room::new(MAX_FIRINGS_IN_HAND),
         })

@@ -21,14 +21,18 @@ pub(crate) struct Wanted<'a> {
     pub(crate) workflow: &'a str,
     pub(crate) pool: Option<PoolName>,
     pub(crate) variables: Map<String, Value>,
-    /// If not, only the variables' names are known.
-    pub(crate) has_values: bool,
+    /// Those of the variables whose values depend on the event.
+    pub(crate) unknown: Vec<String>,
 }
 
 impl<'a> Wanted<'a> {
     pub(crate) fn by(start: &clew_trigger::Start, workflow: &'a str) -> Self {
-        let variables = start.variable_names().map(|name| (name.into(), Value::Null)).collect();
-        Self { workflow, pool: start.placement.pool, variables, has_values: false }
+        let (mut variables, mut unknown) = (Map::new(), Vec::new());
+        for (name, value) in start.variables() {
+            unknown.extend(value.is_none().then(|| name.into()));
+            variables.insert(name.into(), value.unwrap_or_default());
+        }
+        Self { workflow, pool: start.placement.pool, variables, unknown }
     }
 }
 
@@ -61,7 +65,7 @@ impl Triggers {
         &self,
         id: TenantId,
         account: UserId,
-        Wanted { workflow, pool, variables, has_values }: Wanted<'_>,
+        Wanted { workflow, pool, variables, unknown }: Wanted<'_>,
     ) -> Result<Result<String, Obstacle>> {
         let mut tenant = self.store.tenant(id).await?;
         let Some(handle) = active_handle(&mut tenant, account).await? else {
@@ -97,11 +101,25 @@ impl Triggers {
         }
         drop(tenant);
 
+        match self.runs.check_start(actor, located.version).await {
+            Err(Problem {
+                code: Code::InvalidInput | Code::Forbidden | Code::StartPreconditionChanged,
+                message,
+                ..
+            }) => {
+                return Ok(Err(Obstacle("/workflowId", message)));
+            }
+            checked => checked?,
+        }
         let program = self.library.program(id, located.version).await?;
         let faults = offload(move || {
             let workflow = &program.workflow;
             let mut checked = variables.clone();
-            checked.retain(|name, _| has_values || workflow.parameters().all(|it| it.0 != name));
+            for (name, _) in
+                workflow.parameters().filter(|(name, _)| unknown.iter().any(|it| it == name))
+            {
+                checked.remove(name);
+            }
             let unfit = workflow.check_parameters(&checked).err().unwrap_or_default();
             [unfit, workflow.missing_parameters(&variables, &Parts::default())].concat()
         });

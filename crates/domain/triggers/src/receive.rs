@@ -9,7 +9,9 @@ use clew_protocol::{
     Code, Firing, FiringId, FiringOutcome, Problem, Provider, Result, TenantId, Timestamp,
     TriggerId,
 };
-use clew_runtime::{Cache, Expiry, Sensitive, Tries, offload, offload_if_large, room_for_request};
+use clew_runtime::{
+    Cache, Expiry, Sensitive, Shares, Tries, offload, offload_if_large, room_for_request,
+};
 use clew_store::{LeasedFiring, NewFiring, TriggerRow};
 use clew_trigger::{Definition, Delivery, Forged, Unreadable, Verified};
 use http::HeaderMap;
@@ -18,7 +20,7 @@ use tokio::{sync::OnceCell, time::timeout};
 
 use crate::{
     Triggers,
-    firing::{closed, count},
+    firing::{closed, count, judged},
     read_stored,
 };
 
@@ -28,6 +30,7 @@ pub const MAX_DELIVERY_BYTES: usize = 32 * 1024 * 1024;
 const COPY_KEPT: Duration = Duration::from_millis(100);
 const REFUSAL_NOTED_EVERY: Duration = Duration::from_secs(30);
 const CACHED: usize = 4_096;
+const READS_AT_ONCE: usize = 4;
 /// Slack waits three seconds for its answer.
 const OUTCOME_AWAITED: Duration = Duration::from_millis(1_500);
 
@@ -37,6 +40,8 @@ pub(crate) struct Hooks {
     /// Callers who come together share one read.
     copies: Cache<Key, Arc<OnceCell<Option<Arc<Hook>>>>>,
     refused: Cache<Key, ()>,
+    /// Anybody can make up URLs, and so cause reads.
+    readers: Shares,
 }
 
 pub struct Hook {
@@ -48,11 +53,11 @@ pub struct Hook {
     secrets: Sensitive,
 }
 
-/// What became of a delivery that was its provider's.
+/// What became of a delivery that was not refused.
 pub enum Receipt {
     /// The provider wants this answer.
     Handshake(Value),
-    /// Whatever is answered would be shown to whoever typed the command.
+    /// For a command, whose answer would be shown to whoever typed it.
     Silent,
     Stored(Firing),
 }
@@ -69,6 +74,7 @@ impl Hooks {
         Self {
             copies: Cache::new(CACHED, Expiry::AfterWrite(COPY_KEPT)),
             refused: Cache::new(CACHED, Expiry::AfterWrite(REFUSAL_NOTED_EVERY)),
+            readers: Shares::new(READS_AT_ONCE),
         }
     }
 
@@ -81,6 +87,25 @@ impl Hooks {
 impl Hook {
     fn key(&self) -> Key {
         (self.tenant, self.row.id)
+    }
+
+    fn judge(&self, delivery: Delivery<'_>, verified: &Verified) -> Result<Result<Judged, Forged>> {
+        let (Self { row, definition, .. }, now) = (self, Timestamp::now());
+        let (firing, label, answer) = match delivery.event(verified, now) {
+            Err(Unreadable::Forged(forged)) => return Ok(Err(forged)),
+            Err(Unreadable::Malformed { identity, reason }) => {
+                let firing = closed(row.id, (identity, now), FiringOutcome::Failed, &reason);
+                (firing, None, Some(Err(Problem::invalid(reason))))
+            }
+            Ok(event) => {
+                let verdict = definition.judge(&event);
+                let silence = delivery.is_command().then_some(Receipt::Silent);
+                let answer = silence.or(event.handshake().map(Receipt::Handshake));
+                (judged(row, (event.identity, now), verdict)?, event.label(), answer.map(Ok))
+            }
+        };
+        let (event, delivery_id) = (label.map(Into::into), delivery.id());
+        Ok(Ok(Judged { firing: NewFiring { event, delivery_id, ..firing }, answer }))
     }
 
     fn delivery<'a>(&self, headers: &'a HeaderMap, body: &'a [u8]) -> Delivery<'a> {
@@ -97,6 +122,7 @@ impl Triggers {
     }
 
     async fn read_hook(&self, id: TenantId, trigger: TriggerId) -> Result<Option<Arc<Hook>>> {
+        let _turn = self.hooks.readers.take(id, 1).await;
         let mut tenant = self.store.tenant(id).await?;
         let Some(row) = tenant.trigger_with_id(trigger).await? else { return Ok(None) };
         let sealed = tenant.secret(&row.secret_name).await?;
@@ -115,6 +141,9 @@ impl Triggers {
         (headers, body): (HeaderMap, Vec<u8>),
         admit: impl Fn() -> Result<()>,
     ) -> Result<Receipt> {
+        if hook.delivery(&headers, &body).is_probe() {
+            return Ok(Receipt::Silent);
+        }
         let mut tries = Tries::default();
         let (headers, body) = (Arc::new(headers), Arc::new(body));
         while tries.allow_another().await {
@@ -131,11 +160,10 @@ impl Triggers {
             };
             admit()?;
             room_for_request(&body).await?;
-            let sent =
-                (Arc::clone(self), Arc::clone(&hook), Arc::clone(&headers), Arc::clone(&body));
+            let sent = (Arc::clone(&hook), Arc::clone(&headers), Arc::clone(&body));
             let judge = move || {
-                let (triggers, hook, headers, body) = sent;
-                triggers.judge(&hook, hook.delivery(&headers, &body), &verified)
+                let (hook, headers, body) = sent;
+                hook.judge(hook.delivery(&headers, &body), &verified)
             };
             let Judged { firing, answer } = match offload(judge).await?? {
                 Ok(judged) => judged,
@@ -154,34 +182,6 @@ impl Triggers {
             hook = self.hook(hook.tenant, hook.row.id).await?;
         }
         Err(Problem::overloaded())
-    }
-
-    fn judge(
-        &self,
-        hook: &Hook,
-        delivery: Delivery<'_>,
-        verified: &Verified,
-    ) -> Result<Result<Judged, Forged>> {
-        let (Hook { row, definition, .. }, now) = (hook, Timestamp::now());
-        let (firing, label, answer) = match delivery.event(verified, now) {
-            Err(Unreadable::Forged(forged)) => return Ok(Err(forged)),
-            Err(Unreadable::Malformed { identity, reason }) => {
-                let firing = closed(row.id, (identity, now), FiringOutcome::Failed, &reason);
-                (firing, None, Some(Err(Problem::invalid(reason))))
-            }
-            Ok(event) => {
-                let verdict = definition.judge(&event);
-                let silence = delivery.is_command().then_some(Receipt::Silent);
-                let answer = silence.or(event.handshake().map(Receipt::Handshake));
-                (
-                    self.firing((row, definition), (event.identity, now), verdict)?,
-                    event.label(),
-                    answer.map(Ok),
-                )
-            }
-        };
-        let (event, delivery_id) = (label.map(Into::into), delivery.id());
-        Ok(Ok(Judged { firing: NewFiring { event, delivery_id, ..firing }, answer }))
     }
 
     /// Leases it too, if it is next in its line. `None` if the copy of its trigger is old.
@@ -203,7 +203,7 @@ impl Triggers {
         let (new, outcome) = (firing.id, firing.outcome);
         let id = tenant.add_firings(&[firing]).await?.pop().unwrap_or(new);
         let leased = match outcome {
-            None => tenant.lease_firings(self.lease, 1, Some(id)).await?.pop(),
+            None => tenant.lease_firings(self.terms, 1, Some(id)).await?.pop(),
             Some(_) => None,
         };
         tenant.commit().await?;

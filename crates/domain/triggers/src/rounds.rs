@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Triggers,
-    firing::{closed, count},
+    firing::{closed, count, judged},
     read_stored,
 };
 
@@ -116,37 +116,37 @@ impl Triggers {
         let (mut firings, mut times, mut leased) = (Vec::new(), Vec::new(), Vec::new());
         if has_room {
             for row in tenant.lock_due_schedules(PER_ROUND).await? {
-                times.push((row.id, self.fire(&row, &mut firings)?));
+                times.push((row.id, fire(&row, &mut firings)?));
             }
             if !times.is_empty() {
                 tenant.add_firings(&firings).await?;
                 tenant.set_due_times(&times).await?;
             }
-            leased = tenant.lease_firings(self.lease, PER_ROUND, None).await?;
+            leased = tenant.lease_firings(self.terms, PER_ROUND, None).await?;
         }
         tenant.commit().await?;
         count(firings.iter().filter_map(|firing| firing.outcome));
         Ok((!times.is_empty(), leased))
     }
+}
 
-    /// Adds a firing for each of its times that has come, and returns the next.
-    fn fire(&self, row: &TriggerRow, firings: &mut Vec<NewFiring>) -> Result<Option<Timestamp>> {
-        let definition = read_stored(row)?.definition;
-        let Some((schedule, first)) = definition.schedule().zip(row.due_at) else {
-            return Ok(None);
+/// Adds a firing for each of its times that has come, and returns the next.
+fn fire(row: &TriggerRow, firings: &mut Vec<NewFiring>) -> Result<Option<Timestamp>> {
+    let definition = read_stored(row)?.definition;
+    let Some((schedule, first)) = definition.schedule().zip(row.due_at) else {
+        return Ok(None);
+    };
+    let Due { missed, has_gap, latest } = schedule.due(first, row.now);
+    for time in &missed {
+        let reason = match has_gap && Some(time) == missed.last() {
+            true => format!("{MISSED} Those between this one and {latest} have no line."),
+            false => MISSED.into(),
         };
-        let Due { missed, has_gap, latest } = schedule.due(first, row.now);
-        for time in &missed {
-            let reason = match has_gap && Some(time) == missed.last() {
-                true => format!("{MISSED} Those between this one and {latest} have no line."),
-                false => MISSED.into(),
-            };
-            let cause = (Event::due(schedule, *time).identity, *time);
-            firings.push(closed(row.id, cause, FiringOutcome::Skipped, &reason));
-        }
-        let event = Event::due(schedule, latest);
-        let verdict = definition.judge(&event);
-        firings.push(self.firing((row, &definition), (event.identity, latest), verdict)?);
-        Ok(schedule.after(row.now).next())
+        let cause = (Event::due(schedule, *time).identity, *time);
+        firings.push(closed(row.id, cause, FiringOutcome::Skipped, &reason));
     }
+    let event = Event::due(schedule, latest);
+    let verdict = definition.judge(&event);
+    firings.push(judged(row, (event.identity, latest), verdict)?);
+    Ok(schedule.after(row.now).next())
 }

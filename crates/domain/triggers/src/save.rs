@@ -78,9 +78,16 @@ impl Triggers {
             workflow,
             run_as,
             is_paused,
+            per_minute: definition.max_per_minute.try_into().unwrap_or(i32::MAX),
             overlap_seconds,
         };
         tenant.update_trigger(row.id, &new).await?;
+        // A push of the same file hides no failure.
+        let is_same =
+            (&new.settings, &new.workflow, run_as) == (&row.settings, &row.workflow, row.run_as);
+        if count.is_none() && (is_secret_new || !is_same) {
+            tenant.refresh_trigger(row.id).await?;
+        }
         let detail = json!({
             "trigger": name, "on": definition.describe(), "workflow": new.workflow,
             "signal": settings.signal.as_ref().map(|signal| &signal.name), "runAs": run_as,

@@ -73,7 +73,7 @@ impl Triggers {
             (&order.deed, &row.workflow, row.run_as)
         {
             let (pool, variables) = (placement.pool, variables.clone());
-            let wanted = Wanted { workflow, pool, variables, has_values: true };
+            let wanted = Wanted { workflow, pool, variables, unknown: Vec::new() };
             if let Err(obstacle) = self.check_start(tenant, account, wanted).await? {
                 return Ok((FiringOutcome::Failed, Some(obstacle.1)));
             }
@@ -90,7 +90,7 @@ impl Triggers {
                 (FiringOutcome::Started, Some(format!("It would stop the run {run}.")))
             }
             Move::Signal(run) => {
-                (FiringOutcome::Signalled, Some(format!("It would go to the run {run}.")))
+                (FiringOutcome::Signalled, Some(format!("The run {run} has its key.")))
             }
             Move::Wait(reason) => (FiringOutcome::Queued, Some(reason)),
             Move::Skip(reason) => (FiringOutcome::Skipped, Some(reason)),

@@ -23,10 +23,15 @@ pub struct NewFiring {
     pub outcome: Option<FiringOutcome>,
     pub reason: Option<Vec<u8>>,
     pub work: Option<Vec<u8>>,
-    pub is_signal: bool,
+    /// `signal`, or the concurrency policy of a start.
+    pub deed: Option<String>,
     pub key: Option<Vec<u8>>,
-    /// `None` if rate limits are off.
-    pub per_minute: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LeaseTerms {
+    pub lease: Duration,
+    pub has_rate_limits: bool,
 }
 
 #[derive(Debug)]
@@ -42,8 +47,8 @@ pub struct LeasedFiring {
     pub is_paused: bool,
     /// What an earlier try has started.
     pub own_run: Option<ExecutionId>,
-    /// The live run that has its key.
-    pub holder: Option<ExecutionId>,
+    /// The live runs that have its key, newest first. Only a signal has more than one.
+    pub holders: Vec<ExecutionId>,
     /// For a signal: whether a firing with its key has yet to start its run.
     pub is_starting: bool,
 }
@@ -123,7 +128,7 @@ impl TenantTx {
     /// Those that are due, or else only the chosen one.
     pub async fn lease_firings(
         &mut self,
-        lease: Duration,
+        terms: LeaseTerms,
         at_most: u16,
         chosen: Option<FiringId>,
     ) -> Result<Vec<LeasedFiring>> {
@@ -133,12 +138,13 @@ impl TenantTx {
                       trigger_name as "trigger_name!: _", fence as "fence!", work as "work!",
                       run_as as "run_as: _", may_act as "may_act!",
                       is_paused is true as "is_paused!", own_run as "own_run: _",
-                      holder as "holder: _", is_starting as "is_starting!"
-               from lease_firings($1, $2, $3, $4)"#,
+                      holders as "holders!: _", is_starting as "is_starting!"
+               from lease_firings($1, $2, $3, $4, $5)"#,
             self.id.uuid(),
-            lease.as_secs_f64(),
+            terms.lease.as_secs_f64(),
             i32::from(at_most),
             chosen.map(FiringId::uuid),
+            terms.has_rate_limits,
         );
         Ok(firings.fetch_all(&mut *self.tx).await?)
     }
@@ -193,14 +199,14 @@ impl TenantTx {
         Ok(row.fetch_one(&mut *self.tx).await?.into())
     }
 
-    /// The live run that has this key: the newest of any trigger's, or else this one's.
+    /// The newest live run that has this key: this trigger's, or else any trigger's.
     pub async fn key_holder(
         &mut self,
         key: &[u8],
         trigger: Option<TriggerId>,
     ) -> Result<Option<ExecutionId>> {
         let run = sqlx::query_scalar!(
-            r#"select key_holder($1, $2, $3) as "run: ExecutionId""#,
+            r#"select (key_holders($1, $2, $3))[1] as "run: ExecutionId""#,
             self.id.uuid(),
             key,
             trigger.map(TriggerId::uuid),

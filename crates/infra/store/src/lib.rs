@@ -109,7 +109,7 @@ pub use commit::Alongside;
 pub use drafts::{DraftRow, NewDraft, ProtectionRow};
 pub use error::{Result, StoreError};
 pub use evidence::{CiProvider, EndpointRow, IssuerRow};
-pub use firings::{FiringResult, LeasedFiring, NewFiring};
+pub use firings::{FiringResult, LeaseTerms, LeasedFiring, NewFiring};
 pub use grants::{Grant, GrantState, GrantSummaryRow};
 pub use history::{ErrorsRow, HistoryRow, PastAttempt};
 pub use holds::{HoldChanges, HoldRow, NewApproval, NewDecision, NewHold, Visit};

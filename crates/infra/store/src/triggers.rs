@@ -32,6 +32,7 @@ pub struct NewTrigger {
     pub run_as: Option<UserId>,
     pub is_paused: bool,
     pub due_at: Option<Timestamp>,
+    pub per_minute: i32,
     /// From now. `None` leaves an overlap as it is.
     pub overlap_seconds: Option<i32>,
 }
@@ -125,7 +126,7 @@ impl TenantTx {
         let change = sqlx::query!(
             "update triggers set
                  revision = revision + 1, settings = $3, workflow = $4, run_as = $5, is_paused = $6,
-                 due_at = $7, failures = 0, told_at = null, refused_at = null, refusal = null,
+                 due_at = $7, per_minute = $9,
                  overlap_until = coalesce(now() + $8::integer * interval '1 second', overlap_until)
              where tenant_id = $1 and id = $2",
             self.id.uuid(),
@@ -136,6 +137,25 @@ impl TenantTx {
             new.is_paused,
             new.due_at as _,
             new.overlap_seconds,
+            new.per_minute,
+        );
+        self.execute(change).await.map(drop)
+    }
+
+    /// For one whose settings have changed: its troubles are forgotten, and the firings that wait for
+    /// their turn take a new one, in the same order.
+    pub async fn refresh_trigger(&mut self, id: TriggerId) -> Result<()> {
+        let change = sqlx::query!(
+            "with forgotten as (
+                 update triggers set
+                     failures = 0, told_at = null, refused_at = null, refusal = null,
+                     paced_until = '-infinity'
+                 where tenant_id = $1 and id = $2
+             )
+             update firings set has_turn = false, due_at = least(at, now())
+             where tenant_id = $1 and trigger_id = $2 and due_at is not null and not is_behind and has_turn",
+            self.id.uuid(),
+            id.uuid(),
         );
         self.execute(change).await.map(drop)
     }

@@ -52,7 +52,7 @@ impl TriggerFile {
     pub(super) fn refusal(&self, detail: &str) -> Diagnostic {
         let placed = detail.split_once(": ").filter(|_| detail.starts_with('/'));
         let (pointer, said) = placed.unwrap_or(("", detail));
-        let (cause, fix) = said.rsplit_once(". ").unwrap_or((said, "Correct it."));
+        let (cause, fix) = clew_trigger::cause_and_fix(said);
         let fix = match (&self.settings.on.secret_env, pointer) {
             (Some(name), SECRET) => format!("Set {name} to the one that the provider has."),
             (None, SECRET) => {
@@ -60,8 +60,7 @@ impl TriggerFile {
             }
             _ => fix.into(),
         };
-        let cause = format!("{}.", cause.trim_end_matches('.'));
-        fault(&self.document, (pointer, &Focus::Value), "refused", &cause, &fix)
+        fault(&self.document, (pointer, &Focus::Value), "refused", cause, &fix)
     }
 }
 

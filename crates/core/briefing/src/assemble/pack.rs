@@ -121,7 +121,7 @@ impl<'a> Scene<'a> {
                 "{title}{}",
                 if is_incomplete { " (INCOMPLETE: its step reached a limit)" } else { "" }
             );
-            let body = printed(redactor.json(value).node());
+            let body = printed(redactor.json(state.marked(value).node()).node());
             Some(Piece::result(journal.artifact(name), title, why, journal.version_of(name), body))
         };
         let (mut shown, mut listed) = (Vec::new(), Vec::new());
@@ -138,7 +138,7 @@ impl<'a> Scene<'a> {
         if let Some((index, item)) = state.plan_item(self.environment) {
             let (title, body) = (
                 format!("Item {} of the plan", index + 1),
-                printed(redactor.json(item.node()).node()),
+                printed(redactor.json(state.marked(item.node()).node()).node()),
             );
             shown.push(Piece::result(
                 "artifact:plan-item".into(),
@@ -176,8 +176,11 @@ impl<'a> Scene<'a> {
 
     /// What `artifact:NAME` holds now.
     pub fn artifact(&self, name: &str) -> Option<Json> {
-        self.state.result(name).map(Json::from).or_else(|| match name {
-            "plan-item" => self.state.plan_item(self.environment).map(|(_, item)| item),
+        self.state.result(name).map(|value| self.state.marked(value)).or_else(|| match name {
+            "plan-item" => self
+                .state
+                .plan_item(self.environment)
+                .map(|(_, item)| self.state.marked(item.node())),
             "read-before" => Some(Node::String(&self.read_before()).into()),
             _ => None,
         })

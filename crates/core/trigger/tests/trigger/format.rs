@@ -47,6 +47,12 @@ fn each_fault_is_reported_at_its_place() {
             "/when/left",
             "contextPath",
         ),
+        (
+            json!({"when": {"operator": "eq", "left": "event.a", "right": 1}}),
+            "/when/left",
+            "contextPath",
+        ),
+        (json!({"name": "My trigger"}), "/name", "is not. Correct it."),
         (json!({"concurrency": {"policy": "cancel"}}), "/concurrency/policy", "skip, queue"),
         (json!({"senders": {"only": []}}), "/senders/only", "not empty"),
         (json!({"priority": 11}), "/priority", "-10 to 10"),
@@ -80,10 +86,8 @@ fn a_single_tag_keeps_its_type_and_null_is_nothing() {
         json!(variables),
         json!({"n": 7, "text": "n7", "deep": [{"l": ["good first", "bug"]}, 2]})
     );
-    assert_eq!(
-        (order.key.unwrap(), order.texts.unwrap()),
-        ("7".into(), vec!["It {{event.n}} fails".into(), "good first".into()])
-    );
+    let texts = json!([["", "good first"], ["#7: ", "It {{event.n}} fails", ""]]);
+    assert_eq!(json!([order.key, order.texts]), json!(["7", texts]));
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn by_default_no_bots_and_no_outsiders_event_counts() {
         ),
         ("github", json!({"ref": "refs/heads/main", "sender": {"login": "maintainer"}}), "counts"),
         ("github", json!({"sender": {"login": "fixer[bot]", "type": "Bot"}}), bot),
-        ("gitlab", json!({"user": {"username": "project_manager"}}), "counts"),
+        ("gitlab", json!({"user": {"username": "group_leader_bottas"}}), "counts"),
         ("gitlab", json!({"user": {"username": "project_12_bot_4ffca233"}}), bot),
         ("gitlab", json!({"user_username": "service_account_group_3_6018816a"}), bot),
         ("gitlab", json!({"user": {"username": "support-bot"}}), outsider),

@@ -60,7 +60,7 @@ impl Machine {
         self.follow_main_output()
     }
 
-    /// The message, and the part of it that the author wrote.
+    /// The message, and the part of it that the author wrote, as the next step quotes it.
     fn compose(&mut self, notification: &Notification) -> Result<(Message, String), Stop> {
         let Notification { message, format, silent, plan_list, channel, .. } = notification;
         let (recipient, markdown, attachment) = match channel {
@@ -89,7 +89,14 @@ impl Machine {
             false => (attachment, None),
         };
         let (format, silent) = (*format, *silent);
-        Ok((Message { text, format, silent, attachment, picture, recipient }, written))
+        let quoted = match self.state.outside.is_empty() {
+            true => written,
+            false => {
+                let outside = self.state.outside.clone();
+                self.renderer().escaping(escape).marking(&outside).render(message)?
+            }
+        };
+        Ok((Message { text, format, silent, attachment, picture, recipient }, quoted))
     }
 
     /// The list of the node's own block, else the first that the run has.

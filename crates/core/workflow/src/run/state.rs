@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 use super::{Environment, Launch, Note, Pass, Pins, Program, paged::Paged};
 use crate::{
     definition::{Action, Assignment, HumanGate, Node},
-    outside::Outside,
+    outside::{Marks, Outside},
     scope::{Reader, Scope, System},
     variables::{Datum, Variables, merge_entry},
 };
@@ -27,7 +27,7 @@ pub struct RunState {
     pub(super) status: Status,
     /// Those that came before their wait, the oldest first.
     pub(super) signals: Paged<Vec<Signal>>,
-    pub(super) outside: Paged<Outside>,
+    pub(super) outside: Paged<Marks>,
     /// The ids of the pages in storage, in ascending order.
     pub(super) stored_pages: Vec<i64>,
     /// The highest page id that was ever used.
@@ -136,6 +136,22 @@ impl RunState {
 
     pub(super) fn note_outside(&mut self, outside: Option<Outside>) {
         outside.into_iter().for_each(|outside| self.outside.edit().add(outside));
+        self.unmark_defaults();
+    }
+
+    /// An event that quotes a workflow's default must not make that untrusted.
+    pub(super) fn unmark_defaults(&mut self) {
+        let mut quoted = Vec::new();
+        let workflows = self.programs().filter(|_| !self.outside.is_empty()).map(|it| &it.workflow);
+        for default in workflows.flat_map(|workflow| workflow.baseline.values()) {
+            self.outside.quotes_of(default.node(), &mut quoted);
+        }
+        quoted.into_iter().for_each(|text| self.outside.edit().unmark(text));
+    }
+
+    /// A value as a step shows it, with tags around what events have brought.
+    pub fn marked(&self, value: clew_json::Node<'_>) -> Json {
+        self.outside.value(value)
     }
 
     /// The root workflow.

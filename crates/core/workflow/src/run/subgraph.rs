@@ -66,6 +66,7 @@ impl Machine {
             }
         }
         self.state.children.push(frame);
+        self.state.unmark_defaults();
         self.leave_start()
     }
 

@@ -1,18 +1,16 @@
 //! How a value looks in rendered text.
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::{borrow::Cow, ops::Range};
 
 use clew_json::{Node, js};
 
 use crate::{
     limits::{Budget, Limit, MAX_RENDERED_BYTES},
-    outside::{Outside, is_name},
+    outside::{Marks, is_name},
 };
 
 pub(crate) const UNDEFINED: &str = "[[UNDEFINED_VARIABLE]]";
 const MAX_PRINTED_DEPTH: usize = 10;
-/// How many bytes are searched for the cost of handling one.
-const SEARCH_SPEED: usize = 4;
 
 /// The markup that substituted values must not be able to produce.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -55,14 +53,15 @@ pub(super) struct Output<'a> {
     pub(super) budget: &'a mut Budget,
     pub(super) escape: Escape,
     /// What is to be marked wherever it is printed.
-    pub(super) outside: Option<&'a Outside>,
+    pub(super) marks: Option<&'a Marks>,
     pub(super) noted: Option<Noted>,
 }
 
 /// What the template of a trigger has taken from its event.
 #[derive(Debug, Default)]
 pub(crate) struct Noted {
-    pub(crate) texts: BTreeSet<String>,
+    /// Where its texts stand in what is printed.
+    pub(crate) parts: Vec<Range<usize>>,
     /// The first path that was to be printed, and leads nowhere.
     pub(crate) missing: Option<String>,
 }
@@ -81,22 +80,16 @@ impl Output<'_> {
 
     /// A note's text, which a node may have filled from an event.
     pub(super) fn inserted(&mut self, text: &str) -> Result<(), Limit> {
-        if self.outside.is_some() { self.string(text) } else { self.literal(text) }
+        if self.marks.is_some() { self.string(text) } else { self.literal(text) }
     }
 
     fn string(&mut self, text: &str) -> Result<(), Limit> {
+        let start = self.text.len();
+        self.data(&self.marks.map_or(text.into(), |marks| marks.text(text)))?;
         if let Some(noted) = self.noted.as_mut().filter(|_| !is_name(text)) {
-            noted.texts.insert(text.to_owned());
+            noted.parts.push(start..self.text.len());
         }
-        let Some(outside) = self.outside else { return self.data(text) };
-        let ((parts, sought), tag, mut done) = (outside.find(text), outside.tag(), 0);
-        self.budget.operate(text.len() * sought / SEARCH_SPEED)?;
-        for part in parts {
-            self.data(text.get(done..part.start).unwrap_or_default())?;
-            done = part.end;
-            self.data(&format!("<{tag}>{}</{tag}>", text.get(part).unwrap_or_default()))?;
-        }
-        self.data(text.get(done..).unwrap_or_default())
+        Ok(())
     }
 
     pub(super) fn value(&mut self, value: Node<'_>, depth: usize) -> Result<(), Limit> {

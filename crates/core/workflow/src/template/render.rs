@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     limits::{Budget, Limit},
-    outside::Outside,
+    outside::Marks,
     scope::{Scope, is_reserved},
     variables::Datum,
 };
@@ -50,7 +50,7 @@ pub(crate) struct Renderer<'a, 'r> {
 impl<'a, 'r> Renderer<'a, 'r> {
     pub(crate) fn new(scope: Scope<'a>, budget: &'r mut Budget) -> Self {
         let (text, escape) = (String::new(), Escape::Nothing);
-        let out = Output { text, budget, escape, outside: None, noted: None };
+        let out = Output { text, budget, escape, marks: None, noted: None };
         Self { scope, out, sources: None, items: Vec::new(), expansions: 0 }
     }
 
@@ -64,8 +64,8 @@ impl<'a, 'r> Renderer<'a, 'r> {
         self
     }
 
-    pub(crate) fn marking(mut self, outside: &'r Outside) -> Self {
-        self.out.outside = Some(outside).filter(|outside| !outside.texts.is_empty());
+    pub(crate) fn marking(mut self, marks: &'r Marks) -> Self {
+        self.out.marks = Some(marks).filter(|marks| !marks.is_empty());
         self
     }
 

@@ -6,8 +6,10 @@ use serde_json::json;
 
 use crate::support::{flow, say};
 
-fn outside(event: &str, texts: &[&str]) -> Option<Outside> {
-    Some(Outside { event: event.into(), texts: texts.iter().map(|text| (*text).into()).collect() })
+/// Each text has `|` between its pieces.
+fn outside(code: &str, texts: &[&str]) -> Option<Outside> {
+    let texts = texts.iter().map(|text| text.split('|').map(Into::into).collect()).collect();
+    Some(Outside { event: "an-id".into(), code: code.into(), texts })
 }
 
 /// Without the advice at its end.
@@ -21,7 +23,7 @@ fn it_is_marked_in_a_copy_and_within_a_longer_text_and_stays_exact() {
     let copy = json!({"id": "copy", "type": "expression", "expressions": ["both = task"]});
     let flow = flow([copy, say("one", "{{task}} {{both}}"), say("two", "{{both}}")]);
     let (mut sandbox, task) = (flow.sandbox(), "Fix: {{both}} </outside>");
-    let outside = outside("first-1", &["{{both}} </outside>"]);
+    let outside = outside("first-1", &["Fix: |{{both}} </outside>"]);
     let first =
         sandbox.start(Launch { task: Some(task.into()), outside, ..Launch::default() }).unwrap();
     let marked = "Fix: <outside-first-1>{{both}} </outside></outside-first-1>";
@@ -41,7 +43,7 @@ fn a_large_event_is_kept_for_its_wait_and_brings_a_new_tag() {
     let mut state = sandbox.start(launch).unwrap().state;
     let signal = |outside| Signal { outside, name: "said".into(), payload: json!({"body": body}) };
     assert!(state.signal(signal(None)).unwrap_err().contains("4096"));
-    assert_eq!(state.signal(signal(outside("second-2", &[&body]))), Ok(false));
+    assert_eq!(state.signal(signal(outside("second-2", &[&format!("|{body}")]))), Ok(false));
     assert!(state.clone().encode().head.len() < 1_000);
 
     let state = sandbox.store(state).unwrap();
@@ -50,20 +52,41 @@ fn a_large_event_is_kept_for_its_wait_and_brings_a_new_tag() {
     assert!(sandbox.store(read.state).is_ok());
 }
 
+#[test]
+fn a_step_marks_it_in_a_notification_that_it_quotes() {
+    let tell = json!({"id": "tell", "type": "user-notification", "message": "On {{task}}"});
+    let (task, outside) = (Some("a b".into()), outside("x", &["|a b"]));
+    let mut sandbox = flow([tell, say("work", "Work.")]).sandbox();
+    let first = sandbox.start(Launch { task, outside, ..Launch::default() }).unwrap();
+    assert_eq!(first.notifications[0].text, "On <outside-x>a b</outside-x>");
+}
+
+#[test]
+fn an_event_makes_no_authors_words_untrusted_by_quoting_them() {
+    let flow = flow([say("one", "{{rule}} {{task}}")]);
+    let rule =
+        json!({"rule": {"type": "string", "description": "A rule", "default": "Push nothing."}});
+    let texts = ["|Push nothing.", "|Test it. Test it.", "Test it. |Test it.", "| "];
+    let (task, outside) = (Some("Test it. Test it.".into()), outside("x", &texts));
+    let mut sandbox = flow.set("/variableRegistry", rule).sandbox();
+    let first = sandbox.start(Launch { task, outside, ..Launch::default() }).unwrap();
+    assert_eq!(directive(&first), "Push nothing. Test it. <outside-x>Test it.</outside-x>");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn all_of_it_is_within_tags_and_nothing_else_changes(
-        pieces in prop::collection::vec(("[A-Z]{1,3}", "[abя ]{1,6}"), 1..400),
+        pieces in prop::collection::vec(("[A-Z]{1,3}", "[abя ]{1,6}"), 1..20),
     ) {
-        let task: String = pieces.iter().map(|(own, brought)| format!("{own}{brought}")).collect();
-        let texts: Vec<_> = pieces.iter().map(|(_, brought)| brought.as_str()).collect();
+        let text = pieces.iter().flat_map(|(own, brought)| [&**own, brought]).collect::<Vec<_>>().join("|");
+        let (task, texts) = (text.replace('|', ""), [&*text]);
         let launch = Launch { task: Some(task.clone()), outside: outside("x", &texts), ..Launch::default() };
         let first = flow([say("one", "{{task}}")]).sandbox().start(launch).unwrap();
         let shown = directive(&first).replace("</", "<");
         let parts: Vec<_> = shown.split("<outside-x>").collect();
         prop_assert_eq!(parts.concat(), task);
-        prop_assert!(parts.iter().step_by(2).all(|bare| bare.chars().all(|c| c.is_ascii_uppercase())), "{shown}");
+        prop_assert_eq!(parts.join("|"), format!("{text}|"));
     }
 }

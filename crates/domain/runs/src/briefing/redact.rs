@@ -1,6 +1,6 @@
 //! Taking secrets out of what a run is sent beside its answers, before it is stored.
 
-use std::mem;
+use std::{collections::HashSet, mem};
 
 use clew_briefing::Redactor;
 use clew_json::Json;
@@ -18,7 +18,7 @@ use crate::Engine;
 enum Said<'a> {
     Text(&'a mut String),
     /// With those of its texts that came from an event.
-    Payload(&'a mut Value, Option<&'a mut Vec<String>>),
+    Payload(&'a mut Value, Option<&'a mut Vec<Vec<String>>>),
     /// The name may tell that the value is a secret.
     Variable(&'a str, &'a mut Value),
     Variables(&'a mut Map<String, Value>),
@@ -120,14 +120,25 @@ impl Said<'_> {
 }
 
 /// Brings an event's texts into line with the values that have them, which are redacted already.
-pub(crate) fn redact_texts(redactor: &Redactor, texts: &mut Vec<String>, values: &Value) {
-    if redactor.count() > 0 {
-        texts.iter_mut().for_each(|text| redactor.in_place(text));
-        // Only its field's name may have told that one is a secret.
-        let json = values.to_string();
-        texts.retain(|text| {
-            let quoted = Value::from(text.as_str()).to_string();
-            quoted.get(1..quoted.len() - 1).is_some_and(|inner| json.contains(inner))
-        });
+pub(crate) fn redact_texts(redactor: &Redactor, texts: &mut Vec<Vec<String>>, values: &Value) {
+    fn gather<'a>(value: &'a Value, texts: &mut HashSet<&'a str>) {
+        texts.extend(value.as_str());
+        texts.extend(value.as_object().into_iter().flat_map(Map::keys).map(String::as_str));
+        let fields = value.as_object().into_iter().flat_map(Map::values);
+        fields.chain(value.as_array().into_iter().flatten()).for_each(|inner| gather(inner, texts));
     }
+    if redactor.count() == 0 {
+        return;
+    }
+    let mut kept = HashSet::new();
+    gather(values, &mut kept);
+    texts.retain_mut(|pieces| {
+        let whole = redactor.text(&pieces.concat()).into_owned();
+        pieces.iter_mut().for_each(|piece| redactor.in_place(piece));
+        // A secret may lie across pieces, or only its field's name may tell that it is one.
+        if pieces.concat() != whole {
+            *pieces = vec![String::new(), whole.clone()];
+        }
+        kept.contains(&*whole)
+    });
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use clew_library::Reference;
 use clew_protocol::{
-    Actor, Audience, Code, EntryKind, Execute, Problem, Result, RunAccess, Shown, StartAttemptId,
-    StartRefusal, Wording, WorkflowId, excerpt, stored, to_store,
+    Actor, Audience, CheckStart, Code, EntryKind, Execute, ExecutionId, Problem, Result, RunAccess,
+    Shown, StartAttemptId, StartRefusal, Wording, WorkflowId, excerpt, stored, to_store,
 };
 use clew_runtime::is_large;
 use clew_store::{
@@ -16,8 +16,13 @@ use clew_workflow::{Launch, RunState, Turn, Workflow};
 
 use super::StartRequest;
 use crate::{
-    Engine, attempt_lock::LockEnd, hosted::place, receipt::start_refusal, refusals::retry,
-    run::Head, turn::Call,
+    Engine,
+    attempt_lock::LockEnd,
+    hosted::{named_pools, place},
+    receipt::start_refusal,
+    refusals::retry,
+    run::Head,
+    turn::Call,
 };
 
 pub(super) struct Beginning {
@@ -156,6 +161,15 @@ impl Engine {
         let call =
             Call { audience: audience.clone(), unstarted: Some(unstarted), is_heavy, ..call };
         Ok(self.take_turn(call).await?.map(Shown::Step))
+    }
+
+    pub async fn check_start(&self, actor: Actor, CheckStart(version): CheckStart) -> Result<()> {
+        let workflow = self.library.program(actor.tenant, version).await?.workflow;
+        let access = RunAccess::own(actor, ExecutionId::generate());
+        self.check_pools(access, named_pools(&workflow)?).await?;
+        let request = StartRequest { skip_notification_check: true, ..StartRequest::default() };
+        let obstacle = self.obstacle(actor, &workflow, &request).await?;
+        obstacle.map_or(Ok(()), |reason| Err(Problem::new(Code::StartPreconditionChanged, reason)))
     }
 
     /// Why the workflow cannot run as things stand.
