@@ -70,11 +70,12 @@ create table firings (
     -- The runs that a signal is for. They are chosen once, so that a repeat goes to the same.
     target_ids   uuid[],
     primary key (tenant_id, id),
-    unique (tenant_id, trigger_id, identity),
     foreign key (tenant_id, execution_id) references executions on delete set null (execution_id),
     check ((work is null) = (due_at is null))
 ) with (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
-create index on firings (tenant_id, trigger_id, id);
+-- A condition that always holds keeps a plan that was made for an empty table off that index.
+create unique index on firings (tenant_id, trigger_id, identity) where identity is not null;
+create index on firings (tenant_id, trigger_id, id) where trigger_id is not null;
 create index on firings (tenant_id, execution_id) where execution_id is not null;
 create index on firings (tenant_id, key, trigger_id, due_at) where due_at is not null and key is not null;
 create index on firings (tenant_id, due_at) where due_at is not null and not is_behind;
@@ -93,7 +94,7 @@ create table concurrency_keys (
     primary key (tenant_id, key, trigger_id),
     foreign key (tenant_id, execution_id) references executions on delete cascade
 );
-create index on concurrency_keys (tenant_id, execution_id);
+create index on concurrency_keys (tenant_id, execution_id) where execution_id is not null;
 call isolate_by_tenant('concurrency_keys');
 grant select, insert, update on concurrency_keys to clew_app;
 
@@ -348,17 +349,30 @@ begin
     end loop;
 end $$;
 
+-- Usually little is due, and that is read. A long backlog is not: the search then hops from one tenant
+-- to the next.
 create function find_tenants_to_fire() returns setof uuid
-    language sql stable security definer set search_path = pg_catalog, public, pg_temp
-    set enable_seqscan = off set enable_bitmapscan = off set jit = off
+    language plpgsql stable security definer set search_path = pg_catalog, public, pg_temp
+    set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
+    set jit = off
 as $$
-    select tenant_id from (
-        select tenant_id from triggers where due_at <= now() and not is_paused
-        union
-        select tenant_id from firings where work is not null and not is_behind and due_at <= now()
-    ) due
-    where (select suspended_at is null from tenants t where t.tenant_id = due.tenant_id)
-$$;
+declare
+    due uuid[] := array(
+        (select tenant_id from triggers where due_at <= now() and not is_paused order by due_at limit 100)
+        union all
+        (select tenant_id from firings where work is not null and not is_behind and due_at <= now()
+         order by due_at limit 100)
+    );
+begin
+    if cardinality(due) >= 100 then
+        due := array(
+            select t.tenant_id from tenants t
+            where (select min(due_at) from triggers where tenant_id = t.tenant_id) <= now()
+               or (select min(due_at) from firings where tenant_id = t.tenant_id and not is_behind) <= now()
+        );
+    end if;
+    return query select tenant_id from tenants where tenant_id = any (due) and suspended_at is null;
+end $$;
 
 -- Returns how many it deleted.
 create function delete_old_firings(at_most integer) returns bigint

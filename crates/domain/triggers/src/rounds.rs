@@ -29,19 +29,25 @@ const PER_ROUND: u16 = 4;
 /// Of one tenant. A start that sends a notification may take long.
 const MAX_IN_HAND: usize = 32;
 /// For a round, and for each firing in it.
-const PAUSE: Duration = Duration::from_millis(2);
+const PAUSE: Duration = Duration::from_millis(3);
 const MISSED: &str = "Of the times that were missed, only the latest fires.";
 
 /// When the next round may begin.
 struct Pace(Mutex<Instant>);
 
 impl Pace {
-    /// Returns the start of that time.
-    fn reserve(&self, pauses: usize) -> Instant {
-        let mut free = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let start = Instant::now().max(*free);
-        *free = start + PAUSE * pauses as u32;
-        start
+    async fn wait(&self) {
+        let turn = {
+            let mut free = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let turn = Instant::now().max(*free);
+            *free = turn + PAUSE;
+            turn
+        };
+        sleep_until(turn).await;
+    }
+
+    fn charge(&self, firings: usize) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += PAUSE * firings as u32;
     }
 }
 
@@ -70,7 +76,7 @@ impl Triggers {
     async fn work_for(self: Arc<Self>, tenant: TenantId, pace: Arc<Pace>, stop: CancellationToken) {
         let (mut in_hand, mut results) = (JoinSet::new(), Vec::new());
         loop {
-            sleep_until(pace.reserve(1)).await;
+            pace.wait().await;
             let has_room = in_hand.len() < MAX_IN_HAND && !stop.is_cancelled();
             let (has_fired, leased) = match self.round(tenant, &results, has_room).await {
                 Ok(round) => round,
@@ -81,7 +87,7 @@ impl Triggers {
                 }
             };
             count(results.drain(..).map(|result| result.outcome));
-            pace.reserve(leased.len());
+            pace.charge(leased.len());
             for firing in leased {
                 let triggers = Arc::clone(&self);
                 in_hand.spawn(async move { triggers.carry_out(tenant, firing).await });
@@ -108,7 +114,7 @@ impl Triggers {
         results: &[FiringResult],
         has_room: bool,
     ) -> Result<(bool, Vec<LeasedFiring>)> {
-        let mut tenant = self.store.tenant(id).await?;
+        let mut tenant = self.store.tenant_for_round(id).await?;
         // First, since it waits for locks, and what follows does not.
         if !results.is_empty() {
             tenant.settle_firings(results).await?;

@@ -96,6 +96,12 @@ impl From<FiringRow> for Firing {
 }
 
 impl Store {
+    /// A transaction whose commit waits for no flush, for work that is found and done again if a crash
+    /// undoes it. Whatever it leads to commits later, and so flushes it too.
+    pub async fn tenant_for_round(&self, id: TenantId) -> Result<TenantTx> {
+        self.enter(id, "begin; set local synchronous_commit = off").await
+    }
+
     /// Those that have a schedule or a firing that is due.
     pub async fn tenants_to_fire(&self) -> Result<Vec<TenantId>> {
         let tenants = sqlx::query_scalar!(r#"select find_tenants_to_fire() as "id!: TenantId""#);
