@@ -17,6 +17,7 @@ const STEADY_AGENTS: usize = 8;
 const STEPS_PER_SECOND: f64 = 200.0;
 /// Of each measure of the steady tenant. All of it must fall within the burst.
 const WINDOW: Duration = Duration::from_secs(20);
+const WARM_UP: Duration = Duration::from_secs(2);
 /// To save the schedules, and to measure the quiet.
 const LEAD: Duration = Duration::from_secs(90);
 const LONGEST_BURST: Duration = Duration::from_secs(180);
@@ -43,15 +44,20 @@ pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
 async fn round() -> Result<[f64; 3]> {
     let server = Server::start(Layout::OneProcess)?;
     let (fleet, database) = (Fleet::of(&server.tenant().await?).await?, server.database());
-    let mut steady = players(&[server.tenant().await?], STEADY_AGENTS).await?;
     let due = (SystemTime::UNIX_EPOCH.elapsed()? + LEAD).as_secs();
     fleet.schedule(SCHEDULES, &format!("{} {} * * * *", due % 60, due / 60 % 60)).await?;
     database.settle().await?;
 
-    open_loop(&mut steady, STEPS_PER_SECOND, WINDOW / 10).await?;
+    let until = |before: Duration| {
+        let left = Duration::from_secs(due).checked_sub(SystemTime::UNIX_EPOCH.elapsed()? + before);
+        left.context("the schedules were due before the quiet was measured")
+    };
+    // No long pause from here on, since the server closes idle connections.
+    sleep(until(WINDOW + WARM_UP * 2)?).await;
+    let mut steady = players(&[server.tenant().await?], STEADY_AGENTS).await?;
+    open_loop(&mut steady, STEPS_PER_SECOND, WARM_UP).await?;
     let quiet = open_loop(&mut steady, STEPS_PER_SECOND, WINDOW).await?.millis_at(0.99);
-    let left = Duration::from_secs(due).checked_sub(SystemTime::UNIX_EPOCH.elapsed()?);
-    sleep(left.context("the schedules were due before the quiet was measured")?).await;
+    sleep(until(Duration::ZERO)?).await;
     let busy = open_loop(&mut steady, STEPS_PER_SECOND, WINDOW).await?.millis_at(0.99);
 
     let started = "select count(*) from firings where outcome = 'started'";

@@ -3,6 +3,7 @@
 use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::try_join_all;
 use hyper::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,6 +13,7 @@ use crate::{Agent, Client, Tenant};
 
 const ONE_STEP: &str = include_str!("../../../../bench/one-step.json");
 const POOL: &str = "/api/v1/pools/bench";
+const SAVERS: usize = 4;
 const LONGEST_WAIT_SECONDS: usize = 50;
 
 /// The pool of one tenant, whose owner is its member.
@@ -54,10 +56,15 @@ impl Fleet {
             "on": {"cron": cron, "timezone": "Etc/GMT"}, "workflowId": workflow, "runAs": "clock",
             "pool": "bench", "task": "The audit of {{event.date}}",
         });
-        for number in 0..count {
-            let path = format!("/api/v1/triggers/schedule-{number}");
-            client.rest(Method::PUT, &path, None, settings.to_string()).await?;
-        }
+        let save = async |first: usize| {
+            let mut client = self.tenant.client().await?;
+            for number in (first..count).step_by(SAVERS) {
+                let path = format!("/api/v1/triggers/schedule-{number}");
+                client.rest(Method::PUT, &path, None, settings.to_string()).await?;
+            }
+            anyhow::Ok(())
+        };
+        try_join_all((0..SAVERS).map(save)).await?;
         Ok(())
     }
 
