@@ -8,7 +8,10 @@ use clew_protocol::{
 use clew_triggers::FiringQuery;
 use serde::Deserialize;
 use serde_json::Value;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::{
+    IntoParams, PartialSchema, ToSchema,
+    openapi::{RefOr, Schema, schema::AdditionalProperties},
+};
 
 use super::{
     Allowed, ApiError, LARGE_BODY, Page, PageQuery, Paging, Path, Payload, Query, SMALL_BODY,
@@ -18,6 +21,21 @@ use super::{
 serve!(list, get | put | delete, pause, firings, test);
 
 const SETTINGS_BODY: usize = 64 * 1024;
+
+/// A save refuses unknown fields. `TriggerSettings` cannot say so, since a `Trigger` extends it.
+struct NewTriggerSettings;
+
+impl PartialSchema for NewTriggerSettings {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = TriggerSettings::schema();
+        if let RefOr::T(Schema::Object(object)) = &mut schema {
+            object.additional_properties = Some(AdditionalProperties::FreeForm(false).into());
+        }
+        schema
+    }
+}
+
+impl ToSchema for NewTriggerSettings {}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -66,7 +84,7 @@ async fn get(
 #[utoipa::path(
     put,
     path = "/triggers/{trigger}",
-    request_body = TriggerSettings,
+    request_body = NewTriggerSettings,
     responses(
         (status = 200, description = "It is changed", body = Trigger),
         (status = 201, description = "It is new", body = Trigger),
