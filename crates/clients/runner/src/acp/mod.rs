@@ -57,7 +57,9 @@ pub(crate) async fn converse(
     let stdout = tree.stdout.take().context("no output")?;
     let incoming = FramedRead::new(stdout, LinesCodec::new_with_max_length(LONGEST_MESSAGE));
     let outgoing = sink::unfold(tree.input.clone(), async |input, line: String| {
-        input.send(Order::Input(line + "\n")).map(|()| input).map_err(io::Error::other)
+        // If the agent has gone, the end of its output says so, and `lead` can name the cause.
+        let _ = input.send(Order::Input(line + "\n"));
+        io::Result::Ok(input)
     });
 
     let session = Session::new(Arc::clone(&shift.outbox), policy.clone(), shift.workspace());
