@@ -1,5 +1,6 @@
 //! Measures release builds of Clew against their targets, on servers of its own.
 
+mod branches;
 mod curve;
 mod database;
 mod dbos;
@@ -75,6 +76,8 @@ enum Part {
     Pools,
     /// 10,000 schedules that are due at once, beside another tenant
     Triggers,
+    /// Fan-outs of 100 and of 10,000, and one runner against 20
+    Branches,
     /// Memory, and the time to start
     Footprint,
     /// Latency against offered load
@@ -119,6 +122,9 @@ async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     }
     if args.has(Part::Triggers) {
         triggers::measure(args, report).await?;
+    }
+    if args.has(Part::Branches) {
+        branches::measure(args, report).await?;
     }
     if args.has(Part::Footprint) {
         footprint::measure(args, report).await?;

@@ -168,6 +168,8 @@ async fn listings_and_large_workflows_come_in_pages() {
         "owner/large",
         "clew/quick-task",
         "clew/retrospective",
+        "clew/review-concern",
+        "clew/review-panel",
         "clew/robust-task",
         "clew/verified-change",
         "clew/write-workflow",

@@ -50,8 +50,8 @@ async fn the_built_in_workflows_run_as_recorded() {
     let agent = server.agent().await;
     let mut steps = 0;
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/domain/library/builtin");
-    // No agent can replay a gate's result. `holds` and `triggers` run these with a person and a CI.
-    let gated = ["verified-change", "issue-to-merge"];
+    // No agent can replay a gate's result, or branches. `holds`, `triggers` and `pools` run these.
+    let gated = ["verified-change", "issue-to-merge", "review-panel"];
     for trace in traces(&folder).filter(|trace| gated.iter().all(|it| trace["workflow"] != *it)) {
         steps += replay(&agent, trace["workflow"].as_str().unwrap(), &trace).await;
     }

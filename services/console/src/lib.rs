@@ -5,6 +5,7 @@ mod answer_form;
 mod approvals;
 mod assembly;
 mod audit;
+mod branches;
 mod connections;
 mod consent;
 mod console;
@@ -100,6 +101,7 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .post("/runs/{run}/label", run::label)
         .post("/runs/{run}/owner", run::transfer)
         .post("/runs/{run}/fork", run::fork)
+        .post("/runs/{run}/rerun", run::rerun)
         .get("/runs/{run}/steps/{step}", assembly::given)
         .get("/runs/{run}/claims/{claim}", hosting::output)
         .get("/pools", pools::list)

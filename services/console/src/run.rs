@@ -9,14 +9,15 @@ use clew_gates::ForkReport;
 use clew_identity::action::{DriveRuns, SteerRuns};
 use clew_insight::{Diagram, LineFilter, Seen, Trail};
 use clew_protocol::{
-    Audience, Basis, Diagnosis, DisplayStatus, EntryKind, EntryOutcome, GetResult, GetStory,
-    InterventionOutcome, PresentedStep, Problem, Recover, Result, RunDetail, RunResult, SoFar,
-    Stop, Story, StoryEntry, TransferRun, UpdateNote, excerpt,
+    Audience, Basis, BranchStatus, Diagnosis, DisplayStatus, EntryKind, EntryOutcome, FanOutStatus,
+    GetResult, GetStory, InterventionOutcome, PresentedStep, Problem, Recover, RerunRequest,
+    Result, RunDetail, RunResult, SoFar, Stop, Story, StoryEntry, TransferRun, UpdateNote, excerpt,
 };
 use clew_runs::UseCase;
 use serde_json::{Map, Value};
 
 use crate::{
+    branches::Grid,
     console::{Console, Posted},
     fields::Fields,
     hosting::Hosted,
@@ -27,6 +28,7 @@ use crate::{
 const TAB: &str = HOME;
 const ENTRIES: u32 = 40;
 const CHILDREN: u32 = 50;
+const GATES: usize = 100;
 const MAX_VALUE_CHARS: usize = 4_000;
 
 #[derive(Template)]
@@ -42,6 +44,7 @@ struct Run<'a> {
     trouble: Option<Diagnosis>,
     result: Option<Box<RunResult>>,
     hosted: Option<Hosted>,
+    grid: Option<Grid>,
     diagram: Arc<Diagram>,
     trail: Trail,
     current: Option<&'a str>,
@@ -55,13 +58,18 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// What the page's script sends to learn whether it is out of date. Claims and output leave a
-    /// run's row alone, so the page of a run in a pool is always fetched.
+    /// What the page's script sends to learn whether it is out of date. Claims, output and branches
+    /// leave a run's row alone, so the page of a run that has those is always fetched.
     fn seen(&self) -> String {
-        match self.hosted.as_ref().is_some_and(|hosted| hosted.hosting.pool.is_some()) {
+        let is_in_pool = self.hosted.as_ref().is_some_and(|hosted| hosted.hosting.pool.is_some());
+        match is_in_pool || self.has_live_branches() {
             true => String::new(),
             false => self.run.line.row_version.to_string(),
         }
+    }
+
+    fn has_live_branches(&self) -> bool {
+        self.grid.as_ref().is_some_and(Grid::is_live)
     }
 
     fn variables(&self) -> impl Iterator<Item = (&str, String)> {
@@ -105,6 +113,7 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
         members: members::able_to_own(console, run.line.owner).await?,
         is_attended: inbox::attended(console, id).await?.is_some(),
         hosted: Hosted::of(console, id).await?,
+        grid: Grid::of(console, id, typed).await?,
         trouble,
         result,
         console,
@@ -159,6 +168,17 @@ pub(crate) async fn recover(Path(id): Path<String>, posted: Posted) -> Page {
     let (node_id, audience) = (posted.form.get("node").into(), Audience::default());
     let recover = posted.form.json("values").map(|values| Recover { node_id, values, audience });
     change(&id, &posted, recover).await
+}
+
+pub(crate) async fn rerun(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
+    console.permit::<DriveRuns>()?;
+    let run = console.edge.insight.run(console.caller(), &id).await?;
+    let indexes = form.parsed("index")?.map(|index| vec![index]);
+    let asked = RerunRequest { indexes, visit: form.parsed("of")? };
+    match console.edge.runs.rerun(console.caller(), run.line.id, asked).await {
+        Ok(report) => go(&format!("{TAB}/{}", report.execution_id)),
+        Err(problem) => page(&console, &run, Notice::Failed(problem), &form).await,
+    }
 }
 
 pub(crate) async fn fork(Path(id): Path<String>, posted: Posted) -> Page {

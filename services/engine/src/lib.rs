@@ -53,6 +53,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 pub fn service(engine: Arc<Engine>) -> EngineClient {
     tokio::spawn(Arc::clone(&engine).keep_time());
     tokio::spawn(Arc::clone(&engine).watch_claims());
+    tokio::spawn(Arc::clone(&engine).tend_branches());
     EngineClient::new(service_fn(move |request| -> Answer {
         let engine = Arc::clone(&engine);
         match request {
@@ -111,6 +112,8 @@ fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {
         ReportUsage => report_usage,
         GetHosting => hosting,
         GetOutput => output,
+        ListBranches => branches,
+        Rerun => rerun,
         ReleaseClaim => release_claim,
         Unpark => unpark,
         Annotation => annotate,

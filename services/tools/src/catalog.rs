@@ -11,7 +11,7 @@ use serde_json::{
 
 /// Rises with each change to `catalog.json` or `variants.json`, which makes every client reconnect
 /// once. Changes are additive, since some clients keep their old list for hours all the same.
-pub const CATALOG_REVISION: i32 = 2;
+pub const CATALOG_REVISION: i32 = 3;
 
 static PLAIN: LazyLock<Catalog> = LazyLock::new(|| Catalog::advising(&[]));
 

@@ -27,6 +27,7 @@ const FOR_AGENTS: &[(&str, &str)] = &[
     ("workflows", "the workflow format, variables and answers"),
     ("nodes", "each type of node"),
     ("gates", "approvals, evidence and waits"),
+    ("branches", "running workflows side by side, and reading their results"),
     ("roles", "roles, outcomes, inputs and limits of a step"),
     ("prompts", "the blocks that a step is given, and overriding them"),
     ("knowledge", "writing skills, standards and documents"),

@@ -3,8 +3,8 @@
 use clew_edge::json;
 use clew_protocol::{
     Annotation, Audience, Cancel, Diagnose, DisplayStatus, ExecutionId, GetProgress, Guard,
-    Inspect, ListHistory, ListReminders, ListRuns, ListVariables, Problem, Question, Recover,
-    ReminderChange, Result, SetVariable, StatusFilter, Stop, UpdateNote,
+    Inspect, ListBranches, ListHistory, ListReminders, ListRuns, ListVariables, Page, Problem,
+    Question, Recover, ReminderChange, Result, SetVariable, StatusFilter, Stop, UpdateNote,
 };
 use serde::Deserialize;
 
@@ -28,6 +28,7 @@ enum Action {
     Reminders,
     Materialize,
     Diagnose,
+    Branches,
     Wait,
     #[serde(alias = "update_note")]
     UpdateNote,
@@ -81,6 +82,7 @@ fn action(given: &mut Arguments) -> Result<Call> {
         }
         Action::Materialize => RunCall::Files(run(given)?),
         Action::Diagnose => RunCall::json(Reads, run(given)?, Diagnose),
+        Action::Branches => RunCall::json(Reads, run(given)?, branches(given)?),
         Action::Wait => return Ok(Call::Wait(crate::wait::parse(run(given)?, given)?)),
 
         Action::UpdateNote => {
@@ -160,6 +162,11 @@ fn executions(given: &mut Arguments) -> Result<ListRuns> {
         before: None,
         page: given.page()?,
     })
+}
+
+fn branches(given: &mut Arguments) -> Result<ListBranches> {
+    let (node_id, Page { limit, offset }) = (given.name("nodeId")?, given.page()?);
+    Ok(ListBranches { node_id, from: offset, limit, with_outputs: true, ..ListBranches::default() })
 }
 
 fn variables(given: &mut Arguments) -> Result<ListVariables> {

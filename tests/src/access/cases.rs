@@ -112,6 +112,8 @@ pub fn rest() -> Vec<Case> {
         WORK => "POST /claims/$claim/output" r#""offset":0,"text":"t""#;
         WORK => "DELETE /claims/$claim";
         READ => "GET /runs/$run/claims";
+        READ => "GET /runs/$run/branches";
+        WORK => "POST /runs/$run/branches/rerun" -> INVALID_INPUT;
         READ => "GET /runs/$claimed/claims/$claim/output";
         LIFT => "POST /runs/$run/resume" r#""spendLimit":{"tokens":5}"#;
 
@@ -223,6 +225,7 @@ pub fn tools() -> Vec<Case> {
         READ => "session variables" r#""executionId":"$run""#;
         READ => "session reminders" r#""executionId":"$run""#;
         READ => "session materialize" r#""executionId":"$run""# -> NOT_FOUND;
+        READ => "session branches" r#""executionId":"$run""#;
         READ => "session diagnose" r#""executionId":"$run""#;
         READ => "session wait" r#""executionId":"$run""#;
         WORK => "session update-note" r#""executionId":"$run","note":"n""#;

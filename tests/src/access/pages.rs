@@ -69,6 +69,7 @@ pub const CASES: &[(&str, Entry, &str)] = &[
     ("POST /runs/$run/recover", SignedIn(WORKERS), "node=work"),
     ("POST /runs/$run/owner", SignedIn(ADMINS), "member=member"),
     ("POST /runs/$run/fork", SignedIn(WORKERS), "step=1"),
+    ("POST /runs/$run/rerun", SignedIn(WORKERS), "index=0"),
     ("GET /runs/$run/steps/=1", SignedIn(&ROLES), ""),
     ("GET /workflows/$workflow/preview", SignedIn(&ROLES), ""),
     ("GET /workflows/$workflow/migration", SignedIn(WORKERS), ""),

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::{fleet, reply::Reply, triggers};
+use super::{branches, fleet, reply::Reply, triggers};
 
 #[derive(Debug, Default)]
 pub struct Evidence {
@@ -15,8 +15,9 @@ pub struct Evidence {
     pub received: Received,
     /// The runs of the pool are apart from all of the above.
     pub fleet: fleet::Evidence,
-    /// So are those of the triggers.
+    /// So are those of the triggers, and those that fan out.
     pub triggers: triggers::Evidence,
+    pub branches: branches::Evidence,
 }
 
 #[derive(Clone, Debug)]

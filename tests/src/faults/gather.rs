@@ -24,7 +24,7 @@ pub async fn stored(database: &mut PgConnection) -> HashMap<Uuid, StoredRun> {
     let mut runs: HashMap<Uuid, StoredRun> = HashMap::new();
     let query = sqlx::query_as(
         "select id, completed_at is not null from executions
-         where tenant_id not in (select tenant_id from pools union select tenant_id from triggers)",
+         where tenant_id in (select tenant_id from tenants where slug like 'tenant-%')",
     );
     for (id, has_ended) in query.fetch_all(&mut *database).await.unwrap() {
         runs.insert(id, StoredRun { has_ended, history: Vec::new() });
@@ -34,7 +34,7 @@ pub async fn stored(database: &mut PgConnection) -> HashMap<Uuid, StoredRun> {
         select execution_id, sequence, kind, outcome, attempt_id, next_attempt_id, next_node_id,
                input, receipt
         from history
-        where tenant_id not in (select tenant_id from pools union select tenant_id from triggers)
+        where tenant_id in (select tenant_id from tenants where slug like 'tenant-%')
         order by sequence";
     let mut receipts = HashMap::new();
     for row in sqlx::query(history).fetch_all(database).await.unwrap() {

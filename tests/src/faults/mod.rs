@@ -3,6 +3,7 @@
 //! `docs/reliability.md` has the method.
 
 mod agent;
+mod branches;
 mod call;
 mod check;
 mod evidence;
@@ -71,6 +72,14 @@ async fn without_an_events_identity_it_fires_twice() {
     let trial = Trial::set_up(Plan { tenants: 0, steps_between_rounds: 0, ..plan }).await;
     sabotage::remove_events_identity(&trial.cluster).await;
     trial.run().await.assert_finds(Breach::FiredTwice);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn without_the_joins_guard_a_parent_goes_on_twice() {
+    let plan = Plan::sabotaged(Vec::new(), vec![(Count::FanOuts, 60)]);
+    let trial = Trial::set_up(Plan { tenants: 0, steps_between_rounds: 0, ..plan }).await;
+    sabotage::remove_joins_guard(&trial.cluster).await;
+    trial.run().await.assert_finds(Breach::JoinedTwice);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -62,6 +62,10 @@ impl Plan {
         self.quota.iter().any(|(count, _)| *count == Count::AcceptedEvents)
     }
 
+    pub fn has_branches(&self) -> bool {
+        self.quota.iter().any(|(count, _)| *count == Count::FanOuts)
+    }
+
     pub fn long(seed: u64) -> Self {
         Self {
             seed,
@@ -90,6 +94,7 @@ fn quota(steps: usize, of_each_fault: usize) -> Vec<(Count, usize)> {
         (Count::EndedAgents, of_each_fault * 3),
         (Count::LateAnswers, of_each_fault * 10),
         (Count::AcceptedEvents, of_each_fault * 50),
+        (Count::FanOuts, of_each_fault * 20),
     ];
     let faults = Fault::all().into_iter().map(|fault| (Count::Fault(fault), of_each_fault));
     traffic.into_iter().chain(faults).collect()

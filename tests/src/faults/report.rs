@@ -54,6 +54,7 @@ impl Report {
             .into_iter()
             .chain(evidence.fleet.counts())
             .chain(evidence.triggers.counts())
+            .chain(evidence.branches.counts())
             .collect(),
             errors,
             violations: check(evidence),

@@ -6,10 +6,20 @@ use crate::support::cluster::Cluster;
 
 /// A write then lands on whatever version its run has, and takes the next place in the history.
 pub async fn remove_commit_guard(cluster: &Cluster) {
+    unguard(cluster, "true").await;
+}
+
+/// The same, for joins alone.
+pub async fn remove_joins_guard(cluster: &Cluster) {
+    unguard(cluster, "(w.entry).kind = 'join'").await;
+}
+
+async fn unguard(cluster: &Cluster, which: &str) {
     let current_version = "(select row_version from executions
                             where tenant_id = w.tenant_id and id = w.execution_id)";
+    let guard = format!("and (e.row_version = w.read_version or {which})");
     let edits =
-        [("and e.row_version = w.read_version", ""), ("w.read_version + 1", current_version)];
+        [("and e.row_version = w.read_version", &*guard), ("w.read_version + 1", current_version)];
     rewrite(cluster, "commit_steps", &edits).await;
 }
 

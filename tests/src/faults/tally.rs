@@ -30,6 +30,8 @@ pub enum Count {
     LateAnswers,
     /// Events of triggers that a gateway has answered with 200, however often.
     AcceptedEvents,
+    /// Runs whose branches were all answered, or raced a deadline or a stop.
+    FanOuts,
     /// Faults of processes, of any kind.
     Faults,
     Fault(Fault),

@@ -12,6 +12,7 @@ use tokio::{
 
 use super::{
     agent::Agent,
+    branches::Branches,
     evidence::Evidence,
     fleet::Fleet,
     gather::{self, EVENTS_PATH, NOTIFICATIONS_PATH},
@@ -65,6 +66,9 @@ impl Trial {
         let fleet = OptionFuture::from(self.plan.has_fleet().then(launch)).await;
         let triggers = self.plan.has_triggers().then(|| Triggers::set_up(&self.cluster));
         let triggers = OptionFuture::from(triggers).await;
+        let branches =
+            self.plan.has_branches().then(|| Branches::set_up(&self.cluster, self.plan.seed));
+        let branches = OptionFuture::from(branches).await;
         let nemesis = Nemesis::new(&self.plan, fleet.as_ref(), faults);
         let mut agents = JoinSet::new();
         for tenant in 0..self.plan.tenants {
@@ -90,9 +94,15 @@ impl Trial {
             let pairs = triggers.feed(&self.journal).await;
             triggers.gather(&self.cluster, pairs, self.plan.settling_time).await
         }));
-        let (agents_finished, hosted, fired) = tokio::join!(faults, hosted, fired);
+        let branched = OptionFuture::from(branches.as_ref().map(async |branches| {
+            let started = branches.feed(&self.journal).await;
+            branches.gather(&self.cluster, started, self.plan.settling_time).await
+        }));
+        let (agents_finished, hosted, fired, branched) =
+            tokio::join!(faults, hosted, fired, branched);
+        let branches = branched.unwrap_or_default();
         let (fleet, triggers) = (hosted.unwrap_or_default(), fired.unwrap_or_default());
-        let evidence = Evidence { fleet, triggers, ..self.gather_evidence().await };
+        let evidence = Evidence { fleet, triggers, branches, ..self.gather_evidence().await };
         Report::new(&self.plan, &evidence, self.journal.tally(), agents_finished, began.elapsed())
     }
 

@@ -1,5 +1,6 @@
 //! Pools, claims and spend, as a runner and a backend meet them over REST.
 
+mod branches;
 mod claims;
 mod detours;
 mod handover;

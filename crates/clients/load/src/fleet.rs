@@ -1,17 +1,18 @@
 //! A pool, with runners that claim its runs over REST.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
 use hyper::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time::sleep};
 
 use crate::{Agent, Client, Tenant};
 
 const ONE_STEP: &str = include_str!("../../../../bench/one-step.json");
+const FAN_OUT: &str = include_str!("../../../../bench/fan-out.json");
 const POOL: &str = "/api/v1/pools/bench";
 const SAVERS: usize = 4;
 const LONGEST_WAIT_SECONDS: usize = 50;
@@ -68,6 +69,11 @@ impl Fleet {
         Ok(())
     }
 
+    /// What starts runs in the pool whose branches have one step each.
+    pub async fn fanner(&self) -> Result<Fanner> {
+        Ok(Fanner { workflow: self.tenant.install(FAN_OUT).await?, tenant: self.tenant.clone() })
+    }
+
     pub async fn runners(&self, count: usize) -> Result<Vec<Runner>> {
         let mut runners = Vec::new();
         for number in 0..count {
@@ -75,6 +81,34 @@ impl Fleet {
             runners.push(Runner { client, start, name: format!("runner-{number}") });
         }
         Ok(runners)
+    }
+}
+
+pub struct Fanner {
+    tenant: Tenant,
+    workflow: String,
+}
+
+impl Fanner {
+    /// Returns the run's id.
+    pub async fn start(&self, branches: usize) -> Result<String> {
+        let items = Value::from_iter((0..branches).map(|it| format!("acme/repository-{it:05}")));
+        let start =
+            json!({"workflowId": self.workflow, "pool": "bench", "variables": {"items": items}});
+        let (client, start) = (self.tenant.client().await?, start.to_string().into());
+        Runner { client, start, name: String::new() }.start_run().await
+    }
+
+    pub async fn wait_for(&self, run: &str) -> Result<()> {
+        let path = format!("/api/v1/runs/{run}/result?waitSeconds={LONGEST_WAIT_SECONDS}");
+        let mut client = self.tenant.client().await?;
+        loop {
+            let result = client.get(&path).await?;
+            if let Some(end) = result.get("endNodeId") {
+                ensure!(end == "end", "run {run} should have completed: {result}");
+                return Ok(());
+            }
+        }
     }
 }
 
@@ -101,6 +135,17 @@ impl Runner {
         let request = format!(r#"{{"runner":"{}","waitSeconds":{wait_seconds}}}"#, self.name);
         let body = self.client.rest(Method::POST, &format!("{POOL}/claims"), None, request).await?;
         Ok((!body.is_empty()).then(|| serde_json::from_slice(&body)).transpose()?)
+    }
+
+    /// Takes one run after another, and thinks for so long before each answer.
+    pub async fn work(&mut self, thought: Duration) -> Result<Infallible> {
+        loop {
+            let Some(claim) = self.claim(LONGEST_WAIT_SECONDS).await? else { continue };
+            if !thought.is_zero() {
+                sleep(thought).await;
+            }
+            self.answer(&claim).await?;
+        }
     }
 
     /// With the claim's own token. Returns the reply's size.

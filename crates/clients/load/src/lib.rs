@@ -14,7 +14,7 @@ mod waiters;
 pub use agent::{Agent, Player};
 pub use client::Client;
 pub use connection::{Connection, Overloaded, RateLimited};
-pub use fleet::{Claim, Fleet, IdleRunners, Runner};
+pub use fleet::{Claim, Fanner, Fleet, IdleRunners, Runner};
 pub use pace::{closed_loop, open_loop};
 pub use script::{Cue, LOOP, LOOP_STEPS, Script};
 pub use tally::Tally;

@@ -111,6 +111,16 @@ impl Setting {
         }
     }
 
+    /// What a branch of this run is started with. Its agent is another.
+    pub fn for_branch(&self) -> (StartContext, TaskScope) {
+        let thread_key = Some(self.thread.clone()).filter(|thread| !thread.is_empty());
+        let (project, language) = (self.project.clone(), self.language.clone());
+        (
+            StartContext { project, thread_key, language, ..StartContext::default() },
+            self.scope.clone(),
+        )
+    }
+
     pub(crate) fn platform(&self) -> String {
         self.agent.platform.as_deref().unwrap_or_default().to_lowercase().replace([' ', '_'], "-")
     }

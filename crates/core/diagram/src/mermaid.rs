@@ -10,6 +10,7 @@ impl Graph {
                 "condition" => ("{", "}"),
                 "agent-directive" | "teleport" => ("[", "]"),
                 "subgraph" => ("[[", "]]"),
+                "parallel" => ("{{", "}}"),
                 _ => ("[/", "/]"),
             };
             format!("  n{index}{open}{}{close}\n", quoted(&node.id))

@@ -33,9 +33,15 @@ fn boxed(Shape { kind, is_signpost, text, x, y, width, height, .. }: &Shape) -> 
         _ => ("#eee", 0),
     };
     let text = words(text, x + width / 2., y + height / 2., if *is_signpost { 10 } else { 12 });
-    format!(
-        r#"<rect x="{x}" y="{y}" width="{width}" height="{height}" rx="{radius}" fill="{fill}" stroke="gray"/>{text}"#
-    )
+    // A parallel node is a pile.
+    let shifts: &[f64] = if kind == "parallel" && !is_signpost { &[6., 3., 0.] } else { &[0.] };
+    let rectangle = |shift: &f64| {
+        let (x, y) = (x + shift, y + shift);
+        format!(
+            r#"<rect x="{x}" y="{y}" width="{width}" height="{height}" rx="{radius}" fill="{fill}" stroke="gray"/>"#
+        )
+    };
+    shifts.iter().map(rectangle).chain([text]).collect()
 }
 
 fn words(text: &str, x: f64, y: f64, size: u8) -> String {

@@ -101,6 +101,7 @@ commands! {
         GetDecisions -> RunDecisions, Safe;
         GetHosting -> Box<Hosting>, Safe;
         GetOutput -> Output, Safe;
+        ListBranches -> Box<Branches>, Safe;
         ReleaseClaim -> (), Safe;
         Unpark -> Box<Hosting>, Safe;
         Stop -> Stopped, Safe;
@@ -116,6 +117,7 @@ commands! {
         ForceUnlock -> LockReport, Unsafe;
         Consultation -> Consulted, Unsafe;
         Steering -> (), Unsafe;
+        Rerun -> RerunReport, Unsafe;
         Intervention -> Intervened, Unsafe;
     ]
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{DisplayStatus, ExecutionId, PageInfo, Result, Timestamp, stored};
+use crate::{DisplayStatus, ExecutionId, FanOutSummary, PageInfo, Result, Timestamp, stored};
 
 /// A refused answer or a failed node. History rows store these, so a field is never renamed.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -43,6 +43,8 @@ pub struct News {
     pub display_status: DisplayStatus,
     pub entries: Vec<HistoryEntry>,
     pub has_more: bool,
+    /// If the run waits for branches.
+    pub fan_out: Option<FanOutSummary>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -157,6 +159,10 @@ pub enum EntryKind {
     Park,
     /// A person let a parked run go on, or changed its spend limit.
     Unpark,
+    /// The branches of a parallel node have ended.
+    Join,
+    /// Those of them that were lost are run again.
+    Rerun,
     /// A newer release that runs beside this one has written it.
     #[serde(other)]
     Other,

@@ -4,6 +4,7 @@ pub mod access;
 mod annotation;
 mod audience;
 mod blocked;
+mod branches;
 mod briefing;
 mod command;
 mod context;
@@ -40,6 +41,10 @@ pub use audience::{Audience, is_model_name};
 pub use blocked::{
     AttemptState, AttemptSummary, Cancelled, Cause, CauseKind, Diagnosis, Lock, LockReport,
     LockStatus, Operation,
+};
+pub use branches::{
+    Authority, Branch, BranchStatus, Branches, FanOutStatus, FanOutSummary, ListBranches,
+    LiveBranches, Rerun, RerunReport, RerunRequest,
 };
 pub use briefing::{
     Advice, AgentProfile, BlockRecord, BlockState, CommandCheck, Layer, Manifest, Preview, Read,

@@ -5,9 +5,9 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    AttemptState, ClaimEnding, Code, DisplayStatus, EntryKind, EntryOutcome, FiringOutcome,
-    Operation, Parking, Policy, PoolName, Provider, Role, RunEvent, Scope, SpendGrouping,
-    TriggerName,
+    AttemptState, BranchStatus, ClaimEnding, Code, DisplayStatus, EntryKind, EntryOutcome,
+    FanOutStatus, FiringOutcome, Operation, Parking, Policy, PoolName, Provider, Role, RunEvent,
+    Scope, SpendGrouping, TriggerName,
 };
 
 macro_rules! named {
@@ -64,11 +64,13 @@ text_column!(TriggerName);
 
 named!(
     AttemptState,
+    BranchStatus,
     ClaimEnding,
     Code,
     DisplayStatus,
     EntryKind,
     EntryOutcome,
+    FanOutStatus,
     FiringOutcome,
     Operation,
     Parking,

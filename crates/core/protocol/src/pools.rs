@@ -280,6 +280,8 @@ pub enum Parking {
     Pool,
     Withdrawn,
     OutcomeUnknown,
+    /// It is a branch of a run that is parked.
+    Parent,
 }
 
 impl Parking {
@@ -304,6 +306,9 @@ impl Parking {
                 "Its workflow version was withdrawn. Recover the run, or migrate it."
             }
             Self::OutcomeUnknown => "The outcome of its last step is unknown. Recover the run.",
+            Self::Parent => {
+                "It is a branch of a run that is parked, and goes on when that one does."
+            }
         }
     }
 }

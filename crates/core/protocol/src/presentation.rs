@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Advice, AttemptId, EntryOutcome, ExecutionId, PoolName, Section};
+use crate::{Advice, AttemptId, EntryOutcome, ExecutionId, LiveBranches, PoolName, Section};
 
 /// Where a call has left a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,6 +127,8 @@ pub struct Trailer {
     /// The first of the run's live children, and how many there are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub children: Option<(Vec<ExecutionId>, i64)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branches: Option<Box<LiveBranches>>,
     /// How to answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reminder: Option<Arc<str>>,

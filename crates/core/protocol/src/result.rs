@@ -46,8 +46,12 @@ pub struct RunResult {
 #[serde(rename_all = "camelCase")]
 pub struct PassedGate {
     pub node_id: String,
-    /// Its id, after those of the subgraph nodes that lead to it, as in `release/review`.
+    /// Its id, after those of the subgraph and parallel nodes that lead to it, as in `release/review`.
+    /// The name of a branch follows its node.
     pub path: String,
+    /// The branch that has passed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<ExecutionId>,
     pub basis: Basis,
     /// The approvers' handles, or the endpoint or the issuer.
     pub by: Vec<String>,

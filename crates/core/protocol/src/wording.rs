@@ -6,8 +6,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::{
-    Aside, Ask, Content, ExecutionId, Notification, Prepared, Presentation, Problem, RefusedAnswer,
-    Shown, Sight, StartRefusal, Trailer, Wording,
+    Aside, Ask, Content, ExecutionId, LiveBranches, Notification, Prepared, Presentation, Problem,
+    RefusedAnswer, Shown, Sight, StartRefusal, Trailer, Wording,
 };
 
 const EMPTY_ANSWER: &str = "\n\nInput: none. This step's answer must be empty, so send {}.";
@@ -148,11 +148,27 @@ fn write_trailer(f: &mut Formatter<'_>, trailer: &Trailer) -> fmt::Result {
         write!(f, "\n\n**Active Child Workflows** ({count}):")?;
         children.iter().try_for_each(|child| write!(f, "\n  - {child}"))?;
     }
+    trailer.branches.iter().try_for_each(|branches| write_branches(f, branches))?;
     trailer.reminder.iter().try_for_each(|reminder| write!(f, "\n\n{reminder}"))?;
     if !trailer.teleports.is_empty() {
         f.write_str("\n\n**Available Teleport Jumps**")?;
     }
     trailer.teleports.iter().try_for_each(|(id, hint)| write!(f, "\n  - **{id}**: {hint}"))
+}
+
+fn write_branches(
+    f: &mut Formatter<'_>,
+    LiveBranches { ended, own }: &LiveBranches,
+) -> fmt::Result {
+    write!(f, "\n\n**Branches**: {ended} have ended.")?;
+    if own.is_empty() {
+        return f.write_str(" None needs you now.");
+    }
+    f.write_str(
+        " Before you wait, see to these. Hand each to a sub-agent, or do them in turn. Its task is in \
+         session({ action: \"current_step\", executionId }), and it takes steps like any run.",
+    )?;
+    own.iter().try_for_each(|(name, run)| write!(f, "\n  - {name}: {run}"))
 }
 
 fn bullets(lines: &[String]) -> String {

@@ -55,6 +55,10 @@ impl<'a> Flow<'a> {
                 reads.extend(subgraph.inputs.iter().flat_map(|it| of_path(&it.from)));
                 reads.insert((TASK, None));
             }
+            Action::Parallel(parallel) => {
+                reads.extend(parallel.paths().flat_map(of_path));
+                reads.insert((TASK, None));
+            }
             Action::WriteNote(WriteNote { source: NoteSource::Batch(path), .. }) => {
                 reads.extend(of_path(path));
             }

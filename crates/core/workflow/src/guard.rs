@@ -2,7 +2,7 @@
 
 use crate::definition::{Graph, Ids, Node};
 
-/// An approval, evidence, or a subgraph node whose child has one of them.
+/// An approval, evidence, or a subgraph or parallel node whose child has one of them.
 #[derive(Clone, Copy)]
 pub(crate) struct Guard<'a> {
     pub(crate) graph: &'a Graph,

@@ -71,10 +71,11 @@ pub use limits::Limit;
 pub use needs::Parts;
 pub use outside::Outside;
 pub use run::{
-    Abort, Awaited, BlockStatus, Bundle, Child, DeclaredVariable, DecodeError, Delivery,
-    DeliveryError, Encoded, Ending, Environment, Failure, FailureKind, File, GateKind,
-    GatedSubgraphs, Hold, Launch, Message, Migration, Next, Note, NoteUse, NotesSeen, Notification,
-    Outcome, Overview, Pass, Picture, Pins, Plan, PlanItem, Playbook, Program, Progress, Recipient,
+    Abort, Awaited, BlockStatus, BranchCall, BranchEnd, BranchItem, BranchPlan, BranchStatus,
+    Bundle, Child, Clearance, DeclaredVariable, DecodeError, Delivery, DeliveryError, Encoded,
+    Ending, Environment, Failure, FailureKind, FanOut, File, GateKind, GatedSubgraphs, Hold, Join,
+    Launch, Lineage, Message, Migration, Next, Note, NoteUse, NotesSeen, Notification, Outcome,
+    Overview, Pass, Picture, Pins, Plan, PlanItem, Playbook, Program, Progress, Recipient,
     Recovery, Refusal, Release, Renames, Reply, Request, RunState, ShownBlock, ShownFact, Signal,
     StoredState, Task, Terms, Trail, Transplanted, Turn, Verdict, WriteRefusal, check_note,
 };

@@ -23,6 +23,14 @@ pub const MAX_RENDERED_BYTES: usize = MIB;
 pub const MAX_BUNDLE_BYTES: usize = 10 * MIB;
 /// The subgraphs that are open inside one another.
 pub const MAX_SUBGRAPH_DEPTH: usize = 100;
+/// The branches of one parallel node, and of all those within them.
+pub const MAX_BRANCHES: usize = 10_000;
+/// The branches that have names, in one parallel node.
+pub const MAX_NAMED_BRANCHES: usize = 100;
+/// The parallel nodes that are open inside one another.
+pub const MAX_BRANCH_DEPTH: u8 = 4;
+/// The outputs that a parallel node's result holds. The rest are only read in pages.
+pub const MAX_JOINED_OUTPUT_BYTES: usize = 4 * MIB;
 /// The requests that one step makes of its host.
 pub const MAX_LOOKUPS: usize = 1_000;
 /// The tags, comparisons and operators that one step evaluates. Handling data counts too.

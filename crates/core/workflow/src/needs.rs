@@ -124,9 +124,14 @@ impl<'a> Search<'a> {
         let quoted = flow.templates(node, false).into_iter().flat_map(Template::sure_playbooks);
         let quoted: HashSet<_> = quoted.collect();
         names.extend(quoted.iter().filter_map(|it| self.of_playbooks.get(it)).flatten().cloned());
-        if let Some(call) = node.subgraph().filter(|_| depth < MAX_SUBGRAPH_DEPTH) {
-            let printed = self.of_subgraph(&call.graph_id, depth + 1);
-            let inputs = call.inputs.iter().filter(|it| it.to.is_bare());
+        let list = node.parallel().and_then(|parallel| parallel.list.as_ref());
+        names.extend(list.map(|list| list.items.root().into()));
+        let callees = node.parallel().into_iter().flat_map(|parallel| &parallel.callees);
+        let calls = callees.map(|it| (&it.graph_id, &it.inputs));
+        let calls = calls.chain(node.subgraph().map(|it| (&it.graph_id, &it.inputs)));
+        for (graph_id, inputs) in calls.filter(|_| depth < MAX_SUBGRAPH_DEPTH) {
+            let printed = self.of_subgraph(graph_id, depth + 1);
+            let inputs = inputs.iter().filter(|it| it.to.is_bare());
             let inputs = inputs.filter(|it| printed.contains(it.to.root()));
             names.extend(inputs.map(|it| it.from.root().into()));
         }

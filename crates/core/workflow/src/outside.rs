@@ -82,6 +82,25 @@ impl Marks {
         own.children().for_each(|child| self.quotes_of(child, found));
     }
 
+    /// As much of this as a branch needs that is given these values. `None` if no event has come.
+    pub(crate) fn for_branch<'a>(
+        &self,
+        values: impl IntoIterator<Item = Node<'a>>,
+    ) -> Option<Outside> {
+        if self.is_empty() {
+            return None;
+        }
+        let (mut pending, mut texts) = (Vec::from_iter(values), Vec::new());
+        while let Some(value) = pending.pop() {
+            for text in value.as_str().into_iter().chain(value.fields().map(|(key, _)| key)) {
+                let parts = self.texts.get(text);
+                texts.extend(parts.map(|parts| pieces(text, parts).map(Into::into).collect()));
+            }
+            pending.extend(value.children());
+        }
+        Some(Outside { event: String::new(), code: self.code.clone(), texts })
+    }
+
     pub(crate) fn unmark(&mut self, text: String) {
         self.texts.insert(text, Vec::new());
     }

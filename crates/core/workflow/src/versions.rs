@@ -13,6 +13,9 @@ use crate::{
 /// Variables that a subgraph hands to its caller.
 pub type Outputs = BTreeSet<String>;
 
+/// Among [`Outputs`]: all that a branch ends with.
+const WHOLE_RESULT: &str = "*";
+
 pub(crate) struct Versions<'a> {
     pub(crate) old: Flow<'a>,
     pub(crate) new: Flow<'a>,
@@ -142,9 +145,9 @@ impl<'a> Versions<'a> {
 
     /// Whether a guarded node is cut loose, or a copy of one comes before the gate.
     fn moves_work_out(&self, old: Guard<'a>, new: Guard<'a>) -> bool {
-        let is_same_work = |one: &Node, other: &Node| match (one.subgraph(), other.subgraph()) {
-            (Some(one), Some(other)) => one.graph_id.item == other.graph_id.item,
-            _ => one.content == other.content,
+        let is_same_work = |one: &Node, other: &Node| {
+            one.content == other.content
+                || one.graph_ids().any(|id| other.graph_ids().any(|it| it.item == id.item))
         };
         let early = |it: Guard<'a>| Vec::from_iter(it.graph.among(it.unaided(&it.graph.entry)));
         let (was_early, is_early) = (early(old), early(new));
@@ -291,6 +294,9 @@ pub(crate) fn deciders<'a>(flow: &Flow<'a>, guard: Guard<'a>) -> impl Iterator<I
     let results: Ids<'_> = flags.chain([&*guard.gate.id]).collect();
     let (results, reached) = match guard.gate.subgraph() {
         Some(call) => (call.outputs.iter().map(|it| it.to.root()).collect(), guard.beyond()),
+        None if guard.gate.parallel().is_some() => {
+            (results, &guard.beyond() | &guard.unaided(&guard.graph.entry))
+        }
         None => (results, guard.unaided(&guard.graph.entry)),
     };
     guard.graph.among(reached).filter(move |node| {
@@ -392,9 +398,17 @@ impl Workflow {
         self.graph.nodes.iter().filter(|node| node.is_gate()).map(|node| &*node.id)
     }
 
-    /// The id of each subgraph node, with its `graphId`.
-    pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.graph.nodes.iter().filter_map(|it| Some((&*it.id, it.subgraph()?.graph_id.as_str())))
+    /// Each `graphId`, after the id of its node. A named branch adds a `/` and its name to that.
+    pub fn calls(&self) -> Vec<(String, &str)> {
+        let mut calls = Vec::new();
+        for node in &self.graph.nodes {
+            calls.extend(node.subgraph().map(|it| (node.id.to_string(), it.graph_id.as_str())));
+            for callee in node.parallel().into_iter().flat_map(|it| &it.callees) {
+                let name = callee.name.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
+                calls.push((format!("{}{name}", node.id), callee.graph_id.as_str()));
+            }
+        }
+        calls
     }
 
     /// Whether a pass of the gate, as the version `then` has it, meets all that it asks for here.
@@ -423,17 +437,45 @@ impl Workflow {
             flow.sources(reads, |_| false).into_iter().map(|(name, _)| name).collect();
         let calls = self.graph.nodes.iter().filter_map(|node| node.subgraph());
         let outputs = calls.filter(|call| is_callee(&call.graph_id)).flat_map(|call| &call.outputs);
-        outputs
-            .filter(|it| names.contains(it.to.root()))
-            .map(|it| it.from.root().to_owned())
-            .collect()
+        let outputs = outputs.filter(|it| names.contains(it.to.root())).map(|it| it.from.root());
+        let is_joined = self.graph.among(names.clone()).any(|node| {
+            node.parallel().is_some() && node.graph_ids().any(|graph_id| is_callee(graph_id))
+        });
+        outputs.chain(is_joined.then_some(WHOLE_RESULT)).map(Into::into).collect()
     }
 
     /// Whether `new` comes by these outputs as this version does.
     pub fn hands_on_alike(&self, new: &Self, outputs: &Outputs) -> bool {
-        let reads = outputs.iter().map(|name| (&**name, None)).collect();
+        let mut reads: Reads<'_> = outputs.iter().map(|name| (&**name, None)).collect();
+        if outputs.contains(WHOLE_RESULT) {
+            if self.ends() != new.ends() {
+                return false;
+            }
+            reads.extend(self.handed_to_a_parent().into_iter().map(|name| (name, None)));
+        }
         let [was, is] = [self, new].map(|it| Approach::to_the_end(&it.graph));
         Versions::new(self, new, &Renames::new()).come_about_alike(reads, &was, &is)
+    }
+
+    fn ends(&self) -> BTreeSet<Digest> {
+        self.graph.nodes.iter().filter(|node| node.is_end()).map(|node| node.content).collect()
+    }
+
+    /// The variables that the result of any of its ends may hold.
+    fn handed_to_a_parent(&self) -> Ids<'_> {
+        let mut names = Ids::new();
+        for node in &self.graph.nodes {
+            match &node.action {
+                Action::End { final_output, .. } if final_output.is_empty() => {
+                    return self.graph.ids().chain(self.registry.names()).collect();
+                }
+                Action::End { final_output, .. } => {
+                    names.extend(final_output.iter().map(|it| &**it))
+                }
+                _ => {}
+            }
+        }
+        names
     }
 }
 
@@ -448,5 +490,5 @@ pub(crate) fn renamed<'a>(renames: &'a Renames, name: &'a str) -> &'a str {
 }
 
 pub(crate) fn is_gate(node: &Node, gated: &GatedSubgraphs) -> bool {
-    node.subgraph().map_or(node.is_gate(), |call| gated.contains(call.graph_id.as_str()))
+    node.is_gate() || node.graph_ids().any(|id| gated.contains(id.as_str()))
 }

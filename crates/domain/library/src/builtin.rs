@@ -7,7 +7,9 @@ use uuid::Uuid;
 
 use crate::compiled::{compile, listing_of};
 
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 8] = [
+    ("review-concern", include_str!("../builtin/review-concern.json")),
+    ("review-panel", include_str!("../builtin/review-panel.json")),
     ("issue-to-merge", include_str!("../builtin/issue-to-merge.json")),
     ("verified-change", include_str!("../builtin/verified-change.json")),
     ("write-workflow", include_str!("../builtin/write-workflow.json")),
@@ -46,7 +48,7 @@ fn derived_id(text: &str) -> Uuid {
 mod tests {
     use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 
-    use clew_workflow::{Trace, replay, validate};
+    use clew_workflow::{Sandbox, Trace, validate};
 
     use super::*;
 
@@ -71,9 +73,13 @@ mod tests {
             assert!(!text.contains("UNDEFINED_VARIABLE"), "{name} shows an undefined variable");
 
             let trace: Trace = serde_json::from_str(&text).unwrap();
-            let workflow = Arc::new(compile(source.as_bytes()).unwrap());
+            let compiled = |source: &str| Arc::new(compile(source.as_bytes()).unwrap());
+            let sandbox =
+                SOURCES.iter().fold(Sandbox::new(compiled(source)), |sandbox, (slug, it)| {
+                    sandbox.with_subgraph(&format!("clew/{slug}"), compiled(it))
+                });
             let steps =
-                replay(workflow, &trace).unwrap_or_else(|mismatch| panic!("{name}: {mismatch}"));
+                sandbox.replay(&trace).unwrap_or_else(|mismatch| panic!("{name}: {mismatch}"));
             assert!(steps > 0, "{name} is empty");
             replayed.insert(slug);
         }

@@ -32,6 +32,13 @@ impl Copies {
                 }
             }
         }
+        // A branch's output may hold any of its variables.
+        let all = definitions.iter().flat_map(nodes);
+        let joins =
+            all.filter(|it| text(it, "type") == Some("parallel")).filter_map(|it| text(it, "id"));
+        if let Some(source) = copies.sources.iter().next() {
+            flows.entry(source).or_default().extend(joins);
+        }
         let mut reached: Vec<_> = copies.sources.iter().map(String::as_str).collect();
         while let Some(name) = reached.pop() {
             reached.extend(flows.remove(name).into_iter().flatten().inspect(|copy| {
@@ -57,13 +64,17 @@ impl Copies {
 
 /// What the node reads, each with the path that it writes it to.
 fn assignments(node: &Value) -> impl Iterator<Item = (&str, &str)> {
-    let mappings = ["inputMapping", "outputMapping"].into_iter();
-    let mapped = mappings.filter_map(|field| node.get(field)?.as_object()).flatten();
+    let named =
+        node.get("branches").and_then(Value::as_object).into_iter().flat_map(|it| it.values());
+    let mappings =
+        named.chain([node]).flat_map(|it| [it.get("inputMapping"), it.get("outputMapping")]);
+    let mapped = mappings.filter_map(|mapping| mapping?.as_object()).flatten();
     let expressions = node.get("expressions").and_then(Value::as_array).into_iter().flatten();
     let computed = expressions.filter_map(|it| it.as_str()?.split_once('='));
     mapped
         .filter_map(|(from, to)| Some((from.as_str(), to.as_str()?)))
         .chain(computed.map(|(to, from)| (from, to)))
+        .chain(text(node, "items").zip(text(node, "as")))
 }
 
 /// A `-` may be part of a name or a minus, so both readings are given, the whole word first.

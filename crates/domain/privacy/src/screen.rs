@@ -35,15 +35,25 @@ impl Screen {
     }
 
     pub fn value(&self, mut value: Value) -> Value {
+        // What a branch is started with is its parent's, and not something that a caller has sent.
+        if let Some(start) = value.as_object_mut().filter(|it| it.contains_key("lineage")) {
+            self.hide_copies(start);
+            let given = start.get_mut("variables").and_then(Value::as_object_mut);
+            given.into_iter().for_each(|variables| self.hide_copies(variables));
+        }
         strip(&mut value);
         self.redactor.value(value)
     }
 
     /// A run's variables, without those that a note may have been copied to.
     pub fn variables(&self, mut variables: Map<String, Value>) -> Value {
+        self.hide_copies(&mut variables);
+        self.value(variables.into())
+    }
+
+    fn hide_copies(&self, variables: &mut Map<String, Value>) {
         let copies = variables.iter_mut().filter(|(name, _)| self.withheld.hides_variable(name));
         copies.for_each(|(_, value)| *value = MAYBE_NOTE.into());
-        self.value(variables.into())
     }
 
     /// The variable with its notes taken out and its secrets left in, if it has any note.

@@ -13,7 +13,7 @@ use crate::copies::{Copies, nodes, quotes, text};
 pub(crate) const WORDS: &[&str] = &["note:", "playbook:", "\"read-note\"", "\"materialize\""];
 /// Once a note is in a variable, a definition with any of these may pass it on or print it.
 pub(crate) const WORDS_OF_COPIES: &[&str] =
-    &["{{", "Mapping\"", "\"expressions\"", "\"read-note\"", "\"materialize\""];
+    &["{{", "Mapping\"", "\"expressions\"", "\"parallel\"", "\"read-note\"", "\"materialize\""];
 /// With this many versions to look through, every node's text is withheld.
 pub(crate) const MAX_VERSIONS: i64 = 32;
 const WHY: &str =

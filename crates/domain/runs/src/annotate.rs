@@ -56,6 +56,9 @@ impl Engine {
         guard: &Guard,
     ) -> Result<Annotating> {
         check_guard(run, guard, "parent", &parent_revision(run.parent))?;
+        if run.routing.is_some_and(|routing| routing.branch.is_some()) && parent != run.parent {
+            return Err(Problem::invalid("This run is a branch, and a branch keeps its parent."));
+        }
         if let Some(parent) = parent {
             let mut tenant = self.store.tenant(access.tenant()).await?;
             tenant

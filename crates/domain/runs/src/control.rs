@@ -5,7 +5,7 @@ use clew_protocol::{
     UpdateNote,
 };
 use clew_runtime::Tries;
-use clew_store::{Alongside, AttemptLockChange, HoldChanges};
+use clew_store::{Alongside, AttemptLockChange, BranchOf, FanOutRow, HoldChanges, Visit};
 use serde_json::json;
 
 use crate::{
@@ -86,9 +86,24 @@ impl Engine {
                 Alongside { attempt_lock, holds: HoldChanges::abandon(), ..Alongside::default() };
             if self.amend(access, write, &alongside).await? {
                 self.redis.wake_waiters(run.id).await;
+                self.pass_stop_on(access, run.routing.and_then(|routing| routing.branch)).await;
                 return Ok(stopped(reason, true));
             }
         }
         Err(contended())
+    }
+
+    /// To the run's branches, and to its parent. The stop's commit has made both due, so this only
+    /// spares them the wait, and its caller sees the branches stopped.
+    async fn pass_stop_on(&self, access: RunAccess, branch: Option<BranchOf>) {
+        let (tenant, run) = (access.tenant(), access.run);
+        branch.into_iter().for_each(|branch| self.fan_outs.wake(tenant, branch.fan_out()));
+        let latest = async { self.store.tenant(tenant).await?.fan_out(run, None, None).await };
+        let Ok(Some(FanOutRow { summary, .. })) = latest.await else { return };
+        let at = Visit { run, number: summary.visit };
+        match access == access.by_server() {
+            true => self.fan_outs.wake(tenant, at),
+            false => self.fan_outs.wake_and_wait(tenant, at).await,
+        }
     }
 }

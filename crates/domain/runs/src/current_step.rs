@@ -1,7 +1,7 @@
 //! Showing the open step again. No node runs.
 
 use clew_protocol::{
-    Aside, AttemptState, Code, CurrentStep, Look, Problem, Recovery, Result, RunAccess, Shown,
+    Aside, Ask, AttemptState, Code, CurrentStep, Look, Problem, Recovery, Result, RunAccess, Shown,
     Sight, Wording,
 };
 
@@ -37,6 +37,9 @@ impl Engine {
         let content = &mut presentation.content;
         self.knowledge.prompts().freshen(tenant).await?;
         content.trailer = self.trailer((access, &audience), &workflow, &content.ask, true).await?;
+        if has_subgraphs && matches!(content.ask, Ask::Wait { .. }) {
+            content.trailer.branches = self.live_branches(access).await?.map(|(it, _)| it.into());
+        }
         if let Wording::Verbatim { trailer, .. } = &mut content.wording {
             *trailer = None;
         }
@@ -69,10 +72,12 @@ impl Engine {
             || is_a_pools
             || (is_held_up && seen.is_none_or(|seen| seen == attempt));
         let step = self.current_step(access, CurrentStep(audience));
-        if !waits {
+        let branches =
+            if hold.is_some() && waits { self.live_branches(access).await? } else { None };
+        if !waits || (access.claim.is_none() && matches!(branches, Some((_, true)))) {
             return step.await.map(Sight::Moved);
         }
-        let step = if seen.is_none() { Some(step.await?) } else { None };
+        let step = if seen.is_none() || branches.is_some() { Some(step.await?) } else { None };
         let remark = hold.and_then(|hold| hold.remark);
         Ok(Sight::Waiting { attempt, row_version: run.row_version, step, remark })
     }

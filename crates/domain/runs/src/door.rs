@@ -57,7 +57,7 @@ use_cases! {
     ReadRuns, Nobody, WhileItStands: Look, GetProgress, GetFiles, ListReminders, ListVariables;
     ReadRuns, Nobody, Never: GetLock, ListLocks;
     ReadRuns, OverseeRuns, WhileItStands: GetDecisions, CurrentStep as shown, Inspect as detail,
-        Diagnose as diagnosis;
+        Diagnose as diagnosis, ListBranches as branches;
     ReadRuns, OverseeRuns, Screened: ListHistory as history, Follow as news;
     ReadRuns, OverseeRuns, Never: GetStory, GetResult, Verify, GetHosting, GetOutput;
     DriveRuns, Nobody, Always: Step, ReportUsage;
@@ -171,6 +171,24 @@ impl Runs {
     ) -> Result<Box<StepRecord>> {
         let access = self.admit::<ReadRuns, OverseeRuns>(caller, run).await?;
         self.send(access, InspectStep { step, governs: caller.may::<Govern>() }).await
+    }
+
+    pub async fn rerun(
+        &self,
+        caller: &Principal,
+        run: ExecutionId,
+        asked: RerunRequest,
+    ) -> Result<RerunReport> {
+        let authority = match (caller.may::<Steer>(), caller.may::<Govern>()) {
+            (true, true) => Authority::Overruling,
+            (true, false) => Authority::Person,
+            (false, _) => Authority::Token,
+        };
+        self.send(
+            self.admit::<DriveRuns, SteerRuns>(caller, run).await?,
+            Rerun { asked, authority },
+        )
+        .await
     }
 
     pub async fn force_unlock(

@@ -13,6 +13,7 @@ use clew_store::{AuditKind, Occurrence, Store};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
+    branches::Schedule,
     caches::{Polls, RunCache, StartCache},
     note_writers::NoteWriters,
     quota::LiveRunQuota,
@@ -36,6 +37,7 @@ pub struct Engine {
     pub(crate) quota: LiveRunQuota,
     pub(crate) polls: Polls,
     pub(crate) note_writers: NoteWriters,
+    pub(crate) fan_outs: Schedule,
 }
 
 impl Engine {
@@ -63,6 +65,7 @@ impl Engine {
             quota: LiveRunQuota::new(),
             polls: Polls::new(),
             note_writers: NoteWriters::new(),
+            fan_outs: Schedule::new(),
             stopping: CancellationToken::new(),
         }))
     }

@@ -7,6 +7,7 @@
 mod amend;
 mod annotate;
 mod attempt_lock;
+mod branches;
 mod briefing;
 mod caches;
 mod change;

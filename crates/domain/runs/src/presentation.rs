@@ -75,6 +75,7 @@ impl Engine {
         let teleports = workflow.teleports().map(|(id, hint)| (id.into(), hint.into())).collect();
         Ok(Trailer {
             children,
+            branches: None,
             reminder: reminder.filter(|it| !it.is_empty()),
             teleports,
             nudge: None,

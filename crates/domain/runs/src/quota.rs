@@ -1,6 +1,7 @@
 //! The limit on a tenant's live runs.
 
 use std::{
+    fmt,
     sync::{
         Arc,
         atomic::{AtomicI64, Ordering},
@@ -30,20 +31,38 @@ impl LiveRunQuota {
 
     /// The caller must hold no transaction, since this may need a connection of its own.
     pub(crate) async fn admit(&self, store: &Store, id: TenantId) -> Result<()> {
-        let limit = store.quotas(id).await?.live_runs;
+        match self.admit_up_to(store, id, 1).await? {
+            (0, limit) => Err(Problem::new(
+                Code::LimitExceeded,
+                format!("{limit}. Finish or stop one, then repeat this call."),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// How many of `wanted` runs may start.
+    pub(crate) async fn admit_up_to(
+        &self,
+        store: &Store,
+        id: TenantId,
+        wanted: usize,
+    ) -> Result<(usize, AtLimit)> {
+        let (limit, count) = (store.quotas(id).await?.live_runs, wanted as i64);
         let allowance = self.allowances.get(&(id, limit));
-        if allowance.is_some_and(|left| left.fetch_sub(1, Ordering::Relaxed) > 0) {
-            return Ok(());
+        if allowance.is_some_and(|left| left.fetch_sub(count, Ordering::Relaxed) >= count) {
+            return Ok((wanted, AtLimit(limit)));
         }
         let left = i64::from(limit) - store.tenant(id).await?.count_live_runs().await?;
-        if left <= 0 {
-            let message = format!(
-                "This organization is at its limit of {limit} live runs. Finish or stop one, then \
-                 repeat this call."
-            );
-            return Err(Problem::new(Code::LimitExceeded, message));
-        }
-        self.allowances.insert((id, limit), Arc::new(AtomicI64::new(left - 1)));
-        Ok(())
+        self.allowances.insert((id, limit), Arc::new(AtomicI64::new(left - count)));
+        Ok((usize::try_from(left).unwrap_or(0).min(wanted), AtLimit(limit)))
+    }
+}
+
+/// Why no more runs may start, as the beginning of a sentence.
+pub(crate) struct AtLimit(u32);
+
+impl fmt::Display for AtLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "This organization is at its limit of {} live runs", self.0)
     }
 }

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::{
     amend::store_state,
+    branches::hand_to_parent,
     briefing::Briefing,
     files::new_bundle,
     hosted::Route,
@@ -85,6 +86,7 @@ impl Record {
         }
         let (aside, claim_ending) = route.map(|it| it.apply(&mut write)).unwrap_or_default();
         presentation.content.aside = aside;
+        hand_to_parent(&mut write, &outcome.state)?;
         write.entry.receipt = Some(kept.receipt(&presentation.content, sequence)?);
         store_state(&mut write, &mut outcome.state);
 

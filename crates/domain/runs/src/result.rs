@@ -65,6 +65,11 @@ impl Engine {
         Ok(replayed.unwrap_or_else(|| state.passes_by_entry()))
     }
 
+    pub(crate) async fn may_have_shown_notes(&self, access: RunAccess) -> Result<bool> {
+        let screen = self.privacy.screen(access.tenant(), (access.run, i64::MAX), Value::Null);
+        Ok(screen.await?.may_have_shown_notes())
+    }
+
     /// `None` for the run's owner, from whom nothing is hidden.
     pub(crate) async fn screen_for(
         &self,
@@ -80,16 +85,13 @@ impl Engine {
     }
 }
 
-pub(crate) fn path_of(pass: &Pass) -> String {
-    pass.via.iter().chain([&pass.node_id]).map(|id| &**id).collect::<Vec<_>>().join("/")
-}
-
 pub(crate) fn describe(pass: &Pass, screen: Option<&Screen>) -> PassedGate {
     let fields = pass.values.node().fields();
     let exact: Map<_, _> = fields.map(|(name, value)| (name.into(), value.to_value())).collect();
     let mut gate = PassedGate {
         node_id: pass.node_id.to_string(),
-        path: path_of(pass),
+        path: pass.path(),
+        execution_id: pass.execution_id.as_deref().and_then(|id| id.parse().ok()),
         basis: match pass.kind {
             GateKind::Approval => Basis::Approved,
             GateKind::Check => Basis::Checked,

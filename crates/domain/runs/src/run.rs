@@ -1,7 +1,7 @@
 //! A run as the engine holds it between steps.
 
 use clew_protocol::{AttemptId, EntryKind, ExecutionId, PoolName, RunAccess};
-use clew_store::{Routing, RunRow, RunWrite};
+use clew_store::{BranchOf, Routing, RunRow, RunWrite};
 use clew_workflow::RunState;
 
 use crate::receipt::KeptTexts;
@@ -38,6 +38,10 @@ impl Head {
     /// The pool that the run's step belongs to.
     pub(crate) fn pool(self) -> Option<PoolName> {
         self.routing?.pool
+    }
+
+    pub(crate) fn branch(self) -> Option<BranchOf> {
+        self.routing?.branch
     }
 
     /// A write that makes the run's attempt stale, from the node that it stands on.

@@ -5,8 +5,8 @@ use std::mem;
 
 use clew_privacy::Screen;
 use clew_protocol::{
-    Ask, Content, Diagnosis, History, HistoryEntry, News, Presentation, Resumed, RunDetail, Shown,
-    Stopped,
+    Ask, Branch, Branches, Content, Diagnosis, History, HistoryEntry, News, Presentation, Resumed,
+    RunDetail, Shown, Stopped,
 };
 use serde_json::Value;
 
@@ -47,6 +47,18 @@ pub(crate) fn shown(shown: &mut Shown, screen: &Screen) {
 
 pub(crate) fn resumed(resumed: &mut Resumed, screen: &Screen) {
     presentation(&mut resumed.presentation, screen);
+}
+
+pub(crate) fn branches(page: &mut Branches, screen: &Screen) {
+    for Branch { item, output, error, .. } in &mut page.branches {
+        // No name tells what an item was copied from.
+        *item = item.take().filter(|_| !screen.may_have_shown_notes()).map(|it| screen.value(it));
+        *output = output.take().map(|output| match output {
+            Value::Object(variables) => screen.variables(variables),
+            other => screen.value(other),
+        });
+        texts(error, screen);
+    }
 }
 
 pub(crate) fn stopped(stopped: &mut Stopped, screen: &Screen) {

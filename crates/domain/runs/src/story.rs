@@ -2,8 +2,8 @@
 
 use clew_privacy::Screen;
 use clew_protocol::{
-    Audience, Basis, CurrentStep, Diagnose, GetStory, Inspect, LoggedError, Result, RunAccess,
-    Shown, Story, StoryEntry,
+    Audience, Basis, CurrentStep, Diagnose, EntryKind, GetStory, Inspect, LoggedError, Result,
+    RunAccess, Shown, Story, StoryEntry,
 };
 use clew_runtime::offload;
 use clew_store::{SHOWN_BYTES, TimelineRow};
@@ -81,7 +81,16 @@ fn entry(
     let input = row.input.map(|json| {
         let screened =
             screen.and_then(|screen| Some(screen.value(serde_json::from_slice(&json).ok()?)));
-        screened.map_or_else(|| text(&json), |value| value.to_string())
+        match screened {
+            Some(value) => value.to_string(),
+            // It has been cut, so it cannot be told which of a branch's variables may hold a note.
+            None if row.kind == EntryKind::Start
+                && screen.is_some_and(Screen::may_have_shown_notes) =>
+            {
+                String::new()
+            }
+            None => text(&json),
+        }
     });
     let errors = LoggedError::lines(row.errors.as_deref())?.into_iter();
     Ok(StoryEntry {

@@ -4,7 +4,9 @@ use clew_protocol::{
     Code, EntryKind, Problem, Result, Role, RunAccess, RunTransferred, TransferRun, to_store,
 };
 use clew_runtime::offload;
-use clew_store::{Alongside, AnnotationChange, MemberStatus, OwnerChange, TenantTx};
+use clew_store::{
+    Alongside, AnnotationChange, MemberStatus, OwnerChange, RunningBranch, TenantTx, Visit,
+};
 use clew_workflow::{RunState, Turn};
 use serde_json::json;
 
@@ -43,7 +45,27 @@ impl Engine {
                     .await?
             }
         };
+        Box::pin(self.give_branches(access, &member)).await?;
         Ok(RunTransferred { execution_id: access.run, owner_handle: to.handle, withheld })
+    }
+
+    /// The live ones. Those that start later are the new owner's anyway.
+    async fn give_branches(&self, parent: RunAccess, member: &str) -> Result<()> {
+        let mut tenant = self.store.tenant(parent.tenant()).await?;
+        let Some(fan_out) = tenant.fan_out(parent.run, None, None).await? else { return Ok(()) };
+        let at = Visit { run: parent.run, number: fan_out.summary.visit };
+        let branches = tenant.running_branches(at).await?;
+        drop(tenant);
+        for RunningBranch { execution_id: run, owner_id: owner } in branches {
+            match self
+                .transfer(RunAccess { run, owner, ..parent }, TransferRun(member.into()))
+                .await
+            {
+                Ok(_) | Err(Problem { code: Code::ExecutionFinished, .. }) => {}
+                Err(problem) => return Err(problem),
+            }
+        }
+        Ok(())
     }
 
     /// A task is presented afresh, for the new owner. Returns the variables that lost a note, or
@@ -100,6 +122,11 @@ impl Engine {
         let Some(screen) = self.screen_for(access, &state).await? else {
             return Ok((state, Vec::new()));
         };
+        if state.awaits_branches() && screen.may_have_shown_notes() {
+            let message = "The run's branches may hold its owner's private notes, so it can go to nobody \
+                           else until they have ended.";
+            return Err(Problem::invalid(message));
+        }
         let is_firm = screen.hides_everything()
             || state.programs().any(|program| program.workflow.has_gates())
             || !self.gated_subgraphs(access.for_owner(), &state, None).await?.is_empty();

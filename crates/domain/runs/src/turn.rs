@@ -10,6 +10,7 @@ use clew_workflow::{Environment, Outcome, RunState, Turn};
 
 use crate::{
     Engine,
+    branches::plan_branches,
     briefing::{has_journal, journal_of},
     change::keep_notes_seen,
     effects::Effects,
@@ -135,6 +136,11 @@ impl Engine {
             alongside.holds = HoldChanges::abandon();
         }
         alongside.holds.open = self.open_hold(access, head.row_version + 1, &mut outcome)?;
+        let mut branches = None;
+        if outcome.fan_out.is_some() {
+            branches =
+                Box::pin(plan_branches(access, head, &outcome, &mut alongside.holds)).await?;
+        }
         let (mut route, mut briefing) = (None, None);
         if head.routing.is_some() || outcome.state.assignment().is_some_and(|it| it.pool.is_some())
         {
@@ -161,9 +167,15 @@ impl Engine {
             briefing = Some(made);
         }
         let input = write.entry.input.as_deref().unwrap_or_default();
-        let content = self.content((access, &audience), head, &outcome, input).await?;
-        // A heavy turn may have made far more than it was sent, and so may a briefing.
-        let bytes = if is_heavy || briefing.is_some() { usize::MAX } else { input.len() };
+        let mut content = self.content((access, &audience), head, &outcome, input).await?;
+        content.trailer.branches = branches;
+        // A heavy turn may have made far more than it was sent, and so may a briefing. A branch hands on
+        // what it has gathered.
+        let bytes = match head.branch() {
+            _ if is_heavy || briefing.is_some() => usize::MAX,
+            Some(_) if outcome.state.is_complete() => outcome.state.size(),
+            _ => input.len(),
+        };
         let record = move || {
             Record::new((access.run, head, kept), write, *outcome, content, briefing, route)
         };
@@ -176,7 +188,11 @@ impl Engine {
                     self.herald_turn(access, head, run.head);
                 }
                 claim_ending.into_iter().for_each(|ending| METRICS.claim_ended(ending));
+                let after = run.head;
                 self.runs.put(access, run);
+                if after.branch().is_some() || presentation.content.trailer.branches.is_some() {
+                    Box::pin(self.wake_fan_outs(access, after, &presentation)).await;
+                }
                 Taken::Presented(presentation)
             }
             Committed::Lost => Taken::Lost,

@@ -4,18 +4,18 @@
 //! never looked up in the run: they mean what they do in the workflow as it is published now, whose
 //! gates no token can weaken. The run's pass is then held against that.
 
+use std::{collections::BTreeSet, sync::Arc};
+
 use clew_library::{GateInUse, Reference};
+use clew_privacy::Screen;
 use clew_protocol::{
-    DisplayStatus, PassedGate, Problem, Result, RunAccess, Verification, Verify, excerpt,
+    Code, DisplayStatus, PassedGate, Problem, Result, RunAccess, Verification, Verify, excerpt,
 };
 use clew_runtime::offload;
+use clew_workflow::{Pass, RunState};
 use serde_json::{Map, Value};
 
-use crate::{
-    Engine,
-    load::Loaded,
-    result::{describe, path_of},
-};
+use crate::{Engine, load::Loaded, result::describe};
 
 const SHOWN_CHARS: usize = 200;
 
@@ -53,28 +53,72 @@ impl Engine {
             Ok(gate) => gate,
             Err(why) => return Ok(Err(why)),
         };
-        let (path, mut passes) = (&gate.path, self.passes(access, &state).await?.into_iter());
-        let Some(pass) = passes.find(|it| *it.node_id == gate.node_id && path_of(it) == *path)
-        else {
-            return Ok(Err(format!("The run has no pass of the gate '{path}' that still stands.")));
-        };
+        if state.is_branch() && !self.is_as_if_started(access, &state).await? {
+            return Ok(Err(
+                "The run is a branch, and its parent has chosen variables or subgraphs that no start \
+                 could. Verify the parent."
+                    .into(),
+            ));
+        }
+        let (path, mut passes) = (&gate.path, self.passes(access, &state).await?);
+        passes.retain(|it| *it.node_id == gate.node_id && it.path() == *path);
+        let versions: BTreeSet<_> = passes.iter().map(|pass| &pass.version_id).collect();
+        for version in versions {
+            let version = version.parse().map_err(Problem::internal)?;
+            if run.is_withdrawn || self.store.tenant(tenant).await?.is_withdrawn(version).await? {
+                let message = "An administrator has withdrawn a version that the run followed.";
+                return Ok(Err(message.into()));
+            }
+            let then = self.library.program(tenant, version).await?;
+            if then.workflow_id != gate.program.workflow_id {
+                return Ok(Err(format!(
+                    "The run passed '{path}' in another subgraph than today's."
+                )));
+            }
+            if !gate.program.workflow.accepts_pass_from(&then.workflow, &gate.node_id) {
+                return Ok(Err(format!(
+                    "The gate '{path}' asks for more, or for something else, than when the run passed it."
+                )));
+            }
+        }
+        let (screen, path) = (self.screen_for(access, &state).await?, path.clone());
+        offload(move || judge(&path, &passes, screen.as_ref(), &question.variables)).await
+    }
 
-        let version = pass.version_id.parse().map_err(Problem::internal)?;
-        if run.is_withdrawn || self.store.tenant(tenant).await?.is_withdrawn(version).await? {
-            let message = "An administrator has withdrawn a version that the run followed.";
-            return Ok(Err(message.into()));
+    /// Whether a branch has run its workflow as a start of that would have.
+    async fn is_as_if_started(&self, access: RunAccess, state: &RunState) -> Result<bool> {
+        for (graph_id, version) in state.pins().subgraphs() {
+            let version = version.parse().map_err(Problem::internal)?;
+            let pinned = self.library.program(access.tenant(), version).await?;
+            match self.current_program(access.for_owner(), state.program(), graph_id).await {
+                Ok(meant) if meant.workflow_id == pinned.workflow_id => {}
+                Err(problem @ Problem { code: Code::Unavailable, .. }) => return Err(problem),
+                _ => return Ok(false),
+            }
         }
-        let then = self.library.program(tenant, version).await?;
-        if then.workflow_id != gate.program.workflow_id {
-            return Ok(Err(format!("The run passed '{path}' in another subgraph than today's.")));
-        }
-        if !gate.program.workflow.accepts_pass_from(&then.workflow, &gate.node_id) {
-            return Ok(Err(format!(
-                "The gate '{path}' asks for more, or for something else, than when the run passed it."
-            )));
-        }
-        let screen = self.screen_for(access, &state).await?;
-        offload(move || compare(describe(&pass, screen.as_ref()), &question.variables)).await
+        Ok(!state.has_overridden_variables())
+    }
+}
+
+/// A gate within a list has a pass for each branch that got through. If the question names the item, the
+/// pass of that one decides. Else each item must have one, for the values that are wanted.
+fn judge(
+    path: &str,
+    passes: &[Pass],
+    screen: Option<&Screen>,
+    wanted: &Map<String, Value>,
+) -> Finding {
+    let none = || format!("The run has no pass of the gate '{path}' that still stands.");
+    let is_named = |item: &Arc<str>| wanted.keys().any(|it| it.split('.').next() == Some(item));
+    let mut findings = passes.iter().map(|pass| compare(describe(pass, screen), wanted));
+    let first = findings.next().ok_or_else(none)?;
+    match passes.iter().find_map(|pass| pass.items.iter().find(|it| !is_named(it))) {
+        None if first.is_ok() => first,
+        None => findings.find(Result::is_ok).unwrap_or(first),
+        Some(item) if passes.iter().any(|pass| pass.is_partial) => Err(format!(
+            "Only some of the branches have passed the gate '{path}'. To ask about one, name its `{item}`."
+        )),
+        Some(_) => findings.find(Result::is_err).unwrap_or(first),
     }
 }
 

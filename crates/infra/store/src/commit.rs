@@ -46,7 +46,8 @@ impl Alongside {
     fn payload_bytes(&self) -> usize {
         // A note is stored as itself, and as its latest version.
         let notes = self.notes.iter().map(|note| 2 * note.value.len());
-        notes.chain(self.bundle.as_ref().map(|bundle| bundle.files.len())).sum()
+        let bundle = self.bundle.as_ref().map(|bundle| bundle.files.len());
+        notes.chain(bundle).sum::<usize>() + self.holds.payload_bytes()
     }
 }
 
@@ -159,7 +160,9 @@ impl Store {
         for change in pin_locks {
             tenant.change_lock(run, change).await?;
         }
-        tenant.change_holds(run, holds).await?;
+        if !tenant.change_holds(run, holds).await? {
+            return Ok(Committed::Lost);
+        }
         if let Some(change) = annotation
             && !tenant.annotate(run, change).await?
         {

@@ -1,13 +1,13 @@
-//! What a run waits for at an approval, evidence or wait node, and people's decisions on it.
+//! What a run waits for at an approval, evidence, wait or parallel node, and people's decisions on it.
 
 use std::time::Duration;
 
 use clew_protocol::{ExecutionId, TenantId, Timestamp, UserId};
 
-use crate::{Result, Store, TenantTx, text::without_nul};
+use crate::{Again, NewFanOut, Result, Store, TenantTx, text::without_nul};
 
 /// One visit of one run to such a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Visit {
     pub run: ExecutionId,
     /// The history row at which the run arrived.
@@ -39,6 +39,7 @@ pub struct NewHold {
     /// Whether an engine is to look at it at once, and not only when it expires.
     pub is_polled: bool,
     pub approval: Option<NewApproval>,
+    pub fan_out: Option<Box<NewFanOut>>,
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +65,8 @@ pub struct HoldChanges {
     /// The result of the open one, if there is one.
     pub close: Option<String>,
     pub open: Option<NewHold>,
+    /// In the fan-out that this opens, if it opens one, and else where they are.
+    pub again: Option<Box<Again>>,
 }
 
 impl HoldChanges {
@@ -73,7 +76,12 @@ impl HoldChanges {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.decision.is_none() && self.close.is_none() && self.open.is_none()
+        let Self { decision, close, open, again } = self;
+        decision.is_none() && close.is_none() && open.is_none() && again.is_none()
+    }
+
+    pub(crate) fn payload_bytes(&self) -> usize {
+        self.open.iter().flat_map(|hold| &hold.fan_out).map(|it| it.payload_bytes()).sum()
     }
 }
 
@@ -141,11 +149,12 @@ impl TenantTx {
         Ok(versions.map(|row| (row.id.into(), row.row_version)).fetch_all(&mut *self.tx).await?)
     }
 
+    /// False if the branches that were to run again where they are can no longer do so.
     pub(crate) async fn change_holds(
         &mut self,
         run: ExecutionId,
-        HoldChanges { decision, close, open }: &HoldChanges,
-    ) -> Result<()> {
+        HoldChanges { decision, close, open, again }: &HoldChanges,
+    ) -> Result<bool> {
         if let Some(NewDecision { by, approves, comment }) = decision {
             let change = sqlx::query!(
                 "insert into hold_decisions (tenant_id, execution_id, visit, user_id, approves, comment)
@@ -161,18 +170,32 @@ impl TenantTx {
         }
         if let Some(result) = close {
             let change = sqlx::query!(
-                "update holds set result = $3, due_at = null
-                 where (tenant_id, execution_id) = ($1, $2) and result is null",
+                "with closed as (
+                     update holds set result = $3, due_at = null
+                     where (tenant_id, execution_id) = ($1, $2) and result is null
+                     returning visit
+                 )
+                 update fan_outs set
+                     ending = coalesce(ending, 'left'),
+                     due_at = case when active > 0 then '-infinity'::timestamptz end
+                 where (tenant_id, execution_id, visit) = ($1, $2, (table closed))",
                 self.id.uuid(),
                 run.uuid(),
                 result,
             );
             self.execute(change).await?;
         }
-        match open {
-            Some(hold) => self.open_hold(run, hold).await,
-            None => Ok(()),
+        let Some(hold) = open else {
+            return match again.as_deref().filter(|_| close.is_none()) {
+                Some(again) => self.rerun_branches(again).await,
+                None => Ok(true),
+            };
+        };
+        self.open_hold(run, hold).await?;
+        if let Some(fan_out) = &hold.fan_out {
+            self.open_fan_out(Visit { run, number: hold.visit }, fan_out, again.as_deref()).await?;
         }
+        Ok(true)
     }
 
     async fn open_hold(&mut self, run: ExecutionId, hold: &NewHold) -> Result<()> {

@@ -77,7 +77,7 @@ impl TenantTx {
                    select * from runs
                    where tenant_id = $1 and ($2::uuid is null or id = $2)
                      and ($3::uuid is null or user_id = $3)
-                     and ($4::uuid is null or parent_id = $4)
+                     and ($4::uuid is null or parent_id = $4 and (routing).branch.parent is null)
                      and ($5::uuid is null or workflow_id = $5)
                      and ($6::uuid is null or id < $6)
                      and ($10 and completed_at is null and ($7::text[] is null or status = any ($7))
@@ -86,7 +86,8 @@ impl TenantTx {
                      and ($8::bytea is null or position($8 in folded_note) > 0 or id in (
                          select execution_id from annotations
                          where tenant_id = $1 and position($8 in folded_title) > 0))
-                     and ($13::uuid is null or $13 in (select attendants_of($1, runs.id)))
+                     and ($13::uuid is null or (routing).parked is distinct from 'parent'
+                          and $13 in (select attendants_of($1, runs.id)))
                    order by id desc limit $9
                )
                select e.id as "id!: _", e.user_id as "owner!: _", p.name as owner_name,

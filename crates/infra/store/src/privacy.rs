@@ -50,8 +50,9 @@ impl TenantTx {
         Ok(inputs.fetch_all(&mut *self.tx).await?)
     }
 
-    /// Of the versions that the run may have been in, subgraphs included, the definitions that have
-    /// any of these words. The run's own comes first, and then the newest.
+    /// Of the versions that the run may have been in, those of subgraphs and of the runs that it is a
+    /// branch of included, the definitions that have any of these words.
+    /// The run's own comes first, and then the newest.
     pub async fn definitions_behind(
         &mut self,
         run: ExecutionId,
@@ -63,9 +64,9 @@ impl TenantTx {
             r#"with run as (
                    select workflow_id, version_id, exists (
                        select from history
-                       where tenant_id = $1 and execution_id = $2 and kind in ('migrate', 'recover')
-                   ) as has_moved
-                   from executions where tenant_id = $1 and id = $2
+                       where tenant_id = $1 and execution_id = e.id and kind in ('migrate', 'recover')
+                   ) as has_moved, id = $2 as is_itself
+                   from executions e where tenant_id = $1 and id = any (array(select line_of($1, $2)))
                ), own as (
                    select version_id as id from run
                    union
@@ -82,7 +83,7 @@ impl TenantTx {
                    select id, definition, created_at from builtin_versions where id in (table own)
                ) versions
                where exists (select from unnest($3::bytea[]) word where position(word in definition) > 0)
-               order by id = (select version_id from run) desc, created_at desc limit $4"#,
+               order by id = (select version_id from run where is_itself) desc, created_at desc limit $4"#,
             self.id.uuid(),
             run.uuid(),
             words as _,

@@ -88,6 +88,9 @@ struct Extras {
     claim_ending: Option<ClaimEnding>,
     /// Whether its own statement brings the run's claim and offer into line.
     settles_offer: bool,
+    /// What a branch that ends hands to its parent.
+    output: Option<Vec<u8>>,
+    clearance: Option<Vec<u8>>,
 }
 
 /// What a run is made from, when it has no start attempt.
@@ -216,6 +219,12 @@ impl RunWrite {
         Some(Settlement { ending: extras.claim_ending, answered_by })
     }
 
+    /// For the write that takes a branch to an end node.
+    pub fn hand_to_parent(&mut self, output: Vec<u8>, clearance: Option<Vec<u8>>) {
+        let extras = self.extras();
+        (extras.output, extras.clearance) = (Some(output), clearance);
+    }
+
     pub fn pin_to(&mut self, version: VersionId) {
         self.extras().version_id = Some(version);
     }
@@ -266,7 +275,9 @@ impl RunWrite {
     }
 
     pub(crate) fn payload_bytes(&self) -> usize {
-        let extras = self.extras.iter().flat_map(|it| it.errors.iter().chain(&it.added_values));
+        let extras = self.extras.iter().flat_map(|it| {
+            [&it.errors, &it.output, &it.clearance].into_iter().flatten().chain(&it.added_values)
+        });
         let columns = [&self.state, &self.entry.input, &self.entry.receipt].into_iter().flatten();
         columns.chain(extras).map(Vec::len).chain(self.entry.path.iter().map(String::len)).sum()
     }
@@ -314,13 +325,16 @@ impl NewEntry {
     /// agent, and the word of a person, a check or a timer on a wait is never lost.
     pub(crate) fn is_new_work(&self) -> bool {
         use EntryKind::{
-            Approve, Attest, Cancel, Check, Decision, Grant, Limit, Park, Read, Release, Return,
-            Stop, Timeout, Unlock, Unpark,
+            Approve, Attest, Cancel, Check, Decision, Grant, Join, Limit, Park, Read, Release,
+            Return, Stop, Timeout, Unlock, Unpark,
         };
         let is_reading = matches!(self.kind, Read | Limit);
         let is_decided = matches!(self.kind, Approve | Return | Decision | Grant | Unlock | Unpark);
         let is_halt = matches!(self.kind, Stop | Cancel | Park | Release);
-        !(is_reading || is_decided || is_halt || matches!(self.kind, Check | Attest | Timeout))
+        !(is_reading
+            || is_decided
+            || is_halt
+            || matches!(self.kind, Check | Attest | Timeout | Join))
     }
 }
 

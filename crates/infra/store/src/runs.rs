@@ -154,7 +154,7 @@ impl TenantTx {
         Ok(live.fetch_optional(&mut *self.tx).await?)
     }
 
-    /// The first `limit` live children of a run, and how many there are.
+    /// The first `limit` live children of a run that are not its branches, and how many there are.
     pub async fn live_children(
         &mut self,
         parent: ExecutionId,
@@ -163,6 +163,7 @@ impl TenantTx {
         let query = sqlx::query!(
             r#"select id, count(*) over () as "total!" from executions
                where tenant_id = $1 and parent_id = $2 and completed_at is null
+                 and (routing).branch.parent is null
                order by id limit $3"#,
             self.id.uuid(),
             parent.uuid(),

@@ -6,7 +6,7 @@ use clew_protocol::{
 };
 use uuid::Uuid;
 
-use crate::{Result, TenantTx, text::without_nul};
+use crate::{BranchOf, Result, TenantTx, text::without_nul};
 
 /// No true report comes near it, and no sum of them overflows.
 const MOST_TOKENS: i64 = 1_000_000_000_000;
@@ -18,6 +18,8 @@ pub struct UsageReport {
     pub pool: Option<PoolName>,
     pub by: UserId,
     pub usage: TokenUsage,
+    /// If its run is a branch. It then counts for the runs above that one too.
+    pub branch: Option<BranchOf>,
 }
 
 impl UsageReport {
@@ -87,6 +89,9 @@ impl TenantTx {
 
     pub(crate) async fn add_spend(&mut self, run: ExecutionId, report: &UsageReport) -> Result<()> {
         let ([input, output], model) = (report.tokens(), without_nul(&report.usage.model));
+        if let Some(branch) = report.branch {
+            self.add_spend_above(branch, report).await?;
+        }
         let change = sqlx::query!(
             "with keyed as (
                  insert into usage_keys select $1, $2, $3 where $3::uuid is not null
@@ -119,6 +124,52 @@ impl TenantTx {
             report.usage.usd as _,
         );
         self.execute(change).await.map(drop)
+    }
+
+    /// A run that it takes to its limit comes due, as one does whose time is up. The rows are locked
+    /// from the root down, which is the order of their ids.
+    async fn add_spend_above(&mut self, branch: BranchOf, report: &UsageReport) -> Result<()> {
+        let [input, output] = report.tokens();
+        let change = sqlx::query!(
+            "with priced as (
+                 update fan_outs set unreported = 0
+                 where (tenant_id, execution_id, visit) = ($1, $2, $3) and unreported > 0
+                   and $7::bigint is not null
+             )
+             insert into run_spends as s
+                 (tenant_id, execution_id, calls, input_tokens, output_tokens, usd, is_priced)
+             select $1, run, $4, $5, $6, coalesce($7, 0), $7 is not null
+             from line_of($1, $2) run order by run
+             on conflict (tenant_id, execution_id) do update
+             set calls = s.calls + $4, input_tokens = s.input_tokens + $5,
+                 output_tokens = s.output_tokens + $6, usd = s.usd + excluded.usd,
+                 is_priced = s.is_priced is not false and excluded.is_priced,
+                 due_at = case
+                     when s.input_tokens + s.output_tokens + $5 + $6 >= (s.spend_limit).tokens
+                         or s.usd + excluded.usd >= (s.spend_limit).usd
+                     then now() else s.due_at
+                 end",
+            self.id.uuid(),
+            branch.parent.uuid(),
+            branch.visit,
+            i64::from(report.usage.calls),
+            input,
+            output,
+            report.usage.usd as _,
+        );
+        self.execute(change).await.map(drop)
+    }
+
+    /// Of a run and the runs that it is a branch of, those that are due to be parked.
+    pub async fn runs_at_limit(&mut self, run: ExecutionId) -> Result<Vec<ExecutionId>> {
+        let runs = sqlx::query_scalar!(
+            r#"select execution_id as "run: ExecutionId" from run_spends
+               where tenant_id = $1 and execution_id = any (array(select line_of($1, $2)))
+                 and (due_at <= now()) is true"#,
+            self.id.uuid(),
+            run.uuid(),
+        );
+        Ok(runs.fetch_all(&mut *self.tx).await?)
     }
 
     /// With `only`, what that member's runs and agents have spent. Days come in order, and other

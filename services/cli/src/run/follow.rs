@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use clew_protocol::{Basis, DisplayStatus, HistoryEntry};
+use clew_protocol::{Basis, DisplayStatus, FanOutSummary, HistoryEntry, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::sleep;
@@ -60,6 +60,11 @@ fn print(event: &Event, output: Output) -> Result<Option<Exit>> {
     let data = || serde_json::from_str::<Value>(&event.data);
     match event.name.as_str() {
         "entry" => output.show(&data()?, describe(serde_json::from_value(data()?)?))?,
+        "branches" => {
+            let fan_out: FanOutSummary = serde_json::from_value(data()?)?;
+            let (now, node) = (Timestamp::now(), &fan_out.node_id);
+            output.show(&data()?, format!("{now}  branches  {node}: {fan_out}"))?;
+        }
         "end" => {
             let End { display_status } = serde_json::from_value(data()?)?;
             output.show(&data()?, format!("The run {}.", how_it_ended(display_status)))?;

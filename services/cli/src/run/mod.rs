@@ -1,6 +1,7 @@
 //! `clew run`: starting, watching and steering runs.
 
 mod answer;
+mod branches;
 mod change;
 mod export;
 mod follow;
@@ -47,6 +48,15 @@ pub(crate) enum Action {
     Claims { run: String },
     /// Print what a run's hosted agents have printed
     Output { run: String },
+    /// List the branches of a run's parallel node
+    Branches(branches::Which),
+    /// Run a run's failed and stopped branches again. The others keep their results
+    Rerun {
+        run: String,
+        /// Only the branch with this index. May be repeated
+        #[arg(long = "branch", value_name = "INDEX")]
+        indexes: Vec<i32>,
+    },
     /// Let a parked run go on, or change its spend limit. It needs the `admin` scope
     Resume(hosting::Resume),
     /// End a run
@@ -122,6 +132,10 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
             Action::Verify(question) => return result::verify(&client, question, output).await,
             Action::Claims { run } => hosting::claims(&client, run, output).await?,
             Action::Output { run } => hosting::print_output(&client, run, output).await?,
+            Action::Branches(which) => branches::list(&client, which, output).await?,
+            Action::Rerun { run, indexes } => {
+                branches::rerun(&client, run, indexes, output).await?
+            }
             Action::Resume(wanted) => hosting::resume(&client, wanted, output).await?,
             Action::Stop { run, reason } => stop(&client, run, reason, output).await?,
             Action::Migrate(wanted) => return change::migrate(&client, wanted, output).await,

@@ -31,7 +31,7 @@ pub(crate) struct Arguments {
     /// Run each trace's answers, and write what the workflow shows into the trace
     #[arg(long)]
     update: bool,
-    /// The workflow to run for a subgraph node's graphId. May be repeated
+    /// The workflow to run for the graphId of a subgraph or of a branch. May be repeated
     #[arg(long = "subgraph", value_name = "ID=FILE", value_parser = named_file)]
     subgraphs: Vec<(String, PathBuf)>,
     /// The text to insert for {{playbook:NAME}}. May be repeated
@@ -113,14 +113,22 @@ fn read_trace(path: &Path) -> Result<(Document, Trace), Diagnostic> {
 
 /// A misspelled field would otherwise go uncompared, and nobody would know.
 fn unknown_fields(document: &Document, trace: &Trace) -> impl Iterator<Item = Diagnostic> {
-    const TRACE_FIX: &str = "A trace has: workflow, task, variables, finished, failed, steps.";
+    const TRACE_FIX: &str = "A trace has: workflow, task, variables, finished, failed, steps. That of a \
+                             branch also has: stopped, error, executionId.";
     const STEP_FIX: &str = "A step has: node, directive, completionCondition, inputSchema, input, \
-                            teleportTo, refused.";
-    let of_trace = trace.unknown.keys().map(|key| (format!("/{key}"), TRACE_FIX));
-    let of_steps = trace.steps.iter().enumerate().flat_map(|(index, step)| {
-        step.unknown.keys().map(move |key| (format!("/steps/{index}/{key}"), STEP_FIX))
-    });
-    of_trace.chain(of_steps).map(|(pointer, fix)| {
+                            teleportTo, result, branches, refused.";
+    let (mut pending, mut found) = (vec![(String::new(), trace)], Vec::new());
+    while let Some((at, trace)) = pending.pop() {
+        found.extend(trace.unknown.keys().map(|key| (format!("{at}/{key}"), TRACE_FIX)));
+        for (index, step) in trace.steps.iter().enumerate() {
+            let at = format!("{at}/steps/{index}");
+            found.extend(step.unknown.keys().map(|key| (format!("{at}/{key}"), STEP_FIX)));
+            let branches = step.branches.iter().enumerate().rev();
+            pending
+                .extend(branches.map(|(index, branch)| (format!("{at}/branches/{index}"), branch)));
+        }
+    }
+    found.into_iter().map(|(pointer, fix)| {
         document
             .error_at(&pointer, &Focus::Key, "unknown-field", "This field is ignored.", fix)
             .with_severity(Severity::Warning)
@@ -162,8 +170,10 @@ fn test(
 }
 
 fn detail(mismatch: &Mismatch) -> String {
-    let Difference::Shown { recorded, actual, .. } = &mismatch.difference else {
-        return String::new();
+    let (recorded, actual) = match &mismatch.difference {
+        Difference::Shown { recorded, actual, .. } => (recorded, actual),
+        Difference::InBranch(_, mismatch) => return detail(mismatch),
+        _ => return String::new(),
     };
     let (recorded, actual) = (format!("{recorded}\n"), format!("{actual}\n"));
     let diff = TextDiff::from_lines(&recorded, &actual);

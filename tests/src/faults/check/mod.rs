@@ -10,6 +10,7 @@ use std::fmt;
 use uuid::Uuid;
 
 use super::{
+    branches,
     evidence::{Entry, Evidence, Exchange, Intent, Kind, Submission},
     fleet, triggers,
 };
@@ -52,6 +53,16 @@ pub enum Breach {
     FiredTwice,
     /// Two runs with one concurrency key lived at once.
     KeyShared,
+    /// One item has two runs.
+    BranchStartedTwice,
+    /// A parent went on twice, or went on although it was stopped.
+    JoinedTwice,
+    /// A branch lived on after its parent had gone on, or was never ended by its stop.
+    BranchOutlived,
+    /// More lived at once than `maxActive`.
+    TooManyBranches,
+    /// The results are not the branches' in their order, or the node took the wrong output.
+    WrongJoin,
     /// `INTERNAL`, or any other error that an agent which does as it is told should never see.
     UnexpectedError,
 }
@@ -92,6 +103,7 @@ pub fn check(evidence: &Evidence) -> Vec<Violation> {
     let mut violations: Vec<_> = rules.iter().flat_map(|rule| rule(evidence)).collect();
     violations.extend(fleet::check(&evidence.fleet));
     violations.extend(triggers::check(&evidence.triggers));
+    violations.extend(branches::check(&evidence.branches));
     violations.sort();
     violations.dedup();
     violations

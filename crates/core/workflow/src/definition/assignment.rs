@@ -20,8 +20,11 @@ impl Assignment {
 }
 
 impl Workflow {
-    /// The pools that its own tasks name, each as often as it is named.
+    /// The pools that its own tasks and branches name, each as often as it is named.
     pub fn pools(&self) -> impl Iterator<Item = &str> {
-        self.graph.nodes.iter().filter_map(|node| node.directive()?.assignment.pool.as_deref())
+        let nodes = || self.graph.nodes.iter();
+        let callees = nodes().filter_map(|node| node.parallel()).flat_map(|it| &it.callees);
+        let of_tasks = nodes().filter_map(|node| node.directive()?.assignment.pool.as_deref());
+        of_tasks.chain(callees.filter_map(|callee| callee.pool.as_deref()))
     }
 }

@@ -6,6 +6,7 @@ mod guidance;
 mod hold;
 mod node;
 mod outline;
+mod parallel;
 mod registry;
 
 use std::{
@@ -30,6 +31,7 @@ pub(crate) use node::{
 };
 pub use node::{Attachment, Format, HumanGate};
 pub(crate) use outline::{Block, Content, Fact, NodeOutline, Outline, PlanPaths};
+pub(crate) use parallel::{Callee, FAILED, List, Parallel};
 pub(crate) use registry::{Global, Registry};
 
 use crate::{
@@ -250,9 +252,9 @@ impl Workflow {
         })
     }
 
-    /// The `graphId` of each subgraph node.
+    /// The `graphId` of each subgraph node, and of each parallel node's branches.
     pub fn subgraph_ids(&self) -> impl Iterator<Item = &str> {
-        self.graph.nodes.iter().filter_map(|node| Some(node.subgraph()?.graph_id.as_str()))
+        self.graph.nodes.iter().flat_map(|node| node.graph_ids()).map(|id| id.as_str())
     }
 
     pub fn has_node(&self, id: &str) -> bool {

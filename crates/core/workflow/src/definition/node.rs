@@ -9,7 +9,7 @@ use std::{
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Assignment, Guidance, HoldNode, NodeOutline, Text};
+use super::{Assignment, Guidance, HoldNode, NodeOutline, Parallel, Text};
 use crate::{
     condition::Condition,
     expression::Expression,
@@ -75,6 +75,7 @@ pub(crate) enum Action {
     },
     Expression(Vec<Located<Expression>>),
     Subgraph(Subgraph),
+    Parallel(Box<Parallel>),
     Lock {
         reason: Text,
     },
@@ -279,6 +280,28 @@ impl Node {
         }
     }
 
+    pub(crate) fn parallel(&self) -> Option<&Parallel> {
+        match &self.action {
+            Action::Parallel(parallel) => Some(parallel),
+            _ => None,
+        }
+    }
+
+    /// The workflows that it runs: as a subgraph, or in branches.
+    pub(crate) fn graph_ids(&self) -> impl Iterator<Item = &Located<String>> {
+        let callees = self.parallel().into_iter().flat_map(|parallel| &parallel.callees);
+        self.subgraph().map(|it| &it.graph_id).into_iter().chain(callees.map(|it| &it.graph_id))
+    }
+
+    pub(crate) fn calls_another(&self) -> bool {
+        matches!(self.action, Action::Subgraph(_) | Action::Parallel(_))
+    }
+
+    /// Whether nothing but the server may write its result, which a gate may stand behind.
+    pub(crate) fn has_sealed_result(&self) -> bool {
+        self.is_gate() || self.parallel().is_some()
+    }
+
     pub(crate) fn hint(&self) -> Option<&str> {
         self.directive()?.hint.as_deref()
     }
@@ -346,7 +369,10 @@ impl Node {
     pub(crate) fn main_output(&self) -> &'static str {
         let has = |output| self.connections.contains_key(output);
         match self.action {
-            Action::Directive(_) | Action::Subgraph(_) | Action::Materialize(_) => "success",
+            Action::Directive(_)
+            | Action::Subgraph(_)
+            | Action::Parallel(_)
+            | Action::Materialize(_) => "success",
             Action::Lock { .. } => "unlocked",
             Action::Hold(ref hold) => hold.passing_output(),
             Action::Condition { is_binary: true, .. } if has("false") || !has("default") => "false",

@@ -113,7 +113,7 @@ fn name(field: &Field<'_>) -> String {
     field.string_that(is_name, "a name of up to 64 of a-z, 0-9 and -").to_owned()
 }
 
-fn length(field: &Field<'_>) -> Duration {
+pub(super) fn length(field: &Field<'_>) -> Duration {
     let expected = "a time of up to 365 days, such as \"30s\", \"45m\", \"2h\" or \"3d\"";
     let text = field.string_that(|text| parse_length(text).is_some(), expected);
     parse_length(text).unwrap_or(LONGEST_WAIT)

@@ -5,6 +5,7 @@ mod guidance;
 mod holds;
 mod node;
 mod outline;
+mod parallel;
 mod routing;
 mod service_nodes;
 

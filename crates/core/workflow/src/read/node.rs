@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::{
     field::{Field, Object, delay},
-    guidance, holds, outline, routing, service_nodes,
+    guidance, holds, outline, parallel, routing, service_nodes,
 };
 use crate::{
     definition::{
@@ -26,6 +26,8 @@ use crate::{
 const RETRY_FIELDS: [&str; 3] = ["maxRetries", "retryMessage", "currentRetries"];
 const STEERING_FIELDS: [&str; 7] =
     ["type", "condition", "cases", "expressions", "graphId", "inputMapping", "outputMapping"];
+/// The fields of a parallel node that say who does its work and how fast, and not what it is.
+const PACING_FIELDS: [&str; 2] = ["pool", "maxActive"];
 /// The fields of a gate that can change without weakening it. Versions compare them one by one.
 const GRADED_FIELDS: [&str; 6] =
     ["approvers", "quorum", "notStarter", "bypassable", "pollEvery", "expiresAfter"];
@@ -45,7 +47,7 @@ const fn tolerant(name: &'static str, read: fn(&Object<'_>) -> Action) -> NodeTy
     NodeType { name, read, unknown_field: Severity::Warning }
 }
 
-const NODE_TYPES: [NodeType; 17] = [
+const NODE_TYPES: [NodeType; 18] = [
     tolerant("start", start),
     tolerant("end", end),
     tolerant("agent-directive", agent_directive),
@@ -53,6 +55,7 @@ const NODE_TYPES: [NodeType; 17] = [
     strict("expression", routing::expression_node),
     strict("teleport", teleport),
     strict("subgraph", subgraph),
+    strict("parallel", parallel::read),
     strict("lock", service_nodes::lock),
     strict("user-notification", service_nodes::user_notification),
     strict("telegram-notification", service_nodes::telegram_notification),
@@ -87,6 +90,7 @@ pub(super) fn read(field: &Field<'_>) -> Option<Node> {
     node.report_unknown_fields(node_type.unknown_field);
     let terms = digest(&node, |key| match action {
         Action::Hold(_) => is_content(key) && !GRADED_FIELDS.contains(&key),
+        Action::Parallel(_) => is_content(key) && !PACING_FIELDS.contains(&key),
         _ => STEERING_FIELDS.contains(&key),
     });
     let (content, guarded) = (digest(&node, is_content), Default::default());
@@ -216,7 +220,7 @@ fn directive(node: &Object<'_>, guidance: Option<Guidance>) -> Directive {
     }
 }
 
-fn assignment(node: &Object<'_>) -> Assignment {
+pub(super) fn pool(name: &Field<'_>) -> String {
     let is_name = |text: &str| {
         let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
         (1..=40).contains(&text.len())
@@ -224,8 +228,12 @@ fn assignment(node: &Object<'_>) -> Assignment {
             && text.trim_matches('-') == text
     };
     let expected = "a pool's name: up to 40 lowercase letters, digits and inner hyphens";
+    name.string_that(is_name, expected).to_owned()
+}
+
+fn assignment(node: &Object<'_>) -> Assignment {
     Assignment {
-        pool: node.read("pool", |name| name.string_that(is_name, expected).to_owned()),
+        pool: node.read("pool", pool),
         not_by: node.list("notBy", Field::name),
         fresh_agent: node.read("freshAgent", Field::boolean).unwrap_or_default(),
     }
@@ -256,18 +264,18 @@ fn gate(gate: &Object<'_>) -> Gate {
 }
 
 fn subgraph(node: &Object<'_>) -> Action {
-    let mappings = |key| {
-        let entries = node.read(key, Field::entries).unwrap_or_default();
-        let mapping = |(from, to): &(&str, Field<'_>)| Mapping {
-            from: Path::split(from, Dialect::Mapping),
-            to: Path::split(to.filled_string(), Dialect::Mapping),
-        };
-        entries.iter().map(mapping).collect()
-    };
-    let graph_id = node.required("graphId").name();
     Action::Subgraph(Subgraph {
-        graph_id,
-        inputs: mappings("inputMapping"),
-        outputs: mappings("outputMapping"),
+        graph_id: node.required("graphId").name(),
+        inputs: mappings(node, "inputMapping"),
+        outputs: mappings(node, "outputMapping"),
     })
+}
+
+pub(super) fn mappings(node: &Object<'_>, key: &'static str) -> Vec<Mapping> {
+    let entries = node.read(key, Field::entries).unwrap_or_default();
+    let mapping = |(from, to): &(&str, Field<'_>)| Mapping {
+        from: Path::split(from, Dialect::Mapping),
+        to: Path::split(to.filled_string(), Dialect::Mapping),
+    };
+    entries.iter().map(mapping).collect()
 }

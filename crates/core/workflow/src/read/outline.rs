@@ -78,6 +78,7 @@ pub(super) fn read_node(
             | Action::Lock { .. }
             | Action::Materialize(_)
             | Action::Subgraph(_)
+            | Action::Parallel(_)
             | Action::Hold(_)
     );
     if can_pause {

@@ -16,7 +16,7 @@ use crate::{
     schema::{abridge, check_empty_answer},
     text::clip,
     variables::{Bindings, Datum},
-    versions::Versions,
+    versions::{Versions, is_gate},
 };
 
 /// The answer field that also becomes the run's note.
@@ -26,13 +26,19 @@ const MAX_EXECUTION_NOTE_CHARS: usize = 500;
 impl Machine {
     pub(super) fn launch(&mut self, mut launch: Launch) -> Result<Flow, Stop> {
         self.state.note_outside(launch.outside.take());
-        let workflow = &self.state.program().workflow;
+        let workflow = Arc::clone(&self.state.program().workflow);
         if !workflow.graph.entry.is_start() {
             return Err(Stop::Abort(Abort::NoStart));
         }
-        let checked = workflow.check_parameters(&launch.parameters);
+        let checked = match launch.lineage.take() {
+            Some(lineage) => {
+                self.state.descend_from(lineage, &launch.parameters);
+                workflow.check_inputs(&launch.parameters)
+            }
+            None => workflow.check_parameters(&launch.parameters),
+        };
         checked.map_err(|errors| Stop::Abort(Abort::InvalidParameters(errors)))?;
-        for (name, value) in launch.into_variables(workflow) {
+        for (name, value) in launch.into_variables(&workflow) {
             self.set(name.into(), Datum::inert(value))?;
         }
         self.leave_start()
@@ -48,7 +54,9 @@ impl Machine {
         if self.state.is_on_lock() {
             return Err(Stop::Abort(Abort::Locked));
         }
-        if self.state.open_hold().is_some_and(|hold| !hold.is_bypassable) {
+        if self.state.open_hold().is_some_and(|hold| !hold.is_bypassable)
+            || (self.state.awaits_branches() && is_gate(self.state.node(), gated))
+        {
             return Err(Stop::Abort(Abort::Held));
         }
         let workflow = &self.state.program().workflow;

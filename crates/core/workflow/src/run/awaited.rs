@@ -21,6 +21,7 @@ pub enum Awaited {
     Attestation { issuer: String, commit: String },
     Time,
     Signal { name: String },
+    Branches { total: usize },
 }
 
 /// How a wait ended. It becomes the node's entry, whole.

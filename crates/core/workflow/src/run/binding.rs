@@ -190,12 +190,13 @@ impl RunState {
             let with_notes = frame.readings.iter().filter(|it| !it.notes.is_empty());
             with_notes.filter(|it| frame.has_cleared(&it.gate)).flat_map(|it| it.notes.clone())
         });
-        of_frames.collect()
+        self.lineage.notes.clone().into_iter().chain(of_frames).collect()
     }
 
-    /// Whether the run relies on any gate's result.
+    /// Whether the run relies on any gate's result, or a run above it does.
     pub(super) fn has_cleared_any(&self) -> bool {
-        self.frames().any(|frame| frame.passed.iter().any(|gate| frame.has_cleared(gate)))
+        self.lineage.is_behind_gate
+            || self.frames().any(|frame| frame.passed.iter().any(|gate| frame.has_cleared(gate)))
     }
 }
 

@@ -68,6 +68,10 @@ impl RunState {
             let message = "No variable can be set while the run waits at a gate.";
             return Err(WriteRefusal::NotAllowed(message.into()));
         }
+        if self.is_given_to_branches(name) {
+            let message = format!("The run's branches were given this value of \"{name}\".");
+            return Err(WriteRefusal::NotAllowed(message));
+        }
         if let Some(gate) = self.gates_that_read(name).find(|gate| self.root.has_cleared(gate)) {
             let message = format!("The gate \"{gate}\" was passed for this value of \"{name}\".");
             return Err(WriteRefusal::NotAllowed(message));
@@ -82,6 +86,12 @@ impl RunState {
 
     fn gates_that_read(&self, name: &str) -> impl Iterator<Item = &Arc<str>> {
         self.root.readings.iter().filter(move |it| it.names.contains(name)).map(|it| &it.gate)
+    }
+
+    fn is_given_to_branches(&self, name: &str) -> bool {
+        let open = self.open_parallel().filter(|_| !self.is_in_subgraph());
+        let mut paths = open.into_iter().flat_map(|parallel| parallel.paths());
+        paths.any(|path| path.index_names().chain([path.root()]).any(|it| it == name))
     }
 
     /// The gate would judge the subgraph's copy, and the run go on with another value.

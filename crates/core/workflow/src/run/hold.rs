@@ -49,10 +49,14 @@ impl Machine {
             frame.outdate(&node.id);
             frame.bind(&node, names, notes);
         }
-        let task = task(&awaited);
+        Ok(self.wait(Hold { awaited, expires_after: hold.expires_after }))
+    }
+
+    pub(super) fn wait(&mut self, hold: Hold) -> Flow {
+        let task = task(&hold.awaited);
         self.state.status = Status::Held;
-        self.hold = Some(Hold { awaited, expires_after: hold.expires_after });
-        Ok(Flow::Pause(Next::Task(task)))
+        self.hold = Some(hold);
+        Flow::Pause(Next::Task(task))
     }
 
     /// Pauses before the current node, which the next step runs.
@@ -126,12 +130,16 @@ fn task(awaited: &Awaited) -> Task {
         Awaited::Signal { name } => {
             (format!("The run waits for the signal \"{name}\"."), "The signal has come.")
         }
+        Awaited::Branches { total } => (
+            format!("The run waits for its branches, {total} in all. Each is a run of its own."),
+            "The branches have ended.",
+        ),
     };
     Task { directive, completion_condition: condition.to_owned(), input_schema: None }
 }
 
 impl RunState {
-    /// Whether the run waits on an approval, evidence or wait node.
+    /// Whether the run waits on an approval, evidence, wait or parallel node.
     pub fn is_held(&self) -> bool {
         self.status == Status::Held
     }

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Lineage;
 use crate::{
     definition::{Attachment, Format, Workflow},
     outside::Outside,
@@ -37,6 +38,8 @@ pub struct Launch {
     pub parameters: Map<String, Value>,
     /// What of these an event has brought.
     pub outside: Option<Outside>,
+    /// Only a branch has one. Its `parameters` may be any of its variables.
+    pub lineage: Option<Lineage>,
 }
 
 impl Launch {

@@ -115,8 +115,10 @@ impl<'a> Jump<'a> {
         }
         // If the run is in a subgraph and has passed a gate there, that pass also covers the nodes
         // after the subgraph's node, so those must not change either.
-        let is_inside =
-            gate.id == root.node.id && self.state.children.iter().any(Frame::is_let_through);
+        // Any of its branches may have passed one too.
+        let is_inside = gate.id == root.node.id
+            && (self.state.children.iter().any(Frame::is_let_through)
+                || self.state.awaits_branches());
         let from =
             if is_inside && self.stays() { new.next() } else { is_cleared.then_some(self.target) };
         from.is_some_and(|from| self.changes_guarded(new, from)).then_some(Harm::ChangesGuarded)

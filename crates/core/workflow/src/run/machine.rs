@@ -6,8 +6,8 @@ use clew_json::{Json, js};
 use serde_json::{Map, Value};
 
 use super::{
-    Abort, Bundle, Environment, Failure, FailureKind, Hold, Next, Note, Notification, Outcome,
-    Request, RunState, Terms, Verdict,
+    Abort, Bundle, Environment, Failure, FailureKind, FanOut, Hold, Next, Note, Notification,
+    Outcome, Pins, Request, RunState, Terms, Verdict,
     lookups::{Lookups, Pending},
     pinned::named_by,
     state::Status,
@@ -43,6 +43,9 @@ pub(super) struct Machine {
     pub(super) execution_note: Option<String>,
     pub(super) bundle: Option<Bundle>,
     pub(super) hold: Option<Hold>,
+    pub(super) fan_out: Option<Arc<FanOut>>,
+    /// For a branch's start: those of its parent, of which it takes what it needs.
+    pub(super) inherited_pins: Option<Arc<Pins>>,
     /// What is still to be pinned, and what the host is being asked for to that end.
     pub(super) unpinned: Vec<Request>,
     pub(super) pinning: Option<Request>,
@@ -119,6 +122,8 @@ impl Machine {
             execution_note: None,
             bundle: None,
             hold: None,
+            fan_out: None,
+            inherited_pins: None,
             failures: Vec::new(),
             path: Vec::new(),
         }
@@ -142,6 +147,7 @@ impl Machine {
             execution_note: self.execution_note,
             bundle: self.bundle,
             hold: self.hold,
+            fan_out: self.fan_out,
             path: self.path,
         }
     }
@@ -268,7 +274,7 @@ fn error_field(action: &Action) -> Option<&'static str> {
         Action::WriteNote(_) => Some("writeNoteError"),
         Action::UpsertNote(_) => Some("upsertNoteError"),
         Action::Notification(_) => Some("errorMessage"),
-        Action::Materialize(_) => Some("error"),
+        Action::Materialize(_) | Action::Parallel(_) => Some("error"),
         Action::Start { .. } | Action::End { .. } | Action::Lock { .. } | Action::Hold(_) => None,
     }
 }

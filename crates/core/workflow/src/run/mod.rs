@@ -3,6 +3,7 @@
 mod answer;
 mod awaited;
 mod binding;
+mod branches;
 mod effects;
 mod external;
 mod hold;
@@ -32,6 +33,9 @@ mod withhold;
 
 pub use crate::versions::{GatedSubgraphs, Renames};
 pub use awaited::{Awaited, Ending, Hold, Release};
+pub use branches::{
+    BranchCall, BranchEnd, BranchItem, BranchPlan, BranchStatus, Clearance, FanOut, Join, Lineage,
+};
 pub use external::{DeclaredVariable, WriteRefusal};
 pub use host::{
     Child, Delivery, DeliveryError, Environment, Launch, Message, Note, Playbook, Program,

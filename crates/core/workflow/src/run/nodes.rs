@@ -21,6 +21,9 @@ use crate::{
     variables::{Bindings, Datum, to_object},
 };
 
+/// Clients refuse much more than this.
+const LONG_TEXT_BYTES: usize = 48_000;
+
 /// The first case that holds, with its index, and the values that were read to find it.
 pub(super) struct Choice<'a> {
     pub(super) case: Option<(usize, &'a Case)>,
@@ -33,6 +36,7 @@ impl Machine {
             Action::Directive(directive) => return self.present(directive),
             Action::Condition { routing, is_binary } => return self.branch(routing, *is_binary),
             Action::Subgraph(subgraph) => return self.enter_subgraph(subgraph),
+            Action::Parallel(parallel) => return self.fan_out(parallel),
             Action::End { .. } => return self.end(),
             Action::Lock { reason } => return self.lock(reason),
             Action::Hold(hold) => return self.hold(hold),
@@ -80,14 +84,11 @@ impl Machine {
     }
 
     fn present(&mut self, directive: &Directive) -> Result<Flow, Stop> {
-        let scope = self.state.frame().scope(&self.environment);
-        let outside = &self.state.outside;
-        let mut renderer =
-            Renderer::new(scope, &mut self.budget).with_sources(&mut self.lookups).marking(outside);
-        let advice = if outside.is_empty() { String::new() } else { outside.advice() };
+        let (text, completion_condition) = self.texts_of(directive)?;
+        let (scope, outside) = (self.state.frame().scope(&self.environment), &self.state.outside);
         let task = Task {
-            directive: renderer.render(&directive.text)? + &advice,
-            completion_condition: renderer.render(&directive.completion_condition)?,
+            directive: if outside.is_empty() { text } else { text + &outside.advice() },
+            completion_condition,
             input_schema: directive
                 .schema
                 .as_ref()
@@ -105,6 +106,35 @@ impl Machine {
             self.state.status = if is_gated { Status::Gated } else { Status::Waiting };
         }
         Ok(Flow::Pause(Next::Task(task)))
+    }
+
+    /// A task's two texts. If the results of branches make them long, only the first are printed.
+    fn texts_of(&mut self, directive: &Directive) -> Result<(String, String), Limit> {
+        let rendered_before = self.budget.rendered_bytes();
+        let whole = self.render_texts(directive, None);
+        let length = match &whole {
+            Ok((text, condition)) => text.len() + condition.len(),
+            Err(Limit::RenderedBytes) => usize::MAX,
+            Err(_) => 0,
+        };
+        let abridged = || self.state.frame().abridged_results(&self.environment.execution_id);
+        let Some((shorter, advice)) = (length > LONG_TEXT_BYTES).then(abridged).flatten() else {
+            return whole;
+        };
+        self.budget.rewind_rendered_bytes(rendered_before);
+        let (text, condition) = self.render_texts(directive, Some(&shorter))?;
+        if text.len() + condition.len() < length { Ok((text + &advice, condition)) } else { whole }
+    }
+
+    fn render_texts(
+        &mut self,
+        directive: &Directive,
+        assigned: Option<&Bindings>,
+    ) -> Result<(String, String), Limit> {
+        let scope = Scope { assigned, ..self.state.frame().scope(&self.environment) };
+        let renderer = Renderer::new(scope, &mut self.budget).with_sources(&mut self.lookups);
+        let mut renderer = renderer.marking(&self.state.outside);
+        Ok((renderer.render(&directive.text)?, renderer.render(&directive.completion_condition)?))
     }
 
     fn branch(&mut self, routing: &Routing, is_binary: bool) -> Result<Flow, Stop> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Note, NotesSeen, RunState};
+use super::{FanOut, Hold, Note, NotesSeen, RunState};
 use crate::{limits::Limit, schema::ShownSchema};
 
 /// All that a finished turn has changed and has to say. The host commits it whole.
@@ -29,6 +29,8 @@ pub struct Outcome {
     pub bundle: Option<Bundle>,
     /// What the run has come to wait for, if that is not its agent.
     pub hold: Option<Hold>,
+    /// The branches to start, if that is what it waits for.
+    pub fan_out: Option<Arc<FanOut>>,
     /// The ids of the nodes that were entered, in order.
     pub path: Vec<Arc<str>>,
 }
@@ -101,7 +103,8 @@ pub enum Abort {
     #[error("The run is locked, and no teleport leads out of a lock. Send its PIN first.")]
     Locked,
     #[error(
-        "The run waits on an approval, evidence or a wait, and nothing that you send ends that."
+        "The run waits on an approval, evidence, a wait or its branches, and nothing that you send \
+         ends that."
     )]
     Held,
     #[error("This teleport would get round a gate. {}", .0.join(" "))]

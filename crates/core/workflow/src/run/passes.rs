@@ -22,7 +22,8 @@ const MAX_VALUE_BYTES: usize = 64 << 10;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pass {
-    /// The subgraph nodes that lead to the gate, the outermost first.
+    /// The subgraph and parallel nodes that lead to the gate, the outermost first. The name of a
+    /// branch follows its node.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub via: Vec<Arc<str>>,
     pub node_id: Arc<str>,
@@ -38,6 +39,15 @@ pub struct Pass {
     /// The variables that it read, and whose values are not kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omitted: Vec<Arc<str>>,
+    /// The branch that has passed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<String>,
+    /// For each list that it is within: the variable that had the item.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<Arc<str>>,
+    /// Whether the branch of another item has not passed this gate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +59,11 @@ pub enum GateKind {
 }
 
 impl Pass {
+    /// As in `release/review`.
+    pub fn path(&self) -> String {
+        self.via.iter().chain([&self.node_id]).map(|id| &**id).collect::<Vec<_>>().join("/")
+    }
+
     pub(super) fn size(&self) -> usize {
         self.values.footprint() + self.via.iter().map(|id| id.len()).sum::<usize>()
     }
@@ -126,7 +141,7 @@ impl Frame {
         self.passed.iter().filter(|gate| self.has_cleared(gate))
     }
 
-    fn set_passes(&mut self, gate: &str, passes: Option<Vec<Pass>>) {
+    pub(super) fn set_passes(&mut self, gate: &str, passes: Option<Vec<Pass>>) {
         if let Some(reading) = self.readings.edit().iter_mut().find(|it| *it.gate == *gate) {
             reading.passes = passes;
         }
@@ -150,6 +165,9 @@ impl Frame {
             subject_hash: detail("subjectHash").map(Into::into),
             values: Json::empty_object(),
             omitted: Vec::new(),
+            execution_id: None,
+            items: Vec::new(),
+            is_partial: false,
         })
     }
 }

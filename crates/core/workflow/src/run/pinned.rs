@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Playbook, Request};
+use super::{Playbook, Reply, Request};
 use crate::definition::Workflow;
 
 /// `None` is what was looked for and was not there.
@@ -31,6 +31,21 @@ impl Pins {
 
     pub(super) fn size(&self) -> usize {
         self.playbooks.values().flatten().map(|playbook| playbook.text.len()).sum()
+    }
+
+    /// The reply that these pins give to a request. For a subgraph that they have, there is none:
+    /// the request is made to name its version.
+    pub(super) fn settle(&self, request: &mut Request) -> Option<Reply> {
+        match request {
+            Request::Playbook { reference, .. } => {
+                self.playbooks.get(reference).cloned().map(Reply::Playbook)
+            }
+            Request::Subgraph { graph_id, version_id } => {
+                version_id.clone_from(self.subgraphs.get(graph_id)?);
+                version_id.is_none().then(|| Reply::Subgraph(Err(String::new())))
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn has(&self, request: &Request) -> bool {

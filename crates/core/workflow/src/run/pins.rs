@@ -1,14 +1,13 @@
 //! The subgraphs and playbooks that a run began with. Saving either changes only later runs.
 
-use std::sync::Arc;
-
 use super::{
-    Abort, Pins, Playbook, Reply, Request, RunState,
+    Abort, Child, Pins, Playbook, Reply, Request, RunState,
+    lookups::Pending,
     machine::Machine,
     paged::Paged,
     pinned::{named_by, playbook, subgraph},
 };
-use crate::{definition::Workflow, template::Template};
+use crate::template::Template;
 
 impl RunState {
     pub fn pins(&self) -> &Pins {
@@ -22,10 +21,17 @@ impl Machine {
     }
 
     /// The next thing to ask the host for, before any node runs.
-    pub(super) fn next_pin(&mut self) -> Option<Request> {
-        let pins = &self.state.pins;
-        self.pinning = std::iter::from_fn(|| self.unpinned.pop()).find(|it| !pins.has(it));
-        self.pinning.clone()
+    pub(super) fn next_pin(&mut self) -> Result<Option<Request>, Abort> {
+        while let Some(mut request) = self.unpinned.pop() {
+            if self.state.pins.has(&request) {
+                continue;
+            }
+            match self.inherited_pins.as_ref().and_then(|pins| pins.settle(&mut request)) {
+                Some(reply) => self.pin(request, Some(reply))?,
+                None => return Ok(Some(self.pinning.insert(request).clone())),
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn pin(&mut self, request: Request, reply: Option<Reply>) -> Result<(), Abort> {
@@ -66,10 +72,17 @@ impl Machine {
         self.state.pins.playbooks.get(reference)?.as_ref()
     }
 
-    /// Pins a subgraph that was missing at the start, now that the run has come to it.
-    pub(super) fn pin_subgraph(&mut self, graph_id: &str, version: &Arc<str>, workflow: &Workflow) {
-        self.state.pins.edit().subgraphs.insert(graph_id.to_owned(), Some(Arc::clone(version)));
-        self.unpinned.extend(named_by(workflow));
+    /// Pins a workflow that was missing at the start, now that the run has come to it. The inner
+    /// error says why it cannot run.
+    pub(super) fn pin_late(&mut self, graph_id: &str) -> Result<Result<(), String>, Pending> {
+        if self.state.has_cleared_any() {
+            let why = "it was not there when the run began, and a gate has been passed since.";
+            return Ok(Err(why.into()));
+        }
+        Ok(self.lookups.child(graph_id, None)?.map(|Child { program, .. }| {
+            self.unpinned.extend(named_by(&program.workflow));
+            self.state.pins.edit().subgraphs.insert(graph_id.to_owned(), Some(program.version_id));
+        }))
     }
 
     /// Looks again for these subgraphs, and for all that was missing.

@@ -26,7 +26,7 @@ use crate::{
 pub struct Recovery {
     /// The version to follow from now on, which may be the run's own.
     pub program: Program,
-    /// A node of it that presents a task, or calls a subgraph.
+    /// A node of it that presents a task, or calls other workflows.
     pub node_id: String,
     /// New values for its globals.
     pub values: Map<String, Value>,
@@ -41,7 +41,7 @@ impl Machine {
         let Recovery { program, node_id, values, gated_subgraphs, repinned } = recovery;
         let workflow = Arc::clone(&program.workflow);
         let refuse = |why| Stop::Abort(Abort::UnfitRecovery(why));
-        let is_task = |node: &&Arc<Node>| node.directive().is_some() || node.subgraph().is_some();
+        let is_task = |node: &&Arc<Node>| node.directive().is_some() || node.calls_another();
         let Some(node) = workflow.graph.find(&node_id).filter(is_task) else {
             let tasks = workflow.graph.nodes.iter().filter(is_task);
             return Err(refuse(format!(
@@ -107,15 +107,15 @@ impl Machine {
             self.set(name.into(), Datum::inert(value))?;
         }
         // A subgraph may begin with an outside effect, so the agent's next step enters it.
-        self.rests = node.subgraph().is_some();
+        self.rests = node.calls_another();
         Ok(Flow::Enter(Arc::clone(node)))
     }
 }
 
 fn errors(workflow: &Workflow, name: &str, value: &Value) -> Vec<String> {
     match workflow.registry.get(name) {
-        _ if workflow.graph.find(name).is_some_and(|node| node.is_gate()) => {
-            vec![format!("{name}: is the result of a gate, which only the gate writes.")]
+        _ if workflow.graph.find(name).is_some_and(|node| node.has_sealed_result()) => {
+            vec![format!("{name}: is the result of a gate or of branches, which only they write.")]
         }
         Some(global) => js::of_tree(value, |value| global.errors(name, value)),
         None if workflow.registry.is_declared() => {

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{Environment, Launch, Note, Pass, Pins, Program, paged::Paged};
+use super::{Environment, Launch, Lineage, Note, Pass, Pins, Program, paged::Paged};
 use crate::{
     definition::{Action, Assignment, HumanGate, Node},
     outside::{Marks, Outside},
@@ -34,6 +34,7 @@ pub struct RunState {
     pub(super) last_page: i64,
     pub(super) annex: Option<Arc<RawValue>>,
     pub(super) pins: Paged<Pins>,
+    pub(super) lineage: Paged<Lineage>,
     /// Whether a turn has seen to it that `pins` has all that the workflows name. It is not stored.
     pub(super) is_pinned: bool,
 }
@@ -46,7 +47,7 @@ pub(super) enum Status {
     Gated,
     /// On a lock node, whose PIN has been sent.
     Locked,
-    /// On an approval, evidence or wait node.
+    /// On an approval, evidence, wait or parallel node.
     Held,
     /// Before its node, which the next step runs.
     Ready,
@@ -119,6 +120,7 @@ impl RunState {
             last_page: 0,
             annex: None,
             pins: Paged::default(),
+            lineage: Paged::default(),
             is_pinned: false,
         }
     }
@@ -128,6 +130,7 @@ impl RunState {
     pub fn unstarted(program: Program, mut launch: Launch) -> Self {
         let mut state = Self::new(program);
         state.note_outside(launch.outside.take());
+        launch.lineage.take().into_iter().for_each(|it| state.descend_from(it, &launch.parameters));
         for (name, value) in launch.into_variables(&state.root.program.workflow) {
             state.root.context.set(name.into(), Some(Datum::inert(value)));
         }

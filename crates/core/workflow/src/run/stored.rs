@@ -8,7 +8,7 @@
 //! A shared page can hold values that were overwritten since. Of two records with one position,
 //! the later page wins, and the head wins over all pages. A page goes once none of it is current.
 //!
-//! The run's pins, what events have brought, and what each frame's gates have read, are pages of one
+//! The run's pins, its lineage, what events have brought, and what each frame's gates have read, are pages of one
 //! nameless variable.
 
 use std::{
@@ -82,6 +82,8 @@ struct Head<'a> {
     paged_signals: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     outside: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lineage: Option<i64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -152,11 +154,14 @@ impl RunState {
         let frames: Vec<_> = frames.map(|frame| pager.frame(frame)).collect();
         let pins = (!self.pins.is_empty()).then(|| pager.apart(&mut self.pins));
         let outside = (!self.outside.is_empty()).then(|| pager.apart(&mut self.outside));
+        let lineage = (self.lineage.depth > 0).then(|| pager.apart(&mut self.lineage));
         let has_events = self.signals.iter().any(|signal| signal.outside.is_some());
         let paged_signals = has_events.then(|| pager.apart(&mut self.signals));
         let pages = frames.iter().flat_map(|frame| frame.pages.iter().chain(&frame.readings));
-        let mut live: Vec<_> =
-            pages.chain([&pins, &outside, &paged_signals].into_iter().flatten()).copied().collect();
+        let mut live: Vec<_> = pages
+            .chain([&pins, &outside, &paged_signals, &lineage].into_iter().flatten())
+            .copied()
+            .collect();
         live.sort_unstable();
         let Pager { last_page, added } = pager;
         let annex = self.annex.clone();
@@ -172,6 +177,7 @@ impl RunState {
             pins,
             paged_signals,
             outside,
+            lineage,
         };
         let head = to_bytes(&head, 256);
 
@@ -280,6 +286,7 @@ impl StoredState {
         stored_pages.sort_unstable();
         let pins = restore_apart(head.pins, &mut pages)?;
         let outside = restore_apart(head.outside, &mut pages)?;
+        let lineage = restore_apart(head.lineage, &mut pages)?;
         let signals = match head.paged_signals {
             None => Paged::new(head.signals.into_owned(), None),
             page => restore_apart(page, &mut pages)?,
@@ -297,6 +304,7 @@ impl StoredState {
             last_page: head.last_page,
             annex: head.annex.map(unquoted).transpose()?,
             pins,
+            lineage,
             is_pinned: false,
         };
         if state.open_hold().is_some_and(|hold| hold.is_gate()) {

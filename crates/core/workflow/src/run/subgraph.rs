@@ -25,19 +25,11 @@ impl Machine {
         let id = subgraph.graph_id.as_str();
         let cannot_run =
             |reason: &str| Stop::failed(format!("The subgraph \"{id}\" cannot run: {reason}"));
-        let pinned = self.state.pins.subgraph(id).cloned();
-        if pinned.is_none() && self.state.has_cleared_any() {
-            return Err(cannot_run(
-                "it was not there when the run began, and a gate has been passed since.",
-            ));
-        }
-        let child =
-            self.lookups.child(id, pinned.clone())?.map_err(|reason| cannot_run(&reason))?;
+        let Some(version) = self.state.pins.subgraph(id).cloned() else {
+            return self.pin_late(id)?.map(|()| Flow::Stay).map_err(|reason| cannot_run(&reason));
+        };
+        let child = self.lookups.child(id, Some(version))?.map_err(|reason| cannot_run(&reason))?;
         let workflow = Arc::clone(&child.program.workflow);
-        if pinned.is_none() {
-            self.pin_subgraph(id, &child.program.version_id, &workflow);
-            return Ok(Flow::Stay);
-        }
         if !workflow.graph.entry.is_start() {
             return Err(cannot_run("it has no start node."));
         }
@@ -110,7 +102,7 @@ impl Machine {
 }
 
 /// Copies a value to a path, or removes what is there. A path that does not fit is skipped.
-fn assign(
+pub(super) fn assign(
     context: &mut Variables,
     to: &Path,
     value: Option<Node<'_>>,

@@ -36,7 +36,8 @@ pub struct Transplanted {
 }
 
 impl RunState {
-    /// The errors say why the run does not fit the version.
+    /// The errors say why the run does not fit the version. One that waits for its branches
+    /// goes on waiting.
     pub fn migrated(&self, migration: &Migration) -> Result<Transplanted, Vec<String>> {
         let Migration { program, nodes, gated_subgraphs: gated, .. } = migration;
         let (old, workflow) = (&self.root, &*program.workflow);
@@ -49,6 +50,17 @@ impl RunState {
             return Err(lost);
         }
         let changed = old.context.differences(&context);
+        if self.awaits_branches() && !self.is_in_subgraph() {
+            let is_fed_alike =
+                versions.old.reads(&old.node).iter().all(|it| !changed.contains(&it.0));
+            if target.terms != old.node.terms || !is_fed_alike {
+                return Err(vec![format!(
+                    "The run waits for the branches of \"{}\", and the version would have started \
+                     others. Move it once they have ended.",
+                    old.node.id
+                )]);
+            }
+        }
         // Mapping onto a name that the run has already is no renaming.
         let onto = migration.variables.values().map(String::as_str);
         let given: Vec<_> =
@@ -91,7 +103,8 @@ impl RunState {
         let spent =
             root.readings.iter().map(|it| Arc::clone(&it.gate)).filter(|it| !root.has_cleared(it));
         Vec::from_iter(spent).iter().for_each(|gate| root.outdate(gate));
-        let state = Self { root, status: Status::Ready, is_pinned: false, ..self.clone() };
+        let status = if self.awaits_branches() { Status::Held } else { Status::Ready };
+        let state = Self { root, status, is_pinned: false, ..self.clone() };
         Ok(Transplanted { state, objections })
     }
 
@@ -142,7 +155,7 @@ fn carried_over(old: &Frame, migration: &Migration) -> Result<Variables, Vec<Str
         let is_result = old.program.workflow.has_node(name);
         let new_name = migration.new_name(&old.program.workflow, name);
         // Of nodes that merge, the first keeps its result. Only a gate has a gate's.
-        let is_forged = is_gate(workflow, new_name) && !is_gate(&old.program.workflow, name);
+        let is_forged = is_sealed(workflow, new_name) && !is_sealed(&old.program.workflow, name);
         if is_forged || (is_result && taken.contains(new_name)) {
             continue;
         }
@@ -220,8 +233,8 @@ fn lost_values(
     abridge(lost)
 }
 
-fn is_gate(workflow: &Workflow, id: &str) -> bool {
-    workflow.graph.find(id).is_some_and(|node| node.is_gate())
+fn is_sealed(workflow: &Workflow, id: &str) -> bool {
+    workflow.graph.find(id).is_some_and(|node| node.has_sealed_result())
 }
 
 impl Program {

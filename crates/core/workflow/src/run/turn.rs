@@ -109,6 +109,13 @@ impl Turn {
         self
     }
 
+    /// Gives a branch's start the subgraphs and playbooks of its parent.
+    #[must_use]
+    pub fn inheriting(mut self, pins: Option<Arc<Pins>>) -> Self {
+        self.machine.inherited_pins = pins;
+        self
+    }
+
     pub fn state(&self) -> &RunState {
         &self.machine.state
     }
@@ -237,7 +244,7 @@ impl Machine {
     /// What to ask the host for next. The run itself has the playbooks that it has pinned.
     fn next_request(&mut self) -> Result<Option<Request>, Abort> {
         loop {
-            let request = match self.next_pin() {
+            let request = match self.next_pin()? {
                 None => self.lookups.next_request(),
                 pin => return Ok(pin),
             };

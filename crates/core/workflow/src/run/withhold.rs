@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::RunState;
+use super::{RunState, state::BoundNotes};
 use crate::variables::Datum;
 
 impl RunState {
@@ -26,6 +26,7 @@ impl RunState {
     /// Whether a gate has read a note, which the run keeps as the gate saw it.
     pub fn keeps_notes_for_a_gate(&self) -> bool {
         let mut readings = self.frames().flat_map(|frame| frame.readings.iter());
-        readings.any(|reading| reading.notes.values().any(Option::is_some))
+        let has_any = |notes: &BoundNotes| notes.values().any(Option::is_some);
+        has_any(&self.lineage.notes) || readings.any(|reading| has_any(&reading.notes))
     }
 }

@@ -41,6 +41,11 @@ pub enum Difference {
     Failed,
     #[error("the trace is marked \"failed\", but the run has not ended as failed.")]
     NotFailed,
+    #[error("the run has {needed} branches here, and the step's \"branches\" has {given} traces.")]
+    Branches { given: usize, needed: usize },
+    /// Its index counts from 0.
+    #[error("in branch {0}, {1}")]
+    InBranch(usize, Box<Mismatch>),
 }
 
 impl Mismatch {

@@ -1,5 +1,6 @@
 //! Recorded runs: replaying one against a workflow, and recording one from its answers.
 
+mod branches;
 mod mismatch;
 mod sandbox;
 
@@ -14,7 +15,7 @@ pub use sandbox::Sandbox;
 
 use crate::{
     definition::Workflow,
-    run::{Ending, Launch, Next, Outcome, Release, Task, Verdict},
+    run::{Ending, Launch, Next, Outcome, Release, RunState, Task, Verdict},
 };
 
 /// What an agent was shown and what it answered, step by step. What a trace leaves out is not
@@ -35,6 +36,15 @@ pub struct Trace {
     /// Whether it has then ended as failed. Without this, `finished` means that it has not.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub failed: bool,
+    /// For a branch: whether it was stopped after the last step.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub stopped: bool,
+    /// For a branch: why it could not start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// For a branch: the id that it is to have, since its parent's steps may print that.
+    #[serde(rename = "executionId", skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<String>,
     pub steps: Vec<TraceStep>,
     /// Fields that mean nothing here. Recording keeps them.
     #[serde(flatten)]
@@ -65,6 +75,9 @@ pub struct TraceStep {
     /// How an approval, evidence or a wait ended. `input` is then the rest of its entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<Ending>,
+    /// At a parallel node: each branch's own trace, in the order of the items or of the names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub branches: Vec<Trace>,
     /// Whether the answer is expected to be refused.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub refused: bool,
@@ -77,74 +90,103 @@ pub fn replay(workflow: Arc<Workflow>, trace: &Trace) -> Result<usize, Mismatch>
     Sandbox::new(workflow).replay(trace)
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Compare,
+    Record,
+}
+
 impl Sandbox {
     /// Runs a trace's answers, compares all that it says was shown, and returns its length.
-    pub fn replay(self, trace: &Trace) -> Result<usize, Mismatch> {
-        let last = self.run(trace, compare)?;
-        let difference = match (trace.finished, last.next) {
-            (Some(true), Next::Task(_)) => Difference::Unfinished,
-            (Some(false), Next::Completed) => Difference::Finished,
-            _ if trace.failed && !last.state.has_failed() => Difference::NotFailed,
-            (Some(true), _) if last.state.has_failed() && !trace.failed => Difference::Failed,
-            _ => return Ok(trace.steps.len()),
-        };
-        Err(Mismatch::new(trace.steps.len(), last.state.node_id(), difference))
+    pub fn replay(mut self, trace: &Trace) -> Result<usize, Mismatch> {
+        self.play(trace, launch(trace), Mode::Compare).map(|_| trace.steps.len())
     }
 
     /// Runs a trace's answers, and returns the trace with what was shown filled in.
-    pub fn record(self, trace: &Trace) -> Result<Trace, Mismatch> {
-        let mut steps = Vec::new();
-        let last = self.run(trace, |step, task, outcome| {
-            steps.push(TraceStep {
-                node: Some(outcome.state.node_id().to_owned()),
-                directive: Some(mask(&task.directive)),
-                completion_condition: Some(mask(&task.completion_condition)),
-                input_schema: Some(shown_schema(task).clone()),
-                ..step.clone()
-            });
-            Ok(())
-        })?;
-        let (finished, failed) = (Some(last.state.is_complete()), last.state.has_failed());
-        Ok(Trace { finished, failed, steps, ..trace.clone() })
+    pub fn record(mut self, trace: &Trace) -> Result<Trace, Mismatch> {
+        self.play(trace, launch(trace), Mode::Record).map(|(_, recorded)| recorded)
     }
 
-    /// Shows each step's task to `observe`, and then sends the step's answer.
-    fn run(
-        mut self,
+    /// The run's last state, and the trace with what was shown.
+    fn play(
+        &mut self,
         trace: &Trace,
-        mut observe: impl FnMut(&TraceStep, &Task, &Outcome) -> Result<(), Difference>,
-    ) -> Result<Outcome, Mismatch> {
-        let (task, parameters) = (trace.task.clone(), trace.variables.clone());
-        let launch = Launch { task, parameters, outside: None };
+        launch: Launch,
+        mode: Mode,
+    ) -> Result<(RunState, Trace), Mismatch> {
         let at_start = |difference| Mismatch { step: 0, node_id: None, difference };
         let mut outcome =
             self.start(launch).map_err(|abort| at_start(Difference::Aborted(abort)))?;
         check_verdict(&outcome, false).map_err(at_start)?;
+        let mut steps = Vec::new();
         for (index, step) in trace.steps.iter().enumerate() {
             let node_id = outcome.state.node_id().to_owned();
             let mismatch = |difference| Mismatch::new(index + 1, &node_id, difference);
             let Next::Task(task) = &outcome.next else {
                 return Err(mismatch(Difference::EndedEarly));
             };
-            observe(step, task, &outcome).map_err(mismatch)?;
-            outcome = self.send(step, outcome).map_err(mismatch)?;
+            if mode == Mode::Compare {
+                compare(step, task, &outcome).map_err(mismatch)?;
+            }
+            let mut shown = TraceStep {
+                node: Some(node_id.clone()),
+                directive: Some(mask(&task.directive)),
+                completion_condition: Some(mask(&task.completion_condition)),
+                input_schema: Some(shown_schema(task).clone()),
+                ..step.clone()
+            };
+            outcome = self.send(&mut shown, outcome, mode).map_err(mismatch)?;
+            steps.push(shown);
         }
-        Ok(outcome)
+        if let Some(difference) = other_ending(trace, &outcome).filter(|_| mode == Mode::Compare) {
+            return Err(Mismatch::new(steps.len(), outcome.state.node_id(), difference));
+        }
+        let (finished, failed) = (Some(outcome.state.is_complete()), outcome.state.has_failed());
+        Ok((outcome.state, Trace { finished, failed, steps, ..trace.clone() }))
     }
 
     /// Sends one step, to a state that has been through storage as it would on a server.
-    fn send(&mut self, step: &TraceStep, last: Outcome) -> Result<Outcome, Difference> {
+    fn send(
+        &mut self,
+        step: &mut TraceStep,
+        last: Outcome,
+        mode: Mode,
+    ) -> Result<Outcome, Difference> {
         let state =
             self.store(last.state).map_err(|error| Difference::Unstorable(error.to_string()))?;
-        let outcome = match (&step.teleport_to, step.result) {
-            (Some(target), _) => self.teleport(state, target),
-            (None, Some(result)) => self.release(state, &Release::new(result, unmask(&step.input))),
-            (None, None) => self.answer(state, unmask(&step.input)),
+        let outcome = match (&step.teleport_to, last.fan_out, step.result) {
+            (Some(target), ..) => self.teleport(state, target),
+            (None, Some(fan_out), _) => {
+                let (join, branches) = self.run_branches((&state, &fan_out), step, mode)?;
+                step.branches = branches;
+                self.join(state, join)
+            }
+            (None, None, _) if !step.branches.is_empty() => {
+                return Err(Difference::Branches { given: step.branches.len(), needed: 0 });
+            }
+            (None, None, Some(result)) => {
+                self.release(state, &Release::new(result, unmask(&step.input)))
+            }
+            (None, None, None) => self.answer(state, unmask(&step.input)),
         };
         let outcome = outcome.map_err(Difference::Aborted)?;
         check_verdict(&outcome, step.refused)?;
         Ok(outcome)
     }
+}
+
+fn launch(trace: &Trace) -> Launch {
+    Launch { task: trace.task.clone(), parameters: trace.variables.clone(), ..Launch::default() }
+}
+
+fn other_ending(trace: &Trace, last: &Outcome) -> Option<Difference> {
+    Some(match (trace.finished, &last.next) {
+        (Some(true), Next::Task(_)) => Difference::Unfinished,
+        (Some(false), Next::Completed) => Difference::Finished,
+        _ if trace.failed && !last.state.has_failed() => Difference::NotFailed,
+        (Some(true), _) if last.state.has_failed() && !trace.failed => Difference::Failed,
+        _ => return None,
+    })
 }
 
 fn check_verdict(outcome: &Outcome, expects_refusal: bool) -> Result<(), Difference> {

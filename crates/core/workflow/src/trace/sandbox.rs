@@ -10,8 +10,8 @@ use serde_json::Value;
 use crate::{
     definition::Workflow,
     run::{
-        Abort, Child, DecodeError, Environment, Launch, Note, Outcome, Playbook, Program, Progress,
-        Release, Reply, Request, RunState, StoredState, Turn,
+        Abort, Child, DecodeError, Environment, Join, Launch, Note, Outcome, Playbook, Program,
+        Progress, Release, Reply, Request, RunState, StoredState, Turn,
     },
 };
 
@@ -24,6 +24,7 @@ const EPOCH_MS: i64 = 1_767_225_600_000;
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     program: Program,
+    execution_id: String,
     subgraphs: HashMap<String, Program>,
     playbooks: HashMap<String, Playbook>,
     /// The most recently updated last.
@@ -43,6 +44,7 @@ impl Sandbox {
                 version_id: WORKFLOW_ID.into(),
                 workflow,
             },
+            execution_id: Self::EXECUTION_ID.to_owned(),
             subgraphs: HashMap::new(),
             playbooks: HashMap::new(),
             notes: Vec::new(),
@@ -92,6 +94,38 @@ impl Sandbox {
         self.answer(state, Value::Null)
     }
 
+    /// Ends the wait for the run's branches, and goes on to the next pause.
+    pub fn join(&mut self, mut state: RunState, join: Join) -> Result<Outcome, Abort> {
+        state.join(join)?;
+        self.answer(state, Value::Null)
+    }
+
+    /// A sandbox for a branch, with this one's workflows and notes.
+    pub(super) fn for_branch(&mut self, graph_id: &str, execution_id: Option<String>) -> Self {
+        Self {
+            execution_id: execution_id.unwrap_or_else(|| self.next_child_id()),
+            program: self.subgraphs.get(graph_id).unwrap_or(&self.program).clone(),
+            pages: BTreeMap::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Goes on with the notes and the clock of a branch that has ended, and returns its id.
+    pub(super) fn take_over_from(&mut self, branch: Self) -> String {
+        Self {
+            notes: self.notes,
+            now_ms: self.now_ms,
+            children_started: self.children_started,
+            ..
+        } = branch;
+        branch.execution_id
+    }
+
+    fn next_child_id(&mut self) -> String {
+        self.children_started += 1;
+        format!("00000000-0000-7000-8001-{:012x}", self.children_started)
+    }
+
     /// Encodes a state into the sandbox's storage, and reads it back from there.
     pub fn store(&mut self, mut state: RunState) -> Result<RunState, DecodeError> {
         let encoded = state.encode();
@@ -106,9 +140,9 @@ impl Sandbox {
 
     fn environment(&self) -> Environment {
         Environment {
-            execution_id: Self::EXECUTION_ID.to_owned(),
+            execution_id: self.execution_id.clone(),
             user_id: "user".to_owned(),
-            run_url: format!("https://clew.example/runs/{}", Self::EXECUTION_ID),
+            run_url: format!("https://clew.example/runs/{}", self.execution_id),
             now_ms: self.now_ms,
         }
     }
@@ -148,9 +182,7 @@ impl Sandbox {
                 limit_bytes: NOTE_QUOTA_BYTES,
             },
             Request::Subgraph { graph_id, .. } => {
-                self.children_started += 1;
-                let execution_id =
-                    format!("00000000-0000-7000-8001-{:012x}", self.children_started);
+                let execution_id = self.next_child_id();
                 let child = self
                     .subgraphs
                     .get(&graph_id)

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::names::Read;
 use crate::{
-    definition::{Action, HoldKind, Node, REPLY, Workflow},
+    definition::{Action, HoldKind, Node, Parallel, REPLY, Workflow},
     fault::{Located, Report, Severity},
     flow::written_by,
     path::Path,
@@ -204,7 +204,26 @@ fn result_of(node: &Node, workflow: &Workflow) -> Option<Value> {
             add(&[("result", "string")]);
             own.iter().for_each(|name| add(&[(name, "")]));
         }
+        Action::Parallel(parallel) => {
+            add(&[("succeeded", "integer"), ("failed", "integer"), ("error", "string")]);
+            fields.insert("results".into(), results_of(parallel));
+        }
         _ => return None,
     }
     Some(json!({"type": "object", "properties": fields}))
+}
+
+fn results_of(parallel: &Parallel) -> Value {
+    let status = json!({"type": "string", "enum": ["completed", "failed", "stopped"]});
+    let fields =
+        json!({"executionId": {}, "status": status, "output": {}, "omitted": {}, "error": {}});
+    let one = json!({"type": "object", "properties": fields});
+    let names = parallel.callees.iter().filter_map(|callee| callee.name.clone());
+    match parallel.list {
+        Some(_) => json!({"type": "array", "items": one}),
+        None => {
+            let each: Map<_, _> = names.map(|name| (name, one.clone())).collect();
+            json!({"type": "object", "properties": each})
+        }
+    }
 }

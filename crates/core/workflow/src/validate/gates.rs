@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    definition::{EXPIRED, Graph, HoldNode, Node, Workflow},
+    definition::{EXPIRED, Graph, Node, Workflow},
     fault::Report,
     flow::Flow,
     guard::Guard,
@@ -13,7 +13,9 @@ pub(super) fn check(workflow: &Workflow, report: &mut Report) {
     let flow = Flow::of(workflow);
     for node in &workflow.graph.nodes {
         let Some(hold) = node.hold() else { continue };
-        check_outputs(node, hold, report);
+        // A gate that expires can fall back on its refusal. A wait has none.
+        let (refused, expired) = (hold.refusing_output(), hold.can_expire().then_some(EXPIRED));
+        check_outputs(node, refused.or(expired), &[refused, expired], report);
         if !hold.is_bypassable {
             check_ways_round(&workflow.graph, node, report);
         }
@@ -48,9 +50,13 @@ fn check_writes_behind<'a>(flow: &Flow<'a>, gate: &'a Node, report: &mut Report)
     }
 }
 
-fn check_outputs(node: &Node, hold: &HoldNode, report: &mut Report) {
-    // A gate that expires can fall back on its refusal. A wait has none.
-    let required = hold.refusing_output().or(hold.can_expire().then_some(EXPIRED));
+/// `required` and `taken` are the outputs besides the node's main one.
+pub(super) fn check_outputs(
+    node: &Node,
+    required: Option<&str>,
+    taken: &[Option<&str>],
+    report: &mut Report,
+) {
     if let Some(output) = required.filter(|output| !node.connections.contains_key(*output)) {
         let message = format!("The node \"{}\" has no \"{output}\" connection.", node.id);
         let fix = format!("Add \"{output}\" to its connections, with the id of the next node.");
@@ -58,10 +64,7 @@ fn check_outputs(node: &Node, hold: &HoldNode, report: &mut Report) {
             .error(node.place.at("connections").fault("missing-connection", message, fix).on_key());
     }
     for (output, connection) in &node.connections {
-        let is_taken = output == hold.passing_output()
-            || Some(output.as_str()) == hold.refusing_output()
-            || (output == EXPIRED && hold.can_expire());
-        if !is_taken {
+        if output != node.main_output() && !taken.contains(&Some(output)) {
             let fix = match output.as_str() {
                 EXPIRED => "Give the node \"expiresAfter\", or remove the connection.",
                 _ => "Remove the connection.",

@@ -148,9 +148,8 @@ fn check_cases(node: &Node, report: &mut Report) {
         }
     }
     let chosen: HashSet<_> = node.cases().iter().map(|case| case.output.as_str()).collect();
-    for (output, connection) in
-        node.connections.iter().filter(|_| !node.is_end() && node.hold().is_none())
-    {
+    let has_own_rules = node.is_end() || node.hold().is_some() || node.parallel().is_some();
+    for (output, connection) in node.connections.iter().filter(|_| !has_own_rules) {
         let output = output.as_str();
         if output != node.main_output()
             && !RESERVED_OUTPUTS.contains(&output)

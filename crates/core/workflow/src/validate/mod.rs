@@ -8,6 +8,7 @@ mod guidance;
 mod names;
 mod nodes;
 mod outline;
+mod parallel;
 mod schemas;
 pub(crate) mod texts;
 mod usage;
@@ -33,11 +34,12 @@ pub fn validate(definition: &Value) -> Report {
     }
     let (workflow, mut report) = read::workflow(definition);
     if let Some(workflow) = workflow {
-        let rules: [fn(&Workflow, &mut Report); 8] = [
+        let rules: [fn(&Workflow, &mut Report); 9] = [
             graph::check,
             gates::check,
             schemas::check,
             nodes::check,
+            parallel::check,
             texts::check,
             outline::check,
             guidance::check,

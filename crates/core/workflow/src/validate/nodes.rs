@@ -7,7 +7,7 @@ use crate::{
     definition::{
         Action, Channel, FileContent, Materialize, Node, Notification, Subgraph, Workflow,
     },
-    fault::{Report, Severity},
+    fault::{Located, Report, Severity},
     path::Path,
     text::{ends_with_word, plain_path},
 };
@@ -36,6 +36,18 @@ pub(super) fn check(workflow: &Workflow, report: &mut Report) {
     check_external_writes(workflow, report);
 }
 
+pub(super) fn check_recursion(
+    workflow: &Workflow,
+    graph_id: &Located<String>,
+    report: &mut Report,
+) {
+    if workflow.own_names.contains(&graph_id.item) {
+        let fix = "Call another workflow, or loop with a connection.";
+        let message = "\"graphId\" names its own workflow.";
+        report.error(graph_id.place.fault("recursive-subgraph", message, fix));
+    }
+}
+
 fn check_subgraph<'a>(
     workflow: &Workflow,
     node: &Node,
@@ -44,14 +56,7 @@ fn check_subgraph<'a>(
     report: &mut Report,
 ) {
     let (id, place) = (subgraph.graph_id.as_str(), &subgraph.graph_id.place);
-    if workflow.own_names.iter().any(|name| name == id) {
-        let fix = "Call another workflow, or loop with a connection.";
-        report.error(place.fault(
-            "recursive-subgraph",
-            "The subgraph names its own workflow.",
-            fix,
-        ));
-    }
+    check_recursion(workflow, &subgraph.graph_id, report);
     if called.contains(&id) {
         let message = format!("An earlier node calls \"{id}\" too.");
         report.warn(place.fault(

@@ -5,7 +5,7 @@ use super::{
     names::{Names, Read, undeclared_global},
 };
 use crate::{
-    definition::{Node, REPLY, Workflow},
+    definition::{List, Node, REPLY, Workflow},
     expression::Expression,
     fault::{Located, Place, Report, Severity},
     flow::texts,
@@ -80,6 +80,11 @@ impl<'a> Checker<'a, '_> {
             for (path, literal) in condition.equations() {
                 self.fields.check_literal(path, answering, literal, self.report);
             }
+        }
+        if let Some(List { items, .. }) = node.parallel().and_then(|it| it.list.as_ref()) {
+            let read = || Read { name: items.root(), place: &items.place, bytes: None };
+            self.names.check(read(), Severity::Error, self.report);
+            self.fields.check_path(items, None, &read(), Severity::Error, self.report);
         }
         for expression in node.expressions() {
             self.expression(expression, is_answered);

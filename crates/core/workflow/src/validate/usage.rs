@@ -62,6 +62,7 @@ impl Workflow {
         let mut names = Vec::new();
         match &node.action {
             Action::Subgraph(subgraph) => paths.extend(subgraph.inputs.iter().map(|m| &m.from)),
+            Action::Parallel(parallel) => paths.extend(parallel.paths()),
             Action::WriteNote(WriteNote { source: NoteSource::Batch(path), .. }) => {
                 paths.push(path)
             }

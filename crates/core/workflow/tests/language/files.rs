@@ -17,8 +17,9 @@ fn a_file_is_its_globals_default_rendered_and_never_the_runs_value() {
     let flow = flow([node("it's here", files), say("next", "Next")]).global("body", body);
     let mut sandbox = flow.sandbox().with_note(note("style", "{{plain}}", &[]));
     let parameters = json!({"body": "an agent's"}).as_object().unwrap().clone();
-    let first =
-        sandbox.start(Launch { task: Some("plan".into()), parameters, outside: None }).unwrap();
+    let first = sandbox
+        .start(Launch { task: Some("plan".into()), parameters, ..Launch::default() })
+        .unwrap();
 
     assert_eq!(
         json!(first.bundle),

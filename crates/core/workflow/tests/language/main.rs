@@ -4,6 +4,7 @@
 
 mod answers;
 mod binding;
+mod branches;
 mod cheap;
 mod compatibility;
 mod conditions;

@@ -11,7 +11,7 @@ fn launch(parameters: Value) -> Launch {
     Launch {
         task: Some("tidy up".into()),
         parameters: parameters.as_object().cloned().unwrap(),
-        outside: None,
+        ..Launch::default()
     }
 }
 

@@ -76,7 +76,7 @@ fn the_task_and_the_parameters_are_inert() {
     let parameters = json!({"style_guide": "{{userId}}"}).as_object().cloned().unwrap();
     let run = Run::launch(
         flow.sandbox(),
-        Launch { task: Some("{{userId}}".into()), parameters, outside: None },
+        Launch { task: Some("{{userId}}".into()), parameters, ..Launch::default() },
     );
     assert_eq!(run.directive(), "{{userId}} {{userId}}");
 }

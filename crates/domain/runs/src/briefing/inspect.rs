@@ -76,7 +76,7 @@ impl Engine {
         let program = self.library.program(actor.tenant, located.runnable()?.version).await?;
         let state = RunState::for_preview(
             program,
-            Launch { task, parameters: variables, outside: None },
+            Launch { task, parameters: variables, ..Launch::default() },
             &node_id,
         );
         let state = state.ok_or_else(|| {

@@ -8,7 +8,7 @@ use clew_protocol::{
     Result, RunAccess, StartAttemptId, VersionId, to_store,
 };
 use clew_runtime::offload;
-use clew_store::{AnnotationChange, HoldChanges, PreparedStart, Routing, RunWrite};
+use clew_store::{Again, AnnotationChange, HoldChanges, PreparedStart, Routing, RunWrite};
 use clew_workflow::{NoteUse, RunState, Transplanted};
 
 use super::{
@@ -27,14 +27,21 @@ use crate::{
 
 impl Engine {
     /// The new run belongs to the owner of the old one, and presents again the step that the
-    /// history entry `step` answered.
+    /// history entry `step` answered. If that is a parallel node, only the branches `again` may run.
     pub(crate) async fn fork(
         self: &Arc<Self>,
         access: RunAccess,
         step: i64,
         confirmed: &[String],
+        again: Option<Again>,
     ) -> Result<Option<Intervened>> {
-        let Loaded { summary, state: latest, .. } = self.load(access).await?;
+        let Loaded { summary, state: latest, head } = self.load(access).await?;
+        if head.branch().is_some() && self.may_have_shown_notes(access).await? {
+            return Err(Problem::invalid(
+                "This branch may hold notes, which only its parent's workflow shows how to keep \
+                 private. Fork its parent, or run the branch again from there.",
+            ));
+        }
         let (owner, source) = (access.for_owner(), access.run);
         if step > summary.row_version {
             let message =
@@ -94,7 +101,8 @@ impl Engine {
         };
         self.store.prepare_start(owner, id, start, None).await?;
 
-        let (head, holds) = (Head { routing, ..Head::default() }, HoldChanges::default());
+        let head = Head { routing, ..Head::default() };
+        let holds = HoldChanges { again: again.map(Box::new), ..HoldChanges::default() };
         // Or a transfer and a fork would make somebody else the starter.
         let annotation = Some(AnnotationChange::FormerOwnersOf(source));
         let handover = Handover {

@@ -7,12 +7,13 @@ use clew_protocol::{
     VersionId, to_store,
 };
 use clew_runtime::offload;
-use clew_store::{HoldChanges, RunSummaryRow};
+use clew_store::{Alongside, HoldChanges, RunSummaryRow};
 use clew_workflow::{Migration, Transplanted};
 
 use super::{EARLIER_PROTECTED, replay::Migrated, unconfirmed};
 use crate::{
     Engine,
+    amend::{amendment, store_state},
     holds::{Handover, Onward},
     load::Loaded,
 };
@@ -42,7 +43,7 @@ impl Engine {
         };
         migration.check_names().map_err(|why| Problem::invalid(format!("`mapping`: {why}")))?;
         let state = run.state.clone();
-        let Transplanted { state, mut objections } =
+        let Transplanted { mut state, mut objections } =
             match offload(move || state.migrated(&migration)).await? {
                 Ok(transplanted) => transplanted,
                 Err(reasons) => return Ok(verdict(InterventionOutcome::Refused, reasons)),
@@ -64,6 +65,16 @@ impl Engine {
             mapping: mapping.clone(),
             confirmed: objections,
         };
+        if state.awaits_branches() {
+            // It keeps its attempt, and so its hold and its branches.
+            let mut write = amendment(access, &run.summary, EntryKind::Migrate, None);
+            (write.entry.input, write.position.node_id) =
+                (Some(to_store(&migrated)?), Some(state.node_id().into()));
+            write.pin_to(*version);
+            store_state(&mut write, &mut state);
+            let is_stored = self.amend(access, write, &Alongside::default()).await?;
+            return Ok(verdict(InterventionOutcome::Moved, Vec::new()).filter(|_| is_stored));
+        }
         let mut write = run.head.superseded(
             access,
             EntryKind::Migrate,

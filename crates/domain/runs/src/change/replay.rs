@@ -8,16 +8,21 @@ use clew_protocol::{
     Code, EntryKind, ExecutionId, Mapping, Problem, Result, RunAccess, VersionId, stored,
 };
 use clew_runtime::offload;
-use clew_store::PastEntry;
+use clew_store::{PastEntry, Visit};
 use clew_workflow::{
-    Environment, GatedSubgraphs, Launch, Migration, NoteUse, NotesSeen, Outcome, Outside, Pins,
-    Program, Recovery, RunState, Turn,
+    Environment, GatedSubgraphs, Launch, Lineage, Migration, NoteUse, NotesSeen, Outcome, Outside,
+    Pins, Program, Recovery, RunState, Turn,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use super::recall::{Grounds, check_unchanged};
-use crate::{Engine, play::going_on, refusals::unfit};
+use crate::{
+    Engine,
+    branches::{Joined, RerunEntry},
+    play::going_on,
+    refusals::unfit,
+};
 
 const MAX_ENTRIES: i64 = 5_000;
 const MAX_BYTES: i64 = 32 * 1024 * 1024;
@@ -41,6 +46,7 @@ struct Input {
     task: Option<String>,
     variables: Map<String, Value>,
     outside: Option<Outside>,
+    lineage: Option<Lineage>,
     variable_name: String,
     variable_value: Value,
     node_id: String,
@@ -58,6 +64,8 @@ pub(super) struct Replay<'a> {
     /// The notes that the last turn saw, without their values.
     pub(super) shown_with: NotesSeen,
     pub(super) has_passed_a_lock: bool,
+    /// The run as it last waited for branches, to which a rerun goes back.
+    at_fan_out: Option<RunState>,
 }
 
 impl Engine {
@@ -84,7 +92,16 @@ impl Engine {
 
     /// The run's last state, made anew from its history.
     pub(crate) async fn replayed(&self, access: RunAccess, pins: &Pins) -> Result<RunState> {
-        Ok(self.rebuild(access, i64::MAX, (pins, 0)).await?.state)
+        self.state_before(access, i64::MAX, pins).await
+    }
+
+    pub(crate) async fn state_before(
+        &self,
+        access: RunAccess,
+        step: i64,
+        pins: &Pins,
+    ) -> Result<RunState> {
+        Ok(self.rebuild(access, step, (pins, 0)).await?.state)
     }
 
     /// The run as it was just before the history entry `step`.
@@ -136,17 +153,29 @@ impl<'a> Replay<'a> {
     ) -> Self {
         let state = RunState::unstarted(program, Launch::default());
         let (pins, shown_with) = (pins.clone(), NotesSeen::default());
-        Self { engine, access, depth: 0, pins, state, shown_with, has_passed_a_lock: false }
+        Self {
+            engine,
+            access,
+            depth: 0,
+            pins,
+            state,
+            shown_with,
+            has_passed_a_lock: false,
+            at_fan_out: None,
+        }
     }
 
     /// `None` for an entry that ran no node.
     pub(super) async fn play(&mut self, entry: &PastEntry) -> Result<Option<Box<Outcome>>> {
         let (state, Grounds { terms, notes }) = (self.state.clone(), Grounds::of(entry)?);
+        if state.awaits_branches() {
+            self.at_fan_out = Some(state.clone());
+        }
         match entry.kind {
             EntryKind::Start => {
-                let Input { task, variables: parameters, outside, .. } = input(entry)?;
+                let Input { task, variables: parameters, outside, lineage, .. } = input(entry)?;
                 let (program, launch) =
-                    (state.program().clone(), Launch { task, parameters, outside });
+                    (state.program().clone(), Launch { task, parameters, outside, lineage });
                 let pins = self.pins.clone();
                 let open = move |at| {
                     Turn::start(program.clone(), launch.clone(), at).with_pins(pins.clone())
@@ -188,6 +217,14 @@ impl<'a> Replay<'a> {
             | EntryKind::Attest
             | EntryKind::Timeout => {
                 self.state.release(&input(entry)?).map_err(unfit)?;
+            }
+            EntryKind::Join => {
+                let at = Visit { run: self.access.run, number: input::<Joined>(entry)?.visit };
+                self.engine.join_into(self.access.tenant(), at, &mut self.state).await?;
+            }
+            EntryKind::Rerun if input::<RerunEntry>(entry)?.goes_back => {
+                let earlier = self.at_fan_out.take().ok_or_else(|| unfit("it had no branches."))?;
+                self.state = state.rewound(earlier);
             }
             EntryKind::Migrate => self.migrate(input(entry)?).await?,
             EntryKind::Fork => self.fork(input(entry)?).await?,

@@ -48,6 +48,7 @@ impl Engine {
             expires_after: *expires_after,
             is_polled: matches!(awaited, Awaited::Check { .. }),
             approval,
+            fan_out: None,
         }))
     }
 

@@ -1,4 +1,5 @@
-//! Runs that wait at an approval, evidence or wait node, and all that ends such a wait.
+//! Runs that wait at an approval, evidence or wait node, and all that ends such a wait. A
+//! parallel node is a hold too, which `branches` ends.
 //!
 //! Each ending is a guarded write to the run, so of two that race, one wins and the other finds
 //! the wait over.
@@ -28,8 +29,8 @@ use crate::{
 };
 
 /// A run that still waits at the visit that was asked for.
-struct Held {
-    run: Loaded,
+pub(crate) struct Held {
+    pub(crate) run: Loaded,
     hold: HoldRow,
     awaited: Awaited,
 }
@@ -53,7 +54,7 @@ impl Engine {
                 }
                 Intervention::Migrate(migrate) => self.migrate(access, migrate).await?,
                 Intervention::Fork { step, confirmed } => {
-                    self.fork(access, *step, confirmed).await?
+                    self.fork(access, *step, confirmed, None).await?
                 }
             })
         })
@@ -62,7 +63,7 @@ impl Engine {
 
     /// `None` if the run is not at that visit. The hold is read after the run, so whatever has
     /// happened to it in between makes a write from here lose.
-    async fn held(&self, access: RunAccess, visit: i64) -> Result<Option<Held>> {
+    pub(crate) async fn held(&self, access: RunAccess, visit: i64) -> Result<Option<Held>> {
         let run = self.load(access).await?;
         let hold = self.store.tenant(access.tenant()).await?.hold(access.run, None).await?;
         let is_there = run.head.attempt.is_some_and(|attempt| attempt.sequence() == visit);
@@ -98,7 +99,7 @@ impl Engine {
     }
 
     /// The run's state has the result already. `input` is for its history entry.
-    async fn end_hold(
+    pub(crate) async fn end_hold(
         self: &Arc<Self>,
         access: RunAccess,
         Loaded { summary, head, state }: Loaded,

@@ -9,7 +9,9 @@ use std::{
     time::Duration,
 };
 
-use clew_protocol::{Actor, EntryKind, Intervened, Result, RunAccess, TenantId};
+use clew_protocol::{
+    Actor, EntryKind, Intervened, InterventionOutcome, Result, RunAccess, TenantId,
+};
 use clew_runtime::{Tries, offload};
 use clew_store::{HoldChanges, Visit};
 use clew_workflow::{Awaited, Ending, Release};
@@ -137,6 +139,11 @@ impl Engine {
         access: RunAccess,
         held: Held,
     ) -> Result<Option<Intervened>> {
+        if let Awaited::Branches { .. } = held.awaited {
+            // A round sees the deadline, and stops the branches before the run goes on.
+            self.fan_outs.wake(access.tenant(), Visit { run: access.run, number: held.hold.visit });
+            return Ok(Some(Intervened::new(access.run, InterventionOutcome::Kept)));
+        }
         let result = if held.awaited == Awaited::Time { Ending::Elapsed } else { Ending::Expired };
         let details = held.hold.remark.map_or(Value::Null, |error| json!({"error": error}));
         let (access, release) = (access.by_server(), Release::new(result, details));

@@ -1,4 +1,4 @@
-//! Claims whose leases have run out, and runs whose time is up.
+//! Claims whose leases have run out, and runs whose time is up or whose branches have spent their limit.
 //!
 //! Every engine takes part. Two may find the same one, and the run's guarded write lets one act.
 
@@ -45,7 +45,7 @@ impl Engine {
         let access = anybodys(&self.store, Actor::operator(tenant, None), run).await?.by_server();
         match claim {
             Some(claim) => self.lapse_claim(access, claim).await,
-            None => self.park_if_out_of_time(access).await,
+            None => self.park_if_at_limit(access).await,
         }
     }
 }

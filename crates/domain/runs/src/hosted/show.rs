@@ -5,7 +5,6 @@ use clew_protocol::{
     Problem, Result, RunAccess, Section,
 };
 use clew_store::OfferRow;
-use serde_json::Value;
 
 use crate::Engine;
 
@@ -47,8 +46,7 @@ impl Engine {
             access.is_own() && !tenant.was_handed_over_since(access.run, row.claimed_at).await?;
         let output = tenant.output(claim).await?;
         drop(tenant);
-        let screen = || self.privacy.screen(access.tenant(), (access.run, i64::MAX), Value::Null);
-        Ok(match is_theirs || !screen().await?.may_have_shown_notes() {
+        Ok(match is_theirs || !self.may_have_shown_notes(access).await? {
             true => output,
             false => Output { text: FOR_THE_OWNER.into(), is_cut: false },
         })

@@ -9,12 +9,12 @@ use clew_protocol::{
 };
 use clew_runtime::is_large;
 use clew_store::{
-    AuditKind, Initiator, KnowledgeState, Origin, Premise, PreparedStart, RunWrite, StartState,
-    TenantTx, WorkflowKey,
+    AuditKind, Initiator, KnowledgeState, Origin, Premise, PreparedStart, Routing, RunWrite,
+    StartState, TenantTx, WorkflowKey,
 };
-use clew_workflow::{Launch, RunState, Turn, Workflow};
+use clew_workflow::{Launch, Program, RunState, Turn, Workflow};
 
-use super::StartRequest;
+use super::{StartRequest, branch::Descent};
 use crate::{
     Engine,
     attempt_lock::LockEnd,
@@ -109,8 +109,9 @@ impl Engine {
         self: &Arc<Self>,
         actor: Actor,
         audience: &Audience,
-        Beginning { id, prepared: start, knowledge, premise, is_stored }: Beginning,
+        beginning: Beginning,
     ) -> Result<Option<Shown>> {
+        let Beginning { id, prepared: ref start, ref premise, is_stored, .. } = beginning;
         self.quota.admit(&self.store, actor.tenant).await?;
         self.knowledge.prompts().freshen(actor.tenant).await?;
 
@@ -125,7 +126,16 @@ impl Engine {
                 None => Err(Problem::new(Code::StartPreconditionChanged, reason)),
             };
         }
+        self.first_turn((actor, audience), beginning, (program, request), None).await
+    }
 
+    pub(super) async fn first_turn(
+        self: &Arc<Self>,
+        (actor, audience): (Actor, &Audience),
+        Beginning { id, prepared: start, knowledge, premise, is_stored }: Beginning,
+        (program, request): (Program, StartRequest),
+        descent: Option<Descent>,
+    ) -> Result<Option<Shown>> {
         let said = (&request.context, request.scope.as_ref());
         let annex = self
             .first_annex((actor, audience), start.run, &program.workflow, said, knowledge)
@@ -144,13 +154,23 @@ impl Engine {
                 (start.workflow, start.version, start.parent);
             write.create_from(Origin { workflow_id, version_id, parent_id });
         }
-        let routing = place(&mut write, request.placement);
-        let StartRequest { task, variables: parameters, outside, .. } = request;
-        let launch = Launch { task, parameters, outside };
+        let (mut routing, mut pins) = (place(&mut write, request.placement), None);
+        if let Some(descent) = descent {
+            let (branch, unreported) = (Some(descent.of), descent.is_priced.then_some(0));
+            write.route(*routing.insert(Routing {
+                branch,
+                unreported,
+                ..routing.unwrap_or_default()
+            }));
+            pins = Some(descent.pins);
+        }
+        let StartRequest { task, variables: parameters, outside, lineage, .. } = request;
+        let launch = Launch { task, parameters, outside, lineage };
         let mut unstarted = RunState::unstarted(program.clone(), launch.clone());
         unstarted.set_annex(annex.clone());
         let open = move |environment| {
-            Turn::start(program.clone(), launch.clone(), environment).with_annex(annex.clone())
+            let turn = Turn::start(program.clone(), launch.clone(), environment);
+            turn.with_annex(annex.clone()).inheriting(pins.clone())
         };
         let call = Call::new(
             access,

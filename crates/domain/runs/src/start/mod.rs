@@ -5,14 +5,17 @@
 //! Only a success is taken from there: any other result is decided again on fresh state.
 
 mod at_once;
+mod branch;
 mod execute;
 mod prepare;
 mod redact;
 
 use clew_protocol::{Placement, StartContext, TaskScope, TriggerName};
-use clew_workflow::Outside;
+use clew_workflow::{Lineage, Outside};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+pub(crate) use self::branch::Branching;
 
 /// What `prepare` was asked for. It is stored, and becomes the input of the first history row.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -37,6 +40,8 @@ struct StartRequest {
     trigger: Option<TriggerName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outside: Option<Outside>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lineage: Option<Lineage>,
     #[serde(flatten)]
     context: StartContext,
 }

@@ -99,6 +99,7 @@ impl Engine {
             digest,
             outside: fired.as_deref().filter(|fired| fired.texts.is_some()).map(outside),
             trigger: fired.map(|fired| fired.trigger),
+            lineage: None,
             context,
         };
         let request = to_store(&asked)?;

@@ -14,7 +14,7 @@ use axum::{
 };
 use clew_identity::action::ReadRuns;
 use clew_oauth::Resource;
-use clew_protocol::{ExecutionId, Follow, News, Problem, Result};
+use clew_protocol::{ExecutionId, FanOutSummary, Follow, News, Problem, Result};
 use clew_runtime::Place;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
@@ -37,7 +37,8 @@ serve!(events);
 /// Follow a run
 ///
 /// Each history entry is an event `entry`, whose id is its `sequence`. After the last comes `end`,
-/// with the run's `displayStatus`. A stream that fails ends in `problem`. If one ends without
+/// with the run's `displayStatus`. While the run waits for branches, `branches` has their counts as
+/// they change. A stream that fails ends in `problem`. If one ends without
 /// `end`, connect again with `Last-Event-ID`.
 #[utoipa::path(
     get,
@@ -56,7 +57,8 @@ async fn events(
     // The first look is made now, so that a refusal has a status.
     let first = asker.ask(run, Follow { after, limit: ENTRIES_PER_LOOK }).await?;
     let stopping = gateway.stopping.clone().cancelled_owned();
-    let watch = Watch { gateway, request, run, after, pause: SHORTEST_PAUSE, _place: place };
+    let watch =
+        Watch { gateway, request, run, after, fan_out: None, pause: SHORTEST_PAUSE, _place: place };
 
     let batches = stream::unfold(Some((watch, Some(first))), async |state| {
         let (mut watch, first) = state?;
@@ -84,6 +86,8 @@ struct Watch {
     request: Parts,
     run: ExecutionId,
     after: i64,
+    /// As it was last told.
+    fan_out: Option<FanOutSummary>,
     pause: Duration,
     _place: Place,
 }
@@ -101,7 +105,7 @@ impl Watch {
     /// The events, and whether more may follow.
     fn tell(&mut self, news: Result<News>) -> (Vec<Result<Event, axum::Error>>, bool) {
         let named = |name| Event::default().event(name);
-        let News { display_status, entries, has_more, .. } = match news {
+        let News { display_status, entries, has_more, fan_out } = match news {
             Ok(news) => news,
             Err(Problem { code, message, .. }) => {
                 let problem = json!({"code": code, "detail": message});
@@ -116,8 +120,11 @@ impl Watch {
         };
         let events =
             entries.iter().map(|it| named("entry").id(it.sequence.to_string()).json_data(it));
+        let progress = fan_out.iter().filter(|now| self.fan_out.as_ref() != Some(now));
+        let progress = Vec::from_iter(progress.map(|it| named("branches").json_data(it)));
+        self.fan_out = fan_out;
         let is_over = !has_more && !display_status.is_live();
         let end = is_over.then(|| named("end").json_data(json!({"displayStatus": display_status})));
-        (events.chain(end).collect(), !is_over)
+        (events.chain(progress).chain(end).collect(), !is_over)
     }
 }

@@ -1,5 +1,6 @@
 //! `/api/v1/runs` and `/api/v1/starts`: the engine's commands, under the same rules as the tools.
 
+mod branches;
 mod control;
 mod drive;
 mod events;
@@ -17,6 +18,7 @@ pub(super) fn routes() -> Vec<Route> {
         result::routes(),
         control::routes(),
         hosting::routes(),
+        branches::routes(),
     ]
     .into_iter()
     .flatten()
