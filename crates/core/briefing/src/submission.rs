@@ -50,7 +50,7 @@ impl Journal {
             },
         );
         violations.iter_mut().for_each(|violation| redactor.in_place(violation));
-        let redacts = workflow.redacts_answers() || state.program().workflow.redacts_answers();
+        let redacts = state.redacts_answers();
         if redacts || view.shelf.policy().redact_answers {
             *answer = redactor.json(answer.node());
         }

@@ -162,4 +162,10 @@ pub struct LiveBranches {
     pub ended: i32,
     /// The first of those that are in no pool, each with its name or its index.
     pub own: Vec<(String, ExecutionId)>,
+    /// The first of those that wait for a person, in a pool or not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub for_people: Vec<(String, ExecutionId)>,
+    /// Why the run is parked, and its branches with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parked: Option<String>,
 }

@@ -156,19 +156,26 @@ fn write_trailer(f: &mut Formatter<'_>, trailer: &Trailer) -> fmt::Result {
     trailer.teleports.iter().try_for_each(|(id, hint)| write!(f, "\n  - **{id}**: {hint}"))
 }
 
-fn write_branches(
-    f: &mut Formatter<'_>,
-    LiveBranches { ended, own }: &LiveBranches,
-) -> fmt::Result {
+fn write_branches(f: &mut Formatter<'_>, branches: &LiveBranches) -> fmt::Result {
+    let LiveBranches { ended, own, for_people, parked } = branches;
     write!(f, "\n\n**Branches**: {ended} have ended.")?;
-    if own.is_empty() {
-        return f.write_str(" None needs you now.");
+    parked
+        .iter()
+        .try_for_each(|why| write!(f, " They are parked with the run. {why} Tell the person."))?;
+    f.write_str(match own.is_empty() {
+        true => " None needs you now.",
+        false => {
+            " Before you wait, see to these. Hand each to a sub-agent, or do them in turn. Its task is \
+             in session({ action: \"current_step\", executionId }), and it takes steps like any run."
+        }
+    })?;
+    own.iter().try_for_each(|(name, run)| write!(f, "\n  - {name}: {run}"))?;
+    if !for_people.is_empty() {
+        f.write_str(
+            "\nThese wait for a person. The `current_step` of each says for what. Tell them.",
+        )?;
     }
-    f.write_str(
-        " Before you wait, see to these. Hand each to a sub-agent, or do them in turn. Its task is in \
-         session({ action: \"current_step\", executionId }), and it takes steps like any run.",
-    )?;
-    own.iter().try_for_each(|(name, run)| write!(f, "\n  - {name}: {run}"))
+    for_people.iter().try_for_each(|(name, run)| write!(f, "\n  - {name}: {run}"))
 }
 
 fn bullets(lines: &[String]) -> String {

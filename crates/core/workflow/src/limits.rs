@@ -29,6 +29,8 @@ pub const MAX_BRANCHES: usize = 10_000;
 pub const MAX_NAMED_BRANCHES: usize = 100;
 /// The parallel nodes that are open inside one another.
 pub const MAX_BRANCH_DEPTH: u8 = 4;
+/// The fan-outs of one run with no other pause between them. Their branches may need no agent at all.
+pub const MAX_FAN_OUTS_IN_A_ROW: u16 = 1_000;
 /// The outputs that a parallel node's result holds. The rest are only read in pages.
 pub const MAX_JOINED_OUTPUT_BYTES: usize = 4 * MIB;
 /// The requests that one step makes of its host.

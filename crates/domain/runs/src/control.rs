@@ -98,7 +98,7 @@ impl Engine {
     async fn pass_stop_on(&self, access: RunAccess, branch: Option<BranchOf>) {
         let (tenant, run) = (access.tenant(), access.run);
         branch.into_iter().for_each(|branch| self.fan_outs.wake(tenant, branch.fan_out()));
-        let latest = async { self.store.tenant(tenant).await?.fan_out(run, None, None).await };
+        let latest = async { self.store.tenant(tenant).await?.fan_out(run, None).await };
         let Ok(Some(FanOutRow { summary, .. })) = latest.await else { return };
         let at = Visit { run, number: summary.visit };
         match access == access.by_server() {

@@ -22,9 +22,8 @@ impl Engine {
             None => {}
         }
         let workflow = self.library.program(tenant, run.version).await?.workflow;
-        let has_subgraphs = workflow.subgraph_ids().next().is_some();
         if run.is_withdrawn
-            || (has_subgraphs
+            || (workflow.has_subgraphs()
                 && self.is_in_withdrawn_subgraph(tenant, &self.load(access).await?.state).await?)
         {
             let message = "An administrator has withdrawn the workflow version that this run is in, \
@@ -37,8 +36,9 @@ impl Engine {
         let content = &mut presentation.content;
         self.knowledge.prompts().freshen(tenant).await?;
         content.trailer = self.trailer((access, &audience), &workflow, &content.ask, true).await?;
-        if has_subgraphs && matches!(content.ask, Ask::Wait { .. }) {
-            content.trailer.branches = self.live_branches(access).await?.map(|(it, _)| it.into());
+        if workflow.subgraph_ids().next().is_some() && matches!(content.ask, Ask::Wait { .. }) {
+            content.trailer.branches =
+                self.live_branches(access, &run).await?.map(|(it, _)| it.into());
         }
         if let Wording::Verbatim { trailer, .. } = &mut content.wording {
             *trailer = None;
@@ -73,7 +73,7 @@ impl Engine {
             || (is_held_up && seen.is_none_or(|seen| seen == attempt));
         let step = self.current_step(access, CurrentStep(audience));
         let branches =
-            if hold.is_some() && waits { self.live_branches(access).await? } else { None };
+            if hold.is_some() && waits { self.live_branches(access, &run).await? } else { None };
         if !waits || (access.claim.is_none() && matches!(branches, Some((_, true)))) {
             return step.await.map(Sight::Moved);
         }

@@ -49,7 +49,7 @@ impl Engine {
             false => Vec::new(),
         };
         let has_more = entries.last().is_some_and(|last| last.sequence < run.row_version);
-        let latest = self.store.tenant(access.tenant()).await?.fan_out(run.id, None, None).await?;
+        let latest = self.store.tenant(access.tenant()).await?.fan_out(run.id, None).await?;
         let fan_out = latest.filter(|it| it.is_open && !has_more).map(|it| it.summary);
         Ok(News { display_status: run.status, entries, has_more, fan_out })
     }

@@ -232,7 +232,10 @@ fn aborted(abort: Abort, run: ExecutionId) -> Problem {
         Abort::UnknownTeleport { .. } | Abort::InvalidParameters(_) | Abort::Locked => {
             Code::InvalidInput
         }
-        Abort::RoundAGate(_) | Abort::Bound { .. } | Abort::NoteChanged(_) => Code::GateInTheWay,
+        Abort::RoundAGate(_)
+        | Abort::Bound { .. }
+        | Abort::Given { .. }
+        | Abort::NoteChanged(_) => Code::GateInTheWay,
         Abort::Held => {
             let message = format!("{abort} Nothing was changed.");
             return Problem::new(Code::ExecutionHeld, message).recover_by(Recovery::Wait(run));

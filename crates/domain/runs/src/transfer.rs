@@ -25,9 +25,21 @@ impl Engine {
         access: RunAccess,
         TransferRun(member): TransferRun,
     ) -> Result<RunTransferred> {
+        // Its inputs are its parent's, and its output will be.
+        if let Some(branch) = self.summary(access).await?.routing.and_then(|routing| routing.branch)
+        {
+            return Err(Problem::invalid(format!(
+                "This run is a branch, and goes with its parent. Hand over {}.",
+                branch.parent
+            )));
+        }
+        self.give_with_branches(access, &member).await
+    }
+
+    async fn give_with_branches(&self, access: RunAccess, member: &str) -> Result<RunTransferred> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let to =
-            tenant.find_member(&member).await?.ok_or_else(|| Problem::member_not_found(&member))?;
+            tenant.find_member(member).await?.ok_or_else(|| Problem::member_not_found(member))?;
         let to = tenant.member(to).await?;
         // It may have been this same call that made it theirs.
         let is_theirs = tenant.run_owner(access.run).await? == Some(to.id);
@@ -45,22 +57,19 @@ impl Engine {
                     .await?
             }
         };
-        Box::pin(self.give_branches(access, &member)).await?;
+        Box::pin(self.give_branches(access, member)).await?;
         Ok(RunTransferred { execution_id: access.run, owner_handle: to.handle, withheld })
     }
 
     /// The live ones. Those that start later are the new owner's anyway.
     async fn give_branches(&self, parent: RunAccess, member: &str) -> Result<()> {
         let mut tenant = self.store.tenant(parent.tenant()).await?;
-        let Some(fan_out) = tenant.fan_out(parent.run, None, None).await? else { return Ok(()) };
+        let Some(fan_out) = tenant.fan_out(parent.run, None).await? else { return Ok(()) };
         let at = Visit { run: parent.run, number: fan_out.summary.visit };
         let branches = tenant.running_branches(at).await?;
         drop(tenant);
         for RunningBranch { execution_id: run, owner_id: owner } in branches {
-            match self
-                .transfer(RunAccess { run, owner, ..parent }, TransferRun(member.into()))
-                .await
-            {
+            match self.give_with_branches(RunAccess { run, owner, ..parent }, member).await {
                 Ok(_) | Err(Problem { code: Code::ExecutionFinished, .. }) => {}
                 Err(problem) => return Err(problem),
             }

@@ -10,7 +10,6 @@ use clew_workflow::{Environment, Outcome, RunState, Turn};
 
 use crate::{
     Engine,
-    branches::plan_branches,
     briefing::{has_journal, journal_of},
     change::keep_notes_seen,
     effects::Effects,
@@ -139,7 +138,7 @@ impl Engine {
         let mut branches = None;
         if outcome.fan_out.is_some() {
             branches =
-                Box::pin(plan_branches(access, head, &outcome, &mut alongside.holds)).await?;
+                Box::pin(self.plan_branches(access, head, &outcome, &mut alongside.holds)).await?;
         }
         let (mut route, mut briefing) = (None, None);
         if head.routing.is_some() || outcome.state.assignment().is_some_and(|it| it.pool.is_some())

@@ -45,7 +45,7 @@ pub struct BranchEndRow {
     pub error: Option<String>,
 }
 
-/// A branch whose step is its owner's to answer.
+/// A branch whose step is its owner's to answer, or that waits for a person.
 #[derive(Debug)]
 pub struct OwnBranchRow {
     /// Its name, or else its index.
@@ -53,6 +53,7 @@ pub struct OwnBranchRow {
     pub execution_id: ExecutionId,
     /// Whether no agent has been shown that step.
     pub is_new: bool,
+    pub needs_a_person: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,12 +66,21 @@ pub struct BranchFilter {
 }
 
 impl TenantTx {
-    /// The latest of those that match. The caller checks whose run it is.
+    /// That visit, or else the latest. The caller checks whose run it is.
     pub async fn fan_out(
         &mut self,
         run: ExecutionId,
         visit: Option<i64>,
-        node_id: Option<&str>,
+    ) -> Result<Option<FanOutRow>> {
+        self.fan_out_before(run, i64::MAX, (visit, None)).await
+    }
+
+    /// The latest of those that match, and that began before this history entry.
+    pub async fn fan_out_before(
+        &mut self,
+        run: ExecutionId,
+        before: i64,
+        (visit, node_id): (Option<i64>, Option<&str>),
     ) -> Result<Option<FanOutRow>> {
         let query = sqlx::query!(
             r#"select f.visit, node_id, total, active, succeeded, error, ending,
@@ -81,13 +91,14 @@ impl TenantTx {
                           when 'passed' then 'succeeded' else coalesce(result, 'running')
                       end as "status!: FanOutStatus"
                from fan_outs f join holds using (tenant_id, execution_id, visit)
-               where (tenant_id, execution_id) = ($1, $2) and coalesce(f.visit = $3, true)
+               where (tenant_id, execution_id) = ($1, $2) and f.visit < $5 and coalesce(f.visit = $3, true)
                  and coalesce(convert_to(node_id, 'UTF8') = $4, true)
                order by f.visit desc limit 1"#,
             self.id.uuid(),
             run.uuid(),
             visit,
             node_id.map(str::as_bytes),
+            before,
         );
         Ok(query.fetch_optional(&mut *self.tx).await?.map(|row| FanOutRow {
             summary: FanOutSummary {
@@ -222,16 +233,19 @@ impl TenantTx {
                           select kind from history
                           where (tenant_id, execution_id, sequence) = ($1, e.id, e.row_version)
                       ) in ('approve', 'return', 'check', 'attest', 'timeout', 'signal', 'resume', 'join')
-                      is true as "is_new!"
+                      is true as "is_new!",
+                      e.status <> 'waiting-agent' as "needs_a_person!"
                from fan_outs f, branches b, lateral (
                    select * from runs where (tenant_id, id) = ($1, b.execution_id) offset 0
                ) e
                where (f.tenant_id, f.execution_id, f.visit) = ($1, $2, $3)
                  and (b.tenant_id, b.parent_id, b.visit) = ($1, $2, $3) and b.status = 'running'
-                 and e.status = 'waiting-agent' and (e.routing).pool is null and not exists (
-                     select from holds where (tenant_id, execution_id) = ($1, e.id) and result is null
+                 and (e.routing).parked is distinct from 'parent' and (
+                     e.status in ('waiting-user', 'locked') or (e.routing).pool is null and not exists (
+                         select from holds where (tenant_id, execution_id) = ($1, e.id) and result is null
+                     )
                  )
-               order by index limit $4"#,
+               order by e.status <> 'waiting-agent', index limit $4"#,
             self.id.uuid(),
             at.run.uuid(),
             at.number,
@@ -268,6 +282,32 @@ impl TenantTx {
             has_ended,
         );
         Ok(indexes.fetch_all(&mut *self.tx).await?)
+    }
+
+    /// Whether any of its completed branches has met a gate.
+    pub async fn has_cleared_branch(&mut self, at: Visit) -> Result<bool> {
+        let found = sqlx::query_scalar!(
+            r#"select exists (
+                   select from branches
+                   where (tenant_id, parent_id, visit) = ($1, $2, $3) and status = 'completed'
+                     and clearance is not null
+               ) as "found!""#,
+            self.id.uuid(),
+            at.run.uuid(),
+            at.number,
+        );
+        Ok(found.fetch_one(&mut *self.tx).await?)
+    }
+
+    /// The input of a run's first history row, if the run is a fork.
+    pub async fn fork_entry(&mut self, run: ExecutionId) -> Result<Option<Vec<u8>>> {
+        let input = sqlx::query_scalar!(
+            "select input from history
+             where (tenant_id, execution_id, sequence) = ($1, $2, 1) and kind = 'fork'",
+            self.id.uuid(),
+            run.uuid(),
+        );
+        Ok(input.fetch_optional(&mut *self.tx).await?.flatten())
     }
 
     /// The history entry that took the run away from this visit.

@@ -71,7 +71,7 @@ impl TenantTx {
             r#"select sequence, at, kind as "kind: _", input, terms, path, next_node_id from history
              where tenant_id = $1 and execution_id = $2 and sequence <= $3
                and outcome in ('accepted', 'failed')
-               and (receipt is not null or kind in ('variable', 'signal'))
+               and (receipt is not null or kind in ('variable', 'signal', 'migrate'))
              order by sequence"#,
             self.id.uuid(),
             run.uuid(),

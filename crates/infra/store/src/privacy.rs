@@ -7,15 +7,15 @@ use crate::{Result, TenantTx};
 const MAX_INPUTS: i64 = 5_000;
 
 impl TenantTx {
-    /// Of anybody's run.
-    pub async fn run_version(&mut self, run: ExecutionId) -> Result<Option<VersionId>> {
-        let version = sqlx::query_scalar!(
+    /// Those of anybody's run, and of the runs that it is a branch of. None if there is no such run.
+    pub async fn versions_of_line(&mut self, run: ExecutionId) -> Result<Vec<VersionId>> {
+        let versions = sqlx::query_scalar!(
             r#"select version_id as "version: VersionId" from executions
-               where tenant_id = $1 and id = $2"#,
+               where tenant_id = $1 and id = any (array(select line_of($1, $2)))"#,
             self.id.uuid(),
             run.uuid(),
         );
-        Ok(version.fetch_optional(&mut *self.tx).await?)
+        Ok(versions.fetch_all(&mut *self.tx).await?)
     }
 
     /// The JSON that these runs were sent before a sequence number, the latest first, until it has

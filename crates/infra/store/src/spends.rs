@@ -160,6 +160,19 @@ impl TenantTx {
         self.execute(change).await.map(drop)
     }
 
+    /// The outermost limit that a run is under: its own, or that of a run that it is a branch of.
+    pub async fn limit_over(&mut self, run: ExecutionId) -> Result<Option<SpendLimit>> {
+        let limit = sqlx::query_scalar!(
+            r#"select spend_limit as "limit!: SpendLimit" from run_spends
+               where tenant_id = $1 and execution_id = any (array(select line_of($1, $2)))
+                 and not spend_limit is null
+               order by execution_id limit 1"#,
+            self.id.uuid(),
+            run.uuid(),
+        );
+        Ok(limit.fetch_optional(&mut *self.tx).await?)
+    }
+
     /// Of a run and the runs that it is a branch of, those that are due to be parked.
     pub async fn runs_at_limit(&mut self, run: ExecutionId) -> Result<Vec<ExecutionId>> {
         let runs = sqlx::query_scalar!(

@@ -31,6 +31,11 @@ async fn branches_keep_the_version_that_the_run_began_with_and_outlast_its_migra
     second.answer("B").await;
     fleet.until_at(&run, "report").await;
     assert_eq!(fleet.step_of(&run).await.task(), "2 done");
+    // A replay knows of the migration too.
+    fleet.answer(&run, text("Reported")).await;
+    let fork = expect(fleet.post(&format!("/runs/{run}/forks"), json!({"step": 4})).await, 200);
+    assert_eq!(fleet.step_of(id(&fork)).await.task(), "2 done");
+    assert_eq!(fleet.statuses(id(&fork)).await, json!(["completed", "completed"]));
 }
 
 #[tokio::test]
@@ -39,6 +44,12 @@ async fn a_run_is_handed_over_with_its_branches() {
     fleet.server.joined(&fleet.owner, "heir@home.example", "member").await;
     let run = fleet.fan_out(json!({"maxActive": 1}), json!(["a", "b"])).await;
     let first = fleet.claim().await;
+    let alone = fleet
+        .boss
+        .http
+        .put(&format!("/api/v1/runs/{}/owner", first.run()), json!({"member": "heir"}))
+        .await;
+    refused(alone, 400, "INVALID_INPUT", &["goes with its parent", &run]);
     fleet.printed(&format!("run transfer {run} heir"));
     fleet.claim().await.answer("A").await;
     for branch in [first, fleet.claim().await] {
@@ -104,4 +115,35 @@ async fn a_branch_that_retention_has_removed_still_has_its_result() {
     claims[1].answer("B").await;
     fleet.until_at(&run, "report").await;
     assert_eq!(fleet.step_of(&run).await.task().trim(), "A B");
+}
+
+#[tokio::test]
+async fn a_parents_redact_answers_covers_its_branches() {
+    let (fleet, secret) = (Fleet::with_parts().await, format!("ghp_{}", "a1B2".repeat(9)));
+    let workflow =
+        fleet.boss.create(with(whole("Whole", json!({})), json!({"redactAnswers": true}))).await;
+    let run = fleet.run(&workflow, json!({"pool": null, "variables": {"items": [1]}})).await;
+    let claim = fleet.claim().await;
+    claim
+        .agent
+        .call("session", call("update-note", json!({"executionId": claim.run(), "note": secret})))
+        .await;
+    claim.answer(&secret).await;
+    assert_contains(&fleet.until_at(&run, "report").await.to_string(), &["REDACTED"]);
+    assert!(
+        !fleet.get(&format!("/runs/{}/history", claim.run())).await.to_string().contains(&secret)
+    );
+}
+
+#[tokio::test]
+async fn no_branch_starts_for_a_version_that_is_withdrawn() {
+    let fleet = Fleet::with_parts().await;
+    let workflow = fleet.boss.create(whole("Whole", json!({"maxActive": 1}))).await;
+    let run = fleet.run(&workflow, json!({"pool": null, "variables": {"items": [1, 2]}})).await;
+    let first = fleet.claim().await;
+    let withdraw = format!("/workflows/{workflow}/versions/1/withdraw");
+    expect(fleet.post(&withdraw, json!({})).await, 200);
+    first.answer("A").await;
+    let failed = async || fleet.branches(&run).await.pop().filter(|it| it["status"] == "failed");
+    assert_contains(&eventually("it has failed", failed).await.to_string(), &["withdrawn"]);
 }

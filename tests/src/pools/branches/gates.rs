@@ -152,3 +152,28 @@ async fn no_token_takes_a_run_round_a_branchs_gate() {
     decide(&fleet, run, 0, "approve").await;
     assert_eq!(to_the_end(&fleet, run).await["gates"][0]["path"], "fan/review");
 }
+
+#[tokio::test]
+async fn stopping_a_run_gives_no_token_a_fork_with_its_passes() {
+    let fleet = with_gate().await;
+    let run = fleet.fan_out(json!({"graphId": "approved", "tolerate": 1}), json!(["a", "b"])).await;
+    let approved = decide(&fleet, &run, 0, "approve").await;
+    let waiting = fleet.branches(&run).await.pop().unwrap();
+    let shown = fleet.step_of(&run).await.0;
+    assert!(
+        shown.contains("wait for a person")
+            && shown.contains(id(&waiting))
+            && !shown.contains(&approved),
+        "{shown}"
+    );
+    fleet.printed(&format!("run stop {run}"));
+    refused(
+        fleet.post(&format!("/runs/{run}/branches/rerun"), json!({})).await,
+        409,
+        "GATE_IN_THE_WAY",
+        &[],
+    );
+
+    let forked = fleet.owner.submit(&format!("/runs/{run}/rerun"), &[]).await;
+    assert!(!forked.redirect().contains(&run));
+}

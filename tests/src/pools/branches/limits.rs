@@ -124,6 +124,11 @@ async fn the_parents_spend_limit_covers_its_branches() {
     assert!(fleet.has_no_work().await);
     let inbox = fleet.owner.get("/inbox").await.text;
     assert!(inbox.contains(&run) && !inbox.contains(claims[0].run()));
+    assert_contains(&fleet.step_of(&run).await.0, &["parked with the run", "limit of tokens"]);
+    let fork = fleet.post(&format!("/runs/{}/forks", claims[0].run()), json!({"step": 2})).await;
+    let fork = expect(fork, 200);
+    assert_eq!(fleet.hosting(id(&fork)).await["spendLimit"], json!({"tokens": 1000}));
+    fleet.printed(&format!("run stop {}", id(&fork)));
     let alone =
         fleet.post(&format!("/runs/{}/resume", claims[0].run()), json!({"reset": true})).await;
     refused(alone, 400, "INVALID_INPUT", &[&run]);

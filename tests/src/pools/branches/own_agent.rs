@@ -49,3 +49,14 @@ async fn named_branches_may_each_have_a_pool_or_none() {
     assert_eq!(fan["results"]["own"]["executionId"], own);
     assert_eq!(column(&fleet.branches(&run).await, "name"), json!(["hosted", "own"]));
 }
+
+#[tokio::test]
+async fn the_step_names_only_the_branches_that_the_tenant_has_room_for() {
+    let fleet = Fleet::with_parts().await;
+    fleet.server.operate("tenant quotas home liveRuns=3");
+    let workflow = fleet.boss.create(whole("Whole", json!({"pool": null}))).await;
+    let first =
+        fleet.boss.start_with(&workflow, json!({"variables": {"items": [1, 2, 3, 4]}})).await;
+    let [("0", _), ("1", last)] = listed(&first)[..] else { panic!("{}", first.0) };
+    assert_eq!(fleet.step_of(last).await.task(), "Do 2");
+}

@@ -257,6 +257,10 @@ impl Workflow {
         self.graph.nodes.iter().flat_map(|node| node.graph_ids()).map(|id| id.as_str())
     }
 
+    pub fn has_subgraphs(&self) -> bool {
+        self.graph.nodes.iter().any(|node| node.subgraph().is_some())
+    }
+
     pub fn has_node(&self, id: &str) -> bool {
         self.graph.find(id).is_some()
     }

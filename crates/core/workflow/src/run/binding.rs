@@ -4,7 +4,10 @@
 //! result, the write stands only where the run must now pass the gate again. A note is shared with
 //! other runs, so it is not held still: the run goes on seeing it as the gate did.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use clew_json::Json;
 use serde::Deserialize;
@@ -148,11 +151,18 @@ impl Frame {
 impl RunState {
     /// Each gate's own names, and the copies that open subgraphs were given of them.
     fn bonds(&self) -> BTreeSet<Bond> {
-        let (mut all, mut here) = (BTreeSet::new(), BTreeSet::new());
+        let held = |(name, gate): (&Arc<str>, &Arc<str>)| Bond {
+            gate_depth: None,
+            gate: gate.clone(),
+            depth: 0,
+            name: name.clone(),
+        };
+        let (mut all, mut here) =
+            (BTreeSet::new(), BTreeSet::from_iter(self.lineage.held.iter().map(held)));
         for (depth, frame) in self.frames().enumerate() {
             for Reading { gate, names, .. } in frame.readings.iter() {
                 let bond = |name: &Arc<str>| Bond {
-                    gate_depth: depth,
+                    gate_depth: Some(depth),
                     gate: gate.clone(),
                     depth,
                     name: name.clone(),
@@ -173,8 +183,17 @@ impl RunState {
         all
     }
 
+    /// The variables of the current frame whose values the run relies on a pass for, each with its gate.
+    pub(super) fn passed_values(&self) -> BTreeMap<Arc<str>, Arc<str>> {
+        let is_relied_on = |Bond { gate_depth, gate, .. }: &Bond| {
+            gate_depth.is_none_or(|it| self.frames().nth(it).is_some_and(|it| it.has_cleared(gate)))
+        };
+        let bonds = self.bonds().into_iter().filter(|bond| bond.depth == self.children.len());
+        bonds.filter(is_relied_on).map(|bond| (bond.name, bond.gate)).collect()
+    }
+
     pub(super) fn watch(&self) -> Watch {
-        if self.frames().all(|frame| frame.readings.is_empty()) {
+        if self.lineage.held.is_empty() && self.frames().all(|frame| frame.readings.is_empty()) {
             return Watch::new();
         }
         self.bonds().into_iter().map(|bond| (bond.clone(), self.value_of(&bond).cloned())).collect()
@@ -228,7 +247,10 @@ impl Machine {
             if node.is_some_and(|node| Flow::of(workflow).is_authored(node, &bond.name, is_bound)) {
                 continue;
             }
-            let Some(frame) = self.state.frames_mut().nth(bond.gate_depth) else { continue };
+            let Some(gate_depth) = bond.gate_depth else {
+                return Err(Abort::Given { gate: bond.gate.clone(), name: bond.name.clone() });
+            };
+            let Some(frame) = self.state.frames_mut().nth(gate_depth) else { continue };
             if frame.has_cleared(&bond.gate) {
                 self.broken.push(bond.clone());
             }
@@ -241,9 +263,10 @@ impl Machine {
     /// `acts`, conditions and expressions may still lead it back to the gate.
     pub(super) fn check_broken(&mut self, acts: bool) -> Result<(), Abort> {
         let (depth, is_end) = (self.state.children.len(), self.state.node().is_end());
-        let is_due = |bond: &mut Bond| acts || (is_end && bond.gate_depth == depth);
+        let is_due = |bond: &mut Bond| acts || (is_end && bond.gate_depth == Some(depth));
         for Bond { gate_depth, gate, name, .. } in self.broken.extract_if(.., is_due) {
-            if self.state.frames().nth(gate_depth).is_some_and(|frame| frame.is_guarded_by(&gate)) {
+            let frame = gate_depth.and_then(|depth| self.state.frames().nth(depth));
+            if frame.is_some_and(|frame| frame.is_guarded_by(&gate)) {
                 return Err(Abort::Bound { gate, name });
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clew_json::{Node, js};
 use serde_json::Value;
 
-use super::RunState;
+use super::{Abort, RunState};
 use crate::{
     definition::{Global, Workflow},
     limits::{Limit, MAX_CONTEXT_BYTES},
@@ -67,6 +67,10 @@ impl RunState {
         if self.open_hold().is_some_and(|hold| hold.is_gate()) {
             let message = "No variable can be set while the run waits at a gate.";
             return Err(WriteRefusal::NotAllowed(message.into()));
+        }
+        if let Some(gate) = self.lineage.held.get(name) {
+            let refusal = Abort::Given { gate: Arc::clone(gate), name: name.into() };
+            return Err(WriteRefusal::NotAllowed(refusal.to_string()));
         }
         if self.is_given_to_branches(name) {
             let message = format!("The run's branches were given this value of \"{name}\".");

@@ -18,6 +18,8 @@ use crate::{
     versions::{Versions, computing, deciders, is_gate},
 };
 
+const HARMS_A_PARENT: &str = "It changes a branch, whose parent relies on a gate for what it does.";
+
 /// A jump of the root workflow. Open subgraphs are left, or stay as they are.
 pub(super) struct Jump<'a> {
     pub(super) state: &'a RunState,
@@ -63,7 +65,16 @@ impl<'a> Jump<'a> {
             let skipped = self.workflow().graph.nodes.iter().filter(|node| self.skips_new(node));
             found.extend(skipped.map(|gate| Harm::Skips.to(gate)));
         }
+        found.extend(self.harms_a_parent().then(|| HARMS_A_PARENT.to_owned()));
         found
+    }
+
+    /// For a branch. Its parent's workflow is not at hand, so any change counts.
+    fn harms_a_parent(&self) -> bool {
+        let lineage = &self.state.lineage;
+        let is_changed = self.changes_version() || self.repins || !self.given.is_empty();
+        (lineage.is_behind_gate && is_changed)
+            || self.changed.iter().any(|it| lineage.held.contains_key(*it))
     }
 
     /// The locks that the jump lands behind, and that the run is not behind yet.

@@ -135,6 +135,11 @@ impl Machine {
             Next::Blocked(_) => self.state.status = Status::Blocked,
             Next::Completed => self.state.status = Status::Completed,
         }
+        self.state.fan_outs_in_a_row = match (&self.fan_out, self.state.status) {
+            (Some(_), _) => self.state.fan_outs_in_a_row + 1,
+            (None, Status::Ready) => self.state.fan_outs_in_a_row,
+            (None, _) => 0,
+        };
         Outcome {
             notes_seen: self.lookups.into_notes_seen(),
             state: self.state,
@@ -282,7 +287,8 @@ fn error_field(action: &Action) -> Option<&'static str> {
 /// A variable of the frame at `depth`, to which a gate of that frame or of a caller is bound.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Bond {
-    pub(crate) gate_depth: usize,
+    /// `None` if a branch was given the variable, and [holds](super::Lineage) it.
+    pub(crate) gate_depth: Option<usize>,
     pub(crate) gate: Arc<str>,
     pub(crate) depth: usize,
     pub(crate) name: Arc<str>,

@@ -33,6 +33,7 @@ mod withhold;
 
 pub use crate::versions::{GatedSubgraphs, Renames};
 pub use awaited::{Awaited, Ending, Hold, Release};
+pub(crate) use branches::NO_BRANCH;
 pub use branches::{
     BranchCall, BranchEnd, BranchItem, BranchPlan, BranchStatus, Clearance, FanOut, Join, Lineage,
 };

@@ -115,6 +115,11 @@ pub enum Abort {
     )]
     Bound { gate: Arc<str>, name: Arc<str> },
     #[error(
+        "This branch was given \"{name}\" by its parent, which relies on the gate \"{gate}\" for that very \
+         value. Keep it."
+    )]
+    Given { gate: Arc<str>, name: Arc<str> },
+    #[error(
         "The note \"{0}\" has been saved since a gate passed it, and this step would write over that. \
          Go back before the gate, or start a new run."
     )]

@@ -35,6 +35,7 @@ pub struct RunState {
     pub(super) annex: Option<Arc<RawValue>>,
     pub(super) pins: Paged<Pins>,
     pub(super) lineage: Paged<Lineage>,
+    pub(super) fan_outs_in_a_row: u16,
     /// Whether a turn has seen to it that `pins` has all that the workflows name. It is not stored.
     pub(super) is_pinned: bool,
 }
@@ -121,6 +122,7 @@ impl RunState {
             annex: None,
             pins: Paged::default(),
             lineage: Paged::default(),
+            fan_outs_in_a_row: 0,
             is_pinned: false,
         }
     }

@@ -14,6 +14,7 @@
 use std::{
     borrow::Cow,
     collections::{BTreeMap, HashMap},
+    num::NonZeroU16,
     ops::Not,
     sync::Arc,
 };
@@ -84,6 +85,8 @@ struct Head<'a> {
     outside: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lineage: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fan_outs_in_a_row: Option<NonZeroU16>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -178,6 +181,7 @@ impl RunState {
             paged_signals,
             outside,
             lineage,
+            fan_outs_in_a_row: NonZeroU16::new(self.fan_outs_in_a_row),
         };
         let head = to_bytes(&head, 256);
 
@@ -305,6 +309,7 @@ impl StoredState {
             annex: head.annex.map(unquoted).transpose()?,
             pins,
             lineage,
+            fan_outs_in_a_row: head.fan_outs_in_a_row.map_or(0, Into::into),
             is_pinned: false,
         };
         if state.open_hold().is_some_and(|hold| hold.is_gate()) {

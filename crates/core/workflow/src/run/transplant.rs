@@ -123,7 +123,8 @@ impl RunState {
 
     /// The state for a new run. It has no gate's result, and no kept signal.
     pub fn forked(mut self) -> Transplanted {
-        let mut objections = Vec::new();
+        let beyond = "It begins beyond a gate of the run that it is a branch of.";
+        let mut objections = Vec::from_iter(self.lineage.is_behind_gate.then(|| beyond.to_owned()));
         for frame in self.frames_mut() {
             frame.forget_spent_passes();
             frame.disown_passes();

@@ -48,7 +48,7 @@ impl Sandbox {
         let (call, item) = plan.call(index).zip(items.get(index)).ok_or(too_many)?;
         let mut branch = self.for_branch(&call.graph_id, trace.execution_id.clone());
         let finished = Trace { finished: Some(!trace.stopped), ..trace.clone() };
-        let played = branch.play(&finished, plan.launch(call, item), mode);
+        let played = branch.play(&finished, branch.launch_of(plan, (call, item)), mode);
         let (last, recorded) =
             played.map_err(|mismatch| Difference::InBranch(index, Box::new(mismatch)))?;
         let execution_id = Some(self.take_over_from(branch));

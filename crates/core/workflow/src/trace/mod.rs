@@ -15,7 +15,7 @@ pub use sandbox::Sandbox;
 
 use crate::{
     definition::Workflow,
-    run::{Ending, Launch, Next, Outcome, Release, RunState, Task, Verdict},
+    run::{Ending, Failure, Launch, NO_BRANCH, Next, Outcome, Release, RunState, Task, Verdict},
 };
 
 /// What an agent was shown and what it answered, step by step. What a trace leaves out is not
@@ -190,6 +190,13 @@ fn other_ending(trace: &Trace, last: &Outcome) -> Option<Difference> {
 }
 
 fn check_verdict(outcome: &Outcome, expects_refusal: bool) -> Result<(), Difference> {
+    // A parallel node goes on without its workflow, and the trace would differ only later.
+    let is_unsupplied = |it: &&Failure| {
+        it.message.starts_with(NO_BRANCH) && it.message.ends_with(sandbox::NOT_SUPPLIED)
+    };
+    if let Some(failure) = outcome.failures.iter().find(is_unsupplied) {
+        return Err(Difference::Blocked(failure.clone()));
+    }
     match (&outcome.verdict, &outcome.next) {
         (_, Next::Blocked(failure)) => Err(Difference::Blocked(failure.clone())),
         (Verdict::Refused(refusal), _) if !expects_refusal => {

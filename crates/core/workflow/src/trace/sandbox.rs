@@ -10,11 +10,13 @@ use serde_json::Value;
 use crate::{
     definition::Workflow,
     run::{
-        Abort, Child, DecodeError, Environment, Join, Launch, Note, Outcome, Playbook, Program,
-        Progress, Release, Reply, Request, RunState, StoredState, Turn,
+        Abort, BranchCall, BranchItem, BranchPlan, Child, DecodeError, Environment, GatedSubgraphs,
+        Join, Launch, Note, Outcome, Playbook, Program, Progress, Release, Reply, Request,
+        RunState, StoredState, Turn,
     },
 };
 
+pub(super) const NOT_SUPPLIED: &str = "no workflow was supplied for it.";
 const WORKFLOW_ID: &str = "00000000-0000-7000-8000-00000000f10e";
 const NOTE_QUOTA_BYTES: u64 = 1 << 20;
 /// 2026-01-01T00:00:00Z. Each step takes one second.
@@ -83,9 +85,21 @@ impl Sandbox {
     }
 
     pub fn teleport(&mut self, state: RunState, target: &str) -> Result<Outcome, Abort> {
+        self.drive(Turn::teleport(state, target, self.gated(), self.environment()))
+    }
+
+    fn gated(&self) -> GatedSubgraphs {
         let gated = self.subgraphs.iter().filter(|(_, child)| child.workflow.has_firm_gates());
-        let gated = gated.map(|(id, _)| id.clone()).collect();
-        self.drive(Turn::teleport(state, target, gated, self.environment()))
+        gated.map(|(id, _)| id.clone()).collect()
+    }
+
+    /// What this sandbox's run is started with, as a branch.
+    pub(super) fn launch_of(
+        &self,
+        plan: &BranchPlan,
+        branch: (&BranchCall, &BranchItem),
+    ) -> Launch {
+        plan.launch(branch, &self.program.workflow, &self.gated())
     }
 
     /// Ends the approval, evidence or wait that the run is on, and goes on to the next pause.
@@ -188,7 +202,7 @@ impl Sandbox {
                     .get(&graph_id)
                     .cloned()
                     .map(|program| Child { program, execution_id });
-                Reply::Subgraph(child.ok_or_else(|| "no workflow was supplied for it.".to_owned()))
+                Reply::Subgraph(child.ok_or_else(|| NOT_SUPPLIED.to_owned()))
             }
             Request::BundleUrl => Reply::BundleUrl("https://clew.example/files/0".to_owned()),
             Request::Notify(_) => Reply::Notify(Vec::new()),

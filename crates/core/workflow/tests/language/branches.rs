@@ -1,6 +1,6 @@
 use clew_workflow::{
-    Abort, BranchEnd, BranchStatus, Difference, Ending, GatedSubgraphs, Launch, Migration, Next,
-    Outcome, Outside, Program, Release, RunState, Sandbox, Trace,
+    Abort, BranchEnd, BranchStatus, Difference, Ending, FanOut, GatedSubgraphs, Launch, Migration,
+    Next, Outcome, Outside, Program, Release, RunState, Sandbox, Trace,
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
@@ -52,6 +52,11 @@ fn joined(sandbox: &mut Sandbox, state: RunState, ends: Vec<BranchEnd>) -> Outco
     let mut join = state.begin_join(ends.len(), false, None);
     ends.into_iter().for_each(|end| join.add(end));
     sandbox.join(state, join).unwrap()
+}
+
+fn launch_of(fan_out: &FanOut, index: usize, child: &Flow) -> Launch {
+    let branch = (fan_out.plan.call(index).unwrap(), &fan_out.items[index]);
+    fan_out.plan.launch(branch, &child.compile(), &GatedSubgraphs::new())
 }
 
 fn trace(value: Value) -> Trace {
@@ -158,7 +163,7 @@ fn a_branch_marks_only_what_an_event_has_brought_of_its_own_values() {
         Launch { parameters, outside: Some(outside), ..Launch::default() },
     );
     let fan_out = run.last.fan_out.unwrap();
-    let launch = fan_out.plan.launch(fan_out.plan.call(1).unwrap(), &fan_out.items[1]);
+    let launch = launch_of(&fan_out, 1, &child());
     assert_eq!(launch.outside.as_ref().unwrap().texts.len(), 1);
     assert_mentions(
         Run::launch(child().sandbox(), launch).directive(),
@@ -193,9 +198,7 @@ fn a_pass_in_a_branch_binds_the_list_that_it_was_given_for() {
     let first = sandbox.start(Launch::default()).unwrap();
     let fan_out = first.fan_out.unwrap();
     let mut branch = gated_child().sandbox();
-    let held = branch
-        .start(fan_out.plan.launch(fan_out.plan.call(0).unwrap(), &fan_out.items[0]))
-        .unwrap();
+    let held = branch.start(launch_of(&fan_out, 0, &gated_child())).unwrap();
     let passed =
         branch.release(held.state, &Release::new(Ending::Approved, json!({"by": "lead"}))).unwrap();
     let clearance = passed.state.clearance();
@@ -215,6 +218,80 @@ fn a_pass_in_a_branch_binds_the_list_that_it_was_given_for() {
     let other = sandbox.answer(state.clone(), json!({"list": ["b"]}));
     assert!(matches!(other, Err(Abort::Bound { .. })), "{other:?}");
     assert!(sandbox.answer(state, json!({"list": ["a"]})).is_ok());
+}
+
+/// Its first step may answer another `item`.
+fn rewriting(then: Value) -> Flow {
+    let rewrite = ask("rewrite", json!({}))
+        .with(json!({"inputSchema": {"type": "object", "globalInputs": ["item"]}}));
+    flow([rewrite, then]).global("item", json!({"type": "string"}))
+}
+
+fn approval(subject: &str) -> Value {
+    json!({"id": "review", "type": "approval", "subject": subject, "connections": {"returned": "end"}})
+}
+
+#[test]
+fn a_branch_cannot_show_its_gate_another_value_unless_it_hands_that_back() {
+    let child = rewriting(approval("{{item}}"));
+    let fan_out = Run::start(family(&over(json!(["a"]), json!({})), &child)).last.fan_out.unwrap();
+    let answer = |child: &Flow, item| {
+        let mut branch = Run::launch(child.sandbox(), launch_of(&fan_out, 0, child));
+        branch.try_answer(json!({"item": item})).map(drop)
+    };
+    assert_eq!(
+        answer(&child, "b"),
+        Err(Abort::Given { gate: "review".into(), name: "item".into() })
+    );
+    assert_eq!(answer(&child, "a"), Ok(()));
+    assert_eq!(answer(&child.set("/nodes/3/finalOutput", json!(["item"])), "b"), Ok(()));
+    assert_eq!(answer(&rewriting(say("use", "{{item}}")), "b"), Ok(()));
+}
+
+#[test]
+fn a_parents_pass_covers_the_values_and_the_steps_of_its_branches() {
+    let child = rewriting(say("deploy", "{{item}}"));
+    let parent = flow([
+        approval("{{list}}"),
+        fan(json!({})).with(json!({"connections": {"failed": "end"}})),
+    ])
+    .initial(json!({"list": ["a"]}));
+    let mut sandbox = family(&parent, &child);
+    let held = sandbox.start(Launch::default()).unwrap().state;
+    let fan_out =
+        sandbox.release(held, &Release::new(Ending::Approved, json!({}))).unwrap().fan_out.unwrap();
+    let mut branch = Run::launch(child.sandbox(), launch_of(&fan_out, 0, &child));
+    assert!(matches!(branch.try_answer(json!({"item": "b"})), Err(Abort::Given { .. })));
+
+    let state = &branch.answer(json!({"item": "a"})).last.state;
+    assert_mentions(&state.clone().forked().objections[0], "beyond a gate");
+    let reworded = rewriting(say("deploy", "Something else")).compile();
+    let program = Program { workflow_id: "w".into(), version_id: "2".into(), workflow: reworded };
+    let (nodes, variables, gated_subgraphs) = Default::default();
+    let moved = state.migrated(&Migration { program, nodes, variables, gated_subgraphs }).unwrap();
+    assert_mentions(&moved.objections[0], "parent relies on a gate");
+}
+
+#[test]
+fn a_loop_of_fan_outs_with_no_other_pause_comes_to_an_end() {
+    let parent = over(json!([1]), json!({})).set("/nodes/1/connections/success", json!("fan"));
+    let mut sandbox = family(&parent, &child());
+    let (mut last, mut fan_outs) = (sandbox.start(Launch::default()).unwrap(), 0);
+    while last.fan_out.is_some() && fan_outs < 2_000 {
+        let state = sandbox.store(last.state).unwrap();
+        (last, fan_outs) = (
+            joined(&mut sandbox, state, vec![end(BranchStatus::Completed, json!({}))]),
+            fan_outs + 1,
+        );
+    }
+    assert_eq!((fan_outs, last.state.node_id()), (1_000, "lost"));
+}
+
+#[test]
+fn a_trace_names_the_workflow_that_was_not_supplied() {
+    let mismatch =
+        over(json!([1]), json!({})).sandbox().replay(&trace(json!({"steps": [{}]}))).unwrap_err();
+    assert_mentions(&mismatch.to_string(), "\"child\" cannot run: no workflow was supplied");
 }
 
 #[test]

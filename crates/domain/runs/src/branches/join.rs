@@ -52,7 +52,7 @@ impl Engine {
         at: Visit,
         state: &mut RunState,
     ) -> Result<Joined> {
-        let row = self.store.tenant(tenant).await?.fan_out(at.run, Some(at.number), None).await?;
+        let row = self.store.tenant(tenant).await?.fan_out(at.run, Some(at.number)).await?;
         let row = row.ok_or_else(|| Problem::internal("a run has joined no fan-out"))?;
         let is_expired = row.is_expired();
         let FanOutSummary { total, succeeded, failed, error, .. } = row.summary;

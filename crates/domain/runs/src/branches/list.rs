@@ -1,15 +1,19 @@
 //! Showing a run's branches.
 
 use clew_protocol::{
-    ANSWER_BUDGET_BYTES, Branch, Branches, Code, ListBranches, LiveBranches, Problem, Result,
-    RunAccess, excerpt, stored,
+    ANSWER_BUDGET_BYTES, Branch, Branches, Code, ExecutionId, ListBranches, LiveBranches, Problem,
+    Result, RunAccess, excerpt, stored,
 };
 use clew_runtime::offload;
-use clew_store::{BranchFilter, BranchRow, Visit};
+use clew_store::{BranchFilter, BranchRow, FanOutRow, RunSummaryRow, TenantTx, Visit};
 use clew_workflow::BranchItem;
 use serde_json::Value;
 
-use crate::{Engine, transfer::first_shown};
+use crate::{
+    Engine,
+    change::{Forked, MAX_FORK_DEPTH},
+    transfer::first_shown,
+};
 
 /// In a step's text.
 pub(super) const LISTED: u8 = 50;
@@ -22,7 +26,11 @@ impl Engine {
         let mut tenant = self.store.tenant(access.tenant()).await?;
         let found = tenant.is_live(access.owner, access.run).await?;
         found.ok_or_else(|| Problem::run_not_found(access.run))?;
-        let Some(fan_out) = tenant.fan_out(access.run, visit, node_id.as_deref()).await? else {
+        // The results that a fork has from before it began are read from where they are.
+        let forks = if with_outputs { MAX_FORK_DEPTH } else { 0 };
+        let Some((run, fan_out)) =
+            find(&mut tenant, access, (visit, node_id.as_deref()), forks).await?
+        else {
             let message = match (node_id, visit) {
                 (None, None) => return Ok(Box::default()),
                 (Some(node), _) => {
@@ -32,7 +40,8 @@ impl Engine {
             };
             return Err(Problem::new(Code::NotFound, message));
         };
-        let at = Visit { run: access.run, number: fan_out.summary.visit };
+        let (access, at) =
+            (RunAccess { run, ..access }, Visit { run, number: fan_out.summary.visit });
         let filter = BranchFilter {
             status,
             from: from.try_into().unwrap_or(i32::MAX),
@@ -64,20 +73,49 @@ impl Engine {
     pub(crate) async fn live_branches(
         &self,
         access: RunAccess,
+        run: &RunSummaryRow,
     ) -> Result<Option<(LiveBranches, bool)>> {
         let mut tenant = self.store.tenant(access.tenant()).await?;
-        let Some(fan_out) = tenant.fan_out(access.run, None, None).await?.filter(|it| it.is_open)
-        else {
+        let Some(fan_out) = tenant.fan_out(access.run, None).await?.filter(|it| it.is_open) else {
             return Ok(None);
         };
         let (summary, has_ended) = (&fan_out.summary, fan_out.has_ended());
         let at = Visit { run: access.run, number: summary.visit };
-        let mut own = tenant.own_branches(at, LISTED.into()).await?;
-        own.retain(|_| !has_ended);
-        let is_news = own.iter().any(|branch| branch.is_new);
-        let own = own.into_iter().map(|branch| (branch.label, branch.execution_id)).collect();
-        Ok(Some((LiveBranches { ended: summary.succeeded + summary.failed, own }, is_news)))
+        let mut live = tenant.own_branches(at, LISTED.into()).await?;
+        live.retain(|_| !has_ended);
+        let is_news = live.iter().any(|branch| branch.is_new && !branch.needs_a_person);
+        let named = |for_people| {
+            let some = live.iter().filter(|branch| branch.needs_a_person == for_people);
+            some.map(|branch| (branch.label.clone(), branch.execution_id)).collect()
+        };
+        let parked = run.routing.and_then(|routing| routing.parked).map(|why| why.explain().into());
+        let ended = summary.succeeded + summary.failed;
+        Ok(Some((
+            LiveBranches { ended, own: named(false), for_people: named(true), parked },
+            is_news,
+        )))
     }
+}
+
+/// The run's own fan-out or, through so many forks, one that its owner's run had left before the fork.
+async fn find(
+    tenant: &mut TenantTx,
+    access: RunAccess,
+    (visit, node_id): (Option<i64>, Option<&str>),
+    forks: usize,
+) -> Result<Option<(ExecutionId, FanOutRow)>> {
+    let (mut run, mut before) = (access.run, i64::MAX);
+    for _ in 0..=forks {
+        if let Some(fan_out) = tenant.fan_out_before(run, before, (visit, node_id)).await? {
+            return Ok(Some((run, fan_out)));
+        }
+        let Some(forked) = tenant.fork_entry(run).await? else { break };
+        Forked { from_execution_id: run, step: before, .. } = stored(forked)?;
+        if tenant.is_live(access.owner, run).await?.is_none() {
+            break;
+        }
+    }
+    Ok(None)
 }
 
 fn with_values(BranchRow { branch, item, output }: BranchRow) -> Result<Branch> {

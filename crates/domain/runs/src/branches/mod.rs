@@ -17,10 +17,7 @@ use clew_workflow::BranchPlan;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
-    arrival::{hand_to_parent, plan_branches},
-    join::Joined,
-    rerun::RerunEntry,
-    schedule::Schedule,
+    arrival::hand_to_parent, join::Joined, rerun::RerunEntry, schedule::Schedule,
 };
 
 /// All that the branches of one fan-out share. It is stored, so a field is never renamed.

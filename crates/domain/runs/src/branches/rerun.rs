@@ -10,6 +10,7 @@ use clew_protocol::{
     RerunRequest, Result, RunAccess, to_store,
 };
 use clew_store::{Again, Alongside, FanOutRow, HoldChanges, Visit};
+use clew_workflow::RunState;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -62,8 +63,7 @@ impl Engine {
         asked: &RerunRequest,
     ) -> Result<Option<(FanOutRow, Again)>> {
         let latest = async || {
-            let found =
-                self.store.tenant(access.tenant()).await?.fan_out(access.run, None, None).await?;
+            let found = self.store.tenant(access.tenant()).await?.fan_out(access.run, None).await?;
             found.ok_or_else(|| Problem::invalid("The run has had no branches."))
         };
         let of = Visit { run: access.run, number: latest().await?.summary.visit };
@@ -120,16 +120,7 @@ impl Engine {
         if run.lock_state.is_some() {
             return Err(Problem::outcome_unknown(run.id));
         }
-        let is_guarded =
-            state.programs().any(|it| it.workflow.has_gates() || it.workflow.has_locks())
-                || !self.gated_subgraphs(access.for_owner(), &state, None).await?.is_empty();
-        if is_guarded && authority < Authority::Person {
-            return Err(self.left_to(
-                "a person",
-                run.id,
-                "It takes a run that has gates back to the node.",
-            ));
-        }
+        self.check_person(access, &state, authority).await?;
         let earlier =
             self.state_before(access, self.left_in(access, again.of).await?, state.pins()).await?;
         if earlier.program().version_id != state.program().version_id || run.is_withdrawn {
@@ -164,6 +155,12 @@ impl Engine {
                 branch.parent
             )));
         }
+        self.check_person(access, &run.state, authority).await?;
+        if authority < Authority::Overruling && self.keeps_passes(access, again.of).await? {
+            let why =
+                "The run has ended, so this forks it, with the passes of its completed branches.";
+            return Err(self.left_to("an administrator", access.run, why));
+        }
         let step = self.left_in(access, again.of).await?;
         let mut fork = self.fork(access, step, &[], Some(again.clone())).await?;
         if let Some(held_back) =
@@ -177,6 +174,30 @@ impl Engine {
             fork = self.fork(access, step, &held_back.reasons, Some(again)).await?;
         }
         Ok(fork.filter(|it| it.outcome == InterventionOutcome::Forked).map(|it| it.execution_id))
+    }
+
+    /// Going back would revive the passes that the run had then, and leave any gate that it waits at.
+    async fn check_person(
+        &self,
+        access: RunAccess,
+        state: &RunState,
+        authority: Authority,
+    ) -> Result<()> {
+        let is_guarded = state.is_behind_parents_gate()
+            || state.programs().any(|it| it.workflow.has_gates() || it.workflow.has_locks())
+            || !self.gated_subgraphs(access.for_owner(), state, None).await?.is_empty();
+        match is_guarded && authority < Authority::Person {
+            true => Err(self.left_to(
+                "a person",
+                access.run,
+                "It takes a run that has gates back to the node.",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    async fn keeps_passes(&self, access: RunAccess, at: Visit) -> Result<bool> {
+        Ok(self.store.tenant(access.tenant()).await?.has_cleared_branch(at).await?)
     }
 
     async fn left_in(&self, access: RunAccess, at: Visit) -> Result<i64> {

@@ -5,11 +5,14 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use clew_protocol::{Actor, Code, Parking, Problem, Result, RunAccess, Stop, TenantId, stored};
 use clew_runtime::offload_if_large;
 use clew_store::{AdmittedBranch, BranchOf, Round, Routing, RunningBranch, Visit};
-use clew_workflow::{BranchCall, Program};
+use clew_workflow::BranchCall;
 use futures_util::future::join_all;
 
 use super::Plan;
-use crate::{Engine, start::Branching};
+use crate::{
+    Engine,
+    start::{Branching, Callee},
+};
 
 const AT_ONCE: u8 = 64;
 /// Doing a round's work twice does no harm, so it is soon handed out again.
@@ -98,11 +101,11 @@ impl Engine {
             let call = plan.branches.call(branch.index.unsigned_abs() as usize);
             call.ok_or_else(|| Problem::internal("a branch is not in its fan-out's plan"))
         };
-        let mut programs = HashMap::new();
+        let mut callees = HashMap::new();
         for call in admitted.iter().map(call) {
             let call = call?;
-            if !programs.contains_key(&call.graph_id) {
-                programs.insert(&call.graph_id, self.program_of(parent, &plan, call).await);
+            if !callees.contains_key(&call.graph_id) {
+                callees.insert(&call.graph_id, self.callee(parent, &plan, call).await);
             }
         }
         let knowledge = self.store.tenant(tenant).await?.knowledge_state(parent.owner).await?;
@@ -111,12 +114,12 @@ impl Engine {
             let (call, of) =
                 (call(branch)?, BranchOf { parent: at.run, visit: at.number, index: branch.index });
             let begun = async {
-                let program = programs.get(&call.graph_id).cloned().transpose()?;
-                let program =
-                    program.ok_or_else(|| Problem::internal("a branch has no program"))?;
-                let pins = Arc::clone(&pins);
+                let callee = callees
+                    .get(&call.graph_id)
+                    .ok_or_else(|| Problem::internal("a branch has no workflow"))?;
+                let (callee, pins) = (callee.as_ref().map_err(Clone::clone)?, Arc::clone(&pins));
                 let start =
-                    Branching { of, parents: routing, plan: &plan, call, program, pins, knowledge };
+                    Branching { of, parents: routing, plan: &plan, call, callee, pins, knowledge };
                 self.start_branch(parent.by, start, branch).await
             };
             match begun.await {
@@ -137,15 +140,22 @@ impl Engine {
         started.into_iter().collect()
     }
 
-    /// Under the rules of a subgraph: not withdrawn, and protected if its parent is.
-    async fn program_of(
-        &self,
-        parent: RunAccess,
-        plan: &Plan,
-        call: &BranchCall,
-    ) -> Result<Program> {
+    /// Under the rules of a subgraph: neither it nor its parent is withdrawn, and it is protected if its
+    /// parent is.
+    async fn callee(&self, parent: RunAccess, plan: &Plan, call: &BranchCall) -> Result<Callee> {
         let root = self.library.program(parent.tenant(), plan.parent_version).await?;
-        Ok(self.child(parent.by, &root, &call.graph_id, Some(&call.version_id)).await?.program)
+        let program =
+            self.child(parent.by, &root, &call.graph_id, Some(&call.version_id)).await?.program;
+        let mut tenant = self.store.tenant(parent.tenant()).await?;
+        let above = tenant.versions_of_line(parent.run).await?;
+        if !tenant.withdrawn_among(&above).await?.is_empty() {
+            let message = "an administrator has withdrawn the version that its parent follows.";
+            return Err(Problem::new(Code::VersionWithdrawn, message));
+        }
+        let (workflows, pins) = ([&*program.workflow], &plan.branches.pins);
+        let gated =
+            self.library.gated_subgraphs(&mut tenant, parent.owner, &workflows, pins).await?;
+        Ok(Callee { program, gated })
     }
 
     async fn fail_branch(&self, tenant: TenantId, of: BranchOf, problem: &Problem) -> Result<()> {

@@ -103,6 +103,9 @@ impl Engine {
             }
         };
         self.stopping.run_until_cancelled(async { tokio::join!(poll, hand_out) }).await;
+        // The rounds in hand are finished, and no other begins.
+        shares.values().for_each(|share| share.close());
+        while tasks.join_next().await.is_some() {}
     }
 
     async fn hold_rounds(self: Arc<Self>, key @ (tenant, at): Key, share: Arc<Semaphore>) {

@@ -68,7 +68,9 @@ fn nobody() -> UserId {
 
 /// Whether the run has a journal, or has come to a workflow that gives it one.
 pub(crate) fn has_journal(state: &RunState) -> bool {
-    state.annex().is_some() || state.current_workflow().is_guided()
+    state.annex().is_some()
+        || state.current_workflow().is_guided()
+        || (state.is_branch() && state.redacts_answers())
 }
 
 /// A run that has none gets one, pinned to the empty knowledge with which it started.

@@ -25,15 +25,18 @@ enum Said<'a> {
 }
 
 impl Engine {
-    /// `None` unless the workflow, or the policy of this generation, has `redactAnswers`.
+    /// `None` unless one of the workflows, or the policy of this generation, has `redactAnswers`.
     pub(crate) async fn answer_redactor(
         &self,
         actor: Actor,
-        version: VersionId,
+        versions: &[VersionId],
         generation: i64,
     ) -> Result<Option<Redactor>> {
-        let of_workflow =
-            self.library.program(actor.tenant, version).await?.workflow.redacts_answers();
+        let mut of_workflow = false;
+        for &version in versions {
+            of_workflow |=
+                self.library.program(actor.tenant, version).await?.workflow.redacts_answers();
+        }
         if !of_workflow && generation == 0 {
             return Ok(None);
         }
@@ -47,13 +50,16 @@ impl Engine {
         let (actor, run) = (access.for_owner(), access.run);
         let mut tenant = self.store.tenant(actor.tenant).await?;
         // The command itself says that there is no such run, or that it is somebody else's.
-        let Some(version) = tenant.run_version(run).await? else { return Ok(command) };
+        let versions = tenant.versions_of_line(run).await?;
+        if versions.is_empty() {
+            return Ok(command);
+        }
         let generation = tenant.knowledge_state(actor.user).await?.generation;
         drop(tenant);
         let redactor = match command {
             // Its reason goes out in a notification, and those never hold a secret.
             Request::LockRun(..) => self.privacy.redactors_of(actor.tenant, vec![run]).await?.pop(),
-            _ => self.answer_redactor(actor, version, generation).await?,
+            _ => self.answer_redactor(actor, &versions, generation).await?,
         };
         let Some(redactor) = redactor else { return Ok(command) };
         offload(move || {

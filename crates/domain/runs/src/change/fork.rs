@@ -65,7 +65,7 @@ impl Engine {
             let message = "An administrator has withdrawn the version that the run was on then.";
             return Err(Problem::new(Code::VersionWithdrawn, message));
         }
-        let spend_limit = Some(tenant.run_spend(source).await?.limit);
+        let spend_limit = tenant.limit_over(source).await?;
         let is_earlier = tenant.is_superseded_and_protected(version).await?;
         drop(tenant);
         if self.is_in_withdrawn_subgraph(owner.tenant, &state).await? {

@@ -10,7 +10,7 @@ use clew_protocol::{ExecutionId, Intervened, InterventionOutcome};
 
 pub(crate) use self::{
     recall::keep_notes_seen,
-    replay::{Forked, Migrated},
+    replay::{Forked, MAX_FORK_DEPTH, Migrated},
 };
 
 const EARLIER_PROTECTED: &str = "It runs an earlier version of a protected workflow.";

@@ -26,7 +26,7 @@ use crate::{
 
 const MAX_ENTRIES: i64 = 5_000;
 const MAX_BYTES: i64 = 32 * 1024 * 1024;
-const MAX_FORK_DEPTH: usize = 8;
+pub(crate) const MAX_FORK_DEPTH: usize = 8;
 
 /// The input of a fork's first history row.
 #[derive(Serialize, Deserialize)]
@@ -34,9 +34,9 @@ const MAX_FORK_DEPTH: usize = 8;
 pub(crate) struct Forked {
     /// First, since the store reads it from there.
     pub(crate) from_execution_id: ExecutionId,
-    pub(super) step: i64,
+    pub(crate) step: i64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) confirmed: Vec<String>,
+    pub(crate) confirmed: Vec<String>,
 }
 
 /// The fields that are needed of the other rows' inputs.

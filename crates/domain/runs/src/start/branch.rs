@@ -7,7 +7,7 @@ use clew_protocol::{
 };
 use clew_runtime::offload_if_large;
 use clew_store::{AdmittedBranch, BranchOf, KnowledgeState, PreparedStart, Routing};
-use clew_workflow::{BranchCall, Launch, Pins, Program};
+use clew_workflow::{BranchCall, GatedSubgraphs, Launch, Pins, Program};
 
 use super::{StartRequest, execute::Beginning};
 use crate::{Engine, branches::Plan, caches::Target};
@@ -17,9 +17,15 @@ pub(crate) struct Branching<'a> {
     pub(crate) parents: Routing,
     pub(crate) plan: &'a Plan,
     pub(crate) call: &'a BranchCall,
-    pub(crate) program: Program,
+    pub(crate) callee: &'a Callee,
     pub(crate) pins: Arc<Pins>,
     pub(crate) knowledge: KnowledgeState,
+}
+
+/// What a branch runs.
+pub(crate) struct Callee {
+    pub(crate) program: Program,
+    pub(crate) gated: GatedSubgraphs,
 }
 
 /// What a branch's first turn needs besides its request.
@@ -35,11 +41,12 @@ impl Engine {
     pub(crate) async fn start_branch(
         self: &Arc<Self>,
         owner: Actor,
-        Branching { of, parents, plan, call, program, pins, knowledge }: Branching<'_>,
+        Branching { of, parents, plan, call, callee, pins, knowledge }: Branching<'_>,
         admitted: &AdmittedBranch,
     ) -> Result<()> {
+        let (program, item) = (callee.program.clone(), stored(&admitted.item)?);
         let Launch { task, parameters, outside, lineage } =
-            plan.branches.launch(call, &stored(&admitted.item)?);
+            plan.branches.launch((call, &item), &program.workflow, &callee.gated);
         let pool = call.pool.as_deref().map(str::parse).transpose()?.or(parents.home);
         let label = call.name.clone().unwrap_or(of.index.to_string());
         let request = StartRequest {

@@ -15,7 +15,7 @@ use clew_workflow::{Lineage, Outside};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub(crate) use self::branch::Branching;
+pub(crate) use self::branch::{Branching, Callee};
 
 /// What `prepare` was asked for. It is stored, and becomes the input of the first history row.
 #[derive(Debug, Default, Serialize, Deserialize)]

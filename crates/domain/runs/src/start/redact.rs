@@ -15,7 +15,8 @@ impl Engine {
         Target { version, knowledge, .. }: Target,
         request: &[u8],
     ) -> Result<Option<(Vec<u8>, Map<String, Value>)>> {
-        let redactor = Box::pin(self.answer_redactor(actor, version, knowledge.generation)).await?;
+        let redactor =
+            Box::pin(self.answer_redactor(actor, &[version], knowledge.generation)).await?;
         let Some(redactor) = redactor else { return Ok(None) };
         let json = request.to_vec();
         offload(move || {

@@ -15,7 +15,7 @@ use crate::rest::{
     paging::{Page, PageQuery, Paging},
 };
 
-serve!(list, rerun);
+serve!(list_branches, rerun_branches);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
@@ -47,7 +47,7 @@ struct BranchPage {
     params(Which, PageQuery),
     responses((status = 200, description = "In the order of the items", body = BranchPage))
 )]
-async fn list(
+async fn list_branches(
     asker: Asker<ListBranches>,
     Path(run): Path<ExecutionId>,
     Query(Which { node_id, visit, status }): Query<Which>,
@@ -71,7 +71,7 @@ async fn list(
     request_body = RerunRequest,
     responses((status = 200, description = "They are starting", body = RerunReport))
 )]
-async fn rerun(
+async fn rerun_branches(
     _: Allowed<DriveRuns>,
     Authenticated(gateway, caller): Authenticated,
     Path(run): Path<ExecutionId>,

@@ -6,10 +6,10 @@ use clew_json::{Json, js};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Join, Lineage, join::RESULT_BYTES};
+use super::{Join, Lineage, join::RESULT_BYTES, lineage::Held};
 use crate::{
-    definition::{Callee, ERROR, FAILED, List, Mapping, Parallel},
-    limits::{MAX_BRANCH_DEPTH, MAX_BRANCHES, MAX_CONTEXT_BYTES},
+    definition::{Callee, ERROR, FAILED, List, Mapping, Parallel, Workflow},
+    limits::{MAX_BRANCH_DEPTH, MAX_BRANCHES, MAX_CONTEXT_BYTES, MAX_FAN_OUTS_IN_A_ROW},
     outside::Outside,
     run::{
         Awaited, FailureKind, Hold, Launch, Pins, RunState,
@@ -19,7 +19,11 @@ use crate::{
     },
     scope::TASK,
     variables::Variables,
+    versions::GatedSubgraphs,
 };
+
+/// How the failure of a node that cannot fan out begins.
+pub(crate) const NO_BRANCH: &str = "No branch was started";
 
 /// The branches that a run has come to wait for.
 #[derive(Debug, Clone)]
@@ -54,6 +58,9 @@ pub struct BranchCall {
     pub version_id: Arc<str>,
     pub pool: Option<String>,
     inputs: Json,
+    /// Those of its variables whose values a gate of the parent's has passed.
+    #[serde(default, skip_serializing_if = "Held::is_empty")]
+    held: Held,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -71,13 +78,22 @@ impl BranchPlan {
         self.calls.get(if self.variable.is_some() { 0 } else { branch })
     }
 
-    pub fn launch(&self, call: &BranchCall, item: &BranchItem) -> Launch {
+    /// `workflow` is what the call runs, and `gated` are those of its subgraphs that have a gate.
+    pub fn launch(
+        &self,
+        (call, item): (&BranchCall, &BranchItem),
+        workflow: &Workflow,
+        gated: &GatedSubgraphs,
+    ) -> Launch {
         let inputs = call.inputs.node().fields().map(|(name, it)| (name.into(), it.to_value()));
         let mut parameters: Map<String, Value> = inputs.collect();
         parameters.extend(self.variable.clone().map(|name| (name, item.value.node().to_value())));
         let mut outside = self.outside.clone();
         outside.iter_mut().for_each(|it| it.texts.extend_from_slice(&item.texts));
-        Launch { task: self.task.clone(), parameters, outside, lineage: Some(self.lineage.clone()) }
+        let mut lineage = self.lineage.clone();
+        lineage.held = workflow.held_for_gates(&parameters, gated);
+        lineage.held.extend(call.held.clone());
+        Launch { task: self.task.clone(), parameters, outside, lineage: Some(lineage) }
     }
 }
 
@@ -105,7 +121,7 @@ impl Machine {
             }
             // Trying the node again would change nothing, so the run does not pause on it.
             Err(Stop::Failed(error)) => {
-                let why = format!("No branch was started: {}", error.message);
+                let why = format!("{NO_BRANCH}: {}", error.message);
                 let failure = self.log(FailureKind::Handler, why);
                 self.go_on_unbranched(parallel, Some(failure.message))
             }
@@ -144,6 +160,12 @@ impl Machine {
                  into each other."
             )));
         }
+        if self.state.fan_outs_in_a_row >= MAX_FAN_OUTS_IN_A_ROW {
+            return Err(Stop::failed(format!(
+                "the run has fanned out {MAX_FAN_OUTS_IN_A_ROW} times with no task or wait in between. \
+                 Give its loop an exit."
+            )));
+        }
         let mut calls = Vec::new();
         for callee in &parallel.callees {
             let id = callee.graph_id.as_str();
@@ -152,7 +174,7 @@ impl Machine {
                     |why| Stop::failed(format!("the workflow \"{id}\" cannot run: {why}"));
                 return self.pin_late(id)?.map(|()| None).map_err(missing);
             };
-            calls.push(self.call(callee, version)?);
+            calls.push(self.call(parallel, callee, version)?);
         }
         let items = match &parallel.list {
             Some(list) => self.items(list)?,
@@ -179,7 +201,12 @@ impl Machine {
         Ok(Some(FanOut { plan, items, max_active, tolerate }))
     }
 
-    fn call(&mut self, callee: &Callee, version_id: Arc<str>) -> Result<BranchCall, Stop> {
+    fn call(
+        &mut self,
+        parallel: &Parallel,
+        callee: &Callee,
+        version_id: Arc<str>,
+    ) -> Result<BranchCall, Stop> {
         let (frame, mut inputs) = (self.state.frame(), Variables::new(Arc::default()));
         for Mapping { from, to } in &callee.inputs {
             self.budget.operate(from.as_str().len())?;
@@ -189,7 +216,21 @@ impl Machine {
         }
         let Callee { name, graph_id, pool, .. } = callee;
         let (name, graph_id, pool) = (name.clone(), graph_id.item.clone(), pool.clone());
-        Ok(BranchCall { name, graph_id, version_id, pool, inputs: Json::object(inputs.iter()) })
+        let mapped = callee.inputs.iter().map(|it| (it.from.root(), it.to.root()));
+        let item = parallel.list.iter().map(|it| (it.items.root(), it.variable.as_str()));
+        let passed = self.state.passed_values();
+        let copies = mapped.chain(item).chain([(TASK, TASK)]);
+        let held = copies
+            .filter_map(|(from, to)| Some((to.into(), Arc::clone(passed.get(from)?))))
+            .collect();
+        Ok(BranchCall {
+            name,
+            graph_id,
+            version_id,
+            pool,
+            inputs: Json::object(inputs.iter()),
+            held,
+        })
     }
 
     fn items(&mut self, List { items: path, .. }: &List) -> Result<Vec<BranchItem>, Stop> {

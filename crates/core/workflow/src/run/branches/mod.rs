@@ -8,6 +8,7 @@ mod fan_out;
 mod join;
 mod lineage;
 
+pub(crate) use fan_out::NO_BRANCH;
 pub use fan_out::{BranchCall, BranchItem, BranchPlan, FanOut};
 pub use join::{BranchEnd, BranchStatus, Clearance, Join};
 pub use lineage::Lineage;
