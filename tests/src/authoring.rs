@@ -178,10 +178,10 @@ async fn listings_and_large_workflows_come_in_pages() {
     let page = agent.json("list", json!({"limit": "2"})).await;
     assert_eq!(
         json!([page["workflows"][0]["id"], page["total"], page["nextOffset"]]),
-        json!(["owner/large", 7, 2])
+        json!(["owner/large", all.len(), 2])
     );
     let beyond = agent.json("list", json!({"offset": 50})).await;
-    assert_eq!(json!([beyond["total"], beyond["hasMore"]]), json!([7, false]));
+    assert_eq!(json!([beyond["total"], beyond["hasMore"]]), json!([all.len(), false]));
 
     let (mut read, mut query) = (Vec::new(), get(&id));
     loop {
