@@ -28,6 +28,8 @@ struct Cost {
     megabytes: f64,
 }
 
+type Figure = fn(Cost) -> f64;
+
 pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     let (mut costs, mut gains, mut places) = (Vec::new(), Vec::new(), Vec::new());
     for number in 1..=args.rounds.get() {
@@ -37,7 +39,7 @@ pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
         gains.push(slow_seconds(&server, 1).await? / slow_seconds(&server, RUNNERS).await?);
         places.push(place_of_a_newcomer(&server).await?);
     }
-    let figures: [(_, fn(Cost) -> f64); 3] = [
+    let figures: [(_, Figure); 3] = [
         ("One branch of 10,000, ms", |it| it.millis),
         ("Its WAL, bytes", |it| it.logged_bytes),
         ("The server's peak memory meanwhile, MB", |it| it.megabytes),
