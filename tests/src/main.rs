@@ -43,6 +43,7 @@ mod people;
 mod pools;
 mod privacy;
 mod progress;
+mod prompts_and_resources;
 mod races;
 mod recovery;
 mod release;

@@ -40,16 +40,17 @@ async fn both_eras_get_the_same_instructions_and_tools() {
     let discovered = http.modern("server/discover", json!({})).await.json();
     assert_eq!(opened["result"]["instructions"], discovered["result"]["instructions"]);
     let prompt = server.agent().await.call("help", json!({"topic": "system-prompt"})).await;
-    assert_eq!(opened["result"]["instructions"], prompt);
-    let essentials: String = prompt.chars().take(2_000).collect();
+    let essentials = opened["result"]["instructions"].as_str().unwrap();
+    assert!(essentials.len() <= 2_048, "{}", essentials.len());
+    assert_contains(prompt.strip_prefix(essentials).unwrap(), &["## Recovering"]);
     assert_contains(
-        &essentials,
+        essentials,
         &["quick-task", "robust-task", "AGENT INSTRUCTIONS", "retrospective", "system-prompt"],
     );
 
     let legacy = http.legacy("tools/list", json!({})).await.json();
     let modern = http.modern("tools/list", json!({})).await;
-    assert!(modern.text.len() < 16_000);
+    assert!(modern.text.len() <= 13_800);
     let modern = modern.json();
     assert_eq!(legacy["result"]["tools"], modern["result"]["tools"]);
     for result in [&modern["result"], &discovered["result"]] {
@@ -132,7 +133,7 @@ async fn protocol_faults_get_their_own_status_and_code() {
             -32022,
         ),
         (http.rpc("tools/call", json!({"name": "nope"})), 200, -32602),
-        (http.rpc("prompts/list", json!({})), 200, -32601),
+        (http.rpc("completion/complete", json!({})), 200, -32601),
         (http.rpc("tools/call", json!([1])), 400, -32602),
     ];
     for (n, (request, status, code)) in cases.into_iter().enumerate() {
@@ -221,4 +222,29 @@ async fn every_help_topic_is_a_page() {
         &agent.error("INVALID_INPUT", "help", json!({"topic": "nope"})).await,
         &["`quickstart`"],
     );
+}
+
+#[tokio::test]
+async fn the_endpoint_takes_a_slash_at_its_end() {
+    let server = Server::start().await;
+    let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": help()});
+    assert_contains(&server.agent().await.http.post("/mcp/", message).await.text, &["Help topics"]);
+}
+
+#[tokio::test]
+async fn a_tool_that_only_moira_has_says_what_to_use() {
+    let server = Server::start().await;
+    let agent = server.agent().await;
+    for (tool, instead) in [
+        ("workflow", "`manage`"),
+        ("execution", "`step`"),
+        ("playbooks", "`save-playbook`"),
+        ("communication", "`await-user`"),
+        ("reconciliation", "`diff`"),
+        ("codespace", "`pool`"),
+        ("codespace_exec", "`pool`"),
+    ] {
+        let advice = agent.error("NOT_FOUND", tool, json!({"action": "list"})).await;
+        assert_contains(&advice, &[&format!("Clew has no tool `{tool}`"), instead]);
+    }
 }

@@ -95,3 +95,52 @@ async fn a_run_is_shown_on_its_outline() {
     let picture = sent()["document"]["content"].to_string();
     assert!(picture.contains("fails with [REDACTED:") && !picture.contains("ghp_"), "{picture}");
 }
+
+#[tokio::test]
+async fn an_agent_gets_the_outline_first_and_then_one_line() {
+    let server = Server::start().await;
+    let agent = server.agent().await;
+    let workflow = agent.create(outlined(json!({"type": "user-notification"}))).await;
+    let first = agent.start_with(&workflow, json!({"skipNotificationCheck": true})).await;
+    let outline = "\n\nOutline: Think > Act > Finish\n";
+    assert_contains(&first.0, &[&format!("{outline}Stage 1 of 3: Think\n\n")]);
+    let (second, stage) =
+        (agent.answer(&first, text("it")).await, "Stage 2 of 3: Act (1 of 3 done)");
+    assert!(second.0.contains(stage) && !second.0.contains("Outline"), "{}", second.0);
+    assert_eq!(agent.answer(&first, text("it")).await.0, second.0);
+    assert_contains(&agent.current_step(&second).await.0, &[&format!("{outline}{stage}")]);
+    let over_rest = agent.http.get(&format!("/api/v1/runs/{}/step", first.run())).await.json();
+    let expected = json!({"number": 2, "of": 3, "label": "Act", "items": {"done": 1, "of": 3}});
+    assert_eq!(over_rest["step"]["stage"], expected);
+    assert!(!agent.answer(&second, text("done")).await.0.contains("Stage"));
+}
+
+#[tokio::test]
+async fn a_runs_picture_is_behind_a_short_lived_url_and_has_no_secret() {
+    let server = Server::start().await;
+    let agent = server.agent().await;
+    let workflow = agent.create(outlined(json!({"type": "user-notification"}))).await;
+    let run = agent.start_with(&workflow, json!({"skipNotificationCheck": true})).await;
+    let secret = format!("ghp_{}", "a1B2".repeat(9));
+    agent.answer(&run, text(&format!("<b> {secret}"))).await;
+    let asked = |run: &str| call("progress-image-token", json!({"executionId": run}));
+    let issued = agent.json("session", asked(run.run())).await;
+    let path = issued["downloadUrl"].as_str().unwrap().strip_prefix(&server.url).unwrap();
+    let anybody = server.http("");
+    for _ in 0..2 {
+        let picture = anybody.get(path).await;
+        assert_eq!(picture.header("content-type"), "image/svg+xml");
+        assert_contains(&picture.text, &["Working on &lt;b&gt; [REDACTED", "(1 of 3)"]);
+        assert!(!picture.text.contains("a1B2"));
+    }
+    server.sql("update tickets set expires_at = expires_at - interval '5 minutes'").await;
+    assert_eq!(anybody.get(path).await.status, 404);
+
+    let colleague = server.colleague("second", "admin").await;
+    colleague.error("EXECUTION_NOT_FOUND", "session", asked(run.run())).await;
+    let plain = agent.run(workflows::echo()).await;
+    assert_contains(
+        &agent.error("NOT_FOUND", "session", asked(plain.run())).await,
+        &["no `progress`"],
+    );
+}

@@ -21,7 +21,7 @@ struct Chapter {
 }
 
 fn chapters(api: &Value) -> Vec<Chapter> {
-    let prompt = clew_briefing::Overrides::default().instructions();
+    let prompt = clew_briefing::Overrides::default().instructions(clew_briefing::Extent::Whole);
     let prompt = format!("# The default system prompt\n\n````text\n{prompt}\n````");
     let reference = api_reference(api);
     let made = [("system-prompt", prompt.as_str()), ("api-reference", &reference)];

@@ -23,7 +23,7 @@ pub fn preflight(request: &Request) -> Option<Response> {
 }
 
 pub fn shared_with(origin: HeaderValue, mut answer: Response) -> Response {
-    let exposed = HeaderValue::from_static("WWW-Authenticate, Retry-After");
+    let exposed = HeaderValue::from_static("WWW-Authenticate, Retry-After, Mcp-Session-Id");
     answer.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
     answer.headers_mut().insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
     answer

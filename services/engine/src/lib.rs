@@ -98,6 +98,7 @@ fn dispatch(engine: Arc<Engine>, request: Request) -> Answer {
         Verify => verify,
         GetStory => story,
         GetProgress => progress,
+        DrawProgress => draw_progress,
         GetFiles => files,
         GetLock => get_lock,
         ListLocks => list_locks,

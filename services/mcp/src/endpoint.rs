@@ -21,7 +21,7 @@ use clew_runtime::{PublicUrl, offload_if_large};
 use serde_json::json;
 
 use crate::{
-    Mcp, era,
+    Mcp, capabilities, era,
     reply::{self, Reply, RpcError},
     request::{self, Incoming, Message},
 };
@@ -33,7 +33,7 @@ const MAX_REFUSED_BODY_BYTES: usize = 16 * 1024;
 pub(crate) async fn serve(State(mcp): State<Arc<Mcp>>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     let answer = match mcp.admit(&parts).await {
-        Ok(principal) => mcp.exchange(principal, &parts, body).await.into_response(&parts),
+        Ok(principal) => mcp.exchange(principal, &parts, body).await,
         Err(problem) if problem.code == Code::Unauthenticated => mcp.unauthorized(&problem),
         Err(problem) => {
             let refusal = Reply::unaddressed(RpcError::refusal(&mcp, &problem));
@@ -81,11 +81,16 @@ impl Mcp {
         (StatusCode::UNAUTHORIZED, AppendHeaders(challenge), Json(body)).into_response()
     }
 
-    async fn exchange(&self, principal: Principal, parts: &Parts, body: Body) -> reply::Outcome {
+    async fn exchange(
+        self: &Arc<Self>,
+        principal: Principal,
+        parts: &Parts,
+        body: Body,
+    ) -> Response {
         let headers = &parts.headers;
         let refusal = match self.limiter.admit(principal.actor(), 1).await {
             Ok(()) => match self.room.enter(principal.actor().tenant) {
-                Ok(place) => return place.run(self.answer_all(principal, headers, body)).await,
+                Ok(place) => return place.run(self.answer_body(principal, parts, body)).await,
                 Err(problem) => RpcError::refusal(self, &problem),
             },
             Err(limited) => RpcError::limited(&limited),
@@ -94,23 +99,35 @@ impl Mcp {
             Ok(Incoming::One(Message::Request { id, .. })) => Some(id),
             _ => None,
         };
-        Reply { id, result: Err(refusal) }.into()
+        reply::Outcome::from(Reply { id, result: Err(refusal) }).into_response(parts)
     }
 
-    async fn answer_all(
-        &self,
+    async fn answer_body(
+        self: &Arc<Self>,
+        mut principal: Principal,
+        parts: &Parts,
+        body: Body,
+    ) -> Response {
+        let headers = &parts.headers;
+        let (session, outcome) = match receive(headers, body, MAX_BODY_BYTES).await {
+            Ok(Incoming::One(message)) => (
+                capabilities::session_for(&message),
+                self.answer(&mut principal, headers, message).await,
+            ),
+            Ok(Incoming::Batch(messages)) => {
+                (None, Box::pin(self.answer_batch(principal, headers, messages)).await)
+            }
+            Err(error) => (None, Reply::unaddressed(error).into()),
+        };
+        (AppendHeaders(session), outcome.into_response(parts)).into_response()
+    }
+
+    async fn answer_batch(
+        self: &Arc<Self>,
         mut principal: Principal,
         headers: &HeaderMap,
-        body: Body,
+        messages: Vec<Message>,
     ) -> reply::Outcome {
-        let messages = match receive(headers, body, MAX_BODY_BYTES).await {
-            Ok(Incoming::One(message)) => {
-                return self.answer(&mut principal, headers, message).await.into();
-            }
-            Ok(Incoming::Batch(messages)) => messages,
-            Err(error) => return Reply::unaddressed(error).into(),
-        };
-
         let further_calls = u32::try_from(messages.len().saturating_sub(1)).unwrap_or(u32::MAX);
         if let Err(error) = era::check_batch(headers) {
             return Reply::unaddressed(error).into();
@@ -120,7 +137,7 @@ impl Mcp {
         }
         let mut replies = Vec::new();
         for message in messages {
-            replies.extend(self.answer(&mut principal, headers, message).await);
+            replies.extend(self.answer(&mut principal, headers, message).await.replies().await);
         }
         reply::Outcome::batch(replies)
     }

@@ -25,7 +25,7 @@ impl Era {
             };
         }
 
-        let (Some(version), Some(_)) = (&request.meta.version, request.meta.capabilities) else {
+        let (Some(version), Some(_)) = (&request.meta.version, &request.meta.capabilities) else {
             return Err(RpcError::malformed_params(
                 "`params._meta` must hold io.modelcontextprotocol/protocolVersion and \
                  io.modelcontextprotocol/clientCapabilities.",
@@ -36,7 +36,7 @@ impl Era {
             return Err(RpcError::unsupported_version(version));
         }
         check_mirrored("Mcp-Method", header(headers, "Mcp-Method"), &request.method)?;
-        if let ("tools/call", Some(name)) = (request.method.as_str(), &request.tool_name) {
+        if let Some(name) = &request.name {
             check_mirrored(
                 "Mcp-Name",
                 header(headers, "Mcp-Name").and_then(decoded).as_deref(),

@@ -1,12 +1,17 @@
 //! The MCP endpoint: stateless Streamable HTTP, for legacy and modern clients at once.
 
+mod calls;
+mod capabilities;
 mod endpoint;
 mod era;
 mod methods;
 mod reply;
 mod request;
+mod results;
 mod revisions;
 mod state;
+mod stream;
+mod tasks;
 
 use std::sync::Arc;
 
@@ -26,5 +31,8 @@ pub fn router(process: &Process, edge: Arc<Edge>, catalog_revision: i32) -> Rout
 }
 
 pub fn routes() -> Routes<Arc<Mcp>> {
-    Routes::default().post("/mcp", endpoint::serve).options("/mcp", endpoint::preflight)
+    // People type the slash, some clients add it, and few follow a redirect with their token.
+    ["/mcp", "/mcp/"].into_iter().fold(Routes::default(), |routes, path| {
+        routes.post(path, endpoint::serve).options(path, endpoint::preflight)
+    })
 }

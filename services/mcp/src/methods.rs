@@ -1,119 +1,135 @@
 //! MCP's methods, and the rule that keeps a client's tool list current.
 
+use std::sync::Arc;
+
 use axum::http::HeaderMap;
 use clew_identity::Principal;
 use clew_protocol::{Audience, Code, Problem};
-use clew_runtime::{METRICS, Span, TRACEPARENT, offload_if_large};
-use clew_tools::ParsedCall;
+use clew_runtime::{METRICS, Span, TRACEPARENT};
 use serde::Serialize;
-use serde_json::{
-    Value, json,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    Mcp, era,
-    reply::{Reply, RpcError},
+    Mcp,
+    capabilities::{Capabilities, TASKS},
+    era,
+    reply::{Outcome, Reply, RpcError, Served},
     request::{Message, RpcRequest},
+    results::{Answer, raw, server_info},
     revisions::{Era, SUPPORTED},
 };
-
-type Answer = Result<Box<RawValue>, RpcError>;
 
 const MODEL_HEADER: &str = "x-model-name";
 
 impl Mcp {
     pub(crate) async fn answer(
-        &self,
+        self: &Arc<Self>,
         principal: &mut Principal,
         headers: &HeaderMap,
         message: Message,
-    ) -> Option<Reply> {
+    ) -> Outcome {
         match message {
-            Message::NeedsNoReply => None,
-            Message::Malformed(reply) => Some(reply),
+            Message::NeedsNoReply => Outcome::Accepted,
+            Message::Malformed(reply) => reply.into(),
             Message::Request { id, request } => {
                 let span = span_of(&request, headers);
                 span.set("clew.tenant", principal.actor().tenant);
-                let result = span.cover(self.dispatch(principal, headers, *request)).await;
-                Some(Reply { id: Some(id), result })
+                match span.cover(self.dispatch(principal, headers, *request)).await {
+                    Ok(Served::Later(later)) => Outcome::Later(id, later),
+                    Ok(Served::Now(result)) => Reply { id: Some(id), result: Ok(result) }.into(),
+                    Err(error) => Reply { id: Some(id), result: Err(error) }.into(),
+                }
             }
         }
     }
 
     async fn dispatch(
-        &self,
+        self: &Arc<Self>,
         principal: &mut Principal,
         headers: &HeaderMap,
         request: RpcRequest,
-    ) -> Answer {
+    ) -> Result<Served, RpcError> {
         let era = Era::of(headers, &request)?;
         let model = headers.get(MODEL_HEADER).and_then(|name| name.to_str().ok());
         let audience = Audience::new(principal.agent().or(request.agent), model);
-        let tools = |audience| ToolList { tools: &clew_tools::catalog(audience).serialized };
-        let capabilities = || json!({"tools": {}});
         match (era, request.method.as_str()) {
-            (_, "tools/call") => {
-                self.check_catalog(principal, era).await?;
-                let name = request.tool_name.unwrap_or_default();
-                let call = request.call.ok_or_else(|| RpcError::unknown_tool(&name))?;
-                self.call_tool(principal, era, audience, call).await
-            }
-            (Era::Legacy, "ping") => raw(&json!({})),
-            (Era::Legacy, "initialize") => {
+            (Era::Legacy, "ping") => {}
+            (Era::Legacy, "initialize") | (Era::Modern, "server/discover" | "tools/list") => {
                 self.accept_catalog(principal).await?;
-                raw(&json!({
-                    "protocolVersion": era::negotiate(request.offered_version.as_deref()),
-                    "capabilities": capabilities(),
-                    "serverInfo": server_info(),
-                    "instructions": self.greeting(principal, &audience).await?,
-                }))
             }
-            (Era::Legacy, method) => {
-                self.check_catalog(principal, era).await?;
-                match method {
-                    "tools/list" => raw(&tools(&audience)),
-                    _ => Err(RpcError::unknown_method(method, era)),
-                }
-            }
-            (Era::Modern, "server/discover") => {
-                self.accept_catalog(principal).await?;
-                uncached(json!({
-                    "supportedVersions": SUPPORTED,
-                    "capabilities": capabilities(),
-                    "instructions": self.greeting(principal, &audience).await?,
-                }))
-            }
-            (Era::Modern, "tools/list") => {
-                self.accept_catalog(principal).await?;
-                uncached(tools(&audience))
-            }
-            (Era::Modern, method) => Err(RpcError::unknown_method(method, era)),
+            (Era::Legacy, _) | (_, "tools/call") => self.check_catalog(principal, era).await?,
+            (Era::Modern, _) => {}
         }
+        if request.method != "tools/call" {
+            // Boxed, so that a step's future need not have room for these.
+            return Box::pin(self.serve(principal, era, audience, request)).await.map(Served::Now);
+        }
+        let client = match era {
+            Era::Legacy => Capabilities::of_session(headers),
+            Era::Modern => request.capabilities,
+        };
+        self.call_tool(principal, (era, client), audience, request).await
     }
 
-    async fn call_tool(
+    async fn serve(
         &self,
         principal: &Principal,
         era: Era,
         audience: Audience,
-        call: ParsedCall,
+        request: RpcRequest,
     ) -> Answer {
-        let clew_tools::Answer { text, news } = self.tools.call(principal, audience, call).await;
-        let (text, is_error) = match text {
-            Ok(text) => (text, false),
-            Err(problem) if matches!(problem.code, Code::InsufficientScope | Code::Overloaded) => {
-                return Err(RpcError::refusal(self, &problem));
-            }
-            Err(problem) => (clew_tools::advise(&problem), true),
+        let (method, name) = (request.method.as_str(), request.name.as_deref().unwrap_or_default());
+        let refused = |problem: Problem| match problem.code {
+            Code::NotFound | Code::InvalidInput => RpcError::bad_params(problem.message),
+            _ => RpcError::refusal(self, &problem),
         };
-        let result_type = (era == Era::Modern).then_some("complete");
-        let bytes = text.len();
-        // A block of its own, since the answer may be JSON.
-        let news = news.map(|news| news.trim().to_owned()).filter(|news| !news.is_empty());
-        let content = [text].into_iter().chain(news).map(|text| Content { kind: "text", text });
-        let result = ToolResult { content: content.collect(), is_error, result_type };
-        offload_if_large(bytes, move || raw(&result)).await.map_err(RpcError::internal)?
+        match (era, method) {
+            (Era::Legacy, "ping") => raw(&json!({})),
+            (Era::Legacy, "initialize") => raw(&json!({
+                "protocolVersion": era::negotiate(request.offered_version.as_deref()),
+                "capabilities": {"tools": {}, "prompts": {}, "resources": {}},
+                "serverInfo": server_info(),
+                "instructions": self.greeting(principal, &audience).await?,
+            })),
+            (Era::Modern, "server/discover") => era.uncached(json!({
+                "supportedVersions": SUPPORTED,
+                "capabilities":
+                    {"tools": {}, "prompts": {}, "resources": {}, "extensions": {TASKS: {}}},
+                "instructions": self.greeting(principal, &audience).await?,
+            })),
+            (_, "tools/list") => {
+                era.uncached(ToolList { tools: &clew_tools::catalog(&audience).serialized })
+            }
+            (_, "prompts/list") => {
+                let prompts = self.tools.prompts(principal).await.map_err(refused)?;
+                era.uncached(json!({"prompts": prompts}))
+            }
+            (_, "prompts/get") => {
+                let text = self.tools.prompt(principal, name, request.prompt_arguments).await;
+                let content = json!({"type": "text", "text": text.map_err(refused)?});
+                era.complete(json!({"messages": [{"role": "user", "content": content}]}))
+            }
+            (_, "resources/list") => {
+                let page = self.tools.resources(principal, request.cursor.as_deref()).await;
+                era.uncached(page.map_err(refused)?)
+            }
+            (_, "resources/templates/list") => {
+                era.uncached(json!({"resourceTemplates": clew_tools::resource_templates()}))
+            }
+            (_, "resources/read") => {
+                let found =
+                    self.tools.resource(principal, &audience, name).await.map_err(refused)?;
+                let contents = found.ok_or_else(|| RpcError::unknown_resource(name, era))?;
+                era.uncached(json!({"contents": [contents]}))
+            }
+            (Era::Modern, "tasks/get" | "tasks/update" | "tasks/cancel") => {
+                if !request.capabilities.has_tasks {
+                    return Err(RpcError::undeclared_extension(TASKS));
+                }
+                self.serve_task(principal, audience, (method, name)).await
+            }
+            _ => Err(RpcError::unknown_method(method, era)),
+        }
     }
 
     async fn greeting(
@@ -151,8 +167,18 @@ impl Mcp {
 
 /// Named as OpenTelemetry's conventions for MCP have it, but never in a caller's own words.
 fn span_of(request: &RpcRequest, headers: &HeaderMap) -> Span {
-    const METHODS: [&str; 5] =
-        ["initialize", "ping", "server/discover", "tools/call", "tools/list"];
+    const METHODS: [&str; 10] = [
+        "initialize",
+        "ping",
+        "prompts/get",
+        "prompts/list",
+        "resources/list",
+        "resources/read",
+        "server/discover",
+        "tasks/get",
+        "tools/call",
+        "tools/list",
+    ];
     let header = headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
     Span::serve(request.meta.caller().into_iter().chain(header), || match &request.call {
         Some(call) => format!("tools/call {}", call.tool.name()),
@@ -163,50 +189,4 @@ fn span_of(request: &RpcRequest, headers: &HeaderMap) -> Span {
 #[derive(Serialize)]
 struct ToolList {
     tools: &'static RawValue,
-}
-
-/// It leaves out the server's name, which a modern result may carry: agents pay for each byte of
-/// each step, and discovery has told them.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ToolResult {
-    content: Vec<Content>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_error: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result_type: Option<&'static str>,
-}
-
-#[derive(Serialize)]
-struct Content {
-    #[serde(rename = "type")]
-    kind: &'static str,
-    text: String,
-}
-
-/// A modern discovery or list result. With any lifetime, clients would answer a reconnect from
-/// their cache, and never clear a 426.
-fn uncached(result: impl Serialize) -> Answer {
-    #[derive(Serialize)]
-    struct Both<T> {
-        #[serde(flatten)]
-        result: T,
-        #[serde(flatten)]
-        marks: Value,
-    }
-    let marks = json!({
-        "resultType": "complete",
-        "ttlMs": 0,
-        "cacheScope": "private",
-        "_meta": {"io.modelcontextprotocol/serverInfo": server_info()},
-    });
-    raw(&Both { result, marks })
-}
-
-fn server_info() -> Value {
-    json!({"name": "clew", "title": "Clew", "version": env!("CARGO_PKG_VERSION")})
-}
-
-fn raw(result: &impl Serialize) -> Answer {
-    to_raw_value(result).map_err(|error| RpcError::internal(Problem::internal(error)))
 }

@@ -18,7 +18,17 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     Mcp,
     revisions::{Era, SUPPORTED},
+    stream::Later,
 };
+
+pub(crate) const EVENTS: &str = "text/event-stream";
+pub(crate) const JSON: &str = "application/json";
+
+/// A method's result.
+pub(crate) enum Served {
+    Now(Box<RawValue>),
+    Later(Later),
+}
 
 #[derive(Debug)]
 pub(crate) struct Reply {
@@ -92,7 +102,24 @@ impl RpcError {
     pub(crate) fn unknown_tool(name: &str) -> Self {
         let message =
             format!("Unknown tool '{}'. Call tools/list for the tools.", excerpt(name, 100));
+        Self::bad_params(message)
+    }
+
+    /// For parameters that are well formed, and name nothing or do not fit.
+    pub(crate) fn bad_params(message: String) -> Self {
         Self::new(StatusCode::OK, -32602, message)
+    }
+
+    pub(crate) fn unknown_resource(uri: &str, era: Era) -> Self {
+        let (uri, code) = (excerpt(uri, 500), if era == Era::Modern { -32602 } else { -32002 });
+        let message = format!("There is no resource '{uri}'. See resources/list.");
+        Self { data: Some(json!({"uri": uri}).into()), ..Self::new(StatusCode::OK, code, message) }
+    }
+
+    pub(crate) fn undeclared_extension(id: &str) -> Self {
+        let data = json!({"requiredCapabilities": {"extensions": {id: {}}}});
+        let message = format!("Declare the extension {id} in the client's capabilities.");
+        Self { data: Some(data.into()), ..Self::new(StatusCode::BAD_REQUEST, -32021, message) }
     }
 
     pub(crate) fn internal(problem: Problem) -> Self {
@@ -146,22 +173,26 @@ impl From<BodyError> for RpcError {
 }
 
 /// All that one HTTP request is answered with.
-#[derive(Debug, Serialize, derive_more::From)]
-#[serde(untagged)]
+#[derive(derive_more::From)]
 pub(crate) enum Outcome {
     Accepted,
     #[from]
     One(Reply),
     Batch(Vec<Reply>),
-}
-
-impl From<Option<Reply>> for Outcome {
-    fn from(reply: Option<Reply>) -> Self {
-        reply.map_or(Self::Accepted, Self::One)
-    }
+    Later(Id, Later),
 }
 
 impl Outcome {
+    /// For a message of a batch, which is not streamed.
+    pub(crate) async fn replies(self) -> Vec<Reply> {
+        match self {
+            Self::Accepted => Vec::new(),
+            Self::One(reply) => vec![reply],
+            Self::Batch(replies) => replies,
+            Self::Later(id, later) => vec![Reply { id: Some(id), result: later.result.await }],
+        }
+    }
+
     pub(crate) fn batch(replies: Vec<Reply>) -> Self {
         if replies.is_empty() { Self::Accepted } else { Self::Batch(replies) }
     }
@@ -178,11 +209,13 @@ impl Outcome {
     }
 
     pub(crate) fn into_response(self, request: &Parts) -> Response {
-        let json = match (&self, serde_json::to_string(&self)) {
-            (Self::Accepted, _) => return StatusCode::ACCEPTED.into_response(),
-            (_, Ok(json)) => json,
-            (_, Err(_)) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        let json = match self {
+            Self::Accepted => return StatusCode::ACCEPTED.into_response(),
+            Self::Later(id, later) => return later.into_response(id, &request.headers),
+            Self::One(ref reply) => serde_json::to_string(reply),
+            Self::Batch(ref replies) => serde_json::to_string(replies),
         };
+        let Ok(json) = json else { return StatusCode::INTERNAL_SERVER_ERROR.into_response() };
         let status = self.failure().map_or(StatusCode::OK, |error| error.status);
         let mut headers: Vec<_> =
             self.failure().and_then(|error| error.header.as_deref().cloned()).into_iter().collect();
@@ -193,8 +226,8 @@ impl Outcome {
         }
         let (content_type, body) =
             match status == StatusCode::OK && accepts_only_events(&request.headers) {
-                true => ("text/event-stream", format!("event: message\ndata: {json}\n\n")),
-                false => ("application/json", json),
+                true => (EVENTS, format!("event: message\ndata: {json}\n\n")),
+                false => (JSON, json),
             };
         let content_type = [(CONTENT_TYPE, HeaderValue::from_static(content_type))];
         (status, content_type, AppendHeaders(headers), body).into_response()
@@ -202,11 +235,13 @@ impl Outcome {
 }
 
 fn accepts_only_events(headers: &HeaderMap) -> bool {
-    let names = |media_type: &str| {
-        let mut values = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
-        values.any(|value| value.contains(media_type))
-    };
-    !names("application/") && !names("*/*") && names("text/event-stream")
+    !accepts(headers, "application/") && !accepts(headers, "*/*") && accepts(headers, EVENTS)
+}
+
+/// Whether `Accept` names it in so many words.
+pub(crate) fn accepts(headers: &HeaderMap, media_type: &str) -> bool {
+    let mut values = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    values.any(|value| value.contains(media_type))
 }
 
 /// A request's id, kept as it was spelled.

@@ -1,15 +1,20 @@
 //! From a request's body to JSON-RPC messages with typed tool calls.
 
+use clew_edge::json;
 use clew_json::keeping_null;
 use clew_protocol::{Audience, excerpt};
 use clew_runtime::{Bulk, MAX_JSON_VALUES};
 use clew_tools::{ParsedCall, Tool};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::value::RawValue;
+use serde_json::{Map, Value, value::RawValue};
 
-use crate::reply::{Id, Reply, RpcError};
+use crate::{
+    capabilities::Capabilities,
+    reply::{Id, Reply, RpcError},
+};
 
 const MAX_BATCH: usize = 100;
+const MAX_PROMPT_ARGUMENT_BYTES: usize = 64 * 1024;
 
 pub(crate) enum Incoming {
     One(Message),
@@ -28,9 +33,14 @@ pub(crate) enum Message {
 
 pub(crate) struct RpcRequest {
     pub(crate) method: String,
-    pub(crate) tool_name: Option<String>,
+    /// The tool, prompt, resource or task that it is about.
+    pub(crate) name: Option<String>,
     /// `None` if no tool has that name.
     pub(crate) call: Option<ParsedCall>,
+    pub(crate) prompt_arguments: Map<String, Value>,
+    pub(crate) cursor: Option<String>,
+    /// What this request itself declares.
+    pub(crate) capabilities: Capabilities,
     /// What `initialize` asks for.
     pub(crate) offered_version: Option<String>,
     /// What the client says that it is, if that is a known agent.
@@ -43,7 +53,9 @@ pub(crate) struct Meta {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
     pub(crate) version: Option<String>,
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
-    pub(crate) capabilities: Option<IgnoredAny>,
+    pub(crate) capabilities: Option<Box<RawValue>>,
+    #[serde(rename = "progressToken")]
+    pub(crate) progress_token: Option<Id>,
     #[serde(rename = "io.modelcontextprotocol/clientInfo")]
     client_info: Option<Box<RawValue>>,
     /// Raw, since one that cannot be read is no reason to refuse the request.
@@ -84,7 +96,12 @@ struct Params<'a> {
     name: Option<String>,
     #[serde(borrow)]
     arguments: Option<&'a RawValue>,
+    uri: Option<String>,
+    task_id: Option<String>,
+    cursor: Option<String>,
     protocol_version: Option<String>,
+    #[serde(borrow)]
+    capabilities: Option<&'a RawValue>,
     #[serde(borrow)]
     client_info: Option<&'a RawValue>,
     #[serde(rename = "_meta")]
@@ -152,18 +169,43 @@ fn request(method: String, params: Option<&RawValue>) -> Result<RpcRequest, RpcE
         Some(_) => return Err(RpcError::malformed_params("`params` must be an object.")),
     };
     let tool = params.name.as_deref().filter(|_| method == "tools/call").and_then(Tool::named);
-    let meta = params.meta.unwrap_or_default();
+    let name = match method.as_str() {
+        "tools/call" | "prompts/get" => params.name,
+        "resources/read" => params.uri,
+        "tasks/get" | "tasks/update" | "tasks/cancel" => params.task_id,
+        _ => None,
+    };
+    let prompt_arguments = params.arguments.filter(|_| method == "prompts/get");
+    let mut meta = params.meta.unwrap_or_default();
+    meta.progress_token.take_if(|token| !is_string_or_integer(token));
+    let capabilities = params.capabilities.or(meta.capabilities.as_deref());
     // It only chooses wording, so one that cannot be read is no reason to refuse the request.
     let client = params.client_info.or(meta.client_info.as_deref());
     let client = client.and_then(|info| serde_json::from_str::<ClientInfo>(info.get()).ok());
     Ok(RpcRequest {
         agent: client.and_then(|client| Audience::agent_of(&client.name)),
         method,
-        tool_name: params.name,
+        name,
+        prompt_arguments: prompt_arguments
+            .map(read_prompt_arguments)
+            .transpose()?
+            .unwrap_or_default(),
+        cursor: params.cursor,
+        capabilities: capabilities.map(Capabilities::read).unwrap_or_default(),
         call: tool.map(|tool| ParsedCall::parse(tool, params.arguments.map(RawValue::get))),
         offered_version: params.protocol_version,
         meta,
     })
+}
+
+fn read_prompt_arguments(arguments: &RawValue) -> Result<Map<String, Value>, RpcError> {
+    if arguments.get().len() > MAX_PROMPT_ARGUMENT_BYTES {
+        let message = "A prompt's arguments are at most 64 KiB. Give the rest to the agent.";
+        return Err(RpcError::bad_params(message.into()));
+    }
+    let arguments = json::parse(arguments.get(), json::MAX_DEPTH);
+    let arguments = arguments.and_then(|arguments| json::typed("arguments", arguments));
+    arguments.map_err(|problem| RpcError::bad_params(problem.message))
 }
 
 fn is_string_or_integer(id: &RawValue) -> bool {

@@ -1,5 +1,7 @@
 //! What a tool is asked to do.
 
+use clew_protocol::ExecutionId;
+
 use crate::{
     artifacts::ArtifactsCall,
     context::ContextCall,
@@ -24,6 +26,7 @@ pub(crate) enum Call {
     Token(TokenCall),
     Settings(SettingsCall),
     Wait(Wait),
+    Picture(ExecutionId),
     User,
     Help(Vec<String>),
 }
@@ -33,7 +36,7 @@ impl Call {
     /// action is strict until it is listed here.
     pub(crate) fn may_ignore_arguments(&self) -> bool {
         match self {
-            Self::Wait(_) | Self::User | Self::Help(_) => true,
+            Self::Wait(_) | Self::Picture(_) | Self::User | Self::Help(_) => true,
             Self::Runs(call) => call.effect() != Effect::Changes,
             Self::Token(_) => false,
             Self::Workflows(call) => matches!(

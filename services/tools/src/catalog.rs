@@ -11,7 +11,7 @@ use serde_json::{
 
 /// Rises with each change to `catalog.json` or `variants.json`, which makes every client reconnect
 /// once. Changes are additive, since some clients keep their old list for hours all the same.
-pub const CATALOG_REVISION: i32 = 3;
+pub const CATALOG_REVISION: i32 = 4;
 
 static PLAIN: LazyLock<Catalog> = LazyLock::new(|| Catalog::advising(&[]));
 
@@ -120,6 +120,7 @@ mod tests {
         "d8522a0d69820479a1c3849f0b9a1cda20aa73c07a197da431e15e80e37184d0",
         "10b973ac7bb1834034205ad4d7d6bf3aaef705473cdeb0e05586667e8b2f6753",
         "53a5abb6e36aad0ba75f4d93c8d8ce23d0818420ef8a43b0a144a3037cbe7597",
+        "HASH4",
     ];
 
     fn all() -> impl Iterator<Item = &'static Catalog> {
@@ -149,7 +150,7 @@ mod tests {
 
     #[test]
     fn the_catalog_is_one_that_every_client_accepts() {
-        assert!(all().all(|catalog| (1_000..15_600).contains(&catalog.serialized.get().len())));
+        assert!(all().all(|catalog| (1_000..13_600).contains(&catalog.serialized.get().len())));
         for tool in all().flat_map(|catalog| &catalog.tools) {
             let name = tool["name"].as_str().unwrap();
             assert!(Tool::named(name).is_some(), "{name} has no handler");

@@ -2,6 +2,7 @@
 
 use clew_edge::PAGES;
 use clew_identity::Principal;
+use clew_knowledge::Extent;
 use clew_protocol::{Audience, Problem, Result, excerpt};
 use serde_json::Value;
 
@@ -51,7 +52,9 @@ impl Tools {
             }
             texts.push(match name.as_str() {
                 SYSTEM_PROMPT => {
-                    self.knowledge.instructions(caller.actor(), audience).await?.to_string()
+                    let whole =
+                        self.knowledge.instructions(caller.actor(), audience, Extent::Whole);
+                    whole.await?.to_string()
                 }
                 "tools" => format!("{}\n## Reference\n{}", page(&name)?, reference(audience)),
                 _ => page(&name)?.into(),
@@ -69,10 +72,12 @@ fn page(name: &str) -> Result<&'static str> {
     })
 }
 
+pub(crate) fn title(page: &str) -> &str {
+    page.lines().next().unwrap_or_default().trim_matches(['#', ' '])
+}
+
 fn index() -> String {
     let line = |(name, summary): (&str, &str)| format!("- `{name}`: {summary}\n");
-    let title =
-        |text: &'static str| text.lines().next().unwrap_or_default().trim_matches(['#', ' ']);
     let first: String = FOR_AGENTS.iter().copied().map(line).collect();
     let others = PAGES.iter().filter(|(page, _)| FOR_AGENTS.iter().all(|(name, _)| name != page));
     let others: String = others.map(|(name, text)| line((name, title(text)))).collect();

@@ -24,6 +24,7 @@ enum Action {
     ExecutionContext,
     History,
     Progress,
+    ProgressImageToken,
     Variables,
     Reminders,
     Materialize,
@@ -75,6 +76,7 @@ fn action(given: &mut Arguments) -> Result<Call> {
         Action::ExecutionContext => RunCall::json(Reads, run(given)?, Inspect),
         Action::History => RunCall::json(Reads, run(given)?, ListHistory(given.page()?)),
         Action::Progress => RunCall::json(Reads, run(given)?, GetProgress(given.optional("at")?)),
+        Action::ProgressImageToken => return Ok(Call::Picture(run(given)?)),
         Action::Variables => RunCall::json(Reads, run(given)?, variables(given)?),
         Action::Reminders => {
             let (status, search) = (given.optional("reminderStatus")?, given.name("search")?);

@@ -28,6 +28,9 @@ const OWNERS: &[&str] = &["owner"];
 pub const CASES: &[(&str, Entry, &str)] = &[
     ("POST /mcp", Bearer, ""),
     ("OPTIONS /mcp", Anybody, ""),
+    ("POST /mcp/", Bearer, ""),
+    ("OPTIONS /mcp/", Anybody, ""),
+    ("GET /pictures/$guess", Secret, ""),
     ("GET /artifacts/$guess", Secret, ""),
     ("POST /artifact-uploads/$guess", Secret, ""),
     ("GET /files/$guess", Secret, ""),

@@ -4,6 +4,7 @@ mod approvals;
 mod attested;
 mod change;
 mod checked;
+mod clients;
 mod comments;
 mod guarded;
 mod no_way_round;

@@ -90,12 +90,23 @@ impl Http {
         Self::send(self.rpc(method, params)).await
     }
 
-    pub async fn modern(&self, method: &str, mut params: Value) -> Response {
+    pub async fn modern(&self, method: &str, params: Value) -> Response {
+        self.declaring(json!({}), method, params).await
+    }
+
+    /// A modern request from a client with these capabilities.
+    pub async fn declaring(
+        &self,
+        capabilities: Value,
+        method: &str,
+        mut params: Value,
+    ) -> Response {
         params["_meta"] = json!({
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
         });
-        let name = params["name"].as_str().unwrap_or_default().to_owned();
+        let name = ["name", "uri", "taskId"].iter().find_map(|field| params[field].as_str());
+        let name = name.unwrap_or_default().to_owned();
         let request = self.rpc(method, params).header("MCP-Protocol-Version", "2026-07-28");
         Self::send(request.header("Mcp-Method", method).header("Mcp-Name", name)).await
     }

@@ -89,7 +89,7 @@ impl Client {
     pub async fn post(&mut self, path: &'static str, json: impl Into<Bytes>) -> Result<Bytes> {
         let request = Request::post(path)
             .header(AUTHORIZATION, &self.authorization)
-            .header(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"))
+            .header(ACCEPT, HeaderValue::from_static("application/json"))
             .header(VERSION_HEADER, HeaderValue::from_static(PROTOCOL_VERSION));
         let body = self.connection.send(request, json).await?;
         self.received_bytes = body.len();

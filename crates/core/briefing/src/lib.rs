@@ -37,4 +37,4 @@ pub use reading::{Found, PastText, Reference, page};
 pub use redact::{Patterns, Redactor};
 pub use setting::{Setting, admit, check_project};
 pub use shelf::{Entry, Home, Shelf, View};
-pub use texts::{Overrides, Resolved, Texts, built_in, built_in_ids};
+pub use texts::{Extent, Overrides, Resolved, Texts, built_in, built_in_ids};

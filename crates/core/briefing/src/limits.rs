@@ -39,7 +39,6 @@ impl Allowance {
             _ => (40, 60),
         };
         let or_usual = |set: Option<u32>, usual| set.or(role.map(|_| usual));
-        let usual_effort = (role == Some("implementation")).then(|| "low".into());
         Self {
             repairs: or_usual(guidance.max_repairs, MAX_REPAIRS),
             server_calls: or_usual(limits.max_server_calls, MAX_SERVER_CALLS),
@@ -47,7 +46,7 @@ impl Allowance {
             duration: limits.max_duration,
             tool_calls: or_usual(limits.max_tool_calls, tool_calls),
             model_calls: or_usual(limits.max_model_calls, model_calls),
-            reasoning_effort: guidance.reasoning_effort.clone().or(usual_effort),
+            reasoning_effort: guidance.reasoning_effort.clone(),
             on_limit: if setting.is_unattended() { OnLimit::Finish } else { guidance.on_limit },
         }
     }

@@ -196,6 +196,11 @@ impl<'a> View<'a> {
         namesakes.filter_map(move |namesakes| self.choose(namesakes))
     }
 
+    /// Each with its description, in the order of their names.
+    pub fn skills(self) -> impl Iterator<Item = (&'a Entry, &'a str)> {
+        self.all(Kind::Skill).map(|skill| (&*skill.entry, skill.entry.item.summary.as_str()))
+    }
+
     pub(crate) fn find(self, kind: Kind, name: &str) -> Option<&'a Shelved> {
         self.choose(self.shelf.namesakes(kind, name))
     }

@@ -7,7 +7,10 @@ use clew_workflow::guidance::{Override, Tuning};
 use crate::{Fault, Item, Kind, Nudge, Source, View};
 
 /// The system prompt's blocks, in order.
-const INSTRUCTIONS: [&str; 5] = ["protocol", "identity", "rules", "precedence", "help"];
+/// Together they fit in the 2,048 characters that some clients keep of a server's instructions.
+const ESSENTIAL: [&str; 3] = ["protocol", "identity", "rules"];
+/// The rest of the system prompt. A run's brief has the first, and errors say most of the second.
+const FURTHER: [&str; 2] = ["precedence", "help"];
 /// The built-in hints, each with the models that need it. Any other is for those that it names.
 const MODEL_HINTS: [(&str, &[&str]); 3] = [
     ("model.act", &["gpt", "codex", "gemini", "gemma", "grok", "glm", "qwen", "deepseek"]),
@@ -23,8 +26,8 @@ const BUILT_IN: &[(&str, &str)] = files![
     "protocol" "identity" "rules" "precedence" "help"
     "completion" "memory_guide" "search_guide" "skills_guide" "environment" "scope" "language"
     "project_context" "caller" "catalog"
-    "role" "contract" "decisions" "inputs" "pack" "on_request"
-    "memory" "profile" "memory_prompt" "limits"
+    "decisions" "inputs" "pack" "on_request"
+    "memory" "profile" "limits"
     "model.act" "model.persist" "model.paths"
     "platform.claude-code" "platform.cursor" "platform.codex" "platform.chat" "platform.ci"
     "platform.webhook" "platform.generic"
@@ -45,14 +48,22 @@ pub fn built_in_ids() -> impl Iterator<Item = &'static str> {
     BUILT_IN.iter().map(|(id, _)| *id)
 }
 
+/// How much of the system prompt is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// What every client is sent when it connects.
+    Essential,
+    Whole,
+}
+
 /// The operator's.
 #[derive(Debug, Default)]
 pub struct Overrides(BTreeMap<String, Override>);
 
 impl Overrides {
     /// The system prompt of a tenant that has overridden none of its blocks.
-    pub fn instructions(&self) -> String {
-        Texts { node: None, workflow: None, view: None, operator: self }.instructions()
+    pub fn instructions(&self, extent: Extent) -> String {
+        Texts { node: None, workflow: None, view: None, operator: self }.instructions(extent)
     }
 
     /// Reads the file `ID.md`.
@@ -116,10 +127,16 @@ impl<'a> Texts<'a> {
         Resolved { text: parts.join("\n\n"), is_off, source, version, appended_by }
     }
 
-    /// The system prompt.
-    pub fn instructions(&self) -> String {
-        let blocks = INSTRUCTIONS.map(|id| self.resolve(id).text);
-        blocks.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+    /// The system prompt. A block that somebody has written in is always part of it.
+    pub fn instructions(&self, extent: Extent) -> String {
+        let further = FURTHER.map(|id| self.resolve(id)).into_iter();
+        let further = further.filter(|block| extent == Extent::Whole || block.is_overridden());
+        let blocks = ESSENTIAL.map(|id| self.resolve(id)).into_iter().chain(further);
+        blocks
+            .map(|block| block.text)
+            .filter(|text| !text.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n")
     }
 
     /// Empty if it, or all nudges, are switched off.

@@ -92,6 +92,7 @@ commands! {
         GetStory -> Box<Story>, Safe;
         // Its shape follows the workflow's outline, and is only shown.
         GetProgress -> Value, Safe;
+        DrawProgress -> String, Safe;
         GetFiles -> String, Safe;
         GetLock -> LockReport, Safe;
         ListLocks -> LockReport, Safe;

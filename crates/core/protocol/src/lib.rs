@@ -75,15 +75,15 @@ pub use pools::{
 };
 pub use presentation::{
     Aside, Ask, Content, Notification, OpenAttempt, Presentation, RefusedAnswer, Resumed, Shown,
-    Sight, StartRefusal, Trailer, Wording,
+    Sight, Stage, StageItems, StartRefusal, Trailer, Wording,
 };
 pub use presented::{Presented, PresentedStep, Recovered};
 pub use problem::{Code, Problem, Recovery, Result, excerpt, stored, to_store};
 pub use quotas::Quotas;
 pub use request::{
-    Cancel, CurrentStep, Diagnose, Execute, Follow, ForceUnlock, GetFiles, GetLock, GetProgress,
-    GetStory, Inspect, ListHistory, ListLocks, ListRuns, LockRun, Look, Prepare, Recover,
-    ReportUsage, RunSort, SetVariable, Start, Step, Stop, TransferRun, Unlock, UpdateNote,
+    Cancel, CurrentStep, Diagnose, DrawProgress, Execute, Follow, ForceUnlock, GetFiles, GetLock,
+    GetProgress, GetStory, Inspect, ListHistory, ListLocks, ListRuns, LockRun, Look, Prepare,
+    Recover, ReportUsage, RunSort, SetVariable, Start, Step, Stop, TransferRun, Unlock, UpdateNote,
 };
 pub use result::{Ended, GetResult, PassedGate, RunResult, SoFar, Verification, Verify};
 pub use run::{

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Advice, AttemptId, EntryOutcome, ExecutionId, LiveBranches, PoolName, Section};
 
@@ -129,12 +130,35 @@ pub struct Trailer {
     pub children: Option<(Vec<ExecutionId>, i64)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branches: Option<Box<LiveBranches>>,
+    /// The labels of the run's stages: with its first step, and whenever a step is asked for again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outline: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Box<Stage>>,
     /// How to answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reminder: Option<Arc<str>>,
     /// The id and the hint of each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub teleports: Vec<(String, String)>,
+}
+
+/// Where a step stands in its workflow's outline.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Stage {
+    /// Counted from 1.
+    pub number: usize,
+    pub of: usize,
+    pub label: String,
+    /// If the stage works through a list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<StageItems>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct StageItems {
+    pub done: usize,
+    pub of: usize,
 }
 
 /// A step, or why there is none to show. Agents read a notice as text, and programs as an error.

@@ -6,7 +6,8 @@ use utoipa::ToSchema;
 
 use crate::{
     Advice, Aside, Ask, AttemptId, Code, Ended, EntryOutcome, ExecutionId, OpenAttempt, PoolName,
-    Presentation, Problem, Result, Resumed, Section, Shown, stored, wording::STILL_PROCESSING,
+    Presentation, Problem, Result, Resumed, Section, Shown, Stage, stored,
+    wording::STILL_PROCESSING,
 };
 
 /// Where a call has left a run.
@@ -50,6 +51,9 @@ pub struct PresentedStep {
     /// whenever the current step is asked for.
     pub sections: Vec<Section>,
     pub advice: Option<Advice>,
+    /// If the workflow has an outline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -102,6 +106,7 @@ impl Presentation {
             input_schema,
             sections: content.sections,
             advice,
+            stage: content.trailer.stage.map(|stage| *stage),
         });
         Ok(Presented { execution_id: run, step, status, text, released: false })
     }

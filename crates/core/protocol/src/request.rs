@@ -54,6 +54,10 @@ pub struct GetStory {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct GetProgress(pub Option<i64>);
 
+/// The run's outline as SVG, for a URL that anybody may be given.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DrawProgress;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct GetFiles;
 

@@ -24,6 +24,10 @@ impl Timestamp {
         self.0.date_naive()
     }
 
+    pub fn from_epoch_millis(millis: i64) -> Option<Self> {
+        DateTime::from_timestamp_millis(millis).map(Self)
+    }
+
     pub fn epoch_millis(self) -> i64 {
         self.0.timestamp_millis()
     }

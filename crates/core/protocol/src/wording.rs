@@ -7,7 +7,7 @@ use std::fmt::{self, Display, Formatter};
 
 use crate::{
     Aside, Ask, Content, ExecutionId, LiveBranches, Notification, Prepared, Presentation, Problem,
-    RefusedAnswer, Shown, Sight, StartRefusal, Trailer, Wording,
+    RefusedAnswer, Shown, Sight, Stage, StageItems, StartRefusal, Trailer, Wording,
 };
 
 const EMPTY_ANSWER: &str = "\n\nInput: none. This step's answer must be empty, so send {}.";
@@ -149,11 +149,22 @@ fn write_trailer(f: &mut Formatter<'_>, trailer: &Trailer) -> fmt::Result {
         children.iter().try_for_each(|child| write!(f, "\n  - {child}"))?;
     }
     trailer.branches.iter().try_for_each(|branches| write_branches(f, branches))?;
+    write_stage(f, &trailer.outline, trailer.stage.as_deref())?;
     trailer.reminder.iter().try_for_each(|reminder| write!(f, "\n\n{reminder}"))?;
     if !trailer.teleports.is_empty() {
         f.write_str("\n\n**Available Teleport Jumps**")?;
     }
     trailer.teleports.iter().try_for_each(|(id, hint)| write!(f, "\n  - **{id}**: {hint}"))
+}
+
+fn write_stage(f: &mut Formatter<'_>, outline: &[String], stage: Option<&Stage>) -> fmt::Result {
+    if !outline.is_empty() {
+        write!(f, "\n\nOutline: {}", outline.join(" > "))?;
+    }
+    let Some(Stage { number, of, label, items }) = stage else { return Ok(()) };
+    let gap = if outline.is_empty() { "\n\n" } else { "\n" };
+    write!(f, "{gap}Stage {number} of {of}: {label}")?;
+    items.iter().try_for_each(|StageItems { done, of }| write!(f, " ({done} of {of} done)"))
 }
 
 fn write_branches(f: &mut Formatter<'_>, branches: &LiveBranches) -> fmt::Result {

@@ -75,9 +75,10 @@ pub use run::{
     Bundle, Child, Clearance, DeclaredVariable, DecodeError, Delivery, DeliveryError, Encoded,
     Ending, Environment, Failure, FailureKind, FanOut, File, GateKind, GatedSubgraphs, Hold, Join,
     Launch, Lineage, Message, Migration, Next, Note, NoteUse, NotesSeen, Notification, Outcome,
-    Overview, Pass, Picture, Pins, Plan, PlanItem, Playbook, Program, Progress, Recipient,
-    Recovery, Refusal, Release, Renames, Reply, Request, RunState, ShownBlock, ShownFact, Signal,
-    StoredState, Task, Terms, Trail, Transplanted, Turn, Verdict, WriteRefusal, check_note,
+    Overview, Pass, Picture, Pins, Plan, PlanItem, Playbook, Position, Program, Progress,
+    Recipient, Recovery, Refusal, Release, Renames, Reply, Request, RunState, ShownBlock,
+    ShownFact, Signal, StoredState, Task, Terms, Trail, Transplanted, Turn, Verdict, WriteRefusal,
+    check_note,
 };
 pub use schema::ShownSchema;
 pub use template::has_gaps;

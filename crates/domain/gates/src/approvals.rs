@@ -2,7 +2,7 @@
 
 use clew_identity::{
     Permit,
-    action::{Decide, Review},
+    action::{Decide, DriveRuns, Review},
 };
 use clew_library::{Part, compare_lines};
 use clew_privacy::Screen;
@@ -116,6 +116,25 @@ impl Gates {
         let Some(hold) = tenant.hold(run, None).await?.filter(|_| attends) else { return Ok(None) };
         let is_approval = matches!(stored(&hold.awaited)?, Awaited::Approval { .. });
         Ok(is_approval.then_some(Visit { run, number: hold.visit }))
+    }
+
+    /// The workflow's slug, if the caller's client is now to send them to this approval: they can
+    /// decide it, and have not been sent before. An agent waits again and again, and the person
+    /// should be asked once.
+    pub async fn offer_approval(
+        &self,
+        by: &Permit<DriveRuns>,
+        visit: Visit,
+    ) -> Result<Option<String>> {
+        let approval = match self.exact_approval(by.actor(), visit).await {
+            Ok(Exact { approval, .. }) if approval.is_theirs => approval,
+            Err(problem) if problem.code != Code::NotFound => return Err(problem),
+            _ => return Ok(None),
+        };
+        let mut tenant = self.store.tenant(by.actor().tenant).await?;
+        let is_first = tenant.mark_offered(visit).await?;
+        tenant.commit().await?;
+        Ok(is_first.then_some(approval.workflow_slug))
     }
 
     /// Its approvers and the run's starter may see it, as may administrators and auditors. Only the

@@ -9,8 +9,10 @@ mod prompts;
 mod proposals;
 mod read;
 mod shelves;
+mod skills;
 mod sync;
 
+pub use clew_briefing::Extent;
 use clew_protocol::{Actor, Problem, Result};
 use clew_runtime::Settings;
 use clew_store::{KnowledgePlace, Store};
@@ -23,6 +25,7 @@ pub use self::{
     prompts::{Prompt, Prompts, Reach},
     proposals::Proposal,
     read::{KnowledgeItem, ListKnowledge, PromptBlock},
+    skills::{MAIN_FILE, SkillCard},
     sync::{Change, ItemChange, SyncKnowledge, Synced},
 };
 use crate::caches::{Memories, Shelves};

@@ -41,7 +41,7 @@ pub struct Summary {
     pub description: String,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schema(value_type = Object)]
-    parameters: Map<String, Value>,
+    pub parameters: Map<String, Value>,
 }
 
 pub(crate) fn listing_of(slug: &str, workflow: &Workflow) -> Result<Listing> {

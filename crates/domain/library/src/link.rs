@@ -14,6 +14,7 @@ pub mod routes {
     pub const ARTIFACT_UPLOAD: &str = "/artifact-uploads/{token}";
     pub const FILES: &str = "/files/{token}";
     pub const INVITE: &str = "/workflow-invites/{token}";
+    pub const PICTURE: &str = "/pictures/{token}";
     pub const WORKFLOW_DOWNLOAD: &str = "/workflow-downloads/{token}";
     pub const WORKFLOW_UPLOAD: &str = "/workflow-uploads/{token}";
 }

@@ -45,8 +45,8 @@ pub struct WorkflowList {
 pub struct WorkflowSummary {
     /// `handle/slug`
     pub id: String,
-    slug: String,
-    owner_handle: String,
+    pub slug: String,
+    pub owner_handle: String,
     #[serde(flatten)]
     pub summary: Summary,
     pub visibility: Visibility,

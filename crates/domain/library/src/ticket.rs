@@ -10,12 +10,18 @@ pub struct Ticket {
     pub(crate) actor: Actor,
     pub(crate) hash: [u8; 32],
     pub(crate) workflow: Option<WorkflowId>,
+    pub(crate) picture: Option<String>,
 }
 
 impl Ticket {
     /// Its maker, at the address of whoever has shown it.
     pub fn actor(&self) -> Actor {
         self.actor
+    }
+
+    /// As SVG.
+    pub fn into_picture(self) -> Result<String> {
+        self.picture.ok_or_else(gone)
     }
 
     pub(crate) async fn use_up(&self, tenant: &mut TenantTx) -> Result<()> {

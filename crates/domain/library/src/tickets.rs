@@ -4,18 +4,20 @@ use std::{net::IpAddr, ops::RangeInclusive};
 
 use clew_identity::{
     Permit,
-    action::{Author, ReadWorkflows, WriteArtifacts},
+    action::{Author, ReadRuns, ReadWorkflows, WriteArtifacts},
 };
-use clew_protocol::{Actor, Problem, Result, Timestamp, WorkflowId};
+use clew_protocol::{Actor, ExecutionId, Problem, Result, Timestamp, WorkflowId};
 use clew_runtime::offload_if_large;
-use clew_store::{AuditKind, BundleKey, Initiator, NewTicket, TicketPurpose};
+use clew_store::{AuditKind, BundleKey, Initiator, NewTicket, TenantTx, TicketPurpose};
 use clew_workflow::Bundle;
 use serde_json::json;
+use uuid::Uuid;
 
 use crate::{Library, LinkToken, Reference, Saved, Ticket, WorkflowFile, ticket::gone};
 
 const LIFETIME_MINUTES: RangeInclusive<u16> = 1..=1_440;
 const USUAL_MINUTES: u16 = 60;
+const PICTURE_MINUTES: u16 = 5;
 
 #[derive(Debug)]
 pub struct Issued {
@@ -56,6 +58,26 @@ impl Library {
         self.issue(by.actor(), TicketPurpose::ArtifactUpload, None, minutes).await
     }
 
+    /// `svg` is what the engine has drawn of `run` for this caller.
+    pub async fn picture_ticket(
+        &self,
+        by: &Permit<ReadRuns>,
+        run: ExecutionId,
+        svg: String,
+    ) -> Result<Issued> {
+        let (maker, token) = (by.actor(), LinkToken::generate(by.actor().tenant));
+        let ticket = NewTicket {
+            maker,
+            secret_hash: token.hash(),
+            purpose: TicketPurpose::Picture,
+            workflow: None,
+            picture: Some(svg),
+            minutes: PICTURE_MINUTES,
+        };
+        let tenant = self.store.tenant(maker.tenant).await?;
+        Ok(Issued { token, expires_at: keep(tenant, &ticket, run.uuid()).await? })
+    }
+
     pub async fn ticket(
         &self,
         token: &str,
@@ -67,7 +89,7 @@ impl Library {
         let row =
             self.store.tenant(tenant).await?.ticket(&hash, purpose).await?.ok_or_else(gone)?;
         let actor = Actor { tenant, user: row.user, credential: row.credential, address };
-        Ok(Ticket { actor, hash, workflow: row.workflow })
+        Ok(Ticket { actor, hash, workflow: row.workflow, picture: row.picture })
     }
 
     pub async fn upload(
@@ -124,14 +146,19 @@ impl Library {
             None => None,
         };
         let token = LinkToken::generate(maker.tenant);
-        let ticket = NewTicket { maker, secret_hash: token.hash(), purpose, workflow, minutes };
-        let expires_at = tenant.create_ticket(&ticket).await?;
+        let secret_hash = token.hash();
+        let ticket = NewTicket { maker, secret_hash, purpose, workflow, picture: None, minutes };
         let subject = workflow.map_or(maker.user.uuid(), WorkflowId::uuid);
-        let detail = json!({"purpose": purpose, "expiresAt": expires_at});
-        tenant
-            .audit_detail(Initiator::Member(maker), AuditKind::TicketCreate, subject, detail)
-            .await?;
-        tenant.commit().await?;
-        Ok(Issued { token, expires_at })
+        Ok(Issued { token, expires_at: keep(tenant, &ticket, subject).await? })
     }
+}
+
+/// Returns when the ticket expires.
+async fn keep(mut tenant: TenantTx, ticket: &NewTicket, subject: Uuid) -> Result<Timestamp> {
+    let expires_at = tenant.create_ticket(ticket).await?;
+    let detail = json!({"purpose": ticket.purpose, "expiresAt": expires_at});
+    let by = Initiator::Member(ticket.maker);
+    tenant.audit_detail(by, AuditKind::TicketCreate, subject, detail).await?;
+    tenant.commit().await?;
+    Ok(expires_at)
 }

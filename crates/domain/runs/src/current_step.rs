@@ -2,7 +2,7 @@
 
 use clew_protocol::{
     Aside, Ask, AttemptState, Code, CurrentStep, Look, Problem, Recovery, Result, RunAccess, Shown,
-    Sight, Wording,
+    Sight, Trailer, Wording,
 };
 
 use crate::{Engine, hosted::unattended, receipt::Receipt, refusals::finished};
@@ -35,7 +35,9 @@ impl Engine {
             self.receipt(access, attempt.sequence()).await?;
         let content = &mut presentation.content;
         self.knowledge.prompts().freshen(tenant).await?;
-        content.trailer = self.trailer((access, &audience), &workflow, &content.ask, true).await?;
+        let trailer = self.trailer((access, &audience), &workflow, &content.ask, true).await?;
+        let (outline, stage) = (workflow.stages(), content.trailer.stage.take());
+        content.trailer = Trailer { outline, stage, ..trailer };
         if workflow.subgraph_ids().next().is_some() && matches!(content.ask, Ask::Wait { .. }) {
             content.trailer.branches =
                 self.live_branches(access, &run).await?.map(|(it, _)| it.into());

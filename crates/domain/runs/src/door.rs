@@ -55,7 +55,7 @@ macro_rules! use_cases {
 // `screened` that is named here, or else in the engine.
 use_cases! {
     ReadRuns, Nobody, WhileItStands: Look, GetProgress, GetFiles, ListReminders, ListVariables;
-    ReadRuns, Nobody, Never: GetLock, ListLocks;
+    ReadRuns, Nobody, Never: GetLock, ListLocks, DrawProgress;
     ReadRuns, OverseeRuns, WhileItStands: GetDecisions, CurrentStep as shown, Inspect as detail,
         Diagnose as diagnosis, ListBranches as branches;
     ReadRuns, OverseeRuns, Screened: ListHistory as history, Follow as news;

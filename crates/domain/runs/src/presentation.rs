@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    Ask, Audience, Content, Notification, RefusedAnswer, ReminderStatus, Result, RunAccess,
-    Trailer, excerpt,
+    Ask, Audience, Content, Notification, RefusedAnswer, ReminderStatus, Result, RunAccess, Stage,
+    StageItems, Trailer, excerpt,
 };
-use clew_workflow::{Next, Outcome, RunState, Verdict, Workflow};
+use clew_workflow::{Next, Outcome, Position, RunState, Verdict, Workflow};
 
 use crate::{Engine, run::Head};
 
@@ -27,7 +27,7 @@ impl Engine {
             Next::Task(task) => {
                 let (directive, criteria) =
                     (task.directive.clone(), task.completion_condition.clone());
-                let schema = task.input_schema.as_ref().map(|schema| Arc::clone(&schema.pretty));
+                let schema = task.input_schema.as_ref().map(|schema| Arc::clone(&schema.text));
                 match outcome.hold {
                     Some(_) => Ask::Wait { directive, criteria },
                     None => Ask::Answer {
@@ -44,7 +44,14 @@ impl Engine {
             Next::Completed => Box::pin(self.conclusion(access, head, &outcome.state)).await?,
         };
         let workflow = &outcome.state.program().workflow;
-        let trailer = self.trailer((access, audience), workflow, &ask, head.has_children).await?;
+        let mut trailer =
+            self.trailer((access, audience), workflow, &ask, head.has_children).await?;
+        if !matches!(outcome.next, Next::Completed) {
+            trailer.stage = outcome.state.position(|| self.environment(access)).map(stage);
+            if head.revision == 0 {
+                trailer.outline = workflow.stages();
+            }
+        }
         let sent = outcome.notifications.iter().cloned();
         let notifications =
             sent.map(|it| Notification { text: it.text, status: it.status }).collect();
@@ -75,10 +82,9 @@ impl Engine {
         let teleports = workflow.teleports().map(|(id, hint)| (id.into(), hint.into())).collect();
         Ok(Trailer {
             children,
-            branches: None,
             reminder: reminder.filter(|it| !it.is_empty()),
             teleports,
-            nudge: None,
+            ..Trailer::default()
         })
     }
 
@@ -99,6 +105,11 @@ impl Engine {
             false => Ask::Conclude { next_actions, live_parent },
         })
     }
+}
+
+fn stage(Position { number, total, label, items }: Position) -> Box<Stage> {
+    let items = items.map(|(done, of)| StageItems { done, of });
+    Box::new(Stage { number, of: total, label, items })
 }
 
 fn refused(outcome: &Outcome, input: &[u8]) -> Option<RefusedAnswer> {

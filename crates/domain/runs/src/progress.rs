@@ -1,8 +1,11 @@
 //! A run laid over its workflow's `progress` outline.
 
-use clew_protocol::{Code, ExecutionId, GetProgress, Problem, Result, RunAccess};
+use clew_json::Json;
+use clew_protocol::{
+    Code, DrawProgress, ExecutionId, GetProgress, Problem, Recovery, Result, RunAccess,
+};
 use clew_runtime::offload;
-use clew_workflow::{Overview, Trail};
+use clew_workflow::{Overview, Picture, Trail};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -19,6 +22,27 @@ struct RunProgress {
 
 impl Engine {
     pub async fn progress(&self, access: RunAccess, GetProgress(at): GetProgress) -> Result<Value> {
+        let progress = self.lay_over(access, at).await?;
+        offload(move || json!(progress)).await
+    }
+
+    pub async fn draw_progress(&self, access: RunAccess, _: DrawProgress) -> Result<String> {
+        let mut picture =
+            Picture::of(self.lay_over(access, None).await?.overview).ok_or_else(|| {
+                let message =
+                    "There is nothing to draw: the run's workflow has no `progress` outline.";
+                Problem::new(Code::NotFound, message).recover_by(Recovery::Report)
+            })?;
+        let sent = (&[access.run][..], i64::MAX);
+        let redactor = self.privacy.redactor_for(access.tenant(), sent, Json::default()).await?;
+        offload(move || {
+            picture.texts_mut().for_each(|text| redactor.in_place(text));
+            picture.svg()
+        })
+        .await
+    }
+
+    async fn lay_over(&self, access: RunAccess, at: Option<i64>) -> Result<RunProgress> {
         let Loaded { summary: run, state, .. } = self.load(access).await?;
         let trail = match at {
             Some(sequence) => Some(self.trail(access, sequence).await?),
@@ -33,8 +57,10 @@ impl Engine {
         let environment = self.environment(access);
         let progress = offload(move || {
             let overview = state.overview(&environment, trail.as_ref());
-            overview.map(|overview| {
-                json!(RunProgress { execution_id: access.run, current_node_id, overview })
+            overview.map(|overview| RunProgress {
+                execution_id: access.run,
+                current_node_id,
+                overview,
             })
         });
         progress.await?.map_err(|limit| Problem::new(Code::LimitExceeded, limit.to_string()))

@@ -123,6 +123,19 @@ impl TenantTx {
         Ok(hold.fetch_optional(&mut *self.tx).await?)
     }
 
+    /// False if it has been marked before, or is over.
+    pub async fn mark_offered(&mut self, at: Visit) -> Result<bool> {
+        let change = sqlx::query!(
+            "update holds set is_offered = true
+             where (tenant_id, execution_id, visit) = ($1, $2, $3)
+               and result is null and not is_offered",
+            self.id.uuid(),
+            at.run.uuid(),
+            at.number,
+        );
+        Ok(self.execute(change).await? == 1)
+    }
+
     /// Gives up the lease on a hold, until `pause` has passed or it expires.
     pub async fn postpone_hold(&mut self, at: Visit, pause: Duration, remark: &str) -> Result<()> {
         let remark = without_nul(remark);

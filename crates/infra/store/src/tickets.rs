@@ -1,4 +1,4 @@
-//! URLs that work once, with no other credential.
+//! URLs that work for a short time, with no other credential.
 
 use clew_protocol::{Actor, Timestamp, TokenId, UserId, WorkflowId};
 use serde::Serialize;
@@ -14,6 +14,8 @@ pub enum TicketPurpose {
     WorkflowUpload,
     WorkflowDownload,
     ArtifactUpload,
+    /// The only one that is not used up, since a page may load a picture several times.
+    Picture,
 }
 
 #[derive(Debug)]
@@ -22,6 +24,7 @@ pub struct NewTicket {
     pub secret_hash: [u8; 32],
     pub purpose: TicketPurpose,
     pub workflow: Option<WorkflowId>,
+    pub picture: Option<String>,
     pub minutes: u16,
 }
 
@@ -30,6 +33,7 @@ pub struct TicketRow {
     pub user: UserId,
     pub credential: TokenId,
     pub workflow: Option<WorkflowId>,
+    pub picture: Option<String>,
 }
 
 impl Store {
@@ -51,9 +55,9 @@ impl TenantTx {
                      order by expires_at desc offset $8
                  ))
              )
-             insert into tickets
-                 (tenant_id, secret_hash, user_id, credential_id, purpose, workflow_id, expires_at)
-             values ($1, $2, $3, $4, $5, $6, now() + make_interval(mins => $7))
+             insert into tickets (tenant_id, secret_hash, user_id, credential_id, purpose,
+                                  workflow_id, expires_at, picture)
+             values ($1, $2, $3, $4, $5, $6, now() + make_interval(mins => $7), $9)
              returning expires_at",
             self.id.uuid(),
             ticket.secret_hash.as_slice(),
@@ -63,6 +67,7 @@ impl TenantTx {
             ticket.workflow.map(WorkflowId::uuid),
             i32::from(ticket.minutes),
             UNUSED_PER_USER - 1,
+            ticket.picture,
         );
         Ok(expires_at.fetch_one(&mut *self.tx).await?.into())
     }
@@ -75,11 +80,12 @@ impl TenantTx {
     ) -> Result<Option<TicketRow>> {
         let ticket = sqlx::query_as!(
             TicketRow,
-            r#"select user_id as user, credential_id as credential, workflow_id as "workflow: _"
+            r#"select user_id as user, credential_id as credential, workflow_id as "workflow: _",
+                      picture
                from tickets t join members m using (tenant_id, user_id) join tenants o using (tenant_id)
                where tenant_id = $1 and secret_hash = $2 and purpose = $3 and t.expires_at > now()
                  and o.suspended_at is null and m.status = 'active'
-                 and (m.role <> 'auditor' or purpose = 'workflow_download')
+                 and (m.role <> 'auditor' or purpose in ('workflow_download', 'picture'))
                  and not exists (select from api_tokens
                                  where tenant_id = $1 and id = t.credential_id
                                    and (revoked_at is not null or expires_at <= now()))

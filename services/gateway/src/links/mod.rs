@@ -5,6 +5,7 @@ pub(crate) mod attestations;
 mod files;
 mod form;
 mod hooks;
+mod pictures;
 mod token;
 mod workflows;
 
@@ -27,6 +28,7 @@ pub(crate) fn routes() -> Routes {
         .get(routes::FILES, files::download)
         .post(links::HOOK, hooks::receive)
         .get(routes::INVITE, explain_invite)
+        .get(routes::PICTURE, pictures::view)
         .get(routes::WORKFLOW_DOWNLOAD, workflows::download)
         .post(routes::WORKFLOW_UPLOAD, workflows::upload)
 }

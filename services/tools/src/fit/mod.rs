@@ -5,6 +5,7 @@ mod abridge;
 use std::num::NonZeroUsize;
 
 use clew_protocol::{Problem, Result};
+use clew_runtime::offload;
 use serde_json::Value;
 
 use self::abridge::abridge;
@@ -23,9 +24,16 @@ pub(crate) enum Wanted {
     WhatFits,
 }
 
+pub(crate) async fn fitted(answer: String, wanted: Wanted) -> Result<String> {
+    match answer.len() {
+        ..=MAX_ANSWER_BYTES => Ok(answer),
+        _ => offload(move || fit(answer, wanted)).await?,
+    }
+}
+
 /// A long text is cut into parts. Long JSON stays JSON, with its longest values cut short, unless
 /// a part of its whole text is asked for.
-pub(crate) fn fit(answer: String, wanted: Wanted) -> Result<String> {
+fn fit(answer: String, wanted: Wanted) -> Result<String> {
     // An agent may carry `part` over to its next step, which must not then look like a failure.
     if answer.len() <= MAX_ANSWER_BYTES {
         return Ok(answer);

@@ -1,4 +1,4 @@
-//! The stable layer. It holds no clock and no counter, and is written once for a run.
+//! The stable layer: what does not change in a run, and so is written once for it.
 
 use clew_protocol::{AgentProfile, BlockRecord, BlockState, StartContext};
 
@@ -34,7 +34,7 @@ impl Scene<'_> {
         }
         sheet.fixed_text("skills_guide", "Skills");
 
-        let AgentProfile { model, os, cwd, .. } = &setting.agent;
+        let AgentProfile { model, provider, os, cwd, .. } = &setting.agent;
         let hints =
             model.as_deref().map(|model| sheet.texts.model_hints(model)).unwrap_or_default();
         let hints: String = hints.iter().map(|id| paragraph(&sheet.member(id))).collect();
@@ -58,6 +58,9 @@ impl Scene<'_> {
         let message = uploads.system_message.as_deref().map(fenced).unwrap_or_default();
         sheet.data("caller", "From whoever started this run", &message);
         sheet.data("catalog", "Skill catalog", &self.catalog(sheet.redactor));
+        let started = Some(self.journal.started.day().to_string());
+        let stamp = facts([("Started", &started), ("Model", model), ("Provider", provider)]);
+        sheet.data("stamp", "This run", &stamp);
     }
 
     /// The run's own, and those of its project that it did not bring.
@@ -153,7 +156,7 @@ impl Scene<'_> {
     }
 }
 
-pub(super) fn facts<const N: usize>(facts: [(&str, &Option<String>); N]) -> String {
+fn facts<const N: usize>(facts: [(&str, &Option<String>); N]) -> String {
     let known =
         facts.into_iter().filter_map(|(name, it)| Some(format!("{name}: {}", it.as_ref()?)));
     known.collect::<Vec<_>>().join("\n")

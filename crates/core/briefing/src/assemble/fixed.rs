@@ -5,7 +5,6 @@ use clew_workflow::guidance::{Guidance, INVALID, OK, OnLimit};
 
 use super::{
     Scene,
-    brief::facts,
     sheet::{Sheet, paragraph},
 };
 use crate::{
@@ -16,6 +15,8 @@ use crate::{
 };
 
 const MAX_COMMANDS: usize = 20;
+/// A limit on visits is a guard against loops, and reads as a plan unless it is this near.
+const VISITS_WORTH_A_WARNING: u32 = 1;
 
 impl Scene<'_> {
     pub(super) fn write_terms(&self, sheet: &mut Sheet<'_>, allowance: &Allowance) {
@@ -60,17 +61,13 @@ impl Scene<'_> {
             )
         }));
         let step = &self.journal.step;
-        if let Some(most) = allowance.repairs.filter(|_| step.parked.is_none()) {
+        if let Some(most) = allowance.repairs.filter(|_| step.refusals > 0 && step.parked.is_none())
+        {
             let then = match self.state.has_output(INVALID) {
                 true => "the run goes on without this result",
                 false => "the run waits for a person",
             };
-            terms.push(match step.refusals {
-                0 => {
-                    format!("- A refused answer can be corrected {most} times. After that, {then}.")
-                }
-                _ => format!("- repairsLeft: {}. After that, {then}.", self.tries_left(most)),
-            });
+            terms.push(format!("- repairsLeft: {}. After that, {then}.", self.tries_left(most)));
         }
         terms.extend(step.refused_in.map(|entry| {
             format!("- Your refused answer is kept as `artifact:invalid-output@{entry}`.")
@@ -126,35 +123,26 @@ impl Scene<'_> {
             sheet.nudges.push(nudge.to_string());
         }
         sheet.data("nudges", "Take note", texts.trim());
-        if is_briefed {
-            let (agent, started) =
-                (&self.journal.setting.agent, Some(self.journal.started.day().to_string()));
-            let stamp = facts([
-                ("Started", &started),
-                ("Model", &agent.model),
-                ("Provider", &agent.provider),
-            ]);
-            sheet.data("stamp", "This run", &stamp);
-        }
     }
 
+    /// Only those that the author has set. The usual ones are guards, which a nudge announces.
     fn limits(&self, allowance: &Allowance) -> String {
+        let Some(guidance) = self.state.guidance() else { return String::new() };
+        let (limits, models) = (guidance.limits.unwrap_or_default(), guidance.models.join(", "));
         let visit = self.journal.visits.get(self.state.node_id()).map_or(1, |visits| visits.count);
-        let models =
-            self.state.guidance().map(|it| it.models.join(", ")).filter(|it| !it.is_empty());
+        let is_near =
+            |most: &u32| visit > 1 && most.saturating_sub(visit) <= VISITS_WORTH_A_WARNING;
+        let effort = guidance.reasoning_effort.as_ref();
         let sentences = [
             allowance
                 .visits
-                .filter(|_| visit > 1)
+                .filter(is_near)
                 .map(|most| format!("This is visit {visit} of {most}.")),
-            allowance.server_calls.map(|most| format!("At most {most} `context` calls.")),
-            allowance.duration.map(|most| format!("At most {} minutes.", most.as_secs() / 60)),
-            allowance.tool_calls.map(|most| format!("Aim for {most} tool calls or fewer.")),
-            allowance
-                .reasoning_effort
-                .as_ref()
-                .map(|it| format!("Advised reasoning effort: {it}.")),
-            models.map(|models| format!("Advised models: {models}.")),
+            limits.max_server_calls.map(|most| format!("At most {most} `context` calls.")),
+            limits.max_duration.map(|most| format!("At most {} minutes.", most.as_secs() / 60)),
+            limits.max_tool_calls.map(|most| format!("Aim for {most} tool calls or fewer.")),
+            effort.map(|effort| format!("Advised reasoning effort: {effort}.")),
+            (!models.is_empty()).then(|| format!("Advised models: {models}.")),
         ];
         sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }

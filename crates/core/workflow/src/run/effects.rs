@@ -20,7 +20,7 @@ use crate::{
 static PIN_SCHEMA: LazyLock<Arc<ShownSchema>> = LazyLock::new(|| {
     let pin = json!({"type": "string", "description": "The 6 digits that the person gave you"});
     let value = json!({"type": "object", "properties": {"pin": pin}});
-    Arc::new(ShownSchema { pretty: format!("{value:#}").into(), value })
+    Arc::new(ShownSchema { text: value.to_string().into(), value })
 });
 
 impl Machine {

@@ -46,7 +46,9 @@ pub use notes::check_note;
 pub use outcome::{
     Abort, Bundle, Failure, FailureKind, File, Next, Notification, Outcome, Refusal, Task, Verdict,
 };
-pub use overview::{BlockStatus, Overview, Picture, Plan, PlanItem, ShownBlock, ShownFact, Trail};
+pub use overview::{
+    BlockStatus, Overview, Picture, Plan, PlanItem, Position, ShownBlock, ShownFact, Trail,
+};
 pub use passes::{GateKind, Pass};
 pub use pinned::Pins;
 pub use recover::Recovery;

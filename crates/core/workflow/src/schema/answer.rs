@@ -18,8 +18,8 @@ const MAX_EXPECTED_FIELDS: usize = 100;
 #[derive(Debug, PartialEq, Eq)]
 pub struct ShownSchema {
     pub value: Value,
-    /// `value` as JSON with an indent of two spaces.
-    pub pretty: Arc<str>,
+    /// `value` as JSON on one line, since an agent pays for each space.
+    pub text: Arc<str>,
 }
 
 /// A node's `inputSchema`. Its derived forms are built when a run first needs them.
@@ -71,7 +71,7 @@ impl AnswerSchema {
             }
             schema.entry("type").or_insert("object".into());
             let value = Value::Object(schema);
-            Arc::new(ShownSchema { pretty: format!("{value:#}").into(), value })
+            Arc::new(ShownSchema { text: value.to_string().into(), value })
         })
     }
 

@@ -48,6 +48,14 @@ impl Template {
         &self.flaws
     }
 
+    /// The text, if the template has no tags.
+    pub(crate) fn plain(&self) -> Option<&str> {
+        match &self.parts[..] {
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
     /// The path, if the template is a single value tag with only whitespace around it.
     pub(crate) fn sole_path(&self) -> Option<&Path> {
         let is_blank = |part: &&Part| matches!(part, Part::Text(text) if text.trim().is_empty());

@@ -17,7 +17,7 @@ fn the_shown_schema_gains_its_globals_and_a_type() {
         "required": ["ok"],
         "type": "object",
     });
-    assert_eq!(*shown.pretty, serde_json::to_string_pretty(&expected).unwrap());
+    assert_eq!(*shown.text, serde_json::to_string(&expected).unwrap());
 }
 
 #[test]

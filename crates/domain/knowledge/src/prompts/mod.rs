@@ -39,7 +39,7 @@ impl Prompts {
     pub(crate) fn open(store: Store, folder: Option<&Path>) -> anyhow::Result<Self> {
         let installation = folder.map(read_folder).transpose().context("CLEW_PROMPTS_DIR")?;
         let (installation, blocks) = installation.unwrap_or_default();
-        let system = blocks.instructions();
+        let system = blocks.instructions(clew_briefing::Extent::Essential);
         let reminders = Cache::new(usize::MAX, Expiry::AfterUse(FORGOTTEN_AFTER));
         let (installation, blocks) = (Arc::new(installation), Arc::new(blocks));
         Ok(Self { store, installation, blocks, system: system.into(), reminders })

@@ -22,7 +22,7 @@ async fn request(request: Request, next: Next) -> Response {
     let traceparent = request.headers().get(TRACEPARENT).and_then(|value| value.to_str().ok());
     let span = match route.as_str() {
         // Each message has a span instead, as its `_meta` may name another parent.
-        "/mcp" => Span::current(),
+        "/mcp" | "/mcp/" => Span::current(),
         _ => Span::serve(traceparent, || format!("{} {route}", request.method())),
     };
     let response = span.cover(next.run(request)).await;

@@ -2,6 +2,7 @@
 
 mod picture;
 mod plan;
+mod stage;
 
 use serde::Serialize;
 
@@ -9,6 +10,7 @@ use self::picture::Row;
 pub use self::{
     picture::{BlockStatus, Picture},
     plan::{Plan, PlanItem},
+    stage::Position,
 };
 use super::{
     Environment, RunState,
@@ -176,7 +178,7 @@ impl Texts<'_, '_> {
 
 impl Picture {
     /// `None` if there is no outline to draw.
-    pub(crate) fn of(overview: Overview) -> Option<Self> {
+    pub fn of(overview: Overview) -> Option<Self> {
         let row = |ShownBlock { status, label, summary, list, .. }| Row {
             status,
             label,

@@ -32,21 +32,24 @@ impl Picture {
         rows.chain([&mut self.title])
     }
 
-    pub fn draw(&self) -> Attachment {
+    pub fn svg(&self) -> String {
         let height = HEADING_HEIGHT + ROW_HEIGHT * self.rows.len() + 12;
         let title = text(&self.title, 55);
         let rows: String = self.rows.iter().enumerate().map(row).collect();
-        let svg = format!(
+        format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="sans-serif">
 <rect width="100%" height="100%" fill="white"/>
 <text x="24" y="40" font-size="20" font-weight="bold">{title}</text>
 {rows}</svg>
 "#
-        );
+        )
+    }
+
+    pub fn draw(&self) -> Attachment {
         Attachment {
             // Chats take only raster formats as photos.
             is_image: false,
-            base64: BASE64_STANDARD.encode(svg),
+            base64: BASE64_STANDARD.encode(self.svg()),
             filename: "progress.svg".to_owned(),
             mime_type: "image/svg+xml".to_owned(),
         }

@@ -1,0 +1,96 @@
+//! The shapes of results, in both eras.
+
+use clew_protocol::{Code, Problem};
+use clew_runtime::offload_if_large;
+use serde::Serialize;
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
+
+use crate::{Mcp, reply::RpcError, revisions::Era};
+
+pub(crate) type Answer = Result<Box<RawValue>, RpcError>;
+
+/// It leaves out the server's name, which a modern result may carry: agents pay for each byte of
+/// each step, and discovery has told them.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolResult {
+    content: Vec<Content>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_type: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct Content {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    text: String,
+}
+
+#[derive(Serialize)]
+struct Marked<T> {
+    #[serde(flatten)]
+    result: T,
+    #[serde(flatten)]
+    marks: Value,
+}
+
+impl Mcp {
+    /// `news` is a block of its own, since the text may be JSON.
+    pub(crate) async fn tool_result(
+        &self,
+        era: Era,
+        text: Result<String, Problem>,
+        news: Option<String>,
+    ) -> Answer {
+        let (text, is_error) = match text {
+            Ok(text) => (text, false),
+            Err(problem) if matches!(problem.code, Code::InsufficientScope | Code::Overloaded) => {
+                return Err(RpcError::refusal(self, &problem));
+            }
+            Err(problem) => (clew_tools::advise(&problem), true),
+        };
+        let (result_type, bytes) = ((era == Era::Modern).then_some("complete"), text.len());
+        let news = news.map(|news| news.trim().to_owned()).filter(|news| !news.is_empty());
+        let content = [text].into_iter().chain(news).map(|text| Content { kind: "text", text });
+        let result = ToolResult { content: content.collect(), is_error, result_type };
+        offload_if_large(bytes, move || raw(&result)).await.map_err(RpcError::internal)?
+    }
+}
+
+impl Era {
+    pub(crate) fn complete(self, result: impl Serialize) -> Answer {
+        self.marked(result, json!({"resultType": "complete"}))
+    }
+
+    /// For a result that a modern client could keep. With any lifetime, it would answer a
+    /// reconnect from its cache, and never clear a 426.
+    pub(crate) fn uncached(self, result: impl Serialize) -> Answer {
+        let marks = json!({
+            "resultType": "complete",
+            "ttlMs": 0,
+            "cacheScope": "private",
+            "_meta": {"io.modelcontextprotocol/serverInfo": server_info()},
+        });
+        self.marked(result, marks)
+    }
+
+    fn marked(self, result: impl Serialize, marks: Value) -> Answer {
+        match self {
+            Self::Legacy => raw(&result),
+            Self::Modern => raw(&Marked { result, marks }),
+        }
+    }
+}
+
+pub(crate) fn server_info() -> Value {
+    json!({"name": "clew", "title": "Clew", "version": env!("CARGO_PKG_VERSION")})
+}
+
+pub(crate) fn raw(result: &impl Serialize) -> Answer {
+    to_raw_value(result).map_err(|error| RpcError::internal(Problem::internal(error)))
+}
