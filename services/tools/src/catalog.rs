@@ -120,7 +120,7 @@ mod tests {
         "d8522a0d69820479a1c3849f0b9a1cda20aa73c07a197da431e15e80e37184d0",
         "10b973ac7bb1834034205ad4d7d6bf3aaef705473cdeb0e05586667e8b2f6753",
         "53a5abb6e36aad0ba75f4d93c8d8ce23d0818420ef8a43b0a144a3037cbe7597",
-        "HASH4",
+        "bf43101c2257715e47a5d55deba1d8b428acda2551fc1c503c3c8a541365b570",
     ];
 
     fn all() -> impl Iterator<Item = &'static Catalog> {

@@ -168,8 +168,8 @@ fn the_nearest_override_wins_and_an_empty_one_falls_through() {
             "nobody is watching",
             "Project: shop",
             "Deutsch",
-            "Your role",
             "GPT-5-mini",
+            "Your role",
         ],
     );
     let blocks = run.step().manifest.blocks;

@@ -1,6 +1,7 @@
 //! Outcomes, returns, repairs and limits.
 
 use clew_briefing::{Allowance, Home, Item, Kind, Nudge, Source};
+use clew_protocol::Layer;
 use clew_protocol::{BlockState, Code};
 use clew_workflow::{Verdict, validate};
 use serde_json::{Value, json};
@@ -37,13 +38,7 @@ fn an_outcome_sends_work_back_with_its_reasons_and_its_earlier_version() {
     );
 
     assert_eq!(run.answer(fix()), "build");
-    let parts = [
-        "Sent back at `review`",
-        "> test: It fails\n  > - Rule",
-        "Revise it",
-        "\"v1\"",
-        "visit 2 of 5",
-    ];
+    let parts = ["Sent back at `review`", "> test: It fails\n  > - Rule", "Revise it", "\"v1\""];
     assert_in_order(&run.step().text(), &parts);
     run.answer(json!({"text": "v1", "sources": ["a.rs"]}));
     assert_eq!(run.step().manifest.nudges, ["no_change"]);
@@ -298,4 +293,23 @@ fn the_validator_knows_the_new_fields() {
         json!({"role": "plan", "connections": {"invalid": "end"}}),
     )));
     assert!(report.warnings.iter().all(|fault| fault.code != "unused-output"));
+}
+
+#[test]
+fn a_step_is_told_only_the_limits_that_its_author_set_and_a_visit_that_is_nearly_the_last() {
+    let usual = one_step(json!({"role": "implementation"}), &[], json!({}));
+    let ids: Vec<_> = usual.step().sections.iter().map(|it| (it.id.clone(), it.layer)).collect();
+    let own: Vec<_> = ids.iter().filter(|(_, layer)| *layer != Layer::Brief).collect();
+    assert_eq!(own, [&("role".to_owned(), Layer::Context)]);
+    assert_eq!(usual.step().advice.unwrap().reasoning_effort, None);
+
+    let fields = json!({"role": "plan", "limits": {"maxVisits": 4, "maxToolCalls": 9}});
+    let looping = workflow(&[node("work", "work", fields)]);
+    let mut run = Run::start(&looping, shelf(Vec::new()), &json!({}));
+    for visit in 1..=4 {
+        let limits = run.section("limits");
+        assert!(limits.contains("Aim for 9 tool calls") && !limits.contains("`context` calls"));
+        assert_eq!(limits.contains(&format!("visit {visit} of 4")), visit >= 3, "{limits}");
+        run.answer(json!({"text": format!("Try {visit}")}));
+    }
 }
