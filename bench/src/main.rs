@@ -11,6 +11,7 @@ mod process;
 mod report;
 mod restate;
 mod server;
+mod sizes;
 mod stored;
 mod throughput;
 mod triggers;
@@ -78,6 +79,8 @@ enum Part {
     Triggers,
     /// Fan-outs of 100 and of 10,000, and one runner against 20
     Branches,
+    /// The bytes that an agent reads
+    Sizes,
     /// Memory, and the time to start
     Footprint,
     /// Latency against offered load
@@ -125,6 +128,9 @@ async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     }
     if args.has(Part::Branches) {
         branches::measure(args, report).await?;
+    }
+    if args.has(Part::Sizes) {
+        sizes::measure(report).await?;
     }
     if args.has(Part::Footprint) {
         footprint::measure(args, report).await?;

@@ -13,7 +13,7 @@ use crate::{Client, Cue, LOOP, LOOP_STEPS, Player, Script};
 pub struct Tenant {
     url: Url,
     token: String,
-    looping: Arc<Script>,
+    pub(crate) looping: Arc<Script>,
 }
 
 impl Tenant {
