@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clew_workflow::guidance::{Guidance, OnLimit};
+use clew_workflow::guidance::{Guidance, Limits, OnLimit};
 
 use crate::Setting;
 
@@ -43,7 +43,7 @@ impl Allowance {
         Self {
             repairs: or_usual(guidance.max_repairs, MAX_REPAIRS),
             server_calls: or_usual(limits.max_server_calls, MAX_SERVER_CALLS),
-            visits: or_usual(limits.max_visits, MAX_VISITS),
+            visits: or_usual(limits.max_visits, MAX_VISITS).filter(|it| *it != Limits::UNLIMITED),
             duration: limits.max_duration,
             tool_calls: or_usual(limits.max_tool_calls, tool_calls),
             model_calls: or_usual(limits.max_model_calls, model_calls),

@@ -224,6 +224,7 @@ pub(crate) fn texts(node: &Node) -> (Vec<&Text>, Vec<&Text>) {
             return (vec![&notification.message], chat_id.into_iter().collect());
         }
         Action::Hold(hold) => return (hold.texts(), Vec::new()),
+        Action::ReadFacts { name, .. } => return (vec![name], Vec::new()),
         Action::Lock { reason } => vec![reason],
         Action::ReadNote(read) => filter(&read.filter).collect(),
         Action::WriteNote(write) => match &write.source {

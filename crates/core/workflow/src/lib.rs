@@ -79,6 +79,7 @@ pub use run::{
     Recovery, Refusal, Release, Renames, Reply, Request, RunState, ShownBlock, ShownFact, Signal,
     StoredState, Task, Terms, Trail, Transplanted, Turn, Verdict, WriteRefusal, check_note,
 };
+pub use run::{Facts, RunFacts, WorkflowFacts};
 pub use schema::ShownSchema;
 pub use template::has_gaps;
 pub use trace::{Difference, Mismatch, Sandbox, Trace, TraceStep, replay};

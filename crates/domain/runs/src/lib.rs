@@ -17,6 +17,7 @@ mod current_step;
 mod door;
 mod effects;
 mod engine;
+mod facts;
 mod files;
 mod fingerprint;
 mod holds;

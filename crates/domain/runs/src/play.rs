@@ -12,7 +12,7 @@ use clew_workflow::{
 };
 use serde_json::Value;
 
-use crate::{Engine, effects::Effects, refusals::recovery_refused};
+use crate::{Engine, effects::Effects, facts::run_facts, refusals::recovery_refused};
 
 /// A turn that passes more nodes than this goes on away from the async threads.
 const INLINE_NODES: usize = 64;
@@ -172,6 +172,10 @@ impl Engine {
                 };
                 let found = find_playbook(&mut tenant, access.for_owner(), &reference).await;
                 unless_damaged(found, |row| Reply::Playbook(row.filter(counts).map(playbook)))?
+            }
+            Request::Run { id } => Reply::Run(run_facts(&mut tenant, access, &id).await?),
+            Request::Workflow { name } => {
+                Reply::Workflow(self.workflow_facts(&mut tenant, access, &name).await?)
             }
             Request::Notify(_) | Request::Lock { .. } | Request::BundleUrl => {
                 return Err(Problem::internal("this request is no look-up"));

@@ -112,6 +112,11 @@ pub struct Limits {
     pub max_model_calls: Option<u32>,
 }
 
+impl Limits {
+    /// The `max_visits` of a step whose role is not to bound them.
+    pub const UNLIMITED: u32 = u32::MAX;
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum OnLimit {
     /// Take one last answer, and flag it as incomplete.

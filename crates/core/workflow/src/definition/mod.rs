@@ -27,7 +27,7 @@ pub(crate) use hold::{Check, EXPIRED, HoldKind, HoldNode, REPLY};
 pub(crate) use node::{
     Action, Case, Channel, Connection, Digest, Directive, ERROR, FileContent, Gate, Label, Mapping,
     Materialize, MaterializedFile, Node, NoteFilter, NoteSource, Notification, PlanList, ReadNote,
-    Routing, Subgraph, UpsertNote, WriteNote,
+    Routing, Subgraph, Subject, UpsertNote, WriteNote,
 };
 pub use node::{Attachment, Format, HumanGate};
 pub(crate) use outline::{Block, Content, Fact, NodeOutline, Outline, PlanPaths};

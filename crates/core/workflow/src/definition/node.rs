@@ -80,12 +80,23 @@ pub(crate) enum Action {
         reason: Text,
     },
     Notification(Notification),
+    /// `read-run` or `read-workflow`.
+    ReadFacts {
+        subject: Subject,
+        name: Text,
+    },
     ReadNote(ReadNote),
     WriteNote(WriteNote),
     UpsertNote(Box<UpsertNote>),
     Materialize(Materialize),
     /// An approval, evidence or a wait.
     Hold(Box<HoldNode>),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Subject {
+    Run,
+    Workflow,
 }
 
 #[derive(Debug)]
@@ -299,7 +310,7 @@ impl Node {
 
     /// Whether nothing but the server may write its result, which a gate may stand behind.
     pub(crate) fn has_sealed_result(&self) -> bool {
-        self.is_gate() || self.parallel().is_some()
+        self.is_gate() || matches!(self.action, Action::Parallel(_) | Action::ReadFacts { .. })
     }
 
     pub(crate) fn hint(&self) -> Option<&str> {

@@ -98,7 +98,13 @@ fn limits(limits: &Object<'_>) -> Limits {
     let count = |key| limits.read(key, |count| count.integer(1..=1_000_000));
     Limits {
         max_server_calls: count("maxServerCalls"),
-        max_visits: count("maxVisits"),
+        max_visits: limits.read("maxVisits", |most| match most.value.and_then(|it| it.as_str()) {
+            Some(_) => {
+                most.one_of(&["unlimited"]);
+                Limits::UNLIMITED
+            }
+            None => most.integer(1..=1_000_000),
+        }),
         max_duration: limits.read("maxDuration", delay).flatten(),
         max_tool_calls: count("maxToolCalls"),
         max_model_calls: count("maxModelCalls"),

@@ -47,7 +47,7 @@ const fn tolerant(name: &'static str, read: fn(&Object<'_>) -> Action) -> NodeTy
     NodeType { name, read, unknown_field: Severity::Warning }
 }
 
-const NODE_TYPES: [NodeType; 18] = [
+const NODE_TYPES: [NodeType; 20] = [
     tolerant("start", start),
     tolerant("end", end),
     tolerant("agent-directive", agent_directive),
@@ -62,6 +62,8 @@ const NODE_TYPES: [NodeType; 18] = [
     strict("read-note", service_nodes::read_note),
     strict("write-note", service_nodes::write_note),
     strict("upsert-note", service_nodes::upsert_note),
+    strict("read-run", service_nodes::read_run),
+    strict("read-workflow", service_nodes::read_workflow),
     strict("materialize", service_nodes::materialize),
     strict("approval", holds::approval),
     strict("evidence", holds::evidence),
@@ -91,6 +93,7 @@ pub(super) fn read(field: &Field<'_>) -> Option<Node> {
     let terms = digest(&node, |key| match action {
         Action::Hold(_) => is_content(key) && !GRADED_FIELDS.contains(&key),
         Action::Parallel(_) => is_content(key) && !PACING_FIELDS.contains(&key),
+        Action::ReadFacts { .. } => is_content(key),
         _ => STEERING_FIELDS.contains(&key),
     });
     let (content, guarded) = (digest(&node, is_content), Default::default());

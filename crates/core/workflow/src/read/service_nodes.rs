@@ -1,4 +1,4 @@
-//! Reads the node types that reach outside a run: notes, notifications, locks and files.
+//! Reads the node types that reach outside a run: notes, facts, notifications, locks and files.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,7 +6,8 @@ use super::field::{Field, Object};
 use crate::{
     definition::{
         Action, Attachment, Channel, FileContent, Format, Materialize, MaterializedFile,
-        NoteFilter, NoteSource, Notification, PlanList, ReadNote, Text, UpsertNote, WriteNote,
+        NoteFilter, NoteSource, Notification, PlanList, ReadNote, Subject, Text, UpsertNote,
+        WriteNote,
     },
     fault::Severity,
     path::{Dialect, Path},
@@ -17,6 +18,14 @@ const MAX_MESSAGE_CHARS: usize = 4096;
 
 pub(super) fn lock(node: &Object<'_>) -> Action {
     Action::Lock { reason: node.required("reason").template() }
+}
+
+pub(super) fn read_run(node: &Object<'_>) -> Action {
+    Action::ReadFacts { subject: Subject::Run, name: node.required("executionId").template() }
+}
+
+pub(super) fn read_workflow(node: &Object<'_>) -> Action {
+    Action::ReadFacts { subject: Subject::Workflow, name: node.required("workflowId").template() }
 }
 
 pub(super) fn telegram_notification(node: &Object<'_>) -> Action {

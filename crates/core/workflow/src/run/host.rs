@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Lineage;
+use super::{Lineage, RunFacts, WorkflowFacts};
 use crate::{
     definition::{Attachment, Format, Workflow},
     outside::Outside,
@@ -65,6 +65,10 @@ pub enum Request {
     /// `name`, `owner/name` or `@owner/name`, as written. Behind a gate, one that the run has not
     /// pinned counts `only_if_unchanged` since the run began.
     Playbook { reference: String, only_if_unchanged: bool },
+    /// The owner's run with this id, which may be no id at all.
+    Run { id: String },
+    /// The workflow that this name or id means to the owner.
+    Workflow { name: String },
     /// Send this to the owner. It is asked once for each visit to the node.
     Notify(Box<Message>),
     /// Make a lock, and send its PIN to the owner.
@@ -84,6 +88,8 @@ pub enum Reply {
     /// The error says why the workflow cannot be run, in words for the agent.
     Subgraph(Result<Child, String>),
     Playbook(Option<Playbook>),
+    Run(Option<RunFacts>),
+    Workflow(Option<WorkflowFacts>),
     /// One for each channel that was tried, so none if the owner has no channel for it.
     Notify(Vec<Delivery>),
     /// The error says why there is no lock, in words for the agent.

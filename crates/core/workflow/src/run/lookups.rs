@@ -11,8 +11,8 @@ use std::{
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Abort, Child, Delivery, Message, Note, NoteUse, NotesSeen, Playbook, Reply, Request,
-    seen::Search, state::BoundNotes,
+    Abort, Child, Delivery, Facts, Message, Note, NoteUse, NotesSeen, Playbook, Reply, Request,
+    RunFacts, WorkflowFacts, seen::Search, state::BoundNotes,
 };
 use crate::{
     limits::{Budget, MAX_LOOKUPS, MAX_NOTE_KEY_CHARS},
@@ -47,6 +47,7 @@ pub(super) struct Lookups {
     notes: HashMap<String, Option<Note>>,
     searches: HashMap<Request, Vec<Note>>,
     usage: Option<Usage>,
+    facts: Facts,
     playbooks: HashMap<String, Option<FetchedPlaybook>>,
     child: Option<Result<Child, String>>,
     deliveries: Option<Vec<Delivery>>,
@@ -119,7 +120,8 @@ impl Lookups {
     }
 
     pub(super) fn into_notes_seen(self) -> NotesSeen {
-        let (mut seen, mut notes) = (NotesSeen::default(), IndexMap::new());
+        let mut seen = NotesSeen { facts: self.facts, ..NotesSeen::default() };
+        let mut notes = IndexMap::new();
         for (request, hits) in self.searches {
             if let Request::SearchNotes { tag, key_contains, limit } = request {
                 let keys = hits.iter().map(|note| note.key.clone()).collect();
@@ -142,6 +144,7 @@ impl Lookups {
 
     /// Answers from these notes, once the host has given them their values, before it is asked.
     pub(super) fn recall(&mut self, seen: &NotesSeen) {
+        self.facts.extend(&seen.facts);
         self.notes.extend(seen.missing.iter().map(|key| (key.clone(), None)));
         self.notes
             .extend(seen.notes.iter().map(|(note, _)| (note.key.clone(), Some(note.clone()))));
@@ -179,6 +182,10 @@ impl Lookups {
             (Request::Playbook { reference, .. }, Reply::Playbook(None)) => {
                 self.playbooks.insert(reference.clone(), None);
                 return Ok(Some(format!("The playbook \"{reference}\" is not available.")));
+            }
+            (Request::Run { id }, Reply::Run(run)) => drop(self.facts.runs.insert(id, run)),
+            (Request::Workflow { name }, Reply::Workflow(workflow)) => {
+                self.facts.workflows.insert(name, workflow);
             }
             (Request::Notify(_), Reply::Notify(deliveries)) => self.deliveries = Some(deliveries),
             (Request::Lock { .. }, Reply::Lock(lock)) => self.lock = Some(lock),
@@ -257,6 +264,16 @@ impl Lookups {
             self.written.insert(note.key.clone(), note.clone());
         }
         self.usage = Some(usage);
+    }
+
+    pub(super) fn run(&mut self, id: &str) -> Result<Option<&RunFacts>, Pending> {
+        let known = self.facts.runs.get(id).map(Option::as_ref);
+        known.ok_or_else(|| want(&mut self.wanted, Request::Run { id: id.to_owned() }))
+    }
+
+    pub(super) fn workflow(&mut self, name: &str) -> Result<Option<&WorkflowFacts>, Pending> {
+        let known = self.facts.workflows.get(name).map(Option::as_ref);
+        known.ok_or_else(|| want(&mut self.wanted, Request::Workflow { name: name.to_owned() }))
     }
 
     /// A child is never kept, since each entry into a subgraph needs its own execution id.

@@ -280,7 +280,11 @@ fn error_field(action: &Action) -> Option<&'static str> {
         Action::UpsertNote(_) => Some("upsertNoteError"),
         Action::Notification(_) => Some("errorMessage"),
         Action::Materialize(_) | Action::Parallel(_) => Some("error"),
-        Action::Start { .. } | Action::End { .. } | Action::Lock { .. } | Action::Hold(_) => None,
+        Action::Start { .. }
+        | Action::End { .. }
+        | Action::Lock { .. }
+        | Action::Hold(_)
+        | Action::ReadFacts { .. } => None,
     }
 }
 

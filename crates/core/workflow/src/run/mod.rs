@@ -6,6 +6,7 @@ mod binding;
 mod branches;
 mod effects;
 mod external;
+mod facts;
 mod hold;
 mod host;
 mod jump;
@@ -38,6 +39,7 @@ pub use branches::{
     BranchCall, BranchEnd, BranchItem, BranchPlan, BranchStatus, Clearance, FanOut, Join, Lineage,
 };
 pub use external::{DeclaredVariable, WriteRefusal};
+pub use facts::{Facts, RunFacts, WorkflowFacts};
 pub use host::{
     Child, Delivery, DeliveryError, Environment, Launch, Message, Note, Playbook, Program,
     Recipient, Reply, Request, Terms,

@@ -47,6 +47,7 @@ impl Machine {
                 let assigned = self.evaluate(expressions, None)?;
                 self.write_assignments(assigned)?;
             }
+            Action::ReadFacts { subject, name } => self.read_facts(*subject, name)?,
             Action::ReadNote(read) => self.read_notes(read)?,
             Action::WriteNote(write) => self.write_notes(write)?,
             Action::UpsertNote(upsert) => self.upsert_note(upsert)?,

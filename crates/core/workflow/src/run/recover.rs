@@ -115,7 +115,7 @@ impl Machine {
 fn errors(workflow: &Workflow, name: &str, value: &Value) -> Vec<String> {
     match workflow.registry.get(name) {
         _ if workflow.graph.find(name).is_some_and(|node| node.has_sealed_result()) => {
-            vec![format!("{name}: is the result of a gate or of branches, which only they write.")]
+            vec![format!("{name}: is a result that only the server writes.")]
         }
         Some(global) => js::of_tree(value, |value| global.errors(name, value)),
         None if workflow.registry.is_declared() => {

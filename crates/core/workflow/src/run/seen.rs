@@ -1,8 +1,8 @@
-//! The notes that a turn was given, so that it can be played again on the same ones.
+//! The notes and facts that a turn was given, so that it can be played again on the same ones.
 
 use serde::{Deserialize, Serialize};
 
-use super::Note;
+use super::{Facts, Note};
 
 /// Hosts store it, so a field is never renamed.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub struct NotesSeen {
     pub(super) missing: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) searches: Vec<Search>,
+    #[serde(skip_serializing_if = "Facts::is_empty")]
+    pub(super) facts: Facts,
 }
 
 /// What became of a note's value.
@@ -41,6 +43,9 @@ pub(super) struct Search {
 
 impl NotesSeen {
     pub fn is_empty(&self) -> bool {
-        self.notes.is_empty() && self.missing.is_empty() && self.searches.is_empty()
+        self.notes.is_empty()
+            && self.missing.is_empty()
+            && self.searches.is_empty()
+            && self.facts.is_empty()
     }
 }

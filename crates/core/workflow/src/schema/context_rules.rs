@@ -1,13 +1,13 @@
 //! The keywords at a schema's root that compare an answer with the run's variables.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fmt::Display};
 
 use clew_json::{Node, js};
 use indexmap::IndexMap;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::InvalidSchema;
+use super::{Covers, InvalidSchema};
 use crate::scope::Scope;
 
 #[derive(Debug)]
@@ -15,14 +15,17 @@ pub(super) struct ContextRules {
     path_suffixes: Option<PathSuffixes>,
     plan_prefix: Option<PlanPrefix>,
     evidence_boundary: Option<EvidenceBoundary>,
+    covers: Option<Covers>,
 }
 
 impl ContextRules {
     pub(super) fn read(schema: &Value) -> Result<Self, InvalidSchema> {
+        let covers = settings(schema, Covers::KEYWORD)?.map(Covers::checked).transpose();
         Ok(Self {
             path_suffixes: settings(schema, "xContextPathSuffixes")?,
             plan_prefix: settings(schema, "xPreservePlanPrefix")?,
             evidence_boundary: settings(schema, "xEvidenceBoundary")?,
+            covers: covers.map_err(|error| invalid(Covers::KEYWORD, error))?,
         })
     }
 
@@ -30,7 +33,8 @@ impl ContextRules {
         let paths = self.path_suffixes.iter().flat_map(|rule| rule.errors(answer, scope));
         let plan = self.plan_prefix.as_ref().and_then(|rule| rule.error(answer, scope));
         let evidence = self.evidence_boundary.as_ref().and_then(|r| r.check(answer, scope).err());
-        paths.chain(plan).chain(evidence).collect()
+        let uncovered = self.covers.iter().flat_map(|rule| rule.errors(answer, scope));
+        paths.chain(plan).chain(evidence).chain(uncovered).collect()
     }
 }
 
@@ -38,10 +42,11 @@ fn settings<T: DeserializeOwned>(
     schema: &Value,
     keyword: &str,
 ) -> Result<Option<T>, InvalidSchema> {
-    schema.get(keyword).map(T::deserialize).transpose().map_err(|error| InvalidSchema {
-        keys: vec![keyword.to_owned()],
-        message: format!("{keyword}: {error}"),
-    })
+    schema.get(keyword).map(T::deserialize).transpose().map_err(|error| invalid(keyword, error))
+}
+
+fn invalid(keyword: &str, error: impl Display) -> InvalidSchema {
+    InvalidSchema { keys: vec![keyword.to_owned()], message: format!("{keyword}: {error}") }
 }
 
 /// Each listed field is a base path from the context, plus a fixed suffix.

@@ -3,6 +3,7 @@
 mod answer;
 mod context_rules;
 mod cost;
+mod covers;
 mod explain;
 mod pattern;
 mod structure;
@@ -14,6 +15,7 @@ use serde_json::Value;
 pub use answer::ShownSchema;
 pub(crate) use answer::{AnswerSchema, check_empty_answer};
 pub(crate) use cost::{may_be_costly, pattern_atoms};
+pub(crate) use covers::Covers;
 pub(crate) use structure::{InvalidSchema, lint};
 
 use self::{cost::Visits, explain::MAX_ERRORS};

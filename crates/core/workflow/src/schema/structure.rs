@@ -16,7 +16,7 @@ const MAX_APPLIED_DEPTH: usize = 5 * MAX_JSON_DEPTH;
 const MAX_VISITS: usize = 200_000;
 
 #[rustfmt::skip]
-const KEYWORDS: [&str; 52] = [
+const KEYWORDS: [&str; 53] = [
     "$comment", "$defs", "$id", "$ref", "$schema", "additionalItems", "additionalProperties",
     "allOf", "anyOf", "const", "contains", "contentEncoding", "contentMediaType", "default",
     "definitions", "dependencies", "description", "else", "enum", "examples", "exclusiveMaximum",
@@ -24,7 +24,7 @@ const KEYWORDS: [&str; 52] = [
     "maximum", "minItems", "minLength", "minProperties", "minimum", "multipleOf", "not", "oneOf",
     "pattern", "patternProperties", "properties", "propertyNames", "readOnly", "required", "then",
     "title", "type", "uniqueItems", "writeOnly", "deprecated", "xOrderedUniqueReferences",
-    "xContextPathSuffixes", "xPreservePlanPrefix", "xEvidenceBoundary",
+    "xContextPathSuffixes", "xPreservePlanPrefix", "xEvidenceBoundary", "xCovers",
 ];
 
 /// What a schema within a schema applies to.

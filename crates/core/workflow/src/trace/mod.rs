@@ -15,7 +15,9 @@ pub use sandbox::Sandbox;
 
 use crate::{
     definition::Workflow,
-    run::{Ending, Failure, Launch, NO_BRANCH, Next, Outcome, Release, RunState, Task, Verdict},
+    run::{
+        Ending, Facts, Failure, Launch, NO_BRANCH, Next, Outcome, Release, RunState, Task, Verdict,
+    },
 };
 
 /// What an agent was shown and what it answered, step by step. What a trace leaves out is not
@@ -45,6 +47,9 @@ pub struct Trace {
     /// For a branch: the id that it is to have, since its parent's steps may print that.
     #[serde(rename = "executionId", skip_serializing_if = "Option::is_none")]
     pub execution_id: Option<String>,
+    /// The runs and workflows that there are at the start.
+    #[serde(default, skip_serializing_if = "Facts::is_empty")]
+    pub facts: Facts,
     pub steps: Vec<TraceStep>,
     /// Fields that mean nothing here. Recording keeps them.
     #[serde(flatten)]
@@ -78,6 +83,9 @@ pub struct TraceStep {
     /// At a parallel node: each branch's own trace, in the order of the items or of the names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub branches: Vec<Trace>,
+    /// The runs and workflows that are new or have changed when the answer is sent.
+    #[serde(default, skip_serializing_if = "Facts::is_empty")]
+    pub facts: Facts,
     /// Whether the answer is expected to be refused.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub refused: bool,
@@ -114,6 +122,7 @@ impl Sandbox {
         launch: Launch,
         mode: Mode,
     ) -> Result<(RunState, Trace), Mismatch> {
+        self.learn(&trace.facts);
         let at_start = |difference| Mismatch { step: 0, node_id: None, difference };
         let mut outcome =
             self.start(launch).map_err(|abort| at_start(Difference::Aborted(abort)))?;
@@ -154,6 +163,7 @@ impl Sandbox {
     ) -> Result<Outcome, Difference> {
         let state =
             self.store(last.state).map_err(|error| Difference::Unstorable(error.to_string()))?;
+        self.learn(&step.facts);
         let outcome = match (&step.teleport_to, last.fan_out, step.result) {
             (Some(target), ..) => self.teleport(state, target),
             (None, Some(fan_out), _) => {

@@ -10,9 +10,9 @@ use serde_json::Value;
 use crate::{
     definition::Workflow,
     run::{
-        Abort, BranchCall, BranchItem, BranchPlan, Child, DecodeError, Environment, GatedSubgraphs,
-        Join, Launch, Note, Outcome, Playbook, Program, Progress, Release, Reply, Request,
-        RunState, StoredState, Turn,
+        Abort, BranchCall, BranchItem, BranchPlan, Child, DecodeError, Environment, Facts,
+        GatedSubgraphs, Join, Launch, Note, Outcome, Playbook, Program, Progress, Release, Reply,
+        Request, RunState, StoredState, Turn,
     },
 };
 
@@ -31,6 +31,7 @@ pub struct Sandbox {
     playbooks: HashMap<String, Playbook>,
     /// The most recently updated last.
     notes: Vec<Note>,
+    facts: Facts,
     pages: BTreeMap<i64, Vec<u8>>,
     now_ms: i64,
     children_started: u32,
@@ -50,6 +51,7 @@ impl Sandbox {
             subgraphs: HashMap::new(),
             playbooks: HashMap::new(),
             notes: Vec::new(),
+            facts: Facts::default(),
             pages: BTreeMap::new(),
             now_ms: EPOCH_MS,
             children_started: 0,
@@ -74,6 +76,11 @@ impl Sandbox {
     pub fn with_note(mut self, note: Note) -> Self {
         self.save(note);
         self
+    }
+
+    /// From now on, these are the runs and workflows that it finds under their names.
+    pub fn learn(&mut self, facts: &Facts) {
+        self.facts.extend(facts);
     }
 
     pub fn start(&mut self, launch: Launch) -> Result<Outcome, Abort> {
@@ -203,6 +210,10 @@ impl Sandbox {
                     .cloned()
                     .map(|program| Child { program, execution_id });
                 Reply::Subgraph(child.ok_or_else(|| NOT_SUPPLIED.to_owned()))
+            }
+            Request::Run { id } => Reply::Run(self.facts.runs.get(&id).cloned().flatten()),
+            Request::Workflow { name } => {
+                Reply::Workflow(self.facts.workflows.get(&name).cloned().flatten())
             }
             Request::BundleUrl => Reply::BundleUrl("https://clew.example/files/0".to_owned()),
             Request::Notify(_) => Reply::Notify(Vec::new()),

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::names::Read;
 use crate::{
     definition::{Action, HoldKind, Node, Parallel, REPLY, Workflow},
-    fault::{Located, Report, Severity},
+    fault::{Fault, Located, Report, Severity},
     flow::written_by,
     path::Path,
     text::{clip, list, suggest},
@@ -59,17 +59,31 @@ impl<'a> Fields<'a> {
         severity: Severity,
         report: &mut Report,
     ) {
-        if let Err(Unknown { field, known }) = self.schema_at(path, answering) {
-            report.add(self.at_most(severity), || {
-                let names = known.keys().map(String::as_str);
-                let fix =
-                    suggest(field, names.clone(), &format!("Its fields are: {}.", list(names)));
-                let message = format!(
-                    "`{path}` never has a value: there is no field \"{}\".",
-                    clip(field, 64)
-                );
-                at.fault("no-such-field", message, &fix)
-            });
+        if let Err(unknown) = self.schema_at(path, answering) {
+            report.add(self.at_most(severity), || unknown.fault(path.as_str(), at));
+        }
+    }
+
+    /// A path of `xCovers`, which starts at a variable.
+    pub(super) fn check_covered(&self, path: &str, at: &Read<'_, '_>, report: &mut Report) {
+        let global = || Some((&self.workflow.registry.get(at.name)?.entry, false));
+        let start = self.results.get(at.name).map(|schema| (schema, true)).or_else(global);
+        if let Some((schema, is_answer)) = start
+            && let Some(unknown) = unknown_through_lists(schema, path.split('.').skip(1), is_answer)
+        {
+            report.error(unknown.fault(path, at));
+        }
+    }
+
+    /// A path of `xCovers`, which starts at a field of the answer.
+    pub(super) fn check_covering(
+        path: &str,
+        answer: &Value,
+        at: &Read<'_, '_>,
+        report: &mut Report,
+    ) {
+        if let Some(unknown) = unknown_through_lists(answer, path.split('.'), true) {
+            report.error(unknown.fault(path, at));
         }
     }
 
@@ -135,11 +149,8 @@ impl<'a> Fields<'a> {
         // An answer's objects are closed unless they say otherwise. A global's are open.
         let Some((mut schema, is_answer)) = start else { return Ok(None) };
         for field in path.fields() {
-            let is_closed = schema.get("additionalProperties").map_or(is_answer, |it| it == false)
-                && schema.get("type").is_some_and(|it| it == "object")
-                && OPENING_KEYWORDS.iter().all(|keyword| schema.get(keyword).is_none());
             let next = match (field, schema.get("properties").and_then(Value::as_object)) {
-                (Some(field), Some(known)) if is_closed => {
+                (Some(field), Some(known)) if is_closed(schema, is_answer) => {
                     Some(known.get(field).ok_or(Unknown { field, known })?)
                 }
                 (Some(field), known) => known.and_then(|known| known.get(field)),
@@ -150,6 +161,41 @@ impl<'a> Fields<'a> {
         }
         Ok(Some(schema))
     }
+}
+
+impl Unknown<'_> {
+    fn fault(&self, path: &str, at: &Read<'_, '_>) -> Fault {
+        let names = self.known.keys().map(String::as_str);
+        let fix = suggest(self.field, names.clone(), &format!("Its fields are: {}.", list(names)));
+        let (path, field) = (clip(path, 200), clip(self.field, 64));
+        let message = format!("`{path}` never has a value: there is no field \"{field}\".");
+        at.fault("no-such-field", message, &fix)
+    }
+}
+
+fn is_closed(schema: &Value, is_answer: bool) -> bool {
+    schema.get("additionalProperties").map_or(is_answer, |it| it == false)
+        && schema.get("type").is_some_and(|it| it == "object")
+        && OPENING_KEYWORDS.iter().all(|keyword| schema.get(keyword).is_none())
+}
+
+/// The first of `fields` that is not there, where a list stands for its items.
+fn unknown_through_lists<'s>(
+    mut schema: &'s Value,
+    fields: impl Iterator<Item = &'s str>,
+    is_answer: bool,
+) -> Option<Unknown<'s>> {
+    for field in fields {
+        while let Some(items) = schema.get("items") {
+            schema = items;
+        }
+        let known = schema.get("properties")?.as_object()?;
+        match known.get(field) {
+            Some(next) => schema = next,
+            None => return is_closed(schema, is_answer).then_some(Unknown { field, known }),
+        }
+    }
+    None
 }
 
 /// `None` for a node whose result is not known field by field.
@@ -185,6 +231,16 @@ fn result_of(node: &Node, workflow: &Workflow) -> Option<Value> {
                 ("matchedCase", "integer"),
             ]);
             add(&[("evaluatedValues", "")]);
+        }
+        Action::ReadFacts { subject, .. } => {
+            for (name, blank) in subject.blank_result() {
+                let kind = match blank {
+                    Value::Bool(_) => "boolean",
+                    Value::Number(_) => "integer",
+                    _ => "string",
+                };
+                add(&[(&name, kind)]);
+            }
         }
         Action::ReadNote(read) => add(&[(&read.output_variable, ""), ("readNoteError", "string")]),
         Action::WriteNote(_) => add(&[("writeNoteResults", ""), ("writeNoteError", "string")]),

@@ -10,6 +10,7 @@ use crate::{
     fault::{Located, Place, Report, Severity},
     flow::texts,
     limits::MAX_SYNTAX_DEPTH,
+    schema::{AnswerSchema, Covers},
     template::{Flaw, FlawKind, THIS, Template},
 };
 
@@ -86,6 +87,9 @@ impl<'a> Checker<'a, '_> {
             self.names.check(read(), Severity::Error, self.report);
             self.fields.check_path(items, None, &read(), Severity::Error, self.report);
         }
+        if let Some(answer) = node.schema() {
+            self.coverage(answer);
+        }
         for expression in node.expressions() {
             self.expression(expression, is_answered);
             for (path, offset) in expression.reads() {
@@ -93,6 +97,22 @@ impl<'a> Checker<'a, '_> {
                 let at = Read { name: path.root(), place: &expression.place, bytes };
                 self.fields.check_path(path, Some(node), &at, Severity::Error, self.report);
             }
+        }
+    }
+
+    /// A path that leads nowhere would let every answer through, or none.
+    fn coverage(&mut self, answer: &'a AnswerSchema) {
+        let Some(Covers { each, by }) = Covers::of(&answer.written) else { return };
+        let rule = answer.place.at(Covers::KEYWORD);
+        let (name, place) = (each.split('.').next().unwrap_or(each), rule.at("each"));
+        let read = || Read { name, place: &place, bytes: None };
+        self.names.check(read(), Severity::Error, self.report);
+        self.fields.check_covered(each, &read(), self.report);
+
+        let (shown, place) = (answer.shown(&self.workflow.registry), rule.at("by"));
+        for name in by {
+            let at = Read { name, place: &place, bytes: None };
+            Fields::check_covering(name, &shown.value, &at, self.report);
         }
     }
 

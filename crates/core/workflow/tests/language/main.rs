@@ -9,6 +9,7 @@ mod cheap;
 mod compatibility;
 mod conditions;
 mod expressions;
+mod facts;
 mod files;
 mod gates;
 mod guarded;

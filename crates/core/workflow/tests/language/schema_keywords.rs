@@ -1,7 +1,7 @@
 use clew_workflow::Sandbox;
 use serde_json::{Value, json};
 
-use crate::support::{Run, With, ask, ask_with, assert_mentions, flow};
+use crate::support::{Flow, Run, With, ask, ask_with, assert_mentions, flow};
 
 #[track_caller]
 fn assert_refused(run: &mut Run, answer: Value, reason: &str) {
@@ -144,5 +144,66 @@ fn a_keyword_with_bad_settings_is_a_load_error() {
         json!({"properties": {"a": {"xOrderedUniqueReferences": 1}}}),
     ] {
         assert_eq!(flow([ask_with("ask", schema)]).errors(), ["invalid-schema"]);
+    }
+}
+
+fn review(rule: Value) -> Flow {
+    let list_of = |field: &str| json!({"items": {"type": "object", "properties": {field: {}}}});
+    let fields = json!({"results": list_of("check"), "waived": {}});
+    let plan = ask("plan", json!({"checks": {}, "groups": list_of("checks")}));
+    flow([plan, ask_with("review", json!({"properties": fields, "xCovers": rule})).then("review")])
+        .global("unused", json!({"type": "string"}))
+        .current()
+}
+
+fn results(checks: &[&str]) -> Value {
+    json!({"results": Value::from_iter(checks.iter().map(|check| json!({"check": check})))})
+}
+
+#[test]
+fn an_answer_covers_each_item_by_its_words_or_its_number() {
+    let mut run = review(json!({"each": "plan.checks", "by": ["results.check"]})).start();
+    run.answer(json!({"checks": ["It builds", "It\r\n  starts ", "It builds"]}));
+    for given in [
+        &["It builds"][..],
+        &["It builds", "It builds"],
+        &["It builds", "#1 again"],
+        &["It builds", "It ends", "#0", "#3", "#21", "#99999999999999999999999"],
+    ] {
+        let errors = run.refuse(results(given)).errors;
+        assert_eq!(errors.len(), 1, "{given:?}");
+        assert_mentions(&errors[0], "results.check: none is \"It starts\".");
+        assert_mentions(&errors[0], "\"#2\"");
+    }
+    assert_eq!(run.refuse(json!({})).errors.len(), 2);
+    run.answer(results(&["It starts", "Something else", " It builds"]));
+    run.answer(results(&["#2: starts", "#1"]));
+}
+
+#[test]
+fn coverage_goes_through_lists_and_takes_any_of_its_paths() {
+    let rule = json!({"each": "plan.groups.checks", "by": ["results.check", "waived"]});
+    let mut run = review(rule).start();
+    run.answer(json!({"groups": [{"checks": ["a", "#1"]}, {}, {"checks": [7]}]}));
+    // A text that is an item names no other by its number.
+    assert_refused(&mut run, results(&["#1", "7"]), "none is \"a\"");
+    assert_refused(&mut run, results(&["a", "#1"]), "none is \"7\"");
+    run.answer(results(&["a", "#1"]).with(json!({"waived": [7]})));
+}
+
+#[test]
+fn coverage_of_what_cannot_be_there_is_an_error() {
+    for (each, by, code) in [
+        ("plans.checks", json!(["results.check"]), "unknown-variable"),
+        ("plan.check", json!(["results.check"]), "no-such-field"),
+        ("plan.groups.check", json!(["results.check"]), "no-such-field"),
+        ("plan.checks", json!(["waived", "result.check"]), "no-such-field"),
+        ("plan.checks", json!(["results.checks"]), "no-such-field"),
+        ("plan.checks", json!([]), "invalid-schema"),
+        ("plan.checks", json!(vec!["waived"; 9]), "invalid-schema"),
+    ] {
+        let fault = review(json!({"each": each, "by": by})).only_error();
+        assert_eq!(fault.code, code, "{each} {by}");
+        assert_mentions(&fault.pointer, "/inputSchema/xCovers");
     }
 }

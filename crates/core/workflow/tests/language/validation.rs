@@ -295,6 +295,7 @@ fn the_settings_of_an_extra_keyword_are_an_object() {
         "xContextPathSuffixes",
         "xPreservePlanPrefix",
         "xEvidenceBoundary",
+        "xCovers",
     ] {
         let fault = flow([ask_with("a", json!({keyword: true}))]).only_error();
         assert_mentions(&fault.message, "expected an object");
