@@ -52,7 +52,12 @@ async fn the_built_in_workflows_run_as_recorded() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/domain/library/builtin");
     // No agent can replay a gate's result, or branches. `holds`, `triggers` and `pools` run these.
     let gated = ["verified-change", "issue-to-merge", "review-panel"];
-    for trace in traces(&folder).filter(|trace| gated.iter().all(|it| trace["workflow"] != *it)) {
+    // Nor are the runs and workflows there that a trace makes up. `builtins` has real ones.
+    let is_replayable = |trace: &Value| {
+        gated.iter().all(|it| trace["workflow"] != *it)
+            && trace["steps"].as_array().unwrap().iter().all(|step| step["facts"].is_null())
+    };
+    for trace in traces(&folder).filter(is_replayable) {
         steps += replay(&agent, trace["workflow"].as_str().unwrap(), &trace).await;
     }
     assert!(steps > 0);

@@ -9,6 +9,7 @@ mod attempts;
 mod audiences;
 mod audit;
 mod authoring;
+mod builtins;
 mod channels;
 mod commands;
 mod compat;

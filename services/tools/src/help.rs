@@ -24,6 +24,7 @@ const FOR_AGENTS: &[(&str, &str)] = &[
     ("errors", "attempts, error codes and the way out of each"),
     ("notifications", "the channels through which a person is reached"),
     ("built-in-workflows", "the workflows that come with Clew"),
+    ("authoring", "writing a workflow, on one page"),
     ("workflows", "the workflow format, variables and answers"),
     ("nodes", "each type of node"),
     ("gates", "approvals, evidence and waits"),

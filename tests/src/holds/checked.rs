@@ -100,12 +100,20 @@ async fn the_built_in_change_passes_both_kinds_of_gate() {
     assert_contains(step.task(), &[message.lines().last().unwrap()]);
 
     let actions = |conclusion: &str, message: &str| json!({"total_count": 1, "workflow_runs": [{"conclusion": conclusion, "head_commit": {"message": message}}]});
+    let of_commit = |digit: &str| {
+        let mut reply = actions("success", &message);
+        reply["workflow_runs"][0]["head_sha"] = digit.repeat(40).into();
+        reply
+    };
     let replies = [
         (actions("success", "Last week's work"), false),
         (actions("failure", &message), false),
         (json!({"state": "success", "statuses": [{"context": "a bot"}]}), false),
         (json!({"status": "success", "message": "Last week's work"}), false),
-        (json!({"status": "success", "message": message}), true),
+        (json!({"status": "success", "message": message, "id": "d".repeat(40)}), false),
+        (of_commit("d"), false),
+        (json!({"status": "success", "message": message, "id": "c".repeat(40)}), true),
+        (of_commit("c"), true),
         (actions("success", &message), true),
     ];
     for (reply, passes) in replies {

@@ -60,6 +60,19 @@ mod tests {
         }
     }
 
+    /// An agent is shown the stages with its first step, so their names are short.
+    #[test]
+    fn every_built_in_has_an_outline() {
+        for (slug, source) in SOURCES {
+            let definition: serde_json::Value = serde_json::from_str(source).unwrap();
+            let stages = definition.pointer("/progress/nodes").and_then(|it| it.as_array());
+            for stage in stages.unwrap_or_else(|| panic!("{slug} has no outline")) {
+                let label = stage.get("label").unwrap().as_str().unwrap();
+                assert!(label.len() <= 12, "{slug}: {label}");
+            }
+        }
+    }
+
     #[test]
     fn every_built_in_replays_its_recorded_runs() {
         let mut replayed = BTreeSet::new();

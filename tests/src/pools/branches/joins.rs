@@ -192,7 +192,8 @@ async fn the_review_panel_gives_each_concern_a_fresh_agent_and_merges_their_find
     }
     let merger = fleet.claim().await;
     assert_contains(&merger.step().0, &["Blocks: a.rs:0: It panics.", "a.rs:1", "a.rs:2"]);
-    let merged = json!({"verdict": "changes", "findings": [finding(0)], "summary": "One cause."});
+    let dropped = ["a.rs:1", "a.rs:2"].map(|place| json!({"place": place, "reason": "As a.rs:0."}));
+    let merged = json!({"verdict": "changes", "findings": [finding(0)], "dropped": dropped, "summary": "One cause."});
     expect(merger.send(&merger.body, merged.clone()).await, 200);
     assert_eq!(fleet.result(&run).await["output"], merged);
 }
