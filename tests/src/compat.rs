@@ -24,7 +24,7 @@ async fn replay(agent: &Agent, workflow: &str, trace: &Value) -> usize {
             text("completionCondition")
         );
         if step["inputSchema"].is_object() {
-            expected += &format!("Input Schema:\n```json\n{:#}\n```", step["inputSchema"]);
+            expected += &format!("Input Schema:\n```json\n{}\n```", step["inputSchema"]);
         }
         assert_contains(&shown.0.replace(shown.run(), "<executionId>"), &[&expected]);
 
