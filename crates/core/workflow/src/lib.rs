@@ -80,6 +80,7 @@ pub use run::{
     ShownFact, Signal, StoredState, Task, Terms, Trail, Transplanted, Turn, Verdict, WriteRefusal,
     check_note,
 };
+pub use run::{Facts, RunFacts, WorkflowFacts};
 pub use schema::ShownSchema;
 pub use template::has_gaps;
 pub use trace::{Difference, Mismatch, Sandbox, Trace, TraceStep, replay};
