@@ -1,7 +1,6 @@
 //! What the built-in workflows check for themselves, and what `write-workflow` costs an agent.
 
-use std::collections::BTreeSet;
-
+use clew_load::Tenant;
 use serde_json::{Value, json};
 
 use crate::support::{Agent, Server, Step, assert_contains, call, workflows};
@@ -23,34 +22,20 @@ async fn trial(agent: &Agent, workflow: &str, parent: &Step, steps: usize) -> St
     step
 }
 
-/// A run of `write-workflow`, with all that it has answered.
+/// A run of `write-workflow`.
 struct Writing<'a> {
     agent: &'a Agent,
     step: Step,
-    answers: Vec<String>,
 }
 
 impl<'a> Writing<'a> {
     async fn up_to_the_save(agent: &'a Agent) -> Self {
-        let prepare = json!({"workflowId": "write-workflow", "task": "A workflow for bug fixes"});
-        let prepared = Step(agent.call("start", call("prepare", prepare)).await);
-        let execute = json!({"startAttemptId": prepared.field("Start attempt ID")});
-        let step = Step(agent.call("start", call("execute", execute)).await);
-        let mut run = Self { agent, answers: vec![prepared.0, step.0.clone()], step };
-
-        let requirements = [
-            "The bug is reproduced first, with checks that fail.",
-            "A fix is tried three times at most, and each try runs every check.",
-            "If none works, the person is told what was tried.",
-        ];
-        let purpose = "Used when a bug is reported. It ends with a fix that is proven.";
-        run.answer(json!({"need": "new", "purpose": purpose, "requirements": requirements})).await;
-        let steps = [
-            ("plan", "Reproduce the bug, and list the checks that fail.", "fix"),
-            ("fix", "Fix it, and give the checks' output.", "The end, fix again, or give-up"),
-            ("give-up", "Tell the person what was tried.", "A failed end"),
-        ];
-        let steps = steps.map(|(id, work, next)| json!({"id": id, "work": work, "next": next}));
+        let mut run = Self { agent, step: agent.start("write-workflow").await };
+        run.answer(
+            json!({"need": "new", "purpose": "For bugs.", "requirements": ["It is fixed."]}),
+        )
+        .await;
+        let steps = json!([{"id": "fix", "work": "Fix it.", "next": "The end"}]);
         run.answer(json!({"slug": "fix-bug", "steps": steps})).await;
         run.answer(json!({"decision": "approve", "reply": "Yes, build it."})).await;
         run.answer(json!({"errors": 0, "warnings": 0, "summary": "As outlined."})).await;
@@ -60,7 +45,6 @@ impl<'a> Writing<'a> {
     async fn answer(&mut self, input: Value) -> &str {
         self.step = self.agent.answer(&self.step, input).await;
         assert!(!self.step.0.contains("VALIDATION ERROR"), "{}", self.step.0);
-        self.answers.push(self.step.0.clone());
         &self.step.0
     }
 
@@ -78,14 +62,18 @@ impl<'a> Writing<'a> {
     }
 }
 
-/// The topics of each `help(…)` in a text.
-fn prescribed(text: &str) -> impl Iterator<Item = &str> {
-    let calls = text.split("help(").skip(1).map(|rest| rest.split_once(')').unwrap().0);
-    calls.flat_map(|arguments| arguments.split('"').skip(1).step_by(2))
+#[tokio::test]
+async fn what_an_agent_reads_stays_within_its_budget() {
+    let server = Server::start().await;
+    let (url, token) = (server.url.parse().unwrap(), server.token("agent-token"));
+    let sizes = Tenant::of_token(&url, &token).await.unwrap().sizes().await.unwrap();
+    assert!(sizes.instructions <= 2_048 && sizes.tool_list <= 13_800, "{sizes:?}");
+    assert!(sizes.step - sizes.directive <= 750, "{sizes:?}");
+    assert!((10_000..=25_000).contains(&sizes.writing), "{sizes:?}");
 }
 
 #[tokio::test]
-async fn writing_a_workflow_takes_25_kb_with_its_help() {
+async fn a_workflow_whose_trial_has_completed_is_said_to_have_passed() {
     let server = Server::start().await;
     let agent = server.agent().await;
     let mut run = Writing::up_to_the_save(&agent).await;
@@ -95,16 +83,6 @@ async fn writing_a_workflow_takes_25_kb_with_its_help() {
     assert_contains(run.tried(&[&tried]).await, &["owner/fix-bug", "revision 1 passed its trial"]);
     run.report().await;
     assert!(run.step.is_complete(), "{}", run.step.0);
-
-    let topics: BTreeSet<_> = run.answers.iter().flat_map(|text| prescribed(text)).collect();
-    assert!(!topics.is_empty());
-    let (steps, mut help) = (Vec::from_iter(run.answers.iter().map(String::len)), 0);
-    for topic in &topics {
-        help += agent.call("help", json!({"topic": topic})).await.len();
-    }
-    let total = steps.iter().sum::<usize>() + help;
-    eprintln!("{total} bytes: the answers {steps:?}, and {help} for {topics:?}");
-    assert!(total <= 25_000);
 }
 
 #[tokio::test]
