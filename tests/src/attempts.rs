@@ -78,7 +78,7 @@ async fn a_refused_answer_uses_up_its_attempt_and_keeps_the_task() {
     let sections =
         ["EXPECTED INPUT FORMAT:", "YOUR INPUT:\n{\"text\":5", "ERRORS:", "ACTION REQUIRED:"];
     assert_contains(&refused.0, &sections);
-    assert_contains(&refused.0, &["Say something", "Input Schema:\n```json\n{\n  \"type\""]);
+    assert_contains(&refused.0, &["Say something", "Input Schema:\n```json\n{\"type\""]);
     assert_ne!(refused.attempt(), first.attempt());
     assert_eq!(agent.answer(&first, bad).await, refused);
     assert_eq!(agent.current_step(&first).await, refused);

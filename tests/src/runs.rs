@@ -37,7 +37,7 @@ async fn a_step_has_the_shape_that_agents_parse() {
     let step = agent.start_with(&id, json!({"task": "{{level}}", "variables": "{level: 3}"})).await;
     let expected = format!(
         "Process ID: {}\nStep attempt ID: {}\n\nYour next task: Do {{{{level}}}} at 3\n\n\
-         Success criteria: Done\n\nInput Schema:\n```json\n{{\n  \"type\": \"object\"\n}}\n```\n\n\
+         Success criteria: Done\n\nInput Schema:\n```json\n{{\"type\":\"object\"}}\n```\n\n\
          Stay calm.\n\n**Available Teleport Jumps**\n  - **replan**: When the plan is wrong",
         step.run(),
         step.attempt(),

@@ -224,6 +224,7 @@ pub fn tools() -> Vec<Case> {
         READ => "session progress" r#""executionId":"$run""#;
         READ => "session variables" r#""executionId":"$run""#;
         READ => "session reminders" r#""executionId":"$run""#;
+        READ => "session progress-image-token" r#""executionId":"$run""# -> NOT_FOUND;
         READ => "session materialize" r#""executionId":"$run""# -> NOT_FOUND;
         READ => "session branches" r#""executionId":"$run""#;
         READ => "session diagnose" r#""executionId":"$run""#;

@@ -109,14 +109,14 @@ async fn an_implementation_gets_its_files_and_is_held_to_the_standards_checks() 
     desk.model.will_finish(text("Mended"));
     let properties = json!({"text": {"type": "string"}, "diff": {"type": "string"}});
     let schema = json!({"type": "object", "properties": properties, "required": ["text", "diff"]});
-    let node = json!({"role": "implementation", "diffField": "diff", "inputSchema": schema});
+    let node = json!({"role": "implementation", "reasoningEffort": "high", "diffField": "diff", "inputSchema": schema});
     let mut agent = desk.task(node, &["--allow", "grep"]).await;
     assert_contains(&agent.exits(0).await, &["`touch planted` is not allowed"]);
 
     let told = desk.model.last("user");
     assert_contains(&told[0], &["The file greeting.txt", "1\thelo"]);
     assert_contains(&told[1], &["A required check fails", "grep -q hello"]);
-    assert_eq!(desk.model.requests()[0]["reasoning_effort"], "low");
+    assert_eq!(desk.model.requests()[0]["reasoning_effort"], "high");
     let answer = &desk.entries(&agent.run().await, "step").await[0]["input"];
     assert_contains(answer["diff"].as_str().unwrap(), &["--- a/greeting.txt", "+hello"]);
     assert!(!desk.path("planted").exists());

@@ -142,7 +142,7 @@ async fn a_run_keeps_its_knowledge_and_its_brief_and_records_what_it_was_given()
     let advice = &step["advice"];
     assert_eq!(
         json!([advice["maxToolCalls"], advice["reasoningEffort"], advice["models"]]),
-        json!([80, "low", ["big", "small"]])
+        json!([80, null, ["big", "small"]])
     );
 
     let stale = agent.error("ATTEMPT_CONFLICT", "step", review.answer(text("Late"))).await;
