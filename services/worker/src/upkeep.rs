@@ -20,6 +20,7 @@ pub(crate) async fn run(Worker { store, courier, .. }: &Worker) {
         repeat("delete dead letters", || delete_old_dead_letters(store)),
         repeat("delete firings", || delete_old_firings(store)),
         repeat("delete links", || store.delete_expired_links()),
+        repeat("delete parts of pushes", || store.delete_expired_knowledge_parts()),
         repeat("delete artifacts", || delete_expired_artifacts(store)),
         repeat("re-encrypt secrets", || courier.reencrypt_secrets()),
     );

@@ -125,6 +125,8 @@ pub fn rest() -> Vec<Case> {
         WORK => "DELETE /memory?target=user";
         ANYBODY => "GET /knowledge";
         CURATE => "POST /knowledge" r#""files":[{"path":"docs/$fresh.md","text":"t"}]"#;
+        CURATE => "POST /knowledge" r#""files":[],"parts":["$part"]"#;
+        CURATE => "POST /knowledge-parts" r#""files":[{"path":"docs/$fresh.md","text":"t"}]"#;
         ANYBODY => "GET /knowledge/=doc/$doc";
         ANYBODY => "GET /knowledge/=doc/$doc/versions";
         CURATE => "DELETE /knowledge/=doc/$doc";

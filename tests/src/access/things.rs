@@ -204,6 +204,10 @@ impl<'a> Things<'a> {
                 post("/knowledge", json!({"files": [file]})).await;
                 marked
             }
+            "part" => {
+                let file = json!({"path": format!("docs/{marked}.md"), "text": MARK});
+                post("/knowledge-parts", json!({"files": [file]})).await
+            }
             "proposal" => {
                 let skill = format!("---\nname: {marked}\ndescription: d\n---");
                 post("/skill-proposals", json!({"text": skill})).await

@@ -128,6 +128,34 @@ async fn failures_of_the_models_server_are_retried_or_worked_around() {
 }
 
 #[tokio::test]
+async fn a_models_thinking_goes_back_unchanged_and_it_sees_code_as_it_is() {
+    let server = Server::start().await;
+    let code = "mail = Mailer(token=config.mail_token)\n".repeat(3);
+    let file = format!("{code}db = Db(password=\"hunter2hunter2\")\n");
+    let desk = Desk::at(&server, &[("app.py", &file)]).await;
+    let (status, mut read) = calls(&[("read_file", json!({"path": "app.py"}))]);
+    let message = &mut read["choices"][0]["message"];
+    message["reasoning_content"] = "Is token=abcd1234efgh in there?".into();
+    message["reasoning_details"] =
+        json!([{"type": "reasoning.encrypted", "data": "c2ln", "index": 0}]);
+    let message = message.clone();
+    desk.model.will([(status, read), calls(&[("list_files", json!({}))])]);
+    desk.model
+        .will([(400, json!({"error": {"message": "Input is too long for requested model."}}))]);
+    desk.model.will([(400, json!({"error": {"message": "Unknown field: reasoning_details"}}))]);
+    desk.model.will_finish(text("Read"));
+    desk.task(json!({}), &[]).await.exits(0).await;
+
+    let requests = desk.model.requests();
+    assert_eq!(requests[1]["messages"][2], message);
+    let seen = requests[1]["messages"][3]["content"].as_str().unwrap();
+    assert_contains(seen, &["Mailer(token=config.mail_token)\n", "Db(password=\"[REDACTED:"]);
+    assert_contains(&requests[3].to_string(), &["removed to save room", "reasoning_details"]);
+    let last = requests[5].to_string();
+    assert!(last.contains("reasoning_content") && !last.contains("reasoning_details"), "{last}");
+}
+
+#[tokio::test]
 async fn a_reply_that_broke_off_is_no_work_and_a_late_note_is_heard() {
     let server = Server::start().await;
     let desk = Desk::at(&server, &[("greeting.txt", "helo\n")]).await;

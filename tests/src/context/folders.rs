@@ -1,9 +1,10 @@
-use std::{fs, path::Path};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Server, assert_contains};
+use super::push;
+use crate::support::{Server, assert_contains, eventually, workflows::column};
 
 fn save(folder: &Path, path: &str, bytes: impl AsRef<[u8]>) {
     let path = folder.join(path);
@@ -11,8 +12,12 @@ fn save(folder: &Path, path: &str, bytes: impl AsRef<[u8]>) {
     fs::write(path, bytes).unwrap();
 }
 
+fn names(server: &Server) -> Value {
+    column(server.operate_json("knowledge list").as_array().unwrap(), "name")
+}
+
 #[tokio::test]
-async fn a_folder_is_pushed_whole_or_not_at_all_and_comes_back_as_it_was() {
+async fn a_strict_push_is_all_or_nothing_and_a_folder_comes_back_as_it_was() {
     let server = Server::start().await;
     let (agent, admin) = (server.agent().await, server.colleague("boss", "admin").await);
     fs::write(server.data_dir.join("admin"), &admin.http.token).unwrap();
@@ -30,7 +35,7 @@ async fn a_folder_is_pushed_whole_or_not_at_all_and_comes_back_as_it_was() {
     save(kb, "standards/broken.md", "---\nseverity: high\n---");
     save(kb, "roles/plan.md", "Plan our way.");
 
-    let (code, said) = server.refused_operation("knowledge push kb --token-file admin");
+    let (code, said) = server.refused_operation("knowledge push kb --strict --token-file admin");
     assert_eq!(code, 1);
     assert_contains(
         &said,
@@ -94,4 +99,109 @@ async fn a_folder_is_pushed_whole_or_not_at_all_and_comes_back_as_it_was() {
         &server.refused_operation("knowledge push copy/big --project shop").1,
         &["whole organization"],
     );
+}
+
+#[tokio::test]
+async fn a_repositorys_skills_are_found_and_a_broken_item_costs_no_other() {
+    let server = Server::start().await;
+    let (agent, home) = (server.agent().await, &server.data_dir);
+    let repo = &home.join("repo");
+    save(repo, ".agents/skills/lint/SKILL.md", b"Don\x92t skip it.");
+    save(repo, "plugins/web/skills/ship/SKILL.md", "---\nname: Ship Web\n---\nShip.");
+    save(repo, "plugins/web/skills/ship/.private/key.txt", "hunter2");
+    save(repo, "skills/.beta/triage/SKILL.md", "Sort.");
+    save(repo, "skills/old/SKILL.md", "Old.");
+    save(repo, "skills/pack.tar", b"\0");
+    save(repo, "node_modules/lib/skills/theirs/SKILL.md", "Theirs.");
+    save(repo, "shared/style.md", "Style.");
+    save(repo, "standards/any.md", "---\nid: S-1\n---\nBe kind.");
+    save(repo, "docs/guide.md", "Guide.");
+    save(repo, ".env", "hunter2");
+    save(home, "dotfiles/review/SKILL.md", "Review.");
+    save(home, "dotfiles/diary.md", "hunter2");
+    fs::create_dir_all(repo.join(".claude/skills")).unwrap();
+    for (target, link) in [
+        (".agents/skills/lint", ".claude/skills/lint"),
+        ("../dotfiles/review", ".claude/skills/review"),
+        ("../dotfiles", "skills/mine"),
+        ("shared/style.md", "skills/.beta/triage/style.md"),
+        ("../dotfiles/diary.md", "skills/.beta/triage/diary.md"),
+        (".env", "skills/.beta/triage/settings.txt"),
+        ("skills", "skills/.beta/triage/loop"),
+    ] {
+        symlink(repo.join(target), repo.join(link)).unwrap();
+    }
+    server.operate("knowledge push repo");
+    assert_eq!(
+        names(&server),
+        json!(["guide", "lint", "old", "review", "ship-web", "triage", "S-1"])
+    );
+    let all = agent.http.get("/api/v1/knowledge?files=true").await.text;
+    assert!(all.contains("skills/triage/style.md") && !all.contains("hunter2"), "{all}");
+
+    // A skill is pulled to where the folder has it, and is the same skill when pushed by itself.
+    assert_eq!(server.operate("knowledge pull repo"), "0 written.\n");
+    push(&agent, "", &[("skills/ship-web/SKILL.md", "---\nname: Ship Web\n---\nNewer.")]).await;
+    let pulled = server.operate("knowledge pull repo --force");
+    assert_eq!(pulled, "differs plugins/web/skills/ship/SKILL.md\n1 written.\n");
+    assert_contains(&server.operate("knowledge push repo/.agents/skills/lint"), &["1 unchanged."]);
+
+    fs::remove_dir_all(repo.join("skills/old")).unwrap();
+    save(repo, "skills/.beta/triage/SKILL.md", b"\0");
+    save(repo, "standards/any.md", "---\nid: S-1\n");
+    save(repo, "docs/guide.md", "---\npaths: '{'\n---");
+    save(repo, "docs/new.md", "New.");
+    let (code, said) = server.refused_operation("knowledge push repo --prune");
+    assert_eq!(code, 1);
+    let left_out = ["triage/SKILL.md", "standards/any.md", "docs/guide.md", "pack.tar"];
+    assert!(left_out.iter().all(|path| said.contains(&format!("{path} is left out"))), "{said}");
+    let kept = json!(["guide", "new", "lint", "review", "ship-web", "triage", "S-1"]);
+    assert_eq!(names(&server), kept);
+
+    // Nothing says which skill this was, so none is removed.
+    save(repo, "plugins/web/skills/ship/SKILL.md", b"\0");
+    server.refused_operation("knowledge push repo --prune");
+    assert_eq!(names(&server), kept);
+}
+
+#[tokio::test]
+async fn a_large_push_goes_in_parts_and_appears_at_once() {
+    let mut server = Server::start().await;
+    let (agent, colleague) = (server.agent().await, server.colleague("peer", "member").await);
+    for n in 0..11 {
+        save(&server.data_dir, &format!("big/s{n}/SKILL.md"), "Read on.");
+        save(&server.data_dir, &format!("big/s{n}/table.csv"), "1,2,3,4,5\n".repeat(100_000));
+    }
+    assert_eq!(server.operate("knowledge push big").matches("added").count(), 11);
+    assert_eq!(server.audited("knowledge:change").await, 1);
+    let waiting = "select count(*) from knowledge_parts";
+    assert_eq!(server.number(waiting).await, 0);
+
+    let part = async |path: &str| {
+        let files = json!({"files": [{"path": path, "text": "hunter2"}]});
+        agent.http.post("/api/v1/knowledge-parts", files).await.json()["id"].clone()
+    };
+    let of = |parts: &[&Value]| json!({"files": [], "parts": parts, "prune": true});
+    let (oldest, secret) = (part("docs/a.md").await, part("docs/server.pem").await);
+    let stored = "select count(*) from knowledge_parts where position('hunter2' in content) > 0";
+    assert_eq!(server.number(stored).await, 1, "a denied file does not even wait");
+    assert_eq!(colleague.http.post("/api/v1/knowledge", of(&[&oldest])).await.status, 404);
+    let refused = agent.http.post("/api/v1/knowledge", of(&[&secret])).await;
+    assert_contains(&refused.text, &["server.pem: it may hold secrets"]);
+
+    let copies = "insert into knowledge_parts
+                  select tenant_id, gen_random_uuid(), user_id, content, expires_at + '1 ms'
+                  from knowledge_parts, generate_series(1, 99)";
+    server.sql(copies).await;
+    let newest = part("docs/b.md").await;
+    assert_eq!(server.number(waiting).await, 100);
+    assert_eq!(agent.http.post("/api/v1/knowledge", of(&[&oldest, &newest])).await.status, 404);
+    assert_eq!(names(&server).as_array().unwrap().len(), 11);
+
+    server.sql("update knowledge_parts set expires_at = now()").await;
+    server.restart_with(&[]).await;
+    eventually("abandoned parts are deleted", async || {
+        (server.number(waiting).await == 0).then_some(())
+    })
+    .await;
 }

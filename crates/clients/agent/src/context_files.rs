@@ -1,6 +1,9 @@
 //! Finding a repository's instruction files. The server chooses among them.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use clew_protocol::TextFile;
 
@@ -27,11 +30,7 @@ pub(crate) fn find(workspace: &Path) -> Vec<TextFile> {
     let Ok(repository) = Workspace::open(root, Policy::default()) else { return Vec::new() };
     let folders = workspace.ancestors().filter_map(|folder| folder.strip_prefix(root).ok());
     let paths = folders.flat_map(|folder| {
-        let rules =
-            fs::read_dir(root.join(folder).join(CURSOR_RULES)).into_iter().flatten().flatten();
-        let rules = rules.map(|entry| Path::new(CURSOR_RULES).join(entry.file_name()));
-        let mut rules: Vec<_> =
-            rules.filter(|it| it.extension().is_some_and(|it| it == "mdc")).collect();
+        let mut rules = rules_in(&root.join(folder), Path::new(CURSOR_RULES));
         rules.sort();
         NAMES.map(Into::into).into_iter().chain(rules).map(move |name| folder.join(name))
     });
@@ -43,4 +42,18 @@ pub(crate) fn find(workspace: &Path) -> Vec<TextFile> {
     let fits =
         |file: &TextFile| room.checked_sub(file.text.len()).map(|left| room = left).is_some();
     files.filter(fits).take(MAX_FILES).collect()
+}
+
+/// Cursor's rules in `base/folder` and below it, by their paths from `base`.
+fn rules_in(base: &Path, folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(base.join(folder)).into_iter().flatten().flatten();
+    let paths = entries.flat_map(|entry| {
+        let path = folder.join(entry.file_name());
+        if entry.file_type().is_ok_and(|it| it.is_dir()) {
+            rules_in(base, &path)
+        } else {
+            vec![path]
+        }
+    });
+    paths.filter(|path| path.extension().is_some_and(|it| it == "mdc")).collect()
 }

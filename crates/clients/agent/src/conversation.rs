@@ -83,11 +83,17 @@ impl Conversation {
     }
 
     /// `tool_calls` are those that will be answered.
-    pub(crate) fn hear(&mut self, text: &str, tool_calls: &[Value]) {
-        self.messages.push(match tool_calls {
+    pub(crate) fn hear(&mut self, Reply { text, reasoning, .. }: &Reply, tool_calls: &[Value]) {
+        let mut message = match tool_calls {
             [] => json!({"role": "assistant", "content": text}),
-            calls => json!({"role": "assistant", "content": Some(text).filter(|it| !it.is_empty()), "tool_calls": calls}),
-        });
+            calls => {
+                json!({"role": "assistant", "content": Some(text).filter(|it| !it.is_empty()), "tool_calls": calls})
+            }
+        };
+        if let Some(fields) = message.as_object_mut() {
+            fields.extend(reasoning.clone());
+        }
+        self.messages.push(message);
     }
 
     pub(crate) fn answer(&mut self, call: &Value, result: &str) {

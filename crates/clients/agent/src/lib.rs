@@ -16,6 +16,7 @@ mod policy;
 mod price;
 mod progress;
 mod record;
+mod remedy;
 mod server;
 mod step;
 mod tools;

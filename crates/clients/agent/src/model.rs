@@ -9,11 +9,12 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::Price;
+use crate::{
+    Price,
+    remedy::{REASONING, Remedy, breakdown, leave_out, remedy},
+};
 
 const MAX_TRIES: u32 = 7;
-/// Not every server or model has these, and a request means much the same without them.
-const OPTIONAL: [&str; 2] = ["reasoning_effort", "response_format"];
 
 pub struct Model {
     http: reqwest::Client,
@@ -33,6 +34,8 @@ pub(crate) struct Reply {
     pub(crate) text: String,
     /// As the server sent them, since some want their own fields back.
     pub(crate) tool_calls: Vec<Value>,
+    /// The fields with its thinking, which go back unchanged too.
+    pub(crate) reasoning: Map<String, Value>,
     pub(crate) is_cut_off: bool,
     pub(crate) usage: Usage,
 }
@@ -50,15 +53,6 @@ pub(crate) struct Usage {
 #[derive(Debug, thiserror::Error)]
 #[error("the conversation does not fit the model's context; pass a smaller --context-window")]
 pub(crate) struct ContextFull;
-
-/// What to do about a request that failed.
-#[derive(Debug, PartialEq)]
-enum Remedy {
-    Retry(Option<Duration>),
-    Without(&'static str),
-    Shorten,
-    None,
-}
 
 impl Model {
     pub fn new(
@@ -109,9 +103,9 @@ impl Model {
         let (mut body, mut tries) = (request.clone(), 0);
         body.insert("model".into(), model.into());
         loop {
-            let is_refused =
-                |name: &&'static str| self.unsupported.contains(&(model.into(), *name));
-            OPTIONAL.iter().copied().filter(is_refused).for_each(|name| drop(body.remove(name)));
+            for (_, name) in self.unsupported.iter().filter(|it| it.0 == model && it.1 != "model") {
+                leave_out(&mut body, name);
+            }
             tries += 1;
             let (error, remedy) = match self.send(&body).await {
                 Ok((200..300, asked, text)) => match breakdown(&text, asked, &body) {
@@ -164,54 +158,6 @@ impl Model {
     }
 }
 
-fn remedy(status: u16, answer: &str, asked: Option<Duration>, sent: &Map<String, Value>) -> Remedy {
-    let says = |words: &[&str]| words.iter().any(|word| answer.contains(word));
-    match status {
-        // It comes as a 429 too, and no waiting mends it.
-        _ if says(&["insufficient_quota"]) => Remedy::None,
-        _ if says(&[
-            "context_length_exceeded",
-            "exceed_context_size",
-            "maximum context length",
-        ]) =>
-        {
-            Remedy::Shorten
-        }
-        408 | 429 | 500.. => Remedy::Retry(asked),
-        400 | 422 => {
-            let named = OPTIONAL.into_iter().find(|name| sent.contains_key(*name) && says(&[name]));
-            // A server that cannot use a schema rarely names the parameter.
-            let schema = Some("response_format").filter(|name| sent.contains_key(*name));
-            named.or(schema).map_or(Remedy::None, Remedy::Without)
-        }
-        _ => Remedy::None,
-    }
-}
-
-/// Why an answer with status 200 is no reply. Once a model has begun, its server can only say so in
-/// the body. Whatever text came before that must not be taken for finished work.
-fn breakdown(
-    answer: &str,
-    asked: Option<Duration>,
-    sent: &Map<String, Value>,
-) -> Option<(anyhow::Error, Remedy)> {
-    let completion: Value = serde_json::from_str(answer).ok()?;
-    let reason = completion.pointer("/choices/0/finish_reason").and_then(Value::as_str);
-    if reason == Some("content_filter") {
-        return Some((anyhow!("the model's reply was stopped by a content filter"), Remedy::None));
-    }
-    let mut errors =
-        ["/error", "/choices/0/error"].into_iter().filter_map(|at| completion.pointer(at));
-    let error = errors.find(|error| error.is_object() || error.is_string());
-    if error.is_none() && reason != Some("error") {
-        return None;
-    }
-    let status = error.and_then(|error| error.get("code")?.as_u64()?.try_into().ok());
-    let said = error.map_or("it gave no reason".into(), Value::to_string);
-    let remedy = remedy(status.filter(|code| *code >= 400).unwrap_or(502), &said, asked, sent);
-    Some((anyhow!("the model broke off: {}", excerpt(&said, 500)), remedy))
-}
-
 impl Reply {
     fn read(model: &str, text: &str, price: Option<Price>) -> Result<Self> {
         let strange =
@@ -236,6 +182,11 @@ impl Reply {
                 .and_then(Value::as_array)
                 .cloned()
                 .unwrap_or_default(),
+            reasoning: REASONING
+                .into_iter()
+                .filter_map(|name| Some((name.into(), message.get(name)?.clone())))
+                .filter(|(_, value): &(String, Value)| !value.is_null())
+                .collect(),
             is_cut_off: completion
                 .pointer("/choices/0/finish_reason")
                 .is_some_and(|it| it == "length"),
@@ -244,26 +195,5 @@ impl Reply {
                 ..usage.unwrap_or_default()
             },
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_may_pass_is_tried_again() {
-        let sent = Map::from_iter([("reasoning_effort".into(), "low".into())]);
-        for (status, answer, expected) in [
-            (429, "rate_limit_exceeded", Remedy::Retry(None)),
-            (503, "", Remedy::Retry(None)),
-            (429, "insufficient_quota", Remedy::None),
-            (401, "invalid_api_key", Remedy::None),
-            (400, "context_length_exceeded", Remedy::Shorten),
-            (400, "Unsupported parameter: 'reasoning_effort'", Remedy::Without("reasoning_effort")),
-            (400, "response_format, which was not sent", Remedy::None),
-        ] {
-            assert_eq!(remedy(status, answer, None, &sent), expected, "{answer}");
-        }
     }
 }

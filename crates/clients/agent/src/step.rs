@@ -131,7 +131,7 @@ impl Agent {
             ("response_format".into(), format),
         ]);
         let reply = self.ask(step, talk, more).await?;
-        talk.hear(&reply.text, &[]);
+        talk.hear(&reply, &[]);
         let mut answer = match messages::document(&reply.text) {
             Ok(answer) => answer,
             Err(number) if talk.counts.repairs < MAX_REPAIRS => {

@@ -41,7 +41,7 @@ impl Agent {
         talk.counts.model_calls += 1;
         let reply = self.ask(step, talk, Map::new()).await?;
         let calls = if reply.is_cut_off { &[] } else { reply.tool_calls.as_slice() };
-        talk.hear(&reply.text, calls);
+        talk.hear(&reply, calls);
         if reply.is_cut_off && talk.counts.idle_replies < MAX_IDLE_REPLIES {
             talk.counts.idle_replies += 1;
             talk.tell(CUT_OFF);

@@ -30,7 +30,7 @@ mod texts;
 pub use assemble::{Assembly, Scene};
 pub use decisions::{binding_notes, describe as describe_decisions};
 pub use journal::{Journal, Nudge};
-pub use knowledge::{Fault, Item, Kind, Log, Policy, Source, is_safe_path, sort_into_items};
+pub use knowledge::{Fault, Item, Kind, Log, Policy, Source, is_safe_path};
 pub use limits::Allowance;
 pub use memory::{Memory, revise};
 pub use reading::{Found, PastText, Reference, page};

@@ -2,7 +2,7 @@
 
 use clew_protocol::{Code, MemoryOperation, MemoryTarget, MemoryVerb, Problem, Result};
 
-use crate::{Redactor, injection::suspicion, text::one_line};
+use crate::{Redactor, injection::any_sign, text::one_line};
 
 const MAX_OPERATIONS: usize = 50;
 const MAX_TEXT_CHARS: usize = 10_000;
@@ -95,7 +95,7 @@ fn apply(
             return Err("`text` is far past the limit. Keep one short fact in each entry".into());
         }
         let text = one_line(&redactor.text(text), usize::MAX);
-        match suspicion(&text) {
+        match any_sign(&text) {
             _ if text.is_empty() => return Err("`text` is missing".into()),
             Some(sign) => return Err(format!("`text` {sign}. Save a fact, not an order")),
             None if entries.contains(&text) => {}

@@ -1,5 +1,8 @@
 //! Which of a repository's instruction files a run is given.
 
+use crate::{glob::Glob, knowledge::loose::Loose, text::one_line};
+
+const MAX_POINTER_BYTES: usize = 300;
 pub(crate) const KNOWN: &str = ".clew.md, .hermes.md, HERMES.md, AGENTS.md, AGENTS.override.md, \
                                 CLAUDE.md, .cursorrules, .cursor/rules/*.mdc";
 
@@ -33,7 +36,8 @@ fn place(path: &str) -> Option<(Family, &str, u8)> {
         "CLAUDE.md" => (Family::Claude, folder, 0),
         ".cursorrules" => (Family::Cursor, folder, 0),
         _ if name.ends_with(".mdc") => {
-            (Family::Cursor, folder.strip_suffix(".cursor/rules")?.trim_end_matches('/'), 1)
+            let (folder, _) = path.split_once(".cursor/rules/")?;
+            (Family::Cursor, folder.trim_end_matches('/'), 1)
         }
         _ => return None,
     })
@@ -41,6 +45,39 @@ fn place(path: &str) -> Option<(Family, &str, u8)> {
 
 pub(crate) fn is_known(path: &str) -> bool {
     place(path).is_some()
+}
+
+/// `None` if the file is for a task that touches these paths. Otherwise it is a rule of Cursor's that
+/// is only read on request, and this says what it is for. A task with no paths rules no glob out.
+pub(crate) fn on_request(file: &File<'_>, paths: &[String]) -> Option<String> {
+    let (_, folder, _) = place(file.path).filter(|_| file.path.ends_with(".mdc"))?;
+    let rule = Loose::read(file.text);
+    if !rule.has_fields() || rule.prose("alwaysApply").eq_ignore_ascii_case("true") {
+        return None;
+    }
+    let written = rule.list("globs").unwrap_or_default();
+    // Cursor's own form is no YAML, so quotes, brackets and comments may be left in it.
+    let patterns = written.iter().filter_map(|it| it.split(" #").next());
+    let patterns: Vec<_> = patterns.map(|it| it.trim_matches(['[', ']', '"', '\'', ' '])).collect();
+    let globs: Vec<_> = written
+        .iter()
+        .map(String::as_str)
+        .chain(patterns.iter().copied())
+        .filter_map(|pattern| Glob::new(pattern).ok())
+        .collect();
+    let is_touched = |path: &String| {
+        let within = path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/'));
+        globs.iter().any(|glob| glob.touches(path) || within.is_some_and(|it| glob.touches(it)))
+    };
+    if !globs.is_empty() && (paths.is_empty() || paths.iter().any(is_touched)) {
+        return None;
+    }
+    let purpose = match (rule.prose("description"), patterns.join(", ")) {
+        (description, globs) if !globs.is_empty() => format!("For {globs}. {description}"),
+        (description, _) if !description.is_empty() => description,
+        _ => "Only for when a person names it.".into(),
+    };
+    Some(one_line(&purpose, MAX_POINTER_BYTES))
 }
 
 /// Each file in the order in which it is shown, with why it is not, if it is not.

@@ -55,7 +55,8 @@ impl Entry {
     }
 
     pub fn bytes(&self) -> usize {
-        self.item.body.len() + self.item.summary.len() + 512
+        let names: usize = self.files.iter().map(String::len).sum();
+        self.item.body.len() + self.item.summary.len() + names + 512
     }
 }
 

@@ -7,7 +7,8 @@ use clew_runtime::offload;
 
 use crate::{
     Change, ItemChange, Knowledge, Shelving,
-    sync::{Plan, read_files, writer},
+    files::read_item,
+    sync::{Plan, writer},
 };
 
 /// The version of an item that an editor showed.
@@ -31,7 +32,7 @@ impl Knowledge {
         let actor = writer(caller, shelving)?;
         let (place, removes) = (shelving.place(actor)?, files.is_empty());
         let ((_, shelf), at) = (self.current_shelf(actor).await?, shelving.clone());
-        let (read, _) = offload(move || read_files(files, &at, &shelf)).await??;
+        let read = offload(move || read_item(files, &at, &shelf)).await??;
 
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let generation = tenant.next_generation().await?;
@@ -39,14 +40,15 @@ impl Knowledge {
             opened.filter(|it| (it.kind, it.name) == (kind, name)).map(|it| it.version)
         };
         let heads = tenant.knowledge_heads(place).await?;
-        let plan =
-            Plan::of(read, heads, |kind, name| removes && version_seen(kind, name).is_some());
+        let plan = Plan::of(read, heads, |kind, name| {
+            Change::removed_if(removes && version_seen(kind, name).is_some())
+        });
         plan.authorize(caller, shelving)?;
         for ItemChange { kind, name, version, change } in &plan.items {
             let replaced = match change {
                 Change::Updated => version - 1,
                 Change::Removed => *version,
-                Change::Added | Change::Unchanged | Change::Kept => continue,
+                Change::Added | Change::Unchanged | Change::Kept | Change::Skipped => continue,
             };
             let message = match version_seen(*kind, name) {
                 Some(seen) if seen == replaced => continue,

@@ -2,9 +2,11 @@
 
 mod caches;
 mod edit;
+mod files;
 mod instructions;
 mod memory;
 mod news;
+mod parts;
 mod prompts;
 mod proposals;
 mod read;
@@ -19,7 +21,9 @@ use utoipa::IntoParams;
 
 pub use self::{
     edit::OpenedItem,
+    files::LeftOutFile,
     memory::MemoryPage,
+    parts::{KnowledgePart, MAX_PUSH_BYTES},
     prompts::{Prompt, Prompts, Reach},
     proposals::Proposal,
     read::{KnowledgeItem, ListKnowledge, PromptBlock},

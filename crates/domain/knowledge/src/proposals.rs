@@ -12,11 +12,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{
-    Knowledge, KnowledgeItem, Shelving,
-    read::item,
-    sync::{Plan, read_files},
-};
+use crate::{Change, Knowledge, KnowledgeItem, Shelving, files::read_item, read::item, sync::Plan};
 
 const MAX_BYTES: usize = 24 * 1024;
 const MAX_PER_PERSON: i64 = 20;
@@ -126,8 +122,8 @@ impl Knowledge {
         }
         let others = current.into_iter().flat_map(|skill| skill.files).skip(1);
         let main = TextFile { path: format!("skills/{name}/SKILL.md"), text };
-        let (read, _) = read_files(others.chain([main]).collect(), &shelving, &shelf)?;
-        let plan = Plan::of(read, tenant.knowledge_heads(place).await?, |_, _| false);
+        let read = read_item([main].into_iter().chain(others).collect(), &shelving, &shelf)?;
+        let plan = Plan::of(read, tenant.knowledge_heads(place).await?, |_, _| Change::Kept);
         plan.store(&mut tenant, actor, place, generation).await?;
         let detail = json!({"name": name});
         tenant.audit_detail(Initiator::Member(actor), AuditKind::SkillPromote, id, detail).await?;

@@ -1,21 +1,24 @@
-//! Bringing stored knowledge into line with a folder of files, all at once or not at all.
+//! Bringing stored knowledge into line with a folder of files, in one commit.
 
 use std::collections::BTreeMap;
 
-use clew_briefing::{Item, Kind, Shelf, Source, sort_into_items};
+use clew_briefing::{Kind, knowledge::Folder};
 use clew_identity::{
     Principal,
     action::{Govern, WriteKnowledge, WriteNotes},
 };
-use clew_protocol::{Actor, Code, Problem, Result, TextFile, excerpt, to_store};
+use clew_protocol::{Actor, Code, Problem, Result, TextFile, excerpt};
 use clew_runtime::offload;
 use clew_store::{AuditKind, Initiator, KnowledgeHead, KnowledgePlace, NewKnowledge, TenantTx};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
-use crate::{Knowledge, Shelving};
+use crate::{
+    Knowledge, LeftOutFile, Shelving,
+    files::{Items, Upload},
+};
 
 /// Items and MiB: of all that a tenant shares, and of one person's own.
 const SHARED_LIMITS: (i64, i64) = (10_000, 64);
@@ -27,6 +30,15 @@ const MAX_AUDITED: usize = 50;
 pub struct SyncKnowledge {
     /// Each with its path in the folder, such as `skills/deploy/SKILL.md`.
     pub files: Vec<TextFile>,
+    /// The ids of parts that hold more of the files. Each is used up, whatever the answer is.
+    #[serde(default)]
+    pub parts: Vec<Uuid>,
+    /// Files that the folder has, and that could not be read. They count as not valid.
+    #[serde(default)]
+    pub unreadable: Vec<LeftOutFile>,
+    /// Leaves out the items that are not valid, and saves the others.
+    #[serde(default)]
+    pub skip_invalid: bool,
     /// Removes the stored items that these files do not have.
     #[serde(default)]
     pub prune: bool,
@@ -45,6 +57,18 @@ pub enum Change {
     Unchanged,
     /// It is stored, and is not among the files.
     Kept,
+    /// It stays as it is stored, since it may be one that was left out.
+    Skipped,
+}
+
+impl Change {
+    pub(crate) fn removed_if(is_removed: bool) -> Self {
+        if is_removed { Self::Removed } else { Self::Kept }
+    }
+
+    fn is_stored(self) -> bool {
+        matches!(self, Self::Added | Self::Updated | Self::Removed)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -56,12 +80,13 @@ pub struct ItemChange {
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Synced {
     pub items: Vec<ItemChange>,
+    /// What `skipInvalid` has left out.
+    pub left_out: Vec<LeftOutFile>,
     pub warnings: Vec<String>,
 }
-
-type Items = Vec<(Kind, NewKnowledge)>;
 
 /// What is to be stored and what is to end.
 #[derive(Default)]
@@ -79,17 +104,33 @@ impl Knowledge {
         &self,
         caller: &Principal,
         shelving: &Shelving,
-        SyncKnowledge { files, prune, dry_run }: SyncKnowledge,
+        SyncKnowledge { files, parts, unreadable, skip_invalid, prune, dry_run }: SyncKnowledge,
     ) -> Result<Synced> {
         let actor = writer(caller, shelving)?;
         let place = shelving.place(actor)?;
         let ((_, shelf), at) = (self.current_shelf(actor).await?, shelving.clone());
-        let (read, warnings) = offload(move || read_files(files, &at, &shelf)).await??;
+        let parts = self.take_parts(actor, &parts).await?;
+        let read = offload(move || {
+            let mut upload = Upload { files, unreadable };
+            for part in parts {
+                let part: Upload = serde_json::from_slice(&part).map_err(Problem::internal)?;
+                upload.files.extend(part.files);
+                upload.unreadable.extend(part.unreadable);
+            }
+            upload.read(Folder::sort, &at, &shelf)
+        })
+        .await??;
+        let read = if skip_invalid { read } else { read.whole()? };
 
         let mut tenant = self.store.tenant(actor.tenant).await?;
         // A dry run writes nothing, not even to roll it back, and so waits for no other writer.
         let generation = if dry_run { None } else { Some(tenant.next_generation().await?) };
-        let plan = Plan::of(read, tenant.knowledge_heads(place).await?, |_, _| prune);
+        let heads = tenant.knowledge_heads(place).await?;
+        let is_at_stake = read.at_stake(&heads);
+        let plan = Plan::of(read.items, heads, |kind, name| match is_at_stake(kind, name) {
+            true => Change::Skipped,
+            false => Change::removed_if(prune),
+        });
         plan.authorize(caller, shelving)?;
         match generation {
             None => plan.check_limits(&mut tenant, place).await?,
@@ -99,7 +140,10 @@ impl Knowledge {
                 }
             }
         }
-        Ok(Synced { items: plan.items, warnings })
+        let left_out = read.left_out.into_iter();
+        let left_out =
+            left_out.map(|it| LeftOutFile { path: it.fault.path, reason: it.fault.message });
+        Ok(Synced { items: plan.items, left_out: left_out.collect(), warnings: read.warnings })
     }
 
     /// Runs that have started keep it. A shared item's versions stay readable, and a worker purges
@@ -115,8 +159,9 @@ impl Knowledge {
         let (place, mut tenant) = (shelving.place(actor)?, self.store.tenant(actor.tenant).await?);
         let generation = tenant.next_generation().await?;
         let heads = tenant.knowledge_heads(place).await?;
-        let plan =
-            Plan::of(Vec::new(), heads, |its_kind, its_name| (its_kind, its_name) == (kind, name));
+        let plan = Plan::of(Vec::new(), heads, |its_kind, its_name| {
+            Change::removed_if((its_kind, its_name) == (kind, name))
+        });
         plan.authorize(caller, shelving)?;
         match plan.store(&mut tenant, actor, place, generation).await? {
             true => Ok(tenant.commit().await?),
@@ -136,81 +181,12 @@ pub(crate) fn writer(caller: &Principal, shelving: &Shelving) -> Result<Actor> {
     })
 }
 
-/// The items and the warnings, or every fault of every file.
-pub(crate) fn read_files(
-    files: Vec<TextFile>,
-    shelving: &Shelving,
-    shelf: &Shelf,
-) -> Result<(Items, Vec<String>)> {
-    let denied = files.iter().filter(|file| shelf.policy().denies(&file.path));
-    let mut faults: Vec<_> = denied
-        .map(|file| {
-            format!("{}: it may hold secrets, and is never uploaded.", excerpt(&file.path, 200))
-        })
-        .collect();
-    let sources = sort_into_items(files).unwrap_or_else(|misplaced| {
-        faults.extend(misplaced.iter().map(ToString::to_string));
-        Vec::new()
-    });
-    let (mut read, mut warnings) = (Vec::new(), Vec::new());
-    for source in sources {
-        match Item::check(&source).map(|item| (misfit(&source, &item, shelving), item)) {
-            Err(fault) => faults.push(fault.to_string()),
-            Ok((Some(why), _)) => faults.push(format!("{}: {why}.", source.path)),
-            Ok((None, item)) => {
-                warnings.extend(item.warnings.iter().map(|it| format!("{}: {it}.", source.path)));
-                read.push((source.kind, row(source, item)?));
-            }
-        }
-    }
-    let refusal = Problem::invalid("Some files are not valid. Nothing was changed.");
-    if faults.is_empty() { Ok((read, warnings)) } else { Err(refusal.with_details(faults)) }
-}
-
-fn misfit(source: &Source, item: &Item, shelving: &Shelving) -> Option<String> {
-    let Shelving { project, personal } = shelving;
-    match (source.kind, item.policy()) {
-        (_, Some(policy)) if *personal => policy
-            .key_past_a_person()
-            .map(|key| format!("a person sets only `language`, not `{key}`")),
-        (_, Some(policy)) if project.is_some() => policy
-            .key_past_a_project()
-            .map(|key| format!("`{key}` is set for the whole organization, not for a project")),
-        (Kind::Role | Kind::Prompt | Kind::Context, _) if *personal => {
-            Some("personal knowledge is skills, standards and documents".into())
-        }
-        _ => {
-            (*personal && item.is_required).then(|| "a personal standard is never required".into())
-        }
-    }
-}
-
-/// Its version is set once the last one is known.
-fn row(source: Source, item: Item) -> Result<NewKnowledge> {
-    let Source { kind, name, path, text, files } = source;
-    let file_names = json!(files.keys().collect::<Vec<_>>()).to_string().into_bytes();
-    let files = to_store(&files)?;
-    let digest = Sha256::new().chain_update(json!([path, text]).to_string()).chain_update(&files);
-    Ok(NewKnowledge {
-        kind: kind.to_string(),
-        version: 1,
-        title: item.title,
-        is_required: item.is_required,
-        digest: digest.finalize().to_vec(),
-        content: text,
-        name,
-        path,
-        file_names,
-        files,
-    })
-}
-
 impl Plan {
-    /// `removes` chooses among the stored items that were not `read`.
+    /// `fate` says what becomes of each stored item that was not `read`.
     pub(crate) fn of(
         read: Items,
         heads: Vec<KnowledgeHead>,
-        removes: impl Fn(Kind, &str) -> bool,
+        fate: impl Fn(Kind, &str) -> Change,
     ) -> Self {
         let keyed =
             |head: KnowledgeHead| Some(((Kind::parse(&head.kind)?, head.name.clone()), head));
@@ -236,7 +212,7 @@ impl Plan {
             }
         }
         for ((kind, name), head) in heads.into_iter().filter(|(_, head)| head.is_live) {
-            let change = if removes(kind, &name) { Change::Removed } else { Change::Kept };
+            let change = fate(kind, &name);
             plan.retired.extend((change == Change::Removed).then_some(head.id));
             plan.list(kind, name, head.version, change, head.is_required);
         }
@@ -245,7 +221,7 @@ impl Plan {
 
     fn list(&mut self, kind: Kind, name: String, version: i32, change: Change, is_required: bool) {
         let is_governed = is_required || matches!(kind, Kind::Role | Kind::Prompt | Kind::Policy);
-        if is_governed && !matches!(change, Change::Unchanged | Change::Kept) {
+        if is_governed && change.is_stored() {
             self.governed.get_or_insert_with(|| format!("This would change the {kind} `{name}`."));
         }
         self.items.push(ItemChange { kind, name, version, change });
@@ -290,8 +266,7 @@ impl Plan {
         }
         self.check_limits(tenant, place).await?;
         tenant.change_knowledge(place, by.user, generation, &self.retired, &self.added).await?;
-        let changed =
-            self.items.iter().filter(|it| !matches!(it.change, Change::Unchanged | Change::Kept));
+        let changed = self.items.iter().filter(|it| it.change.is_stored());
         let detail = json!({
             "generation": generation,
             "project": place.project,

@@ -30,6 +30,7 @@ mod history;
 mod holds;
 mod jobs;
 mod knowledge;
+mod knowledge_parts;
 mod members;
 mod memories;
 mod meters;
@@ -122,6 +123,7 @@ pub use knowledge::{
     KnowledgeFilter, KnowledgeHead, KnowledgePlace, KnowledgeRow, KnowledgeState, NewKnowledge,
     ShelvedRow,
 };
+pub use knowledge_parts::PartLimits;
 pub use members::{MemberRow, MemberStatus, NewMember};
 pub use memories::MemoryRow;
 pub use note_index::{NoteFilter, NoteListRow, NoteTotals, NoteVersionRow};

@@ -1,103 +1,160 @@
-//! A knowledge folder on disk.
+//! The knowledge in a folder on disk.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
+use std::{collections::BTreeSet, fs::File, io::Read, path::Path};
+
+use anyhow::Result;
+use clew_briefing::{
+    Kind, Policy,
+    knowledge::{Folder, Layout, MAX_SKILL_FILE_BYTES, PLACES, Place, SKILL_FILE},
 };
-
-use anyhow::{Context, Result, anyhow, ensure};
-use clew_briefing::{Policy, is_safe_path};
 use clew_document::decode;
 use clew_protocol::TextFile;
 
-pub(super) const LAYOUT: &str = "It goes in skills/NAME/SKILL.md, standards/, docs/, roles/, \
-                                 prompts/, context/ and policy.yaml.";
-const PLACES: [&str; 8] =
-    ["skills", "standards", "docs", "roles", "prompts", "context", "policy.yaml", "policy.yml"];
+use super::walk::{self, Entry};
 
-/// The files to push, and a line for each that is left out.
-pub(super) fn read(dir: &Path) -> Result<(Vec<TextFile>, Vec<String>)> {
-    let (mut files, mut skipped) = (Vec::new(), Vec::new());
-    let mut pending = entries(dir, "")?;
-    while let Some(path) = pending.pop() {
-        let (on_disk, name) = (dir.join(&path), path.rsplit('/').next().unwrap_or_default());
-        let place = path.split('/').next().unwrap_or_default();
-        let kind =
-            fs::symlink_metadata(&on_disk).with_context(|| unreadable(&on_disk))?.file_type();
-        let is_markdown = [".md", ".markdown"].iter().any(|end| name.to_lowercase().ends_with(end));
-        let is_skills_own = place == "skills" && path.matches('/').count() > 1;
-        let why_not = match place {
-            _ if Policy::default().denies(&path) => "it may hold secrets",
-            // What editors, archivers and operating systems leave behind.
-            _ if name.starts_with("._") || name.ends_with('~') || name == "__pycache__" => continue,
-            _ if matches!(name, ".DS_Store" | ".git" | ".gitkeep") => continue,
-            _ if name.starts_with('.') && is_skills_own => "it is hidden",
-            _ if name.starts_with('.') && place != "context" => continue,
-            _ if name.eq_ignore_ascii_case("README.md") && place != "docs" && !is_skills_own => {
-                continue;
+pub(super) const LAYOUT: &str = "A skill is any folder with a SKILL.md. The rest goes in standards/, \
+                                 docs/, roles/, prompts/, context/ and policy.yaml.";
+const MAX_IGNORED_NAMED: usize = 8;
+
+#[derive(Debug, Default)]
+pub(super) struct Contents {
+    pub(super) folder: Folder,
+    pub(super) warnings: Vec<String>,
+    /// If the folder is itself a skill, what stands before the paths of its files to give it a name.
+    pub(super) own_prefix: Option<String>,
+}
+
+pub(super) fn read(dir: &Path) -> Result<Contents> {
+    let mut entries = walk::entries(dir)?;
+    let mut contents = Contents::default();
+    if entries.iter().any(|(path, _)| path == SKILL_FILE) {
+        let name = dir.canonicalize()?.file_name().unwrap_or_default().display().to_string();
+        let prefix = format!("skills/{name}/");
+        // A skill may have `docs/` and `prompts/` of its own. Only these show that they are Clew's.
+        let is_clews = entries
+            .iter()
+            .any(|(path, _)| matches!(top(path), "standards" | "policy.yaml" | "policy.yml"));
+        for (path, _) in
+            entries.iter_mut().filter(|(path, _)| !is_clews || !PLACES.contains(&top(path)))
+        {
+            path.insert_str(0, &prefix);
+        }
+        contents.own_prefix = Some(prefix);
+    }
+    let layout = Layout::of(entries.iter().map(|(path, _)| path.as_str()));
+    let (mut ignored, mut used) = (BTreeSet::new(), BTreeSet::new());
+    for (path, entry) in &entries {
+        let place = layout.place(path);
+        if let (Place::Nowhere(_), Entry::File(_)) = (place, entry)
+            && !PLACES.contains(&top(path))
+        {
+            ignored.insert(top(path));
+        } else {
+            used.insert(top(path));
+            contents.add(path, place, entry);
+        }
+    }
+    contents.warnings.dedup();
+    contents
+        .name_ignored(ignored.difference(&used).copied().filter(|name| !is_usual(name)).collect());
+    Ok(contents)
+}
+
+fn top(path: &str) -> &str {
+    path.split('/').next().unwrap_or_default()
+}
+
+/// Whether nobody would expect it to be pushed.
+fn is_usual(name: &str) -> bool {
+    name.starts_with('.') || name.eq_ignore_ascii_case("README.md")
+}
+
+impl Contents {
+    fn add(&mut self, path: &str, place: Place<'_>, entry: &Entry) {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let is_hidden = |path: &str| path.split('/').any(|name| name.starts_with('.'));
+        match (place, entry) {
+            (Place::InSkill { folder, file }, _) if is_hidden(file) => {
+                let shown = file.split('/').take_while(|name| !name.starts_with('.')).count() + 1;
+                let hidden = file.split('/').take(shown).collect::<Vec<_>>().join("/");
+                self.ignore(&format!("{folder}/{hidden}"), "it is hidden");
             }
-            _ if !PLACES.contains(&place) => "it is in no place that Clew reads",
-            // It could lead out of the repository.
-            _ if kind.is_symlink() => "it is a symbolic link",
-            _ if kind.is_dir() => {
-                pending.extend(entries(&on_disk, &format!("{path}/"))?);
-                continue;
-            }
-            "standards" | "docs" | "roles" | "prompts" if !is_markdown => "it is not Markdown",
-            _ => match decode(&fs::read(&on_disk).with_context(|| unreadable(&on_disk))?) {
-                Ok(text) => {
-                    files.push(TextFile { path, text });
-                    continue;
-                }
-                Err(_) if is_skills_own && !is_markdown => "it is not text",
-                Err(fault) => return Err(anyhow!("{path}: {fault}")),
+            _ if Policy::default().denies(path) => self.ignore(path, "it may hold secrets"),
+            (Place::InSkill { .. }, Entry::File(at)) => match text(at, false) {
+                Ok(text) => self.folder.files.push(TextFile { path: path.into(), text }),
+                Err(why) => self.ignore(path, &why),
             },
+            (Place::InSkill { .. }, Entry::Link(why) | Entry::Closed(why)) => {
+                self.ignore(path, why)
+            }
+            (_, Entry::Closed(why)) => self.fail(path, why),
+            (Place::Item(kind, _), _) if kind != Kind::Context && is_hidden(path) => {}
+            (Place::Item(kind, _), _)
+                if kind != Kind::Doc && name.eq_ignore_ascii_case("README.md") => {}
+            (Place::Skill(_) | Place::Item(..), Entry::Link(why)) => self.fail(path, why),
+            (Place::Skill(_) | Place::Item(..), Entry::File(at)) => {
+                // Other agents load a skill that has a few bytes of another encoding in it.
+                match text(at, false).or_else(|why| self.mended(path, place, at).ok_or(why)) {
+                    Ok(text) => self.folder.files.push(TextFile { path: path.into(), text }),
+                    Err(why) => self.fail(path, &why),
+                }
+            }
+            // A link with no extension stood for a folder, whose items may be stored.
+            (Place::Nowhere(_), Entry::Link(why)) if !name.contains('.') => {
+                if folder.rsplit('/').next() == Some("skills") {
+                    self.fail(&format!("{path}/{SKILL_FILE}"), why);
+                } else if PLACES.contains(&top(path)) || name == "skills" {
+                    self.fail(&format!("{path}/"), why);
+                }
+            }
+            (Place::Nowhere(why), _) if PLACES.contains(&top(path)) && !is_usual(name) => {
+                self.ignore(path, why)
+            }
+            (Place::Nowhere(_), _) => {}
+        }
+    }
+
+    fn mended(&mut self, path: &str, place: Place<'_>, at: &Path) -> Option<String> {
+        let text = text(at, true).ok().filter(|_| matches!(place, Place::Skill(_)))?;
+        self.warnings.push(format!(
+            "{path}: some characters are not UTF-8, and are stored as \u{fffd}. Save it as UTF-8."
+        ));
+        Some(text)
+    }
+
+    /// It is no item, so the push is whole without it.
+    fn ignore(&mut self, path: &str, why: &str) {
+        self.warnings.push(format!("{path} is left out: {why}."));
+    }
+
+    fn fail(&mut self, path: &str, why: &str) {
+        self.folder.unread.push((path.into(), why.into()));
+    }
+
+    /// In one line, so that a misspelt `standard/` shows and a whole repository is no flood.
+    fn name_ignored(&mut self, mut names: Vec<&str>) {
+        let more = match names.len().saturating_sub(MAX_IGNORED_NAMED) {
+            0 => String::new(),
+            more => format!(" and {more} more"),
         };
-        skipped.push(format!("{path} is left out: {why_not}."));
-    }
-    Ok((files, skipped))
-}
-
-/// Last first, so that they are taken in order.
-fn entries(dir: &Path, prefix: &str) -> Result<Vec<String>> {
-    let path =
-        |entry: io::Result<fs::DirEntry>| Ok(format!("{prefix}{}", entry?.file_name().display()));
-    let all =
-        fs::read_dir(dir).and_then(|entries| entries.map(path).collect::<io::Result<Vec<_>>>());
-    let mut paths = all.with_context(|| unreadable(dir))?;
-    paths.sort_by(|a, b| b.cmp(a));
-    Ok(paths)
-}
-
-/// What the file says, however it was saved. `None` if there is none.
-pub(super) fn text_at(dir: &Path, path: &str) -> Result<Option<String>> {
-    match fs::read(within(dir, path)?) {
-        Ok(bytes) => Ok(Some(decode(&bytes).unwrap_or_else(|unreadable| unreadable.text))),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error).with_context(|| unreadable(&dir.join(path))),
+        names.truncate(MAX_IGNORED_NAMED);
+        if !names.is_empty() {
+            self.warnings.push(format!("No knowledge is in {}{more}.", names.join(", ")));
+        }
     }
 }
 
-pub(super) fn write(dir: &Path, file: &TextFile) -> Result<()> {
-    let path = within(dir, &file.path)?;
-    let written = fs::create_dir_all(path.parent().unwrap_or(dir))
-        .and_then(|()| fs::write(&path, &file.text));
-    written.with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// A path from the server is never followed out of the folder.
-fn within(dir: &Path, path: &str) -> Result<PathBuf> {
-    let is_known = path.split('/').next().is_some_and(|place| PLACES.contains(&place));
-    ensure!(
-        is_known && is_safe_path(path),
-        "the server names the file {path:?}, which no folder has"
-    );
-    let mut on_the_way = Path::new(path).ancestors().filter(|part| *part != Path::new(""));
-    let link = on_the_way.find(|part| dir.join(part).is_symlink());
-    ensure!(link.is_none(), "{path} is behind a symbolic link. Pull into another folder");
-    Ok(dir.join(path))
-}
-
-fn unreadable(path: &Path) -> String {
-    format!("cannot read {}", path.display())
+/// `may_mend` puts U+FFFD for the bytes that are no UTF-8.
+fn text(at: &Path, may_mend: bool) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    File::open(at)
+        .and_then(|file| file.take(MAX_SKILL_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("it cannot be read: {error}"))?;
+    if bytes.len() > MAX_SKILL_FILE_BYTES {
+        return Err(format!("it is larger than {} MiB", MAX_SKILL_FILE_BYTES >> 20));
+    }
+    decode(&bytes).or_else(|damaged| match may_mend && !damaged.text.contains('\0') {
+        true => Ok(damaged.text),
+        false => Err("it is not text in UTF-8, nor in UTF-16 with a byte-order mark".into()),
+    })
 }

@@ -2,9 +2,10 @@
 
 use axum::{Json, http::StatusCode};
 use clew_briefing::Kind;
-use clew_identity::action::{ReadKnowledge, WriteNotes};
+use clew_identity::action::{ReadKnowledge, WriteKnowledge, WriteNotes};
 use clew_knowledge::{
-    KnowledgeItem, ListKnowledge, PromptBlock, Proposal, Shelving, SyncKnowledge, Synced,
+    KnowledgeItem, KnowledgePart, ListKnowledge, PromptBlock, Proposal, Shelving, SyncKnowledge,
+    Synced,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -15,7 +16,7 @@ use super::{
     error::Answered,
 };
 
-serve!(list | sync, get | remove, versions, projects, blocks, proposals | propose);
+serve!(list | sync, add_part, get | remove, versions, projects, blocks, proposals | propose);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -46,7 +47,8 @@ async fn list(
 
 /// Save the items in some files
 ///
-/// All are saved, or none. Each that differs from what is stored gets a new version. Changing a
+/// All are saved at once, and unless `skipInvalid` is set, one that is not valid refuses all. Each
+/// that differs from what is stored gets a new version. Changing a
 /// prompt, a role, a policy or a required standard needs the `admin` scope.
 #[utoipa::path(
     post,
@@ -62,6 +64,29 @@ async fn sync(
 ) -> Answered<Synced> {
     let synced = gateway.knowledge.sync_knowledge(&caller, &shelving, request).await;
     synced.map(Json).map_err(|problem| ApiError::denied(&gateway, problem))
+}
+
+#[derive(Serialize, ToSchema)]
+struct AddedPart {
+    id: Uuid,
+}
+
+/// Send a part of a large push
+///
+/// It changes nothing until you name it in the `parts` of a save, within an hour. You keep your last
+/// 100 parts and 96 MiB.
+#[utoipa::path(
+    post,
+    path = "/knowledge-parts",
+    request_body = KnowledgePart,
+    responses((status = 201, description = "It waits for its push", body = AddedPart))
+)]
+async fn add_part(
+    Allowed(gateway, permit): Allowed<WriteKnowledge>,
+    Payload(part): Payload<KnowledgePart, LARGE_BODY>,
+) -> Result<(StatusCode, Json<AddedPart>), ApiError> {
+    let id = gateway.knowledge.add_knowledge_part(&permit, part).await?;
+    Ok((StatusCode::CREATED, Json(AddedPart { id })))
 }
 
 #[derive(Deserialize, IntoParams)]

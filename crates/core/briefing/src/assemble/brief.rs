@@ -94,21 +94,31 @@ impl Scene<'_> {
         for (file, why_not) in chosen {
             match why_not {
                 Some(why) => sheet.records.push(note(&file, BlockState::Off, why, "")),
-                None => shown.push((file, sheet.redactor.text(file.text))),
+                None => {
+                    let text = sheet.redactor.text(file.text);
+                    let clean = File { text: &text, ..file };
+                    let purpose = project_context::on_request(&clean, &setting.scope.paths);
+                    shown.push((file, purpose.is_some(), purpose.map_or(text, Into::into)));
+                }
             }
         }
         let opening = (!shown.is_empty()).then(|| sheet.open("project_context", "Project context"));
         let Some(opening) = opening.flatten() else { return };
 
         let room = self.view.setting(|policy| policy.context.max_bytes).unwrap_or(CONTEXT_BYTES);
-        let sizes: Vec<_> = shown.iter().map(|(_, text)| text.len()).collect();
+        let sizes: Vec<_> = shown.iter().map(|(.., text)| text.len()).collect();
         let mut data = String::new();
-        for ((file, text), share) in shown.iter().zip(fill(&sizes, room as usize)) {
+        for ((file, is_on_request, text), share) in shown.iter().zip(fill(&sizes, room as usize)) {
             let reference = format!("`context:{}`", file.path);
             let (state, why, body) = match suspicion(file.text) {
                 Some(sign) => {
                     (BlockState::Off, sign, format!("Withheld: it {sign}. Tell the person."))
                 }
+                None if *is_on_request => (
+                    BlockState::Listed,
+                    "its globs and alwaysApply leave it out",
+                    format!("On request, as {reference}. {}", head(text, share)),
+                ),
                 None if share == text.len() => {
                     (BlockState::Full, "first by priority", fenced(text))
                 }

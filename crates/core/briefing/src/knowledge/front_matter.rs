@@ -27,14 +27,20 @@ const TELLING_KEYS: [&str; 12] = [
 /// The fields and the text after them. `text` has no byte-order mark, and `\n` ends its lines.
 /// Comments may come first, such as a licence.
 pub(super) fn split(text: &str) -> Result<(Fields, &str), String> {
+    let (text, earlier_lines) = from_its_start(text);
+    split_after(text, earlier_lines)
+}
+
+/// The text without the comments before its front matter, and how many lines those had.
+pub(super) fn from_its_start(text: &str) -> (&str, usize) {
     let rest = after_comments(text);
     let (comments, _) = text.split_at(text.len() - rest.len());
     let mut block = rest.lines().skip(1).take_while(|line| line.trim_end() != "---");
     let tells = |line: &str| TELLING_KEYS.contains(&key_of(line));
     if comments.trim().is_empty() || !is_rule(rest.lines().next()) || !block.any(tells) {
-        return split_after(text, 0);
+        return (text, 0);
     }
-    split_after(rest, comments.matches('\n').count())
+    (rest, comments.matches('\n').count())
 }
 
 /// Without its quotes. Empty if the line has no key.
@@ -80,25 +86,34 @@ pub(super) fn is_misplaced(body: &str) -> bool {
     after_rule.any(|line| matches!(key_of(line), "severity" | "verification"))
 }
 
-/// Takes front matter only from the very start. `earlier_lines` of the file came before `text`.
-pub(super) fn split_after(text: &str, earlier_lines: usize) -> Result<(Fields, &str), String> {
+/// If the text opens with front matter: how many lines come before its YAML, that, and the rest.
+pub(super) fn block(text: &str) -> Result<Option<(usize, &str, &str)>, String> {
     let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();
         Some((line.trim_end(), *end - line.len(), *end))
     });
     let Some(("---", opening, start)) = lines.find(|(line, ..)| !line.is_empty()) else {
-        return Ok((Fields::default(), text.trim()));
+        return Ok(None);
     };
     let (_, end, body) = lines
         .find(|(line, ..)| matches!(*line, "---" | "..."))
         .ok_or("the front matter is never closed. End it with a line of ---")?;
+    let [before, yaml, body] =
+        [0..opening, start..end, body..text.len()].map(|span| text.get(span).unwrap_or_default());
+    Ok(Some((before.matches('\n').count() + 1, yaml, body)))
+}
+
+/// Takes front matter only from the very start. `earlier_lines` of the file came before `text`.
+pub(super) fn split_after(text: &str, earlier_lines: usize) -> Result<(Fields, &str), String> {
+    let Some((skipped, yaml, body)) = block(text)? else {
+        return Ok((Fields::default(), text.trim()));
+    };
     // Blank lines stand in for what came before, so that an error has the file's own line number.
-    let skipped = text.get(..opening).unwrap_or_default().matches('\n').count() + 1 + earlier_lines;
-    let yaml = "\n".repeat(skipped) + text.get(start..end).unwrap_or_default();
+    let yaml = "\n".repeat(skipped + earlier_lines) + yaml;
     // Text that was copied from a web page is often indented with no-break spaces.
     let yaml = yaml.replace('\u{a0}', " ");
     let fields = yaml_fields(&yaml).or_else(|why| yaml_fields(&quote_prose(&yaml)).or(Err(why)))?;
-    Ok((fields, text.get(body..).unwrap_or_default().trim()))
+    Ok((fields, body.trim()))
 }
 
 pub(super) fn yaml_fields(yaml: &str) -> Result<Fields, String> {
@@ -113,7 +128,7 @@ pub(super) fn yaml_fields(yaml: &str) -> Result<Fields, String> {
 }
 
 /// YAML refuses `description: Use when: x` and `paths: *.rs`. Other tools take both as text.
-fn quote_prose(yaml: &str) -> String {
+pub(super) fn quote_prose(yaml: &str) -> String {
     let quote = |line: &str| {
         let key =
             line.split_once(": ").filter(|(key, _)| !key.trim_start().starts_with(['-', '#']));

@@ -1,17 +1,15 @@
 //! What one item says, and when it applies.
 
-use std::collections::BTreeMap;
-
 use clew_workflow::guidance::Override;
 
 use super::{
     Fault, Kind, Policy, Source,
     front_matter::{self, Fields},
+    skill,
 };
-use crate::{check::Check, glob::Glob, project_context, text::one_line};
+use crate::{check::Check, glob::Glob, text::one_line};
 
 const MAX_TITLE_BYTES: usize = 120;
-const LONG_SKILL_LINES: usize = 500;
 const MAX_OVERRIDE_BYTES: usize = 16_000;
 
 /// An item applies when each axis that it declares fits the task.
@@ -74,19 +72,17 @@ type Split = fn(&str) -> Result<(Fields, &str), String>;
 
 fn read(Source { kind, name, text, .. }: &Source, split: Split) -> Result<Item, String> {
     let (fields, body) = match kind {
+        Kind::Skill => return skill::read(name, text),
         Kind::Policy => (front_matter::yaml_fields(text)?, ""),
         Kind::Context => (Fields::default(), text.trim()),
         _ => split(text)?,
     };
-    let heading = body.lines().next().and_then(|line| line.strip_prefix("# "));
-    let title = fields.text("title")?;
-    let title = one_line(title.as_deref().or(heading).unwrap_or(name), MAX_TITLE_BYTES);
+    let title = title(fields.text("title")?.as_deref(), body, name);
     let mut item = Item { title, body: body.into(), ..Item::default() };
-    if body.is_empty() && matches!(kind, Kind::Skill | Kind::Standard | Kind::Doc) {
+    if body.is_empty() && matches!(kind, Kind::Standard | Kind::Doc) {
         item.warnings.push("it has no text".into());
     }
     match kind {
-        Kind::Skill => skill(name, &fields, item),
         Kind::Standard => standard(&fields, item),
         Kind::Doc => {
             let summary = fields.list(&["tags"])?.join(" ");
@@ -95,14 +91,18 @@ fn read(Source { kind, name, text, .. }: &Source, split: Split) -> Result<Item, 
         Kind::Role => prompt(&format!("role.{name}"), &fields, item),
         Kind::Prompt if name.starts_with("role.") => Err("a role's text belongs in roles/".into()),
         Kind::Prompt => prompt(name, &fields, item),
-        Kind::Context if project_context::is_known(name) => Ok(item),
-        Kind::Context => Err(format!("a context file is one of: {}", project_context::KNOWN)),
+        Kind::Skill | Kind::Context => Ok(item),
         Kind::Policy => Ok(Item { policy: Some(Box::new(Policy::read(fields)?)), ..item }),
     }
 }
 
+pub(super) fn title(written: Option<&str>, body: &str, name: &str) -> String {
+    let heading = body.lines().next().and_then(|line| line.strip_prefix("# "));
+    one_line(written.or(heading).unwrap_or(name), MAX_TITLE_BYTES)
+}
+
 /// Each axis may be written under any of the `prefixes`.
-fn axes(fields: &Fields, prefixes: &[&str]) -> Result<Axes, String> {
+pub(super) fn axes(fields: &Fields, prefixes: &[&str]) -> Result<Axes, String> {
     let list = |names: &[&str]| {
         let keys =
             prefixes.iter().flat_map(|prefix| names.iter().map(move |n| format!("{prefix}{n}")));
@@ -115,33 +115,6 @@ fn axes(fields: &Fields, prefixes: &[&str]) -> Result<Axes, String> {
         stacks: words(&["stacks"])?,
         paths: list(&["paths"])?.iter().map(|path| Glob::new(path)).collect::<Result<_, _>>()?,
     })
-}
-
-fn skill(folder: &str, fields: &Fields, mut item: Item) -> Result<Item, String> {
-    let name = fields.text("name")?.ok_or("its front matter has no `name`. Add it")?;
-    if name.len() > 64 || !clew_protocol::is_slug(&name) || name.contains("--") {
-        return Err("`name` must be 1 to 64 of a-z, 0-9 and single hyphens between them".into());
-    }
-    if name != folder {
-        return Err(format!("`name` is `{name}`, so its folder must be skills/{name}/"));
-    }
-    let limited = |key: &str, limit: usize| match fields.text(key)? {
-        Some(text) if text.chars().count() > limit => {
-            Err(format!("`{key}` is longer than its limit of {limit} characters. Shorten it"))
-        }
-        text => Ok(text),
-    };
-    limited("compatibility", 500)?;
-    item.summary = limited("description", 1_024)?.ok_or("it has no `description`. Add one")?;
-    if item.body.lines().count() > LONG_SKILL_LINES {
-        let advice = "Move detail into files beside it, which are read on request";
-        item.warnings.push(format!("it has more than {LONG_SKILL_LINES} lines. {advice}"));
-    }
-    let metadata = fields.within("metadata")?;
-    let mut required_standards = fields.globs(&["requiredStandards"])?;
-    required_standards
-        .extend(metadata.globs(&["clew/requiredStandards", "jarvis/requiredStandards"])?);
-    Ok(Item { axes: axes(&metadata, &["clew/", "jarvis/"])?, required_standards, ..item })
 }
 
 /// A misspelt field would quietly switch a check off, so it is refused.
@@ -194,18 +167,4 @@ fn prompt(block: &str, fields: &Fields, item: Item) -> Result<Item, String> {
         _ => Override { replace: text, ..Override::default() },
     };
     change.objection(block).map_or(Ok(Item { change, ..item }), Err)
-}
-
-impl Source {
-    /// A `SKILL.md` that comes by itself, and has been checked.
-    pub fn of_skill(text: &str) -> Result<Self, Fault> {
-        let path = "SKILL.md";
-        let text = clew_document::decode(text.as_bytes())
-            .map_err(|bad| Fault::at(path, bad.to_string()))?;
-        let name = front_matter::split(&text).and_then(|(fields, _)| fields.text("name"));
-        let name = name.map_err(|why| Fault::at(path, why))?.unwrap_or_default();
-        let source =
-            Self { kind: Kind::Skill, name, path: path.into(), text, files: BTreeMap::new() };
-        Item::check(&source).map(|_| source)
-    }
 }

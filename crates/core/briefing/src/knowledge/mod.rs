@@ -3,13 +3,18 @@
 mod folder;
 mod front_matter;
 mod item;
+mod layout;
+pub(crate) mod loose;
+mod namesakes;
 mod policy;
+mod skill;
 mod source;
 
 pub(crate) use self::item::Axes;
 pub use self::{
-    folder::{is_safe_path, sort_into_items},
+    folder::{Folder, LeftOut, MAX_SKILL_FILE_BYTES, Sorted, Stake},
     item::Item,
+    layout::{Layout, PLACES, Place, SKILL_FILE, is_markdown, is_safe_path},
     policy::{Log, Policy},
     source::{Fault, Kind, Source},
 };

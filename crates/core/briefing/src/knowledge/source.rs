@@ -56,7 +56,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub(crate) fn at(path: &str, message: impl AsRef<str>) -> Self {
+    pub fn at(path: &str, message: impl AsRef<str>) -> Self {
         let message = message.as_ref().trim_end_matches('.').to_owned();
         Self { path: crate::text::one_line(path, 200), message }
     }

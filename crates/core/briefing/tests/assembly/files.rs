@@ -1,6 +1,6 @@
 //! Knowledge files as people save them.
 
-use clew_briefing::{Home, Item, Source, sort_into_items};
+use clew_briefing::{Home, Item, Source, knowledge::Folder};
 use clew_protocol::TextFile;
 use proptest::prelude::*;
 use serde_json::json;
@@ -8,9 +8,12 @@ use serde_json::json;
 use crate::support::{Run, entries, node, seeded, shelf, workflow};
 
 fn read(path: &str, text: &str) -> Result<Item, String> {
-    let sources = sort_into_items(vec![TextFile { path: path.into(), text: text.into() }]);
-    Item::check(&sources.map_err(|faults| faults[0].to_string())?[0])
-        .map_err(|fault| fault.to_string())
+    let files = vec![TextFile { path: path.into(), text: text.into() }];
+    let sorted = Folder { files, unread: Vec::new() }.sort();
+    match sorted.left_out.first() {
+        Some(left_out) => Err(left_out.fault.to_string()),
+        None => Item::check(&sorted.sources[0]).map_err(|fault| fault.to_string()),
+    }
 }
 
 #[test]
@@ -57,10 +60,9 @@ fn a_skill_loads_as_other_tools_write_it() {
 #[test]
 fn a_fault_names_its_file_and_its_fix() {
     for (path, text, says) in [
-        ("skills/a/SKILL.md", "Just text", "no `name`"),
-        ("skills/a/SKILL.md", "---\nname: b\ndescription: d\n---", "skills/b/"),
-        ("skills/a--b/SKILL.md", "---\nname: a--b\ndescription: d\n---", "single hyphens"),
-        ("skills/a/SKILL.md", "---\nname: a\n", "never closed"),
+        ("skills/a/SKILL.md", "---\nmetadata:\n  clew/paths: '*.{js'\n---", "no glob"),
+        ("skills/a/SKILL.md", "---\nmetadata:\n  clew/kinds: [a\n---", "`clew/` fields"),
+        ("docs/a.md", "---\ntitle: a\n", "never closed"),
         ("skills/a/notes.md", "", "no SKILL.md"),
         ("docs/a.md", "\n---\ntags: a\ntags: b\n---", "line 4, column 1"),
         ("docs/../a.md", "", "relative"),

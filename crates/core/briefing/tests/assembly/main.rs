@@ -2,9 +2,11 @@
 
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod context_files;
 mod files;
 mod knowledge;
 mod properties;
 mod redaction;
+mod skills;
 mod steps;
 mod support;

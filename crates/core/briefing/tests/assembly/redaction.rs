@@ -93,6 +93,60 @@ fn code_hashes_ids_and_paths_are_left_alone() {
 }
 
 #[test]
+fn code_that_refers_to_a_secret_is_left_alone() {
+    let redactor = redactor("one");
+    for text in [
+        "Client(api_key=options.api_key, token=refresh_token)",
+        "login(\n    user=name,\n    password=password,\n    secret=app.signing_secret\n)",
+        "def go(supplied, vault):\n    a(token=supplied)\n    b(secret=vault.primary))",
+        "src/a.py:7:    token=oauth2_token,",
+        "self.token=accessToken; this.secret=cfg->shared; token=user?.idToken",
+        "apiKey=process.env.S3_KEY2||fallback; token: process.env.TOKEN_2,",
+        "password=os.environ[\"DB_PASSWORD\"], token=os.getenv(\"T\"), secret=fetch2(name)",
+        "def f(secret: Base64Bytes, token: Optional[str] = None, password=None)))):",
+        "secret: Uint8Array; if token==expected_token: token=undefined",
+        "url = \"?token=\"+sessionToken; getpass(\"Password:\").strip(); credentials: 'same-origin'",
+        "api_key=\"your-api-key\" TOKEN=paste_token_here secret='xxxxxxxxxx' password=%DB_PASS%",
+        "API_KEY = \"SHOP_API_KEY\"; Bearer YOUR_ACCESS_TOKEN_HERE; mysql://%s:%s@db",
+        "Field::Password => \"the-password-field\",",
+        "factory = DefaultOAuth2AuthorizedClientManagerBuilder",
+    ] {
+        assert_eq!(redactor.text(text), text);
+    }
+}
+
+#[test]
+fn a_secret_that_is_written_out_goes_however_much_it_looks_like_code() {
+    let redactor = redactor("one");
+    for (before, secret, after) in [
+        ("Client(api_key=\"", "settings.api_key", "\")"),
+        ("Login(user=ann, password=", "hunter2hunter2", "))"),
+        ("Login(user=ann, password=", "correct_horse", ")"),
+        ("Login(password=", "correct.horse.battery", ", user=ann)"),
+        ("Login(token=", "s.qZrLmXvBnTkWcY", ")"),
+        ("Login(password=", "password1", ")"),
+        ("POSTGRES_PASSWORD=", "my_secret_password", "\n"),
+        ("db.password=", "top.secret", "\n"),
+        ("  - PASSWORD=", "ends-with)", "\n"),
+        ("host=db,password=", "super_secret", ",port=1"),
+        ("(sign in with password=", "super_secret", ")"),
+        ("GET /a?token=", "shared_token", "&b=1"),
+        ("password: ", "config.pa55word", ""),
+        ("password: str = \"", "correcthorse", "\""),
+        ("const TOKEN: &str = \"", "correcthorse", "\";"),
+        ("secret := \"", "correcthorse", "\""),
+        ("'password' => '", "correcthorse", "',"),
+    ] {
+        let text = format!("{before}{secret}{after}");
+        let clean = redactor.text(&text);
+        let marker = clean.strip_prefix(before).and_then(|rest| rest.strip_suffix(after));
+        let hash =
+            marker.and_then(|it| it.strip_prefix("[REDACTED:assignment:")?.strip_suffix(']'));
+        assert_eq!(hash.map(str::len), Some(8), "{clean}");
+    }
+}
+
+#[test]
 fn memory_takes_all_operations_or_none_and_is_never_trimmed() {
     let before = ["Uses pnpm".to_owned(), format!("Uses {}", "я".repeat(2_180))];
     let revise = |operations| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clew_briefing::{
     Assembly, Entry, Home, Item, Journal, Memory, Nudge, Overrides, Scene, Setting, Shelf, admit,
-    sort_into_items,
+    knowledge::Folder,
 };
 use clew_protocol::{Audience, BlockState, ExecutionId, StartContext, TextFile, Timestamp, UserId};
 use clew_workflow::{Environment, Launch, Outcome, Program, Progress, Turn, Workflow, validate};
@@ -52,7 +52,9 @@ pub(crate) fn entries(
             item,
         })
     };
-    sort_into_items(files.collect()).unwrap().into_iter().map(entry).collect()
+    let sorted = Folder { files: files.collect(), unread: Vec::new() }.sort();
+    assert!(sorted.left_out.is_empty(), "{:?}", sorted.left_out);
+    sorted.sources.into_iter().map(entry).collect()
 }
 
 pub(crate) fn shelf(entries: Vec<Arc<Entry>>) -> Shelf {

@@ -1,5 +1,7 @@
 //! Taking secrets out of text.
 
+mod code;
+
 use std::{
     borrow::Cow,
     collections::BTreeSet,
@@ -17,6 +19,7 @@ use regex::{Captures, Regex, RegexBuilder};
 use serde_json::{Map, Value};
 use sha2::Sha256;
 
+use self::code::{Assignment, Searched, is_name, is_placeholder};
 use crate::text::head;
 
 const MIN_SECRET_CHARS: usize = 8;
@@ -24,11 +27,13 @@ const MIN_ENTROPY_BITS: f64 = 4.0;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 const SECRET_NAMES: &str = r"(?i-u:password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret)[_-]?key)";
 
-/// A secret is what the group `it` matches, or else the whole match.
+/// Where the secret in a match is, if it has one.
+type Confirm = fn(&Captures<'_>, &Searched<'_>) -> Option<Range<usize>>;
+
 struct Rule {
     kind: &'static str,
     regex: Regex,
-    confirm: fn(&Captures<'_>) -> bool,
+    confirm: Confirm,
 }
 
 /// The most telling first.
@@ -45,8 +50,8 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     // JSON that is cut short, or too large to parse, is read as text. Its quotes are escaped then.
     let assigned = r#"(?:\\*["'])?(?<sign>[ \t]*[:=][ \t]*)(?<quote>(?:\\*["'])?)"#;
     let word = r#"[^\s"'`,;&]{7,}[^\s"'`,;&\\]"#;
-    let always: fn(&Captures<'_>) -> bool = |_| true;
-    let rules = [
+    let always: Confirm = |found, _| span(found);
+    let rules: [(_, String, Confirm); _] = [
         (
             "key",
             r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)".into(),
@@ -58,15 +63,29 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         (
             "bearer",
             r"(?i-u:bearer|authorization: basic) +(?<it>[A-Za-z0-9._~+/=-]{16,})".into(),
-            is_no_word,
+            |found, _| span(found).filter(|_| is_no_word(found)),
         ),
-        ("password", r"://[^\s/:@]*:(?<it>[^\s/@\[$<{][^\s/@]*)@".into(), always),
-        ("assignment", format!("{SECRET_NAMES}{assigned}(?<it>{word})"), is_literal),
+        ("password", r"://[^\s/:@]*:(?<it>[^\s/@\[$<{][^\s/@]*)@".into(), |found, _| {
+            span(found).filter(|_| !is_placeholder(group(found, "it")))
+        }),
+        ("assignment", format!("{SECRET_NAMES}{assigned}(?<it>{word})"), written_out),
+        // With a type between the name and the value, or with the signs of Go and PHP.
+        (
+            "assignment",
+            format!(
+                r#"{SECRET_NAMES}(?:["'] *=>|[ \t]*:=|:[ \t]*[A-Za-z&][A-Za-z0-9_.&'|?<>\[\] ]{{0,40}}=)[ \t]*(?<quote>\\*["'])(?<it>{word})"#
+            ),
+            written_out,
+        ),
         // A field of such JSON, as Clew stores it.
         ("assignment", format!(r#"{SECRET_NAMES}":"(?<it>(?:[^"\\\n]|\\.){{8,}})"#), always),
-        ("entropy", format!(r"[A-Za-z0-9_]{assigned}(?<it>[A-Za-z0-9+/_=-]{{32,}})"), is_random),
+        (
+            "entropy",
+            format!(r"[A-Za-z0-9_]{assigned}(?<it>[A-Za-z0-9+/_=-]{{32,}})"),
+            |found, _| span(found).filter(|_| is_random(found)),
+        ),
     ];
-    let compile = |(kind, pattern, confirm): (_, String, _)| {
+    let compile = |(kind, pattern, confirm): (_, String, Confirm)| {
         Some(Rule { kind, regex: Regex::new(&pattern).ok()?, confirm })
     };
     rules.into_iter().filter_map(compile).collect()
@@ -80,18 +99,24 @@ fn group<'t>(found: &Captures<'t>, name: &str) -> &'t str {
     found.name(name).map_or("", |group| group.as_str())
 }
 
-fn is_no_word(found: &Captures<'_>) -> bool {
-    group(found, "it").chars().skip(1).any(|c| c.is_ascii_digit() || c.is_ascii_uppercase())
+/// Of the group `it`, or else of the whole match.
+fn span(found: &Captures<'_>) -> Option<Range<usize>> {
+    found.name("it").or(found.get(0)).map(|secret| secret.range())
 }
 
-/// Not a path, a placeholder, a type or a call, which code assigns to such names all the time.
-fn is_literal(found: &Captures<'_>) -> bool {
+fn is_no_word(found: &Captures<'_>) -> bool {
     let value = group(found, "it");
-    let is_quoted = !group(found, "quote").is_empty();
-    let is_code = !is_quoted && (value.contains(['(', '<', '{', '[']) || value.contains("::"));
-    let is_written_out =
-        group(found, "sign") == "=" || value.contains(|c: char| c.is_ascii_digit());
-    (is_quoted || is_written_out) && !is_code && !is_placeholder(value)
+    value.chars().skip(1).any(|c| c.is_ascii_digit() || c.is_ascii_uppercase())
+        && !is_placeholder(value)
+}
+
+fn written_out(found: &Captures<'_>, text: &Searched<'_>) -> Option<Range<usize>> {
+    text.secret(&Assignment {
+        at: found.get_match().start(),
+        sign: group(found, "sign"),
+        is_quoted: !group(found, "quote").is_empty(),
+        value: span(found)?,
+    })
 }
 
 /// A field that is named like a secret is taken to be one, whatever it looks like.
@@ -112,10 +137,6 @@ fn name_of<'a>(field: &'a str, object: Node<'a>) -> &'a str {
     beside.and_then(Node::as_str).unwrap_or(field)
 }
 
-fn is_placeholder(value: &str) -> bool {
-    value.starts_with(['$', '<', '{', '[', '/', '~', '*']) || value.starts_with("./")
-}
-
 fn is_random(found: &Captures<'_>) -> bool {
     let value = group(found, "it");
     let is_hash = value.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
@@ -130,6 +151,7 @@ fn is_random(found: &Captures<'_>) -> bool {
         && !is_path
         && value.contains(|c: char| c.is_ascii_digit())
         && entropy(value) >= MIN_ENTROPY_BITS
+        && !(group(found, "quote").is_empty() && is_name(value))
 }
 
 /// In bits for each character.
@@ -235,10 +257,11 @@ impl Patterns {
                 text.match_indices(secret).map(|(at, _)| (at..at + secret.len(), "secret")),
             );
         }
+        let searched = Searched::new(text);
         for rule in RULES.iter().filter(|rule| rule.regex.is_match(text)) {
-            let confirmed = rule.regex.captures_iter(text).filter(rule.confirm);
-            let secrets = confirmed.filter_map(|groups| groups.name("it").or(groups.get(0)));
-            found.extend(secrets.map(|secret| (secret.range(), rule.kind)));
+            let secrets = rule.regex.captures_iter(text);
+            let secrets = secrets.filter_map(|groups| (rule.confirm)(&groups, &searched));
+            found.extend(secrets.map(|secret| (secret, rule.kind)));
         }
         for regex in &self.custom {
             let secrets = regex.find_iter(text).filter(|secret| !secret.is_empty());
