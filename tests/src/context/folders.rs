@@ -118,12 +118,14 @@ async fn a_repositorys_skills_are_found_and_a_broken_item_costs_no_other() {
     save(repo, "docs/guide.md", "Guide.");
     save(repo, ".env", "hunter2");
     save(home, "dotfiles/review/SKILL.md", "Review.");
+    save(home, "setup/skills/plan/SKILL.md", "Plan.");
     save(home, "dotfiles/diary.md", "hunter2");
     fs::create_dir_all(repo.join(".claude/skills")).unwrap();
     for (target, link) in [
         (".agents/skills/lint", ".claude/skills/lint"),
         ("../dotfiles/review", ".claude/skills/review"),
         ("../dotfiles", "skills/mine"),
+        ("../setup", ".codex"),
         ("shared/style.md", "skills/.beta/triage/style.md"),
         ("../dotfiles/diary.md", "skills/.beta/triage/diary.md"),
         (".env", "skills/.beta/triage/settings.txt"),
@@ -134,7 +136,7 @@ async fn a_repositorys_skills_are_found_and_a_broken_item_costs_no_other() {
     server.operate("knowledge push repo");
     assert_eq!(
         names(&server),
-        json!(["guide", "lint", "old", "review", "ship-web", "triage", "S-1"])
+        json!(["guide", "lint", "old", "plan", "review", "ship-web", "triage", "S-1"])
     );
     let all = agent.http.get("/api/v1/knowledge?files=true").await.text;
     assert!(all.contains("skills/triage/style.md") && !all.contains("hunter2"), "{all}");
@@ -155,7 +157,7 @@ async fn a_repositorys_skills_are_found_and_a_broken_item_costs_no_other() {
     assert_eq!(code, 1);
     let left_out = ["triage/SKILL.md", "standards/any.md", "docs/guide.md", "pack.tar"];
     assert!(left_out.iter().all(|path| said.contains(&format!("{path} is left out"))), "{said}");
-    let kept = json!(["guide", "new", "lint", "review", "ship-web", "triage", "S-1"]);
+    let kept = json!(["guide", "new", "lint", "plan", "review", "ship-web", "triage", "S-1"]);
     assert_eq!(names(&server), kept);
 
     // Nothing says which skill this was, so none is removed.

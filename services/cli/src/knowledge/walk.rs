@@ -95,6 +95,10 @@ fn is_skill(folder: &Path) -> bool {
     folder.join(SKILL_FILE).is_file()
 }
 
+fn has_skills(folder: &Path) -> bool {
+    fs::read_dir(folder).into_iter().flatten().flatten().any(|child| is_skill(&child.path()))
+}
+
 impl Visit {
     fn take(
         &self,
@@ -150,8 +154,12 @@ impl Visit {
             next.bound.clone_from(target);
             return Ok(true);
         }
-        let mut children = fs::read_dir(target).into_iter().flatten().flatten();
-        next.only_skills = children.any(|child| is_skill(&child.path()));
+        // As when `.claude` itself is the link.
+        if has_skills(&target.join("skills")) {
+            next.real.push("skills");
+            next.path += "skills/";
+        }
+        next.only_skills = has_skills(&next.real);
         next.only_skills
             .then_some(true)
             .ok_or("it is a link to something hidden, or out of the repository")
