@@ -146,12 +146,13 @@ fn is_random(found: &Captures<'_>) -> bool {
         value.starts_with('/') || value.split(['/', '-', '_']).filter(|p| is_word(p)).count() > 1;
     let is_port = group(found, "sign") == ":"
         && value.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+    let is_code = || group(found, "quote").is_empty() && is_name(value);
     !is_hash
         && !is_port
         && !is_path
         && value.contains(|c: char| c.is_ascii_digit())
         && entropy(value) >= MIN_ENTROPY_BITS
-        && !(group(found, "quote").is_empty() && is_name(value))
+        && !is_code()
 }
 
 /// In bits for each character.
