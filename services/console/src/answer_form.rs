@@ -2,6 +2,7 @@
 
 use clew_edge::json;
 use clew_protocol::{Problem, Result};
+use clew_workflow::Wanted;
 use serde_json::{Map, Number, Value};
 
 use crate::fields::Fields;
@@ -18,6 +19,8 @@ pub(crate) struct Field {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) is_required: bool,
+    /// Whether the answer must have it, but may have null, which a blank then stands for.
+    is_null_if_blank: bool,
     pub(crate) control: Control,
 }
 
@@ -39,20 +42,29 @@ impl AnswerForm {
 
     pub(crate) fn of(schema: Option<&Value>) -> Self {
         let Some(schema) = schema else { return Self { fields: Vec::new(), is_bare: false } };
-        let Some(properties) = schema.get("properties").and_then(Value::as_object) else {
-            return Self { fields: vec![Field::new(0, "Answer", schema, true)], is_bare: true };
-        };
-        let required = schema.get("required").and_then(Value::as_array);
-        let fields = properties.iter().enumerate().map(|(index, (name, schema))| {
-            Field::new(index, name, schema, required.into_iter().flatten().any(|it| it == name))
-        });
+        match Wanted::fields(schema) {
+            Some(fields) => Self::of_fields(fields),
+            None => Self {
+                fields: vec![Field::new(0, "Answer".into(), Wanted::whole(schema))],
+                is_bare: true,
+            },
+        }
+    }
+
+    pub(crate) fn of_fields(fields: impl IntoIterator<Item = (String, Wanted)>) -> Self {
+        let fields = fields.into_iter().enumerate();
+        let fields = fields.map(|(index, (name, wanted))| Field::new(index, name, wanted));
         Self { fields: fields.collect(), is_bare: false }
     }
 
     pub(crate) fn read(&self, form: &Fields) -> Result<Value> {
         let mut answer = Map::new();
-        for field in self.fields.iter().filter(|field| form.filled(&field.key).is_some()) {
-            let value = field.read(form.text(&field.key))?;
+        for field in &self.fields {
+            let value = match form.filled(&field.key) {
+                Some(_) => field.read(form.text(&field.key))?,
+                None if field.is_null_if_blank => Value::Null,
+                None => continue,
+            };
             if self.is_bare {
                 return Ok(value);
             }
@@ -63,21 +75,30 @@ impl AnswerForm {
 }
 
 impl Field {
-    fn new(index: usize, name: &str, schema: &Value, is_required: bool) -> Self {
-        let text = |key| schema.get(key).and_then(Value::as_str);
-        let worded =
-            |it: &Value| (it.clone(), it.as_str().map_or_else(|| it.to_string(), Into::into));
-        let control = match (schema.get("enum").and_then(Value::as_array), text("type")) {
-            (Some(values), _) => Control::Choice(values.iter().map(worded).collect()),
-            (_, Some("boolean")) => {
+    fn new(index: usize, name: String, wanted: Wanted) -> Self {
+        let worded = |it: Value| {
+            let words = it.as_str().map_or_else(|| it.to_string(), Into::into);
+            (it, words)
+        };
+        let (null, types): (Vec<_>, Vec<_>) =
+            wanted.types.iter().map(String::as_str).partition(|name| *name == "null");
+        let control = match (wanted.choices, types.as_slice()) {
+            (Some(values), _) => Control::Choice(values.into_iter().map(worded).collect()),
+            (_, ["boolean"]) => {
                 Control::Choice(vec![(true.into(), "Yes".into()), (false.into(), "No".into())])
             }
-            (_, Some("string")) => Control::Text,
-            (_, Some("number" | "integer")) => Control::Number,
+            (_, ["string"]) => Control::Text,
+            (_, ["number" | "integer"]) => Control::Number,
             _ => Control::Json,
         };
-        let description = text("description").unwrap_or_default().into();
-        Self { key: format!("field{index}"), name: name.into(), description, is_required, control }
+        Self {
+            key: format!("field{index}"),
+            name,
+            description: wanted.description.unwrap_or_default(),
+            is_required: wanted.is_required && null.is_empty(),
+            is_null_if_blank: wanted.is_required && !null.is_empty(),
+            control,
+        }
     }
 
     fn read(&self, text: String) -> Result<Value> {
@@ -108,6 +129,25 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_control_is_found_through_references_and_beside_null() {
+        let or_null = |schema| json!({"anyOf": [schema, {"type": "null"}]});
+        let schema = json!({
+            "properties": {
+                "size": or_null(json!({"$ref": "#/$defs/Size"})),
+                "note": or_null(json!({"type": "string"})),
+            },
+            "required": ["size"],
+            "$defs": {"Size": {"type": "string", "enum": ["s", "l"]}},
+        });
+        let form = AnswerForm::of(Some(&schema));
+        assert_eq!(
+            form.read(&Fields::parse("field0=1&field1=a")),
+            Ok(json!({"size": "l", "note": "a"}))
+        );
+        assert_eq!(form.read(&Fields::parse("field0=&field1=")), Ok(json!({"size": null})));
+    }
 
     #[test]
     fn each_control_gives_the_type_that_its_schema_asks_for() {

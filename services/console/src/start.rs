@@ -6,7 +6,8 @@ use clew_identity::{Permit, action::DriveRuns};
 use clew_protocol::{
     Code, ExecutionId, IdempotencyKey, Placement, PoolName, Prepare, Problem, Result, SpendLimit,
 };
-use serde_json::{Map, Value, json};
+use clew_workflow::Wanted;
+use serde_json::{Map, Value};
 
 use crate::{
     answer_form::{AnswerForm, Control},
@@ -41,10 +42,11 @@ impl Start<'_> {
 
 async fn form_of(console: &Console, workflow: &Subject) -> Result<AnswerForm> {
     let program = console.edge.library.program(console.tenant(), workflow.located.version).await?;
-    let parameters: Map<_, _> =
-        program.workflow.parameters().map(|(name, entry)| (name.into(), entry.clone())).collect();
-    let mut form = AnswerForm::of(Some(&json!({"properties": parameters})));
-    for (field, entry) in form.fields.iter_mut().zip(parameters.values()) {
+    let parameters = || program.workflow.parameters();
+    let optional = |entry| Wanted { is_required: false, ..Wanted::whole(entry) };
+    let mut form =
+        AnswerForm::of_fields(parameters().map(|(name, it)| (name.into(), optional(it))));
+    for (field, (_, entry)) in form.fields.iter_mut().zip(parameters()) {
         field.description.extend(entry.get("default").map(|it| format!(" (by default {it})")));
     }
     Ok(form)

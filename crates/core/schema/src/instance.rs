@@ -48,6 +48,11 @@ pub fn first_errors<'a>(
     validator.iter_errors(value).take_while(is_in_time).collect()
 }
 
+/// Whether [`first_errors`] came to an end by itself, so that those within alternatives are true too.
+pub fn are_all_errors(errors: &[ValidationError<'_>]) -> bool {
+    errors.iter().map(count).sum::<usize>() < MAX_ERRORS_MADE
+}
+
 /// An error, and those that it holds.
 fn count(error: &ValidationError<'_>) -> usize {
     1 + match error.kind() {

@@ -1,4 +1,4 @@
-//! Checks a packed value against a JSON Schema of draft 7.
+//! Checks a packed value against a JSON Schema of draft 2020-12.
 //!
 //! `jsonschema` is generic, and all of it is compiled where it is used. Here it holds up no other code.
 
@@ -9,7 +9,7 @@ use jsonschema::{Draft, PatternOptions, ValidationError};
 use serde_json::Value;
 
 pub use self::{
-    instance::{Packed, first_errors},
+    instance::{Packed, are_all_errors, first_errors},
     ordered_references::ORDERED_REFERENCES,
 };
 
@@ -20,11 +20,9 @@ pub type Validator = jsonschema::Validator<Packed>;
 /// A reference reaches neither the network nor the disk.
 pub fn compile(schema: &Value) -> Result<Validator, ValidationError<'static>> {
     jsonschema::options_for::<Packed>()
-        .with_draft(Draft::Draft7)
+        .with_draft(Draft::Draft202012)
         .offline()
         .should_validate_formats(false)
-        .without_content_encoding_support("base64")
-        .without_content_media_type_support("application/json")
         .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT))
         .with_keyword(ORDERED_REFERENCES, ordered_references::compile)
         .build(schema)

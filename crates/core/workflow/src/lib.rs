@@ -79,7 +79,7 @@ pub use run::{
     Recovery, Refusal, Release, Renames, Reply, Request, RunState, ShownBlock, ShownFact, Signal,
     StoredState, Task, Terms, Trail, Transplanted, Turn, Verdict, WriteRefusal, check_note,
 };
-pub use schema::ShownSchema;
+pub use schema::{ShownSchema, Wanted};
 pub use template::has_gaps;
 pub use trace::{Difference, Mismatch, Sandbox, Trace, TraceStep, replay};
 pub use validate::{Usage, validate};

@@ -365,7 +365,7 @@ fn assignments<'a>(node: &'a Node, name: &str) -> Vec<&'a str> {
 /// An answer's schema, less what it says of other fields alone. A `$ref` may point at any of those.
 fn rules_for(schema: &Value, field: Option<&str>) -> Value {
     let mut rules = rules_of(schema);
-    if let Some(field) = field.filter(|_| !schema.to_string().contains("\"$ref\""))
+    if let Some(field) = field.filter(|_| !crate::schema::has_reference(schema))
         && let Value::Object(keywords) = &mut rules
     {
         let own = keywords.remove("properties").and_then(|all| all.get(field).cloned());

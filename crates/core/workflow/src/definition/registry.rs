@@ -70,7 +70,7 @@ impl Registry {
 
 impl Global {
     pub(crate) fn schema(&self) -> Result<&Schema, &InvalidSchema> {
-        self.compiled.get_or_init(|| Schema::compile(self.entry.clone())).as_ref()
+        self.compiled.get_or_init(|| Schema::of(&self.entry)).as_ref()
     }
 
     /// What keeps `value` from being this global's value.

@@ -242,15 +242,16 @@ fn assignment(node: &Object<'_>) -> Assignment {
 /// A node with outcomes has a schema, even if it writes none.
 fn answer_schema(node: &Object<'_>, guidance: Option<&Guidance>) -> Option<AnswerSchema> {
     let schema = node.read("inputSchema", Field::object);
-    let mut written = schema.as_ref().and_then(|schema| schema.fields).cloned().unwrap_or_default();
-    guidance.into_iter().for_each(|guidance| guidance::ask_for_outcome(&mut written, guidance));
-    if schema.is_none() && written.is_empty() {
+    let written = schema.as_ref().and_then(|schema| schema.fields).cloned().unwrap_or_default();
+    if schema.is_none() && guidance.is_none_or(|guidance| guidance.outcomes.is_empty()) {
         return None;
     }
     let global_inputs =
         schema.map(|schema| schema.list("globalInputs", |name| name.located(name.string().into())));
     let place = node.field.place.at("inputSchema");
-    Some(AnswerSchema::new(place, written, global_inputs.unwrap_or_default()))
+    Some(AnswerSchema::new(place, written, global_inputs.unwrap_or_default(), |written| {
+        guidance.into_iter().for_each(|guidance| guidance::ask_for_outcome(written, guidance));
+    }))
 }
 
 fn gate(gate: &Object<'_>) -> Gate {

@@ -243,13 +243,8 @@ impl RunState {
     /// string, or the text would go into a `value` field that does.
     pub fn takes_text(&self, decoded: &Json) -> bool {
         let schema = self.node().directive().and_then(|directive| directive.schema.as_ref());
-        let is_string = |pointer| match schema.and_then(|schema| schema.written.pointer(pointer)) {
-            Some(Value::Array(types)) => types.iter().any(|kind| kind == "string"),
-            kind => kind.is_some_and(|kind| kind == "string"),
-        };
-        let is_wrapped =
-            matches!(decoded.node(), clew_json::Node::Number(_) | clew_json::Node::Bool(_));
-        is_string("/type") || (is_wrapped && is_string("/properties/value/type"))
+        let registry = &self.frame().program.workflow.registry;
+        schema.is_some_and(|schema| schema.takes_text(decoded.node(), registry))
     }
 
     /// Whether any open workflow [has costly schemas](crate::Workflow::has_costly_schemas).

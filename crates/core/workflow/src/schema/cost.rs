@@ -6,6 +6,10 @@ use std::collections::HashSet;
 use clew_json::{Node, js};
 use serde_json::Value;
 
+use super::{
+    references::REFERENCES,
+    structure::{Target, UNEVALUATED, children},
+};
 use crate::{limits::spend_allowance, text::Scanner};
 
 /// Scanning this much text costs as much as applying one schema.
@@ -26,7 +30,7 @@ pub(super) enum Visits {
     EveryTime,
 }
 
-/// The cost of applying `schema` to `value`, unless it is more than `allowed`.
+/// The cost of applying a linked `schema` to `value`, unless it is more than `allowed`.
 pub(super) fn of_check(
     schema: &Value,
     value: Node<'_>,
@@ -78,17 +82,23 @@ impl<'a> Meter<'a> {
                 ("allOf" | "anyOf" | "oneOf", Value::Array(parts)) => {
                     parts.iter().try_for_each(|part| self.apply(part, value))?;
                 }
-                ("dependencies", Value::Object(parts)) => {
+                ("dependencies" | "dependentSchemas", Value::Object(parts)) => {
                     parts.values().try_for_each(|part| self.apply(part, value))?;
                 }
                 ("not" | "if" | "then" | "else", part) => self.apply(part, value)?,
-                ("items", Value::Array(parts)) => {
+                ("prefixItems", Value::Array(parts)) => {
                     parts
                         .iter()
                         .zip(value.items())
                         .try_for_each(|(part, item)| self.enter(part, item))?;
                 }
-                ("items" | "additionalItems" | "contains", part) => {
+                ("unevaluatedItems" | "unevaluatedProperties", _) => {
+                    // What the validator remembers of references is not relied on here.
+                    let visits = std::mem::replace(&mut self.visits, Visits::EveryTime);
+                    self.find_evaluated(schema, value)?;
+                    self.visits = visits;
+                }
+                ("items" | "contains", part) => {
                     value.items().try_for_each(|item| self.enter(part, item))?;
                 }
                 ("properties", Value::Object(parts)) => {
@@ -123,6 +133,30 @@ impl<'a> Meter<'a> {
         Some(())
     }
 
+    /// To learn which members are left over, the validator tries each part again, and then asks
+    /// that part the same.
+    fn find_evaluated(&mut self, schema: &'a Value, value: Node<'_>) -> Option<()> {
+        let parts = children(schema);
+        self.spend(1 + parts.len() + value.children().count())?;
+        let patterns = schema.get("patternProperties").and_then(Value::as_object);
+        for (pattern, _) in patterns.into_iter().flatten() {
+            self.spend(value.fields().map(|(key, _)| match_cost(pattern, key)).sum())?;
+        }
+        for part in UNEVALUATED.iter().chain(&["contains"]).filter_map(|it| schema.get(it)) {
+            value.children().try_for_each(|member| self.enter(part, member))?;
+        }
+        let target = schema.get("$ref").and_then(|it| self.target(it.as_str()?));
+        let parts = parts.iter().filter(|part| part.target == Target::SameValue);
+        parts.map(|part| part.schema).chain(target).try_for_each(|part| {
+            self.apply(part, value)?;
+            self.find_evaluated(part, value)
+        })
+    }
+
+    fn target(&self, reference: &str) -> Option<&'a Value> {
+        self.root.pointer(reference.strip_prefix('#')?)
+    }
+
     /// Goes on to an item, a field or a key.
     fn enter(&mut self, schema: &'a Value, child: Node<'_>) -> Option<()> {
         if !self.seen_here.is_empty() {
@@ -140,7 +174,7 @@ impl<'a> Meter<'a> {
         if remembers && !is_new() {
             return Some(());
         }
-        self.apply(self.root.pointer(reference.strip_prefix('#')?)?, value)
+        self.apply(self.target(reference)?, value)
     }
 }
 
@@ -150,11 +184,13 @@ pub(crate) fn may_be_costly(schema: &Value) -> bool {
 }
 
 fn has_costly_keyword(schema: &Value) -> bool {
-    const KEYWORDS: [&str; 6] = ["pattern", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"];
+    const KEYWORDS: [&str; 5] = ["pattern", "patternProperties", "allOf", "anyOf", "oneOf"];
+    let is_costly =
+        |key: &str| KEYWORDS.iter().chain(&REFERENCES).chain(&UNEVALUATED).any(|it| *it == key);
     match schema {
-        Value::Object(fields) => fields
-            .iter()
-            .any(|(key, part)| KEYWORDS.contains(&key.as_str()) || has_costly_keyword(part)),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, part)| is_costly(key) || has_costly_keyword(part))
+        }
         Value::Array(parts) => parts.iter().any(has_costly_keyword),
         _ => false,
     }

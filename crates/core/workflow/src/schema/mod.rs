@@ -1,11 +1,17 @@
-//! JSON Schema draft 7, set up for schemas and values that nobody vouches for.
+//! JSON Schema, set up for schemas and values that nobody vouches for.
 
 mod answer;
 mod context_rules;
 mod cost;
 mod explain;
+mod lift;
+mod link;
 mod pattern;
+mod references;
+mod shape;
 mod structure;
+
+use std::sync::Arc;
 
 use clew_json::{Node, js};
 use clew_schema::Validator;
@@ -14,7 +20,10 @@ use serde_json::Value;
 pub use answer::ShownSchema;
 pub(crate) use answer::{AnswerSchema, check_empty_answer};
 pub(crate) use cost::{may_be_costly, pattern_atoms};
-pub(crate) use structure::{InvalidSchema, lint};
+pub(crate) use link::Linked;
+pub(crate) use shape::Shape;
+pub use shape::Wanted;
+pub(crate) use structure::{InvalidSchema, has_reference, lint};
 
 use self::{cost::Visits, explain::MAX_ERRORS};
 use crate::text::clip;
@@ -28,21 +37,26 @@ const MAX_ERROR_CHARS: usize = 400;
 
 #[derive(Debug)]
 pub(crate) struct Schema {
-    source: Value,
+    linked: Arc<Linked>,
     validator: Validator,
-    patterns: pattern::Originals,
 }
 
 impl Schema {
-    pub(crate) fn compile(mut schema: Value) -> Result<Self, InvalidSchema> {
-        structure::check_references(&schema)?;
-        drop_draft_markers(&mut schema);
-        let patterns = pattern::rewrite_all(&mut schema);
-        let validator = clew_schema::compile(&schema).map_err(|error| InvalidSchema {
+    /// Of a variable, whose objects are as open as they are written.
+    pub(crate) fn of(written: &Value) -> Result<Self, InvalidSchema> {
+        let linked = Arc::new(Linked::of(written, None)?);
+        Self::compile(Arc::clone(&linked)).map_err(|invalid| InvalidSchema {
+            keys: linked.keys_in(written, invalid.keys),
+            ..invalid
+        })
+    }
+
+    fn compile(linked: Arc<Linked>) -> Result<Self, InvalidSchema> {
+        let validator = clew_schema::compile(&linked.schema).map_err(|error| InvalidSchema {
             keys: error.instance_path().segments().map(|key| key.to_string()).collect(),
-            message: explain::schema_error(&error, &patterns),
+            message: explain::schema_error(&error, &linked.patterns),
         })?;
-        Ok(Self { source: schema, validator, patterns })
+        Ok(Self { linked, validator })
     }
 
     /// What is wrong with `value`, which messages call `name`. An answer has no name.
@@ -56,8 +70,8 @@ impl Schema {
         if self.validator.is_valid(value) {
             return Vec::new();
         }
-        let can_say_where = structure::is_plain(&self.source)
-            || cost::of_check(&self.source, value, Visits::EveryTime, MAX_EXHAUSTIVE_COST)
+        let can_say_where = structure::is_plain(&self.linked.schema)
+            || cost::of_check(&self.linked.schema, value, Visits::EveryTime, MAX_EXHAUSTIVE_COST)
                 .is_some();
         let errors = if can_say_where {
             clew_schema::first_errors(&self.validator, value)
@@ -70,19 +84,25 @@ impl Schema {
                 "{subject}: does not fit its schema, and is too large to say where. {fix}"
             )];
         }
-        abridge(errors.iter().flat_map(|it| explain::value_error(name, value, it, &self.patterns)))
+        let explainer = explain::Explainer {
+            name,
+            whole: value,
+            patterns: &self.linked.patterns,
+            trusts_alternatives: clew_schema::are_all_errors(&errors),
+        };
+        abridge(explainer.messages(&errors))
     }
 
     /// Working out the exact cost takes memory for each array and object, which few schemas need.
     fn is_affordable(&self, value: Node<'_>) -> bool {
         let usual = (USUAL_COST_PER_BYTE * js::size(value)).min(MAX_CHECK_COST);
-        cost::of_check(&self.source, value, Visits::EveryTime, usual).is_some()
+        cost::of_check(&self.linked.schema, value, Visits::EveryTime, usual).is_some()
             || self.cost(value).is_some()
     }
 
     /// The work of checking `value`, unless it is over the limit and the check will not be made.
     pub(crate) fn cost(&self, value: Node<'_>) -> Option<usize> {
-        cost::of_check(&self.source, value, Visits::Once, MAX_CHECK_COST)
+        cost::of_check(&self.linked.schema, value, Visits::Once, MAX_CHECK_COST)
     }
 }
 
@@ -99,16 +119,4 @@ pub(crate) fn abridge(errors: impl IntoIterator<Item = String>) -> Vec<String> {
         }
     }
     kept
-}
-
-/// Every schema is read as draft 7, whichever draft it names.
-fn drop_draft_markers(schema: &mut Value) {
-    match schema {
-        Value::Object(fields) => {
-            fields.retain(|key, value| key != "$schema" || !value.is_string());
-            fields.values_mut().for_each(drop_draft_markers);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_draft_markers),
-        _ => {}
-    }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
+use super::references::{REFERENCES, Site};
 use crate::{
     fault::{Place, Report, Severity},
     limits::MAX_JSON_DEPTH,
@@ -14,6 +15,7 @@ use crate::{
 /// far, so the limit protects the stack.
 const MAX_APPLIED_DEPTH: usize = 5 * MAX_JSON_DEPTH;
 const MAX_VISITS: usize = 200_000;
+pub(super) const UNEVALUATED: [&str; 2] = ["unevaluatedItems", "unevaluatedProperties"];
 
 #[rustfmt::skip]
 const KEYWORDS: [&str; 52] = [
@@ -27,37 +29,60 @@ const KEYWORDS: [&str; 52] = [
     "xContextPathSuffixes", "xPreservePlanPrefix", "xEvidenceBoundary",
 ];
 
+/// Those of 2019-09 and 2020-12, and the one that Pydantic takes from OpenAPI.
+#[rustfmt::skip]
+const LATER_KEYWORDS: [&str; 15] = [
+    "$anchor", "$dynamicAnchor", "$dynamicRef", "$recursiveAnchor", "$recursiveRef", "$vocabulary",
+    "contentSchema", "dependentRequired", "dependentSchemas", "discriminator", "maxContains",
+    "minContains", "prefixItems", "unevaluatedItems", "unevaluatedProperties",
+];
+/// What loses nothing by standing beside a `$ref` in draft 7.
+#[rustfmt::skip]
+const BESIDE_A_REFERENCE: [&str; 11] = [
+    "$comment", "$defs", "$id", "$ref", "default", "definitions", "deprecated", "description",
+    "examples", "readOnly", "title",
+];
+
+pub(super) fn has_effect(keyword: &str, site: Site<'_>) -> bool {
+    KEYWORDS.contains(&keyword) || (!site.is_draft_7 && LATER_KEYWORDS.contains(&keyword))
+}
+
 /// What a schema within a schema applies to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Target {
+pub(super) enum Target {
     SameValue,
     Member,
     /// A definition, which applies only where it is referenced.
     Nothing,
 }
 
-struct Child<'a> {
+pub(super) struct Child<'a> {
     keyword: &'a str,
     key: Option<String>,
-    schema: &'a Value,
-    target: Target,
+    pub(super) schema: &'a Value,
+    pub(super) target: Target,
 }
 
 /// What the schemas under a keyword apply to, and whether they stand in a map.
-fn holds_schemas(keyword: &str) -> Option<(Target, bool)> {
+pub(super) fn holds_schemas(keyword: &str) -> Option<(Target, bool)> {
     Some(match keyword {
         "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => (Target::SameValue, false),
-        "dependencies" => (Target::SameValue, true),
-        "items" | "additionalItems" | "contains" | "additionalProperties" | "propertyNames" => {
-            (Target::Member, false)
-        }
+        "dependencies" | "dependentSchemas" => (Target::SameValue, true),
+        "items"
+        | "prefixItems"
+        | "additionalItems"
+        | "unevaluatedItems"
+        | "contains"
+        | "additionalProperties"
+        | "unevaluatedProperties"
+        | "propertyNames" => (Target::Member, false),
         "properties" | "patternProperties" => (Target::Member, true),
         "definitions" | "$defs" => (Target::Nothing, true),
         _ => return None,
     })
 }
 
-fn children(schema: &Value) -> Vec<Child<'_>> {
+pub(super) fn children(schema: &Value) -> Vec<Child<'_>> {
     let mut children = Vec::new();
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         let Some((target, is_map)) = holds_schemas(keyword) else { continue };
@@ -93,59 +118,57 @@ pub(super) fn for_each_mut(schema: &mut Value, visit: &mut impl FnMut(&mut Map<S
 
 /// Warns of keywords that have no effect. `root_keywords` are known at the root alone.
 pub(crate) fn lint(schema: &Value, place: &Place, root_keywords: &[&str], report: &mut Report) {
-    for keyword in schema.as_object().into_iter().flatten().map(|(key, _)| key.as_str()) {
-        let fault =
-            |code, message: &str, fix: &str| place.at(keyword).fault(code, message, fix).on_key();
-        if keyword == "format" {
+    lint_at(Site::root(schema), place, root_keywords, report);
+}
+
+fn lint_at(site: Site<'_>, place: &Place, root_keywords: &[&str], report: &mut Report) {
+    const DECLARE: &str = "Set $schema to \"https://json-schema.org/draft/2020-12/schema\".";
+    let schema = site.schema;
+    let keywords = schema.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+    for keyword in keywords.filter(|keyword| !root_keywords.contains(keyword)) {
+        let mut warn = |code, why: &str, fix: &dyn Fn() -> String| {
             report.add(Severity::Warning, || {
-                fault(
-                    "unchecked-format",
-                    "\"format\" is shown but not checked.",
-                    "Add a \"pattern\" to enforce it.",
-                )
+                let message = format!("\"{}\" {why}.", clip(keyword, 64));
+                place.at(keyword).fault(code, message, fix()).on_key()
             });
-        } else if !KEYWORDS.contains(&keyword) && !root_keywords.contains(&keyword) {
-            report.add(Severity::Warning, || {
-                fault(
-                    "unknown-keyword",
-                    &format!(
-                        "\"{}\" is not a schema keyword, so it has no effect.",
-                        clip(keyword, 64)
-                    ),
-                    &suggest(
-                        keyword,
-                        KEYWORDS,
-                        "Use a keyword of JSON Schema draft 7, or remove it.",
-                    ),
-                )
+        };
+        if !KEYWORDS.contains(&keyword) && !LATER_KEYWORDS.contains(&keyword) {
+            warn("unknown-keyword", "is not a schema keyword, so it has no effect", &|| {
+                let known = KEYWORDS.into_iter().chain(LATER_KEYWORDS);
+                suggest(keyword, known, "Use a keyword of JSON Schema, or remove it.")
+            });
+        } else if !has_effect(keyword, site) {
+            warn("unknown-keyword", "has no effect in draft 7", &|| DECLARE.into());
+        } else if site.is_only_a_reference() && !BESIDE_A_REFERENCE.contains(&keyword) {
+            warn("unknown-keyword", "has no effect beside a $ref in draft 7", &|| DECLARE.into());
+        } else if keyword == "format" && schema.get("pattern").is_none() {
+            warn("unchecked-format", "is shown but not checked", &|| {
+                "Add a \"pattern\" to enforce it.".into()
             });
         }
     }
     for child in children(schema) {
         let below = place.at(child.keyword);
-        lint(child.schema, &child.key.map_or(below.clone(), |key| below.at(key)), &[], report);
+        let below = child.key.map_or(below.clone(), |key| below.at(key));
+        lint_at(site.enter(child.schema), &below, &[], report);
     }
 }
 
-/// Refuses references that leave the schema, go round in a circle, or nest without bound.
-pub(super) fn check_references(schema: &Value) -> Result<(), InvalidSchema> {
-    if !has_keyword(schema, "$ref", Value::is_string) {
-        return Ok(());
-    }
-    let mut members = schema.as_object().into_iter().flatten();
-    if members.any(|(_, member)| has_keyword(member, "$id", Value::is_string)) {
-        return Err(InvalidSchema::at_root(
-            "a schema that uses $ref can have an $id only at its root",
-        ));
-    }
+/// Refuses a linked schema whose references go round in a circle, or nest without bound.
+pub(super) fn check_depth(schema: &Value) -> Result<(), InvalidSchema> {
     Walk { root: schema, heights: HashMap::new(), visits: 0 }.height(schema, MAX_JSON_DEPTH, 0)?;
     Ok(())
+}
+
+pub(crate) fn has_reference(schema: &Value) -> bool {
+    REFERENCES.iter().any(|keyword| has_keyword(schema, keyword, Value::is_string))
 }
 
 /// Whether finding the errors costs no more than finding that there is one. The error for a
 /// set of alternatives holds every error of each of them, and references multiply the search.
 pub(super) fn is_plain(schema: &Value) -> bool {
     !has_keyword(schema, "$ref", Value::is_string)
+        && !UNEVALUATED.iter().any(|keyword| has_keyword(schema, keyword, |_| true))
         && !["anyOf", "oneOf"].iter().any(|keyword| has_keyword(schema, keyword, Value::is_array))
 }
 
@@ -207,13 +230,8 @@ impl<'a> Walk<'a> {
         if let Some(height) = self.heights.get(&(reference, levels)) {
             return Ok(*height);
         }
-        let pointer = reference.strip_prefix('#').filter(|pointer| !pointer.contains('%'));
-        let target = pointer.and_then(|pointer| self.root.pointer(pointer)).ok_or_else(|| {
-            InvalidSchema::at_root(format!(
-                "$ref \"{}\" does not point into this schema, as \"#/definitions/name\" would",
-                clip(reference, 120)
-            ))
-        })?;
+        let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
+        let Some(target) = target else { return Ok(0) };
         let height = self.height(target, levels, depth)?;
         self.heights.insert((reference, levels), height);
         Ok(height)
@@ -239,7 +257,7 @@ pub(crate) struct InvalidSchema {
 }
 
 impl InvalidSchema {
-    fn at_root(message: impl Into<String>) -> Self {
+    pub(super) fn at_root(message: impl Into<String>) -> Self {
         Self { keys: Vec::new(), message: message.into() }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use clew_json::js;
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::names::Read;
@@ -11,11 +12,10 @@ use crate::{
     fault::{Located, Report, Severity},
     flow::written_by,
     path::Path,
+    schema::{Linked, Shape},
     text::{clip, list, suggest},
 };
 
-/// With any of these, `properties` is not all that a schema says about its fields.
-const OPENING_KEYWORDS: [&str; 6] = ["$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"];
 const EXPRESSION_FAILURE: [(&str, &str); 4] = [
     ("expressionFailed", "boolean"),
     ("expressionError", "string"),
@@ -25,14 +25,39 @@ const EXPRESSION_FAILURE: [(&str, &str); 4] = [
 
 pub(super) struct Fields<'a> {
     workflow: &'a Workflow,
-    /// A schema of each node's result, unless a global has the same name.
-    results: HashMap<&'a str, Value>,
+    /// Of each node, unless a global has the same name.
+    results: HashMap<&'a str, NodeResult<'a>>,
+    globals: HashMap<&'a str, Linked>,
+}
+
+/// The fields of a node's result.
+struct NodeResult<'a> {
+    /// A schema of each that the node writes itself.
+    own: Map<String, Value>,
+    /// Those of its answer, each with the shapes that it may have.
+    answered: IndexMap<&'a str, Vec<Shape<'a>>>,
+}
+
+impl NodeResult<'_> {
+    /// `None` for a field whose shape depends on which alternative the answer takes.
+    fn field<'s>(&'s self, field: &'s str) -> Result<Option<Shape<'s>>, Unknown<'s>> {
+        match (self.answered.get(field).map(Vec::as_slice), self.own.get(field)) {
+            (Some([shape]), _) => Ok(Some(*shape)),
+            (Some(_), _) => Ok(None),
+            (None, Some(schema)) => Ok(Some(Shape::of(schema))),
+            (None, None) => {
+                let own = self.own.keys().map(String::as_str);
+                let own = own.filter(|name| !self.answered.contains_key(name));
+                Err(Unknown { field, known: Box::new(own.chain(self.answered.keys().copied())) })
+            }
+        }
+    }
 }
 
 /// A field that the schema before it does not have.
 struct Unknown<'s> {
     field: &'s str,
-    known: &'s Map<String, Value>,
+    known: Box<dyn Iterator<Item = &'s str> + 's>,
 }
 
 impl<'a> Fields<'a> {
@@ -47,7 +72,10 @@ impl<'a> Fields<'a> {
         {
             results.remove(name);
         }
-        Self { workflow, results }
+        let globals = workflow.registry.iter();
+        let globals =
+            globals.filter_map(|(name, it)| Some((&**name, Linked::of_variable(&it.entry)?)));
+        Self { workflow, results, globals: globals.collect() }
     }
 
     /// `answering` is the node whose answer the path may also name by its bare fields.
@@ -61,7 +89,8 @@ impl<'a> Fields<'a> {
     ) {
         if let Err(Unknown { field, known }) = self.schema_at(path, answering) {
             report.add(self.at_most(severity), || {
-                let names = known.keys().map(String::as_str);
+                let known: Vec<_> = known.collect();
+                let names = known.iter().copied();
                 let fix =
                     suggest(field, names.clone(), &format!("Its fields are: {}.", list(names)));
                 let message = format!(
@@ -82,8 +111,8 @@ impl<'a> Fields<'a> {
     ) {
         let Ok(Some(schema)) = self.schema_at(path, answering) else { return };
         let fix = match (
-            schema.get("type").and_then(Value::as_str),
-            schema.get("enum"),
+            schema.keyword("type").and_then(Value::as_str),
+            schema.keyword("enum"),
             literal.to_value(),
         ) {
             (_, _, Value::Null) => return,
@@ -120,40 +149,39 @@ impl<'a> Fields<'a> {
         &'s self,
         path: &'s Path,
         answering: Option<&Node>,
-    ) -> Result<Option<&'s Value>, Unknown<'s>> {
-        let root = path.root();
-        let result = self.results.get(root).map(|schema| (schema, true));
-        let start = match answering {
-            Some(node) if node.hold().is_some() && root == REPLY => None,
-            Some(node) if node.schema().is_some_and(|it| it.has_own_field(root)) => {
-                let field =
-                    self.results.get(&*node.id).and_then(|it| it.get("properties")?.get(root));
-                field.map(|schema| (schema, true))
+    ) -> Result<Option<Shape<'s>>, Unknown<'s>> {
+        let (root, mut fields) = (path.root(), path.fields().into_iter());
+        let start = match (answering, self.results.get(root)) {
+            (Some(node), _) if node.hold().is_some() && root == REPLY => None,
+            (Some(node), _) if node.schema().is_some_and(|it| it.has_own_field(root)) => {
+                self.results.get(&*node.id).and_then(|result| result.field(root).ok()?)
             }
-            _ => result.or_else(|| Some((&self.workflow.registry.get(root)?.entry, false))),
+            (_, Some(result)) => match fields.next() {
+                Some(Some(field)) => result.field(field)?,
+                _ => None,
+            },
+            _ => self.globals.get(root).map(Linked::shape),
         };
-        // An answer's objects are closed unless they say otherwise. A global's are open.
-        let Some((mut schema, is_answer)) = start else { return Ok(None) };
-        for field in path.fields() {
-            let is_closed = schema.get("additionalProperties").map_or(is_answer, |it| it == false)
-                && schema.get("type").is_some_and(|it| it == "object")
-                && OPENING_KEYWORDS.iter().all(|keyword| schema.get(keyword).is_none());
-            let next = match (field, schema.get("properties").and_then(Value::as_object)) {
-                (Some(field), Some(known)) if is_closed => {
-                    Some(known.get(field).ok_or(Unknown { field, known })?)
+        let Some(mut shape) = start else { return Ok(None) };
+        for field in fields {
+            let next = match field.map(|field| (field, shape.only_fields())) {
+                Some((field, Some(known))) if !known.contains_key(field) => {
+                    let known = Box::new(known.keys().map(String::as_str));
+                    return Err(Unknown { field, known });
                 }
-                (Some(field), known) => known.and_then(|known| known.get(field)),
-                (None, _) => schema.get("items"),
+                Some((field, _)) => shape.field(field),
+                None => shape.items(),
             };
             let Some(next) = next else { return Ok(None) };
-            schema = next;
+            shape = next;
         }
-        Ok(Some(schema))
+        Ok(Some(shape))
     }
 }
 
 /// `None` for a node whose result is not known field by field.
-fn result_of(node: &Node, workflow: &Workflow) -> Option<Value> {
+fn result_of<'a>(node: &'a Node, workflow: &Workflow) -> Option<NodeResult<'a>> {
+    let mut answered = IndexMap::new();
     let mut fields = Map::new();
     let mut add = |typed: &[(&str, &str)]| {
         let schema = |kind: &str| if kind.is_empty() { json!({}) } else { json!({"type": kind}) };
@@ -166,11 +194,8 @@ fn result_of(node: &Node, workflow: &Workflow) -> Option<Value> {
                 add(&[("incomplete", "boolean")]);
             }
             if let Some(schema) = &directive.schema {
-                let shown = &schema.shown(&workflow.registry).value;
-                shown.get("type").filter(|kind| *kind == "object")?;
-                fields.extend(
-                    shown.get("properties").and_then(Value::as_object).cloned().unwrap_or_default(),
-                );
+                let shape = schema.shape(&workflow.registry)?;
+                answered = Some(shape).filter(|it| it.types() == ["object"])?.fields();
             }
         }
         Action::Expression(expressions) => {
@@ -210,20 +235,24 @@ fn result_of(node: &Node, workflow: &Workflow) -> Option<Value> {
         }
         _ => return None,
     }
-    Some(json!({"type": "object", "properties": fields}))
+    Some(NodeResult { own: fields, answered })
 }
 
 fn results_of(parallel: &Parallel) -> Value {
     let status = json!({"type": "string", "enum": ["completed", "failed", "stopped"]});
     let fields =
         json!({"executionId": {}, "status": status, "output": {}, "omitted": {}, "error": {}});
-    let one = json!({"type": "object", "properties": fields});
+    let one = closed(fields);
     let names = parallel.callees.iter().filter_map(|callee| callee.name.clone());
     match parallel.list {
         Some(_) => json!({"type": "array", "items": one}),
         None => {
             let each: Map<_, _> = names.map(|name| (name, one.clone())).collect();
-            json!({"type": "object", "properties": each})
+            closed(each.into())
         }
     }
+}
+
+fn closed(fields: Value) -> Value {
+    json!({"type": "object", "properties": fields, "additionalProperties": false})
 }

@@ -119,7 +119,7 @@ fn check_value(
 }
 
 fn check_answer(answer: &AnswerSchema, registry: &Registry, report: &mut Report) {
-    schema::lint(&answer.written, &answer.place, &[], report);
+    schema::lint(answer.authored(), &answer.place, &[], report);
     let mut has_invalid_global = false;
     for input in &answer.global_inputs {
         let name = &*input.item;
@@ -136,7 +136,7 @@ fn check_answer(answer: &AnswerSchema, registry: &Registry, report: &mut Report)
         }
     }
     if !has_invalid_global && let Err(invalid) = answer.enforced(registry) {
-        report.error(invalid_schema(&answer.written, &answer.place, invalid));
+        report.error(invalid_schema(answer.authored(), &answer.place, invalid));
     }
     check_required(answer, registry, report);
 }
@@ -147,7 +147,8 @@ fn check_required(answer: &AnswerSchema, registry: &Registry, report: &mut Repor
     let declared = shown.get("properties").and_then(Value::as_object);
     let required = shown.get("required").and_then(Value::as_array).into_iter().flatten();
     for (index, name) in required.enumerate().filter_map(|(i, name)| Some((i, name.as_str()?))) {
-        if !declared.is_some_and(|fields| fields.contains_key(name)) {
+        if !answer.has_own_field(name) && !declared.is_some_and(|fields| fields.contains_key(name))
+        {
             report.add(Severity::Warning, || {
                 let known = declared.into_iter().flatten().map(|(name, _)| name.as_str());
                 answer.place.at("required").at(index).fault(
@@ -170,5 +171,5 @@ fn invalid_schema(written: &Value, place: &Place, invalid: &InvalidSchema) -> Fa
         (value, place) = (child, place.at(key));
     }
     let message = format!("The schema is invalid: {invalid}.");
-    place.fault("invalid-schema", message, "Correct it to follow JSON Schema draft 7.")
+    place.fault("invalid-schema", message, "Correct it to follow JSON Schema.")
 }

@@ -171,7 +171,7 @@ fn a_reference_may_recurse_into_a_value_but_not_on_the_spot() {
     let schema =
         json!({"properties": {"a": {"$ref": "#/definitions/tree"}}, "definitions": {"tree": tree}});
     let mut run = flow([ask_with("ask", schema)]).start();
-    assert_mentions(&run.refuse(json!({"a": nested(63)})).errors[0], "fits none");
+    assert_mentions(&run.refuse(json!({"a": nested(63)})).errors[0], "a[0][0][0]");
     assert!(run.answer(json!({"a": [["x"], "y"]})).is_completed());
 }
 

@@ -8,6 +8,7 @@ mod branches;
 mod cheap;
 mod compatibility;
 mod conditions;
+mod drafts;
 mod expressions;
 mod files;
 mod gates;
