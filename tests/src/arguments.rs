@@ -185,3 +185,68 @@ async fn an_integer_stays_exact_and_a_number_that_cannot_is_refused() {
     assert_eq!(server.number(rounded).await, 1);
     assert_eq!(agent.answer(&step, json!({"id": id})).await, next);
 }
+
+#[tokio::test]
+async fn a_blank_means_nothing_and_so_destroys_nothing() {
+    let server = Server::start().await;
+    let agent = server.tenant("acme").await;
+    agent.create(workflows::echo()).await;
+    let blanks = json!({"visibility": "", "sort": 0, "search": 0, "limit": 0, "part": ""});
+    assert_eq!(agent.call("list", blanks).await, agent.call("list", json!({})).await);
+
+    let tags_after = async |tags: Value| {
+        agent.call("notes", call("save", json!({"key": 2031, "value": "v", "tags": tags}))).await;
+        agent.json("notes", call("get", json!({"key": "2031", "version": 0}))).await["tags"].clone()
+    };
+    for tags in [json!([7]), json!(""), json!(0), json!([""])] {
+        assert_eq!(tags_after(tags).await, json!(["7"]));
+    }
+    assert_eq!(tags_after(json!([])).await, json!([]));
+
+    let guarded = json!({"workflowId": "echo", "expectedRevision": 0});
+    agent.error("REVISION_CONFLICT", "manage", call("delete", guarded)).await;
+    let unguarded = json!({"workflowId": "echo", "revision": 1, "expectedRevision": ""});
+    let refusal = agent.error("INVALID_INPUT", "manage", call("rollback", unguarded)).await;
+    assert_contains(&refusal, &["`expectedRevision` is required"]);
+
+    let after =
+        json!({"workflowId": "echo", "nodeId": "first", "afterNodeId": "second", "targetIndex": 0});
+    assert_eq!(agent.json("manage", call("move-node", after)).await["toIndex"], 2);
+}
+
+#[tokio::test]
+async fn an_answer_is_taken_in_a_fence_with_a_line_break_and_with_half_an_emoji() {
+    let server = Server::start().await;
+    let agent = server.tenant("acme").await;
+    agent.create(workflows::echo()).await;
+    let stored = async |step: &Step| agent.history(step).await[1]["input"].clone();
+    for (input, meant) in [
+        (r#""```json\n{\"text\": \"a\"}\n```""#, "a"),
+        (r#""{\"text\": \"a\nb\"}""#, "a\nb"),
+        (r#"{"text": "a\ud83d"}"#, "a\u{fffd}"),
+        (r#""{\"text\": \"\\ude00a\"}""#, "\u{fffd}a"),
+    ] {
+        let step = agent.start("echo").await;
+        let params = json!({"name": "step", "arguments": step.answer(json!("INPUT"))});
+        let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let request = agent.http.request(Method::POST, "/mcp");
+        let request = request.header("content-type", "application/json");
+        Http::send(request.body(message.to_string().replace("\"INPUT\"", input))).await;
+        assert_eq!(stored(&step).await, text(meant));
+    }
+
+    let step = agent.start("echo").await;
+    let line = format!("PUT /runs/{}/attempts/{}", step.run(), step.attempt());
+    assert_eq!(rest(&agent, &line, r#"{"input": {"text": "\ud83d\ud83d\ude00"}}"#).await.0, 200);
+    assert_eq!(stored(&step).await, text("\u{fffd}😀"));
+
+    let mut workflow = workflows::echo();
+    workflow["nodes"][1]["directive"] = "HALF".into();
+    workflow["nodes"][1]["inputSchema"] = json!({"properties": {"value": {"type": "string"}}});
+    let file = workflow.to_string().replace("HALF", r"\ud83d");
+    assert_eq!(rest(&agent, "PUT /workflows/echo", &file).await.0, 200);
+    let (step, code) = (agent.start("echo").await, "```json\n{\"port\": 80}\n```");
+    assert_eq!(step.task(), "\u{fffd}");
+    agent.answer(&step, code.into()).await;
+    assert_eq!(agent.context(&step).await["context"]["variables"]["first"], json!({"value": code}));
+}

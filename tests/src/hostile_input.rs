@@ -51,7 +51,6 @@ async fn each_bad_request_is_refused_while_another_run_goes_on() {
             "the limit is 10 MB",
         ),
         (with_input(b"\"\xff\xfe\""), 400, "not valid UTF-8"),
-        (with_input(br#""\ud83e""#), 200, "cannot be read"),
         (with_input(b"1e999"), 200, "cannot be kept"),
     ];
     for (body, status, expected) in cases {
@@ -61,7 +60,7 @@ async fn each_bad_request_is_refused_while_another_run_goes_on() {
         assert!(response.text.len() < 1_000, "{}", response.text);
         bystander = next;
     }
-    assert_eq!(bystander.task(), "10");
+    assert_eq!(bystander.task(), "9");
     assert_eq!(agent.current_step(&step).await, step);
     assert_eq!(agent.history(&step).await.len(), 1);
 }

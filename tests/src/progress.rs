@@ -70,7 +70,8 @@ async fn a_run_is_shown_on_its_outline() {
     agent.answer(&working, text("done")).await;
     assert_eq!(statuses(&progress(Value::Null).await), json!(["done", "done", "done"]));
     assert_eq!(statuses(&progress(1.into()).await), statuses(&first));
-    let too_early = call("progress", json!({"executionId": run.run(), "at": 0}));
+    assert_eq!(progress(0.into()).await, progress(Value::Null).await);
+    let too_early = call("progress", json!({"executionId": run.run(), "at": -1}));
     agent.error("INVALID_INPUT", "session", too_early).await;
 
     let notify = async |node| agent.answer(&agent.run(outlined(node)).await, text("<вход>")).await;

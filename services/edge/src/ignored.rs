@@ -44,7 +44,7 @@ fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// Also as text, which is all that a query or a form can hold.
-fn is_blank(value: Node<'_>) -> bool {
+pub fn is_blank(value: Node<'_>) -> bool {
     match value {
         Node::Null => true,
         Node::Bool(flag) => !flag,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use clew_json::{Bounds, Json, Node, ReadError};
+use clew_json::{Bounds, Json, Node, ReadError, mend_surrogates};
 use clew_protocol::{Code, Problem, Result, excerpt};
 use clew_runtime::MAX_JSON_VALUES;
 use serde::{
@@ -13,8 +13,10 @@ use serde_json::Value;
 
 pub const MAX_DEPTH: usize = 64;
 
-/// Parses strict JSON that nests at most `depth` deep, and whose numbers can be kept.
+/// Parses strict JSON that nests at most `depth` deep, and whose numbers can be kept. Half an emoji
+/// becomes U+FFFD.
 pub fn parse(text: &str, depth: usize) -> Result<Json> {
+    let text = &*mend_surrogates(text);
     check_numbers(text)?;
     let mut parser = serde_json::Deserializer::from_str(text);
     let value = read(&mut parser, text, depth)?.and_then(|value| parser.end().map(|()| value));
@@ -22,7 +24,8 @@ pub fn parse(text: &str, depth: usize) -> Result<Json> {
 }
 
 /// The value that a model meant when it sent `text` in place of one: JSON, JSON encoded twice, or
-/// JSON with single quotes or bare keys. `None` if it is just text.
+/// JSON in a Markdown fence, or with single quotes, bare keys or raw line breaks. `None` if it is
+/// just text.
 pub fn decode(text: &str) -> Result<Option<Json>> {
     let once = decode_once(text)?;
     let twice = once.as_ref().and_then(|it| it.node().as_str()).map(decode_once).transpose()?;
@@ -35,6 +38,7 @@ pub fn decoded(value: &Value) -> Option<Value> {
 }
 
 fn decode_once(text: &str) -> Result<Option<Json>> {
+    let text = unfenced(text).unwrap_or(text);
     match parse(text, MAX_DEPTH) {
         Ok(value) => return Ok(Some(value)),
         Err(problem) if problem.code == Code::LimitExceeded => return Err(problem),
@@ -42,10 +46,46 @@ fn decode_once(text: &str) -> Result<Option<Json>> {
         Err(_) if text.trim_end().ends_with(['}', ']']) => check_numbers(text)?,
         Err(_) => {}
     }
+    let text = mend_surrogates(text);
+    match read_loosely(&text)? {
+        None if text.contains(['\n', '\r']) => read_loosely(&escape_line_breaks(&text)),
+        value => Ok(value),
+    }
+}
+
+fn read_loosely(text: &str) -> Result<Option<Json>> {
     // The parser's own entry point would recurse without a limit.
     let value = read(&mut json5::Deserializer::from_str(text), text, MAX_DEPTH)?.ok();
     // Known now to be shallow, it is read again for anything after its end.
     Ok(value.filter(|_| json5::from_str::<IgnoredAny>(text).is_ok()))
+}
+
+/// The object or array in a fence that is the whole text, and names JSON or no language.
+fn unfenced(text: &str) -> Option<&str> {
+    let inside = text.trim().strip_prefix("```")?.strip_suffix("```")?.trim_matches('`');
+    let (language, code) = inside.split_at(inside.find(['{', '['])?);
+    let is_json = ["", "json", "json5", "jsonc"].map(|it| it.eq_ignore_ascii_case(language.trim()));
+    is_json.contains(&true).then_some(code)
+}
+
+/// With an escape for each line break that stands within quotes.
+fn escape_line_breaks(text: &str) -> String {
+    let (mut escaped, mut quote, mut is_escaped) = (String::with_capacity(text.len()), None, false);
+    for c in text.chars() {
+        match (c, quote) {
+            _ if is_escaped => {}
+            ('"' | '\'', None) => quote = Some(c),
+            (_, Some(open)) if c == open => quote = None,
+            ('\n' | '\r', Some(_)) => {
+                escaped.push_str(if c == '\n' { r"\n" } else { r"\r" });
+                continue;
+            }
+            _ => {}
+        }
+        is_escaped = c == '\\' && !is_escaped;
+        escaped.push(c);
+    }
+    escaped
 }
 
 /// The outer error is a limit, and the inner one the parser's.
@@ -133,6 +173,9 @@ mod tests {
             json!(meant.to_string()).to_string(),
             r#"{note: "it's {a: 1}", n: 2}"#.into(),
             r"{'note': 'it\'s {a: 1}', 'n': 2,}".into(),
+            format!("```json\n{meant:#}\n```\n"),
+            format!("````\r\n{meant}\r\n````"),
+            json!(format!("```JSON {meant}```")).to_string(),
         ];
         for text in spellings {
             assert_eq!(decode(&text), Ok(Some((&meant).into())), "{text}");
@@ -140,7 +183,18 @@ mod tests {
     }
 
     #[test]
+    fn a_raw_line_break_and_half_an_emoji_are_taken() {
+        let meant = json!({"a": "it's \"one\"\r\n\ttwo\\", "b": "\n\u{fffd}"});
+        let text = "{\n\"a\": \"it's \\\"one\\\"\r\n\ttwo\\\\\",\n'b': '\n\\ud83c'}";
+        assert_eq!(decode(text), Ok(Some(meant.into())));
+        assert_eq!(parse(r#"["\udf5e!"]"#, 1), Ok(json!(["\u{fffd}!"]).into()));
+    }
+
+    #[test]
     fn prose_stays_text() {
+        for text in ["```python\n[1]\n```", "```\n[1]\n```\nor\n```\n[2]\n```", "```", "[it's\n]"] {
+            assert_eq!(decode(text), Ok(None), "{text}");
+        }
         for text in ["done", "[x] tests pass", "{a: 1} and more", "{a: NaN}", "'quoted'"] {
             assert_eq!(decode(text), Ok(None), "{text}");
         }
@@ -207,7 +261,15 @@ mod tests {
         #[test]
         fn any_value_survives_being_sent_as_a_string(value in any_json()) {
             let value = json!([value]);
-            prop_assert_eq!(decode(&value.to_string()), Ok(Some(value.into())));
+            prop_assert_eq!(decode(&value.to_string()), Ok(Some((&value).into())));
+            prop_assert_eq!(decode(&format!("```json\n{value:#}\n```")), Ok(Some(value.into())));
+        }
+
+        #[test]
+        fn any_text_survives_with_its_line_breaks_raw(lines in prop::collection::vec("[a\"'\\\\{/ ]*", 2..4)) {
+            let quoted = lines.iter().map(|line| line.replace('\\', r"\\").replace('"', "\\\""));
+            let text = format!("[\"{}\"]", Vec::from_iter(quoted).join("\n"));
+            prop_assert_eq!(decode(&text), Ok(Some(json!([lines.join("\n")]).into())));
         }
     }
 }

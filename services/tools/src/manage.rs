@@ -118,10 +118,16 @@ pub(crate) fn parse(given: &mut Arguments) -> Result<Call> {
         Action::MoveNode => {
             edit(Edit::MoveNode { id: given.required("nodeId")?, to: position(given)? }, given)
         }
-        Action::Rollback if !given.has("expectedRevision") => Err(Problem::invalid(
-            "`expectedRevision` is required. `history` shows the current revision first.",
-        )),
-        Action::Rollback => change(Change::Rollback(given.required("revision")?), given),
+        Action::Rollback => {
+            let change = Change::Rollback(given.required("revision")?);
+            let Some(expected) = given.optional("expectedRevision")? else {
+                return Err(Problem::invalid(
+                    "`expectedRevision` is required. `history` shows the current revision first.",
+                ));
+            };
+            let (reference, expected_revision) = (reference(given)?, Some(expected));
+            for_library(WorkflowCall::Change { reference, change, expected_revision })
+        }
         Action::Copy => change(Change::Copy { new_name: given.name("newName")? }, given),
         Action::SetVisibility => change(Change::Visibility(given.required("visibility")?), given),
         Action::Delete => change(Change::Delete, given),
@@ -233,7 +239,7 @@ fn set_variable(given: &mut Arguments) -> Result<Edit> {
 fn position(given: &mut Arguments) -> Result<Position> {
     match (given.optional("targetIndex")?, given.name("afterNodeId")?) {
         (Some(index), None) => Ok(Position::Index(index)),
-        (None, Some(id)) => Ok(Position::After(id)),
+        (None | Some(0), Some(id)) => Ok(Position::After(id)),
         _ => Err(Problem::invalid("Give either `targetIndex` or `afterNodeId`.")),
     }
 }

@@ -48,10 +48,7 @@ pub(crate) fn parse(arguments: &mut Arguments) -> Result<NotesCall> {
                 Value::String(text) => text,
                 other => other.to_string(),
             },
-            tags: match arguments.has("tags") {
-                true => Some(arguments.list("tags")?),
-                false => arguments.optional("tags")?,
-            },
+            tags: arguments.optional_list("tags")?,
             expected_version: None,
         }),
         Action::Delete => NotesCall::Delete(arguments.required("key")?),

@@ -1,5 +1,6 @@
 //! Every route and every tool action, tried by those who may and by those who may not.
 
+mod blanks;
 mod cases;
 mod claims;
 mod pages;

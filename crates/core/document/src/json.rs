@@ -29,6 +29,7 @@ const DIALECT: ParseOptions = ParseOptions {
 };
 
 pub(crate) fn parse(text: &str) -> Result<Option<Node>, Flaw> {
+    let text = &*clew_json::mend_surrogates(text);
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT);
     let root = parsed.map_err(|error| explain(text, &error))?.value;
     root.map(|root| node(text, "", root)).transpose()

@@ -60,7 +60,8 @@ impl std::error::Error for UnkeepableNumber {}
 /// Strict JSON, in which each number is the one that was written.
 pub fn parse_exact(text: &str) -> Result<Value, String> {
     check_numbers(text).map_err(|number| number.to_string())?;
-    serde_json::from_str(text).map_err(|error| format!("The JSON cannot be read: {error}."))
+    serde_json::from_str(&clew_json::mend_surrogates(text))
+        .map_err(|error| format!("The JSON cannot be read: {error}."))
 }
 
 /// One step on the way to a value.

@@ -21,6 +21,7 @@ mod node;
 mod numeric;
 mod pack;
 mod read;
+mod surrogates;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -30,6 +31,7 @@ use std::{ops::Range, sync::Arc};
 pub use node::{Array, Fields, Items, Node, Number, Object};
 pub use numeric::Numeric;
 pub use read::{Bounds, ReadError, keeping_null};
+pub use surrogates::mend_surrogates;
 pub use write::to_bytes;
 
 use crate::pack::Packer;

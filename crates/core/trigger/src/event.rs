@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use clew_json::{Bounds, Json, Node, ReadError};
+use clew_json::{Bounds, Json, Node, ReadError, mend_surrogates};
 use clew_protocol::{Provider, Timestamp, excerpt};
 use clew_workflow::limits::MAX_JSON_DEPTH;
 use serde_json::{Value, json};
@@ -102,7 +102,9 @@ impl Delivery<'_> {
 }
 
 fn parse(json: &[u8]) -> Result<Json, String> {
-    let mut parser = serde_json::Deserializer::from_slice(json);
+    let mended = str::from_utf8(json).map(mend_surrogates);
+    let mut parser =
+        serde_json::Deserializer::from_slice(mended.as_deref().map_or(json, str::as_bytes));
     let bounds = Bounds { depth: MAX_JSON_DEPTH, values: usize::MAX };
     let not_json = |error: serde_json::Error| {
         format!("The body is not JSON, at line {}, column {}.", error.line(), error.column())
