@@ -63,8 +63,11 @@ struct Unknown<'s> {
 impl<'a> Fields<'a> {
     pub(super) fn of(workflow: &'a Workflow) -> Self {
         let nodes = workflow.graph.nodes.iter();
+        // Schemas that are too large with their globals filled in are never put together.
+        let are_readable = super::schemas::oversize(workflow).is_none();
         let mut results: HashMap<_, _> = nodes
             .clone()
+            .filter(|node| are_readable || node.schema().is_none())
             .filter_map(|node| Some((&*node.id, result_of(node, workflow)?)))
             .collect();
         for name in
@@ -150,7 +153,7 @@ impl<'a> Fields<'a> {
         path: &'s Path,
         answering: Option<&Node>,
     ) -> Result<Option<Shape<'s>>, Unknown<'s>> {
-        let (root, mut fields) = (path.root(), path.fields().into_iter());
+        let (root, mut fields) = (path.root(), path.fields());
         let start = match (answering, self.results.get(root)) {
             (Some(node), _) if node.hold().is_some() && root == REPLY => None,
             (Some(node), _) if node.schema().is_some_and(|it| it.has_own_field(root)) => {

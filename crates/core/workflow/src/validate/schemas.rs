@@ -60,7 +60,7 @@ fn answers(workflow: &Workflow) -> impl Iterator<Item = &AnswerSchema> {
 
 /// Finds schemas that are too large to compile. Each answer's schema repeats the entries of its
 /// globals, so together they can far outgrow the definition.
-fn oversize(workflow: &Workflow) -> Option<Fault> {
+pub(super) fn oversize(workflow: &Workflow) -> Option<Fault> {
     let weigh = |schema| (js::of_tree(schema, js::size), schema::pattern_atoms(schema));
     let add = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1.saturating_add(b.1));
     let weights: HashMap<_, _> =
