@@ -297,7 +297,7 @@ fn the_validator_knows_the_new_fields() {
 
 #[test]
 fn a_step_is_told_only_the_limits_that_its_author_set_and_a_visit_that_is_nearly_the_last() {
-    let usual = one_step(json!({"role": "implementation"}), &[], json!({}));
+    let usual = run(&[node("work", "end", json!({"role": "implementation"}))], json!({}));
     let ids: Vec<_> = usual.step().sections.iter().map(|it| (it.id.clone(), it.layer)).collect();
     let own: Vec<_> = ids.iter().filter(|(_, layer)| *layer != Layer::Brief).collect();
     assert_eq!(own, [&("role".to_owned(), Layer::Context)]);

@@ -109,10 +109,10 @@ impl<'a> Checker<'a, '_> {
         self.names.check(read(), Severity::Error, self.report);
         self.fields.check_covered(each, &read(), self.report);
 
-        let (shown, place) = (answer.shown(&self.workflow.registry), rule.at("by"));
+        let (shape, place) = (answer.shape(&self.workflow.registry), rule.at("by"));
         for name in by {
             let at = Read { name, place: &place, bytes: None };
-            Fields::check_covering(name, &shown.value, &at, self.report);
+            Fields::check_covering(name, shape, &at, self.report);
         }
     }
 
