@@ -12,6 +12,7 @@ mod authoring;
 mod channels;
 mod commands;
 mod compat;
+mod connect;
 mod console;
 mod context;
 mod crashes;

@@ -24,13 +24,14 @@ async fn it_prints_a_line_that_connects_a_client_and_logs_no_token() {
     let server = Server::in_folder(Arc::new(TempDir::new().unwrap()), &folder, &[]).await;
     let output = server.output();
 
-    let line = output.lines().find(|line| line.contains("claude mcp add")).unwrap();
-    let script = format!("claude() {{ printf '%s\\n' \"$@\"; }}; {line}");
-    let pasted = Command::new("sh").args(["-c", &script]).output().unwrap().stdout;
-    let header = format!("\nAuthorization: Bearer {}\n", server.token("agent-token"));
+    let line = output.lines().find(|line| line.contains(" connect claude ")).unwrap();
+    let home = TempDir::new().unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", line]).current_dir(&home).env_clear().env("HOME", home.path());
+    assert!(shell.output().unwrap().status.success());
     assert_contains(
-        &String::from_utf8(pasted).unwrap(),
-        &[&format!("\n{}/mcp\n", server.url), &header],
+        &fs::read_to_string(home.path().join(".claude.json")).unwrap(),
+        &[&format!("{}/mcp", server.url), &format!("Bearer {}", server.token("agent-token"))],
     );
 
     for file in ["agent-token", "operator-token"] {

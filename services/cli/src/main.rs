@@ -4,6 +4,7 @@ mod agent;
 mod attest;
 mod audit;
 mod bench;
+mod connect;
 mod diagnostic;
 mod doctor;
 mod document;
@@ -50,6 +51,8 @@ enum Command {
     Login(login::Args),
     /// Forget the credential that `login` kept
     Logout(remote::Remote),
+    /// Print or write the settings with which an agent reaches the server
+    Connect(connect::Args),
     /// Write, check, test and push workflow files
     Workflow(workflow::Command),
     /// Push and pull skills, standards, documents and prompts
@@ -127,6 +130,7 @@ fn command() -> anyhow::Result<ExitCode> {
         Command::Tenant(command) => Ok(tenant::run(&command)),
         Command::Login(args) => Ok(login::run(args)),
         Command::Logout(remote) => Ok(login::logout(&remote)),
+        Command::Connect(args) => Ok(connect::run(&args)),
         Command::Attest(args) => Ok(attest::run(&args)),
         Command::Agent(args) => Ok(agent::run(&args)),
         Command::Logs(args) => agent::logs(&args),

@@ -96,5 +96,7 @@ pub(crate) fn token_request(form: &Fields) -> Result<TokenRequest> {
 }
 
 pub(crate) fn reveal(token: &IssuedToken) -> Notice {
-    Notice::secret("Copy the token now. It is not shown again.", token.secret.expose())
+    let lead = "Copy the token now. It is not shown again. To give it to an agent, run \
+                “clew login --with-token”, and then “clew connect”.";
+    Notice::secret(lead, token.secret.expose())
 }

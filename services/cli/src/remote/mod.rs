@@ -104,6 +104,19 @@ impl Remote {
         Ok(token.trim_start_matches('\u{feff}').trim().into())
     }
 
+    /// The token of [`Self::member`], unless it has none or that of a browser's login.
+    pub(crate) fn api_token(&self) -> Result<Option<String>> {
+        let server = self.server()?;
+        let token = match self.given_token("CLEW_TOKEN")? {
+            Some(token) => Some(token),
+            None => match Logins::read()?.get(&server) {
+                Some(login) => login.grant.is_none().then(|| login.token.clone()),
+                None => local_token(&server, "agent-token")?,
+            },
+        };
+        Ok(token.map(|token| token.trim_start_matches('\u{feff}').trim().into()))
+    }
+
     /// A client that acts for the operator.
     pub(crate) fn operator(&self) -> Result<Client> {
         let client = Client::new(self.server()?)?;

@@ -1,6 +1,9 @@
 //! What `clew up` prints once it is ready.
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    env,
+    io::{self, IsTerminal, Write},
+};
 
 use anyhow::Result;
 use clew_accounts::invitation_url;
@@ -38,14 +41,29 @@ pub(super) fn print(
         None => format!("The console is at {url}/login"),
     };
     let token_file = data_dir.path().join(AGENT_TOKEN);
+    let token_file = token_file.to_string_lossy();
     let shown = is_terminal.then(|| token.expose());
+    let text = text(url, &connect_line(url, &token_file)?, &token_file, shown, &console);
     // A closed pipe is no reason to stop serving.
-    let _ = out.write_all(text(url, &token_file.to_string_lossy(), shown, &console).as_bytes());
+    let _ = out.write_all(text.as_bytes());
     Ok(())
 }
 
-fn text(url: &PublicUrl, token_file: &str, token: Option<&str>, console: &str) -> String {
-    let in_shell = format!("$(cat '{}')", token_file.replace('\'', r"'\''"));
+/// It works in any folder, though the program is on no `PATH`, and whatever login is saved.
+fn connect_line(url: &PublicUrl, token_file: &str) -> Result<String> {
+    let (program, url) = (env::current_exe()?, url.to_string());
+    let options = ["--write", "--server", &url, "--token-file", token_file];
+    let program = program.to_string_lossy();
+    Ok(shlex::try_join([&program, "connect", "claude"].into_iter().chain(options))?)
+}
+
+fn text(
+    url: &PublicUrl,
+    connect: &str,
+    token_file: &str,
+    token: Option<&str>,
+    console: &str,
+) -> String {
     let in_json = token.map_or_else(|| format!("<the text of {token_file}>"), Into::into);
     let server = json!({
         "type": "http",
@@ -54,8 +72,8 @@ fn text(url: &PublicUrl, token_file: &str, token: Option<&str>, console: &str) -
     });
     format!(
         "Clew is ready at {url}/mcp\n\n\
-         Connect Claude Code:\n  \
-         claude mcp add --transport http clew {url}/mcp --header \"Authorization: Bearer {in_shell}\"\n\n\
+         Connect Claude Code, or with another name codex, gemini, cursor or vscode:\n  \
+         {connect}\n\n\
          Or put this in another client's MCP settings:\n  \
          {}\n\n\
          {console}\n\n\
