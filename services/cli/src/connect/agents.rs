@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::format::{Edit, Format};
 
-/// The plugin's hooks and Claude Code's permission rule know the server by this name.
 const SERVER: &str = "clew";
+/// Claude Code's permission rule for the tools of that server.
 const ALL_TOOLS: &str = "mcp__clew";
 
 /// A minute more than the longest `wait` of the `session` tool.

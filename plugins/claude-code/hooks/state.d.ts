@@ -1,0 +1,16 @@
+/** A run that this conversation has started or answered. */
+export type ClewRun = {
+  /** The MCP server's name in Claude Code. */
+  server: string;
+  id: string;
+  /** The step that Claude was last shown. */
+  attempt: string;
+  /** The step that it was last sent back to. */
+  remindedOf?: string;
+};
+
+declare module "claude-code" {
+  interface PluginState {
+    clew: { runs: ClewRun[] };
+  }
+}
