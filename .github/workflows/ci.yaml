@@ -20,4 +20,6 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       # With it, ./dev installs Helm and Kubernetes' servers.
       - uses: mamba-org/setup-micromamba@v2
+      # The real agents run only in a network namespace, which Ubuntu denies to ordinary users.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

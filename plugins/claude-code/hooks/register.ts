@@ -47,7 +47,9 @@ async function isOpen($: EngineInterface, run: ClewRun): Promise<boolean> {
 }
 
 function howToRead(all: ClewRun[]): string {
-  return all.map(({ id }) => `- session({ action: "current_step", executionId: "${id}" })`).join("\n");
+  return all
+    .map(({ id }) => `- session({ action: "current_step", executionId: "${id}" })`)
+    .join("\n");
 }
 
 export const register: Register = (on) => {
@@ -60,7 +62,10 @@ export const register: Register = (on) => {
     // A plugin's calls show Claude nothing, and a subagent may have been given only one step.
     if (server && id && next.origin.plugin === "engine" && !event.agentId) {
       await change($, (all) => {
-        const [known, others] = [all.find((run) => run.id === id), all.filter((run) => run.id !== id)];
+        const [known, others] = [
+          all.find((run) => run.id === id),
+          all.filter((run) => run.id !== id),
+        ];
         // To look at a run is not to take it on.
         const isOurs = attempt && (known || tool !== "session");
         return isOurs ? [{ ...known, server, id, attempt }, ...others].slice(0, MAX_RUNS) : others;

@@ -29,6 +29,14 @@ class Client(Protocol):
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> Any: ...
 
+    async def list_prompts(self) -> Any: ...
+
+    async def get_prompt(self, name: str, arguments: dict[str, str]) -> Any: ...
+
+    async def list_resources(self) -> Any: ...
+
+    async def read_resource(self, uri: Any) -> Any: ...
+
 
 def _crate_file(path: str) -> str:
     return (CRATES / path).read_text(encoding="utf-8")
@@ -51,9 +59,16 @@ def _labelled(label: str, reply: str) -> str:
 
 async def check_catalog(client: Client, instructions: str | None) -> None:
     assert instructions is not None
-    assert instructions.startswith(_crate_file("core/briefing/texts/protocol.md"))
-    assert instructions.endswith(_crate_file("core/briefing/texts/help.md").strip())
+    assert instructions.startswith(_crate_file("core/briefing/texts/protocol.md").strip())
     assert sorted(tool.name for tool in (await client.list_tools()).tools) == TOOLS
+
+    assert "quick-task" in [prompt.name for prompt in (await client.list_prompts()).prompts]
+    [message] = (await client.get_prompt("quick-task", {"task": "Tidy up"})).messages
+    assert "Tidy up" in message.content.text
+
+    uris = [resource.uri for resource in (await client.list_resources()).resources]
+    [page] = [uri for uri in uris if str(uri).startswith("clew://manual/quickstart")]
+    assert "# A first run" in (await client.read_resource(page)).contents[0].text
 
 
 async def complete_quick_task(client: Client) -> None:

@@ -13,9 +13,19 @@ import { mcpUrl, newOwner, newTenant } from "./server.ts";
 
 const SCENARIOS = {
   "2025-06-18": ["server-initialize", "ping", "tools-list"],
-  "2025-11-25": ["server-initialize", "ping", "tools-list", "dns-rebinding-protection"],
+  "2025-11-25": [
+    "server-initialize",
+    "ping",
+    "tools-list",
+    "prompts-list",
+    "resources-list",
+    "dns-rebinding-protection",
+  ],
   "2026-07-28": [
     "tools-list",
+    "prompts-list",
+    "resources-list",
+    "sep-2164-resource-not-found",
     "dns-rebinding-protection",
     "http-header-validation",
     "server-stateless",

@@ -8,6 +8,13 @@ export interface Client {
   getInstructions(): string | undefined;
   listTools(): Promise<{ tools: { name: string }[] }>;
   callTool(call: { name: string; arguments: Fields }): Promise<Fields>;
+  listPrompts(): Promise<{ prompts: { name: string }[] }>;
+  getPrompt(call: {
+    name: string;
+    arguments: Fields;
+  }): Promise<{ messages: { content: Fields }[] }>;
+  listResources(): Promise<{ resources: { uri: string }[] }>;
+  readResource(call: { uri: string }): Promise<{ contents: Fields[] }>;
 }
 
 type Fields = Record<string, unknown>;
@@ -57,10 +64,22 @@ function assertHolds(reply: string, text: string): void {
 
 export async function checkCatalog(client: Client): Promise<void> {
   const instructions = client.getInstructions() ?? "";
-  assert.ok(instructions.startsWith(crateFile("core/briefing/texts/protocol.md")));
-  assert.ok(instructions.endsWith(crateFile("core/briefing/texts/help.md").trim()));
+  assert.ok(instructions.startsWith(crateFile("core/briefing/texts/protocol.md").trim()));
   const { tools } = await client.listTools();
   assert.deepEqual(tools.map((tool) => tool.name).sort(), TOOLS);
+
+  assert.ok((await client.listPrompts()).prompts.some(({ name }) => name === "quick-task"));
+  const { messages } = await client.getPrompt({
+    name: "quick-task",
+    arguments: { task: "Tidy up" },
+  });
+  assertHolds(String(messages[0]?.content.text), "Tidy up");
+
+  const { resources } = await client.listResources();
+  const page = resources.find(({ uri }) => uri.startsWith("clew://manual/quickstart"));
+  assert.ok(page);
+  const { contents } = await client.readResource({ uri: page.uri });
+  assertHolds(String(contents[0]?.text), "# A first run");
 }
 
 /** Follows a recorded run of quick-task, with one refused answer and one replay on the way. */

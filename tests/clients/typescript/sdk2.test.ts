@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { ask, labelled, line } from "./agents/runs.ts";
+import { Driver } from "./console.ts";
 import { checkCatalog, completeQuickTask } from "./scenario.ts";
-import { mcpUrl, newTenant } from "./server.ts";
+import { mcpUrl, newOwner, newTenant } from "./server.ts";
 
 const CASES = [
   { mode: "legacy", era: "legacy", version: "2025-11-25" },
@@ -23,5 +25,34 @@ for (const { mode, era, version } of CASES) {
     assert.equal(client.getNegotiatedProtocolVersion(), version);
     await checkCatalog(client);
     await completeQuickTask(client);
+  });
+
+  test(`it is offered an approval's page in the ${era} era, and waits though it declines`, async (t) => {
+    const owner = await newOwner();
+    const rest = new Driver(owner);
+    await rest.call(
+      "POST",
+      "/workflows",
+      line("ship", ask("pack", "Pack it"), { id: "review", type: "approval", subject: "Ship?" }),
+    );
+    const gate = await rest.answer(await rest.start("ship"), { text: "Packed" });
+
+    const client = new Client(
+      { name: "clew-tests", version: "1.0.0" },
+      { versionNegotiation: { mode }, capabilities: { elicitation: { url: {} } } },
+    );
+    t.after(() => client.close());
+    const offered: string[] = [];
+    client.setRequestHandler("elicitation/create", async ({ params }) => {
+      offered.push(params.url);
+      return { action: "decline" };
+    });
+    const requestInit = { headers: { authorization: `Bearer ${owner.token}` } };
+    await client.connect(new StreamableHTTPClientTransport(mcpUrl, { requestInit }));
+
+    const wait = { action: "wait", executionId: gate.executionId, timeoutSeconds: 1 };
+    const { content } = await client.callTool({ name: "session", arguments: wait });
+    assert.match(content[0].text, /STILL WAITING/);
+    assert.deepEqual(offered, [labelled("Approval link", gate.text)]);
   });
 }

@@ -60,7 +60,11 @@ export const openai: Api = {
   events(move, id) {
     const item =
       "text" in move
-        ? { type: "message", role: "assistant", content: [{ type: "output_text", text: move.text }] }
+        ? {
+            type: "message",
+            role: "assistant",
+            content: [{ type: "output_text", text: move.text }],
+          }
         : {
             type: "function_call",
             call_id: `call_${id}`,
@@ -81,7 +85,10 @@ export const google: Api = {
   isTurn: (path) => path.endsWith(":streamGenerateContent"),
   news: (body) => after(body.contents, (content) => content.role === "model"),
   events(move) {
-    const part = "text" in move ? { text: move.text } : { functionCall: { name: move.tool, args: move.input } };
+    const part =
+      "text" in move
+        ? { text: move.text }
+        : { functionCall: { name: move.tool, args: move.input } };
     const usageMetadata = {
       promptTokenCount: USAGE.input,
       candidatesTokenCount: USAGE.output,

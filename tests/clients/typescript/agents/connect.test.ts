@@ -61,7 +61,9 @@ describe("clew connect", { concurrency: true }, () => {
       const run = `/runs/${labelled("Process ID", pause)}`;
       const [last] = await Promise.all([
         worker.wait(pause, 600),
-        sleep(WAIT_SECONDS * 1000, undefined, { signal: t.signal }).then(() => rest.call("POST", `${run}/signals/deployed`, {})),
+        sleep(WAIT_SECONDS * 1000, undefined, { signal: t.signal }).then(() =>
+          rest.call("POST", `${run}/signals/deployed`, {}),
+        ),
       ]);
       assert.match(last, /Your next task: Announce: Größer & faster/);
       assert.match(await worker.answer(last, "Out now"), /Workflow completed successfully/);
@@ -70,8 +72,35 @@ describe("clew connect", { concurrency: true }, () => {
       const { items } = await rest.call("GET", `${run}/history`);
       assert.deepEqual(
         items.map(({ kind, outcome }) => `${kind} ${outcome}`),
-        ["start accepted", "step refused", "step accepted", "approve accepted", "signal accepted", "step accepted"],
+        [
+          "start accepted",
+          "step refused",
+          "step accepted",
+          "approve accepted",
+          "signal accepted",
+          "step accepted",
+        ],
       );
     });
   }
+
+  test("claude: a workflow is a slash command, and takes its parameters", SEALED, async (t) => {
+    const [owner, home] = [await newOwner(), new Home(t)];
+    const variableRegistry = {
+      copies: { type: "integer", description: "How many", parameter: true },
+    };
+    const print = { ...line("print", ask("print", "Print {{copies}} copies")), variableRegistry };
+    await new Driver(owner).call("POST", "/workflows", print);
+    await home.run("clew", ["connect", "claude", "--write"], { CLEW_TOKEN: owner.token });
+
+    const worker = new Worker(
+      claude,
+      await claude.open(home, "/mcp__clew__print 12 of the new leaflet"),
+    );
+    const start = JSON.parse(worker.model.news.match(/^\{"action":.*/m)[0]);
+    const startAttemptId = labelled("Start attempt ID", await worker.call("start", start));
+    const step = await worker.call("start", { action: "execute", startAttemptId });
+    assert.match(step, /Your next task: Print 12 copies/);
+    await worker.model.end();
+  });
 });

@@ -24,7 +24,10 @@ async function claim(t: TestContext, variables: Variables) {
   const { token } = await rest.call("POST", `/service-accounts/${bot.id}/tokens`, { name: "t" });
   await rest.call("PUT", "/pools/coders", { members: [bot.id] });
   await rest.call("POST", "/workflows", greeting);
-  const { executionId } = await rest.call("POST", "/runs", { workflowId: "greeting", pool: "coders" });
+  const { executionId } = await rest.call("POST", "/runs", {
+    workflowId: "greeting",
+    pool: "coders",
+  });
 
   gemini.prepare?.(home);
   const runner = ["runner", "--pool", "coders", "--once", "--workspaces", join(home.path, "work")];
@@ -50,9 +53,14 @@ async function claim(t: TestContext, variables: Variables) {
 }
 
 test("Gemini CLI finishes a run through clew runner --acp", SEALED, async (t) => {
-  const { model, shell, finish, workspace } = await claim(t, { GEMINI_CLI_TRUST_WORKSPACE: "true" });
+  const { model, shell, finish, workspace } = await claim(t, {
+    GEMINI_CLI_TRUST_WORKSPACE: "true",
+  });
   const [worker, first] = [new Worker(gemini, model), model.news];
-  await model.play({ tool: "write_file", input: { file_path: "greeting.txt", content: "Hello\n" } });
+  await model.play({
+    tool: "write_file",
+    input: { file_path: "greeting.txt", content: "Hello\n" },
+  });
   await shell("cp greeting.txt copy.txt");
   await shell("rm copy.txt");
   await worker.answer(first, "It is written");

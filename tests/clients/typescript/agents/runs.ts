@@ -8,7 +8,6 @@ type Node = { id: string; type: string } & Record<string, unknown>;
 
 const EXITS: Record<string, string[]> = {
   "agent-directive": ["success"],
-  evidence: ["passed", "failed"],
   approval: ["approved", "returned"],
 };
 
