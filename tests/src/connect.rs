@@ -215,7 +215,12 @@ async fn a_token_goes_only_where_it_is_safe_and_wanted() {
     let data = home.variables.pop().unwrap();
     assert_contains(&home.run("connect cursor --write", 0), &["keeps the token"]);
     assert_eq!(headers(&home), with_token);
-    home.write(CURSOR, home.read(CURSOR));
+    let by_variable =
+        format!("[mcp_servers.clew]\nurl = '{}/mcp/'\nbearer_token_env_var = 'MINE'", server.url);
+    home.write(CODEX, by_variable);
+    assert_contains(&home.run("connect codex --write", 0), &["keeps the token"]);
+    assert_contains(&home.read(CODEX), &["MINE"]);
+    home.write(CURSOR, home.read(CURSOR).replace("URL", "https://other.example.com"));
     home.run("connect cursor --write", 0);
     assert_eq!(headers(&home), json!({}));
 

@@ -186,7 +186,11 @@ impl SettingsFile {
     }
 
     pub(super) fn has_token(&self, found: &Value) -> bool {
-        matches!(self.holds, Holds::Servers(agent) if agent.authorization(found).is_some())
+        let Holds::Servers(agent) = self.holds else { return false };
+        let is_set = |keys: &&[&str]| {
+            keys.iter().try_fold(agent.entry(found), |it, key| it.get(key)).is_some()
+        };
+        agent.authorization(found).is_some() || TOKEN_SOURCES.iter().any(is_set)
     }
 }
 

@@ -49,9 +49,10 @@ pub(super) fn print(
     Ok(())
 }
 
-/// It works in any folder, though the program is on no `PATH`, and whatever login is saved.
+/// It names the program as it was called, since `./dev up` puts it on no `PATH`. The options overrule
+/// a saved login.
 fn connect_line(url: &PublicUrl, token_file: &str) -> Result<String> {
-    let (program, url) = (env::current_exe()?, url.to_string());
+    let (program, url) = (env::args_os().next().unwrap_or_default(), url.to_string());
     let options = ["--write", "--server", &url, "--token-file", token_file];
     let program = program.to_string_lossy();
     Ok(shlex::try_join([&program, "connect", "claude"].into_iter().chain(options))?)
@@ -72,7 +73,7 @@ fn text(
     });
     format!(
         "Clew is ready at {url}/mcp\n\n\
-         Connect Claude Code, or with another name codex, gemini, cursor or vscode:\n  \
+         Connect an agent (claude, codex, gemini, cursor or vscode):\n  \
          {connect}\n\n\
          Or put this in another client's MCP settings:\n  \
          {}\n\n\

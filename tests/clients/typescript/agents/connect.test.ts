@@ -84,6 +84,14 @@ describe("clew connect", { concurrency: true }, () => {
     });
   }
 
+  // By default it gives up after five minutes, which no wait here has the time to outlast.
+  test("codex: it reads a timeout that allows the longest wait", SEALED, async (t) => {
+    const home = new Home(t);
+    await home.run("clew", ["connect", "codex", "--write", "--oauth"]);
+    const settings = await home.run("codex", ["mcp", "get", "clew", "--json"]);
+    assert.ok(Number(settings.match(/"tool_timeout_sec": ([\d.]+)/)?.[1]) > 600, settings);
+  });
+
   test("claude: a workflow is a slash command, and takes its parameters", SEALED, async (t) => {
     const [owner, home] = [await newOwner(), new Home(t)];
     const variableRegistry = {
