@@ -51,7 +51,10 @@ async function listen(t: TestContext, server: Server): Promise<string> {
 }
 
 test("the plugin and its marketplace are valid, and so are its types", SEALED, async (t) => {
-  await new Home(t).run("claude", ["plugin", "validate", "--strict", REPOSITORY]);
+  // The marketplace's check leaves the types out.
+  for (const folder of [REPOSITORY, `${REPOSITORY}plugins/claude-code`]) {
+    await new Home(t).run("claude", ["plugin", "validate", "--strict", folder]);
+  }
 });
 
 test(
