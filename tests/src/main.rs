@@ -13,6 +13,7 @@ mod builtins;
 mod channels;
 mod commands;
 mod compat;
+mod connect;
 mod console;
 mod context;
 mod crashes;
