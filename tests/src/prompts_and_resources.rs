@@ -51,6 +51,10 @@ async fn a_workflow_is_a_prompt_whose_arguments_start_it() {
     assert_eq!(column(arguments, "name"), json!(["commit", "task", "tries"]));
     assert_eq!(column(arguments, "required"), json!([true, false, false]));
 
+    let of_claude = json!({"clientInfo": {"name": "claude-code"}});
+    let listed = agent.http.legacy("prompts/list", of_claude).await.text;
+    assert!(listed.contains("Which commit") && !listed.contains("How often"), "{listed}");
+
     let given = json!({"commit": "1234e56", "tries": "3", "task": "a \"big\"\none"});
     let prepared = Step(agent.call("start", start_of(&agent, "release", given).await).await);
     let execute = call("execute", json!({"startAttemptId": prepared.field("Start attempt ID")}));

@@ -101,7 +101,7 @@ impl Mcp {
                 era.uncached(ToolList { tools: &clew_tools::catalog(&audience).serialized })
             }
             (_, "prompts/list") => {
-                let prompts = self.tools.prompts(principal).await.map_err(refused)?;
+                let prompts = self.tools.prompts(principal, &audience).await.map_err(refused)?;
                 era.uncached(json!({"prompts": prompts}))
             }
             (_, "prompts/get") => {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use clew_edge::json;
 use clew_identity::Principal;
 use clew_library::{Among, ListWorkflows, Summary, WorkflowSort, WorkflowSummary};
-use clew_protocol::{BUILTIN_HANDLE, Code, Page, Problem, Result, SortOrder, excerpt};
+use clew_protocol::{Audience, BUILTIN_HANDLE, Code, Page, Problem, Result, SortOrder, excerpt};
 use clew_store::{AuditKind, Occurrence};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -37,12 +37,16 @@ struct Argument {
 
 impl Tools {
     /// None for a credential that may not read workflows, since clients ask as they connect.
-    pub async fn prompts(&self, caller: &Principal) -> Result<Vec<Prompt>> {
+    pub async fn prompts(&self, caller: &Principal, audience: &Audience) -> Result<Vec<Prompt>> {
+        // Claude Code deals the words of a command out to its arguments, one each. Any that came
+        // after the task would get the task's second word.
+        let ends_with_task = audience.agent() == Some("claude");
+        let is_listed = |it: &Argument| !ends_with_task || it.required || it.name == TASK;
         let workflows = self.workflows(caller, None).await?;
         let (kind, call) = (AuditKind::WorkflowList, Some("prompts/list".into()));
         self.audit.tally(caller.actor(), Occurrence { kind, call, subject: None, refusal: None });
         let prompt = |(name, WorkflowSummary { summary, .. })| Prompt {
-            arguments: arguments(&summary),
+            arguments: arguments(&summary).into_iter().filter(is_listed).collect(),
             description: excerpt(&summary.description, MAX_DESCRIPTION_CHARS).into(),
             title: summary.name,
             name,

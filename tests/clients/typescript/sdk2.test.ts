@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { ask, labelled, line } from "./agents/runs.ts";
 import { Driver } from "./console.ts";
 import { checkCatalog, completeQuickTask } from "./scenario.ts";
@@ -56,3 +57,27 @@ for (const { mode, era, version } of CASES) {
     assert.deepEqual(offered, [labelled("Approval link", gate.text)]);
   });
 }
+
+test("with the tasks extension, its wait is a task that ends with the next step", async (t) => {
+  const owner = await newOwner();
+  const rest = new Driver(owner);
+  const pause = { id: "pause", type: "wait", signal: "go" };
+  await rest.call("POST", "/workflows", line("later", pause, ask("ship", "Ship it")));
+  const { executionId } = await rest.start("later");
+
+  const tasks = new TasksClientExtension();
+  const client = new Client(
+    { name: "clew-tests", version: "1.0.0" },
+    { versionNegotiation: { mode: "auto" }, extensions: [tasks] },
+  );
+  t.after(() => client.close());
+  const requestInit = { headers: { authorization: `Bearer ${owner.token}` } };
+  await client.connect(new StreamableHTTPClientTransport(mcpUrl, { requestInit }));
+
+  const wait = { action: "wait", executionId };
+  const { task } = await tasks.callTool({ name: "session", arguments: wait });
+  assert.equal((await tasks.get(task.taskId)).status, "working");
+  await rest.call("POST", `/runs/${executionId}/signals/go`, {});
+  const { result } = await tasks.waitFor(task.taskId, { pollIntervalMs: 100 });
+  assert.match(result.content[0].text, /Your next task: Ship it/);
+});
