@@ -86,6 +86,21 @@ async fn a_workflow_whose_trial_has_completed_is_said_to_have_passed() {
 }
 
 #[tokio::test]
+async fn a_revision_in_which_a_fault_was_found_never_passes() {
+    let server = Server::start().await;
+    let agent = server.agent().await;
+    let mut run = Writing::up_to_the_save(&agent).await;
+    let workflow = agent.create(example(&agent).await).await;
+    run.saved(&workflow).await;
+    let tried = trial(&agent, &workflow, &run.step, 2).await;
+    let runs = json!([{"processId": tried.run(), "route": "plan, fix"}]);
+    run.answer(json!({"runs": runs, "faults": ["fix shows nothing"]})).await;
+    run.answer(json!({"summary": "I could not repair it."})).await;
+    assert_contains(run.tried(&[&tried]).await, &["no trial has proven it", "revision 1 is still"]);
+    assert_contains(run.report().await, &["WORKFLOW FAILED"]);
+}
+
+#[tokio::test]
 async fn the_guides_example_is_valid_and_shows_no_missing_value() {
     let server = Server::start().await;
     let agent = server.agent().await;
@@ -168,7 +183,7 @@ async fn only_a_workflow_that_was_saved_during_the_run_counts_as_saved() {
         assert_contains(run.saved(workflow).await, &["Clew finds no workflow", "Save the"]);
     }
     let private = colleague.create(workflows::echo()).await;
-    assert_contains(run.saved(&private).await, &["The draft is not saved."]);
+    assert_contains(run.saved(&private).await, &["The workflow is not saved."]);
     assert_contains(run.report().await, &["WORKFLOW FAILED"]);
 }
 

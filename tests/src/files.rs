@@ -123,7 +123,7 @@ async fn a_workflows_url_works_once_and_for_its_purpose_only() {
     assert_eq!((&got.json()["metadata"]["version"], refused.status), (&json!("2.0.0"), 404));
     assert_eq!(got.header("content-disposition"), "attachment; filename=\"echo.json\"");
     server.agent().await.error("WORKFLOW_NOT_FOUND", "token", download).await;
-    for minutes in [0, 1_441, 70_000] {
+    for minutes in [-1, 1_441, 70_000] {
         agent.error("INVALID_INPUT", "token", call("upload", json!({"ttlMinutes": minutes}))).await;
     }
 

@@ -106,7 +106,7 @@ async fn an_agent_gets_the_outline_first_and_then_one_line() {
     let outline = "\n\nOutline: Think > Act > Finish\n";
     assert_contains(&first.0, &[&format!("{outline}Stage 1 of 3: Think\n\n")]);
     let (second, stage) =
-        (agent.answer(&first, text("it")).await, "Stage 2 of 3: Act (1 of 3 done)");
+        (agent.answer(&first, text("it")).await, "Stage 2 of 3: Act, item 2 of 3");
     assert!(second.0.contains(stage) && !second.0.contains("Outline"), "{}", second.0);
     assert_eq!(agent.answer(&first, text("it")).await.0, second.0);
     assert_contains(&agent.current_step(&second).await.0, &[&format!("{outline}{stage}")]);
@@ -134,6 +134,11 @@ async fn a_runs_picture_is_behind_a_short_lived_url_and_has_no_secret() {
         assert_contains(&picture.text, &["Working on &lt;b&gt; [REDACTED", "(1 of 3)"]);
         assert!(!picture.text.contains("a1B2"));
     }
+    agent.stop(&run).await;
+    let stopped = agent.json("session", asked(run.run())).await;
+    let stopped = stopped["downloadUrl"].as_str().unwrap().strip_prefix(&server.url).unwrap();
+    let stopped = anybody.get(stopped).await.text;
+    assert!(stopped.contains(">Stopped: Fix") && !stopped.contains('✓'), "{stopped}");
     server.sql("update tickets set expires_at = expires_at - interval '5 minutes'").await;
     assert_eq!(anybody.get(path).await.status, 404);
 

@@ -46,11 +46,26 @@ fn decode_once(text: &str) -> Result<Option<Json>> {
         Err(_) if text.trim_end().ends_with(['}', ']']) => check_numbers(text)?,
         Err(_) => {}
     }
+    if has_stray_backslash(text) {
+        return Ok(None);
+    }
     let text = mend_surrogates(text);
     match read_loosely(&text)? {
         None if text.contains(['\n', '\r']) => read_loosely(&escape_line_breaks(&text)),
         value => Ok(value),
     }
+}
+
+/// JSON5 would drop it, and then read the `\b` of `C:\Users\bob` as a backspace. Which of such a
+/// text's backslashes are escapes cannot be known.
+fn has_stray_backslash(text: &str) -> bool {
+    let mut chars = text.chars();
+    while chars.any(|c| c == '\\') {
+        if !chars.next().is_some_and(|next| r#""'\/bfnrtu"#.contains(next)) {
+            return true;
+        }
+    }
+    false
 }
 
 fn read_loosely(text: &str) -> Result<Option<Json>> {
@@ -188,6 +203,14 @@ mod tests {
         let text = "{\n\"a\": \"it's \\\"one\\\"\r\n\ttwo\\\\\",\n'b': '\n\\ud83c'}";
         assert_eq!(decode(text), Ok(Some(meant.into())));
         assert_eq!(parse(r#"["\udf5e!"]"#, 1), Ok(json!(["\u{fffd}!"]).into()));
+    }
+
+    #[test]
+    fn a_backslash_is_never_dropped() {
+        for text in [r#"{"a": "\d+"}"#, r"{a: 'C:\Users\bob'}", "{a: 'one\\\ntwo'}", r"['\x41']"] {
+            assert_eq!(decode(text), Ok(None), "{text}");
+        }
+        assert_eq!(decode(r"{a: '\\d\n'}"), Ok(Some(json!({"a": "\\d\n"}).into())));
     }
 
     #[test]

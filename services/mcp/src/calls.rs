@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::{
     Mcp,
     capabilities::Capabilities,
-    reply::{RpcError, Served},
+    reply::{Id, RpcError, Served},
     request::RpcRequest,
     results::raw,
     revisions::Era,
@@ -37,11 +37,13 @@ impl Mcp {
         let clew_tools::Answer { said, news } = self.tools.call(principal, audience, call).await;
         let text = match said {
             Ok(Said::NotYet(waiting)) => {
-                let way = Box::pin(self.way_to_wait(principal, (era, client), waiting)).await?;
-                return Ok(match way {
-                    Served::Later(later) => Served::Later(later.reporting_to(meta.progress_token)),
-                    now @ Served::Now(_) => now,
-                });
+                return Box::pin(self.way_to_wait(
+                    principal,
+                    (era, client),
+                    waiting,
+                    meta.progress_token,
+                ))
+                .await;
             }
             Ok(Said::Text(text)) => Ok(text),
             Err(problem) => Err(problem),
@@ -54,6 +56,7 @@ impl Mcp {
         principal: &Principal,
         (era, client): (Era, Capabilities),
         waiting: Box<Waiting>,
+        progress_token: Option<Id>,
     ) -> Result<Served, RpcError> {
         let offer =
             if client.opens_urls { self.tools.offer(principal, &waiting).await } else { None };
@@ -75,7 +78,7 @@ impl Mcp {
                 };
                 Place::vacate();
                 let result = Box::pin(Span::current().cover(Place::keep_for(result)));
-                Ok(Served::Later(Later::new(result, offer)))
+                Ok(Served::Later(Later { result, elicitation: offer, progress_token }))
             }
         }
     }

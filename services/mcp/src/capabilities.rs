@@ -8,7 +8,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::request::{Message, RpcRequest};
+use crate::{
+    reply::{EVENTS, accepts},
+    request::{Message, RpcRequest},
+};
 
 pub(crate) const TASKS: &str = "io.modelcontextprotocol/tasks";
 
@@ -51,7 +54,9 @@ impl Capabilities {
 
     pub(crate) fn of_session(headers: &HeaderMap) -> Self {
         let id = headers.get(SESSION_ID).map(|id| id.as_bytes()).unwrap_or_default();
-        Self { opens_urls: id.starts_with(OPENS_URLS.as_bytes()), has_tasks: false }
+        // It can be asked only on a stream.
+        let opens_urls = id.starts_with(OPENS_URLS.as_bytes()) && accepts(headers, EVENTS);
+        Self { opens_urls, has_tasks: false }
     }
 }
 

@@ -135,11 +135,11 @@ impl Mcp {
         if let Err(limited) = self.limiter.admit(principal.actor(), further_calls).await {
             return Reply::unaddressed(RpcError::limited(&limited)).into();
         }
-        let mut replies = Vec::new();
+        let mut outcomes = Vec::new();
         for message in messages {
-            replies.extend(self.answer(&mut principal, headers, message).await.replies().await);
+            outcomes.push(self.answer(&mut principal, headers, message).await);
         }
-        reply::Outcome::batch(replies)
+        reply::Outcome::batch(outcomes)
     }
 }
 

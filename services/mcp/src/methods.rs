@@ -35,7 +35,9 @@ impl Mcp {
                 let span = span_of(&request, headers);
                 span.set("clew.tenant", principal.actor().tenant);
                 match span.cover(self.dispatch(principal, headers, *request)).await {
-                    Ok(Served::Later(later)) => Outcome::Later(id, later),
+                    Ok(Served::Later(later)) => {
+                        Outcome::Later(later.map(|result| Reply { id: Some(id), result }))
+                    }
                     Ok(Served::Now(result)) => Reply { id: Some(id), result: Ok(result) }.into(),
                     Err(error) => Reply { id: Some(id), result: Err(error) }.into(),
                 }

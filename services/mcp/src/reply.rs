@@ -12,6 +12,7 @@ use clew_edge::{body::BodyError, retry_after, status_of};
 use clew_oauth::Resource;
 use clew_protocol::{Code, Problem, excerpt};
 use clew_redis::Limited;
+use futures_util::{FutureExt, future::join_all};
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 use serde_json::{Value, json, value::RawValue};
 
@@ -27,7 +28,7 @@ pub(crate) const JSON: &str = "application/json";
 /// A method's result.
 pub(crate) enum Served {
     Now(Box<RawValue>),
-    Later(Later),
+    Later(Later<Result<Box<RawValue>, RpcError>>),
 }
 
 #[derive(Debug)]
@@ -179,22 +180,26 @@ pub(crate) enum Outcome {
     #[from]
     One(Reply),
     Batch(Vec<Reply>),
-    Later(Id, Later),
+    Later(Later<Reply>),
+    BatchLater(Later<Vec<Reply>>),
 }
 
 impl Outcome {
-    /// For a message of a batch, which is not streamed.
-    pub(crate) async fn replies(self) -> Vec<Reply> {
-        match self {
-            Self::Accepted => Vec::new(),
-            Self::One(reply) => vec![reply],
-            Self::Batch(replies) => replies,
-            Self::Later(id, later) => vec![Reply { id: Some(id), result: later.result.await }],
+    /// From those of its messages. Their waits go side by side.
+    pub(crate) fn batch(outcomes: Vec<Self>) -> Self {
+        let (mut replies, mut waits) = (Vec::new(), Vec::new());
+        for outcome in outcomes {
+            match outcome {
+                Self::One(reply) => replies.push(reply),
+                Self::Later(later) => waits.push(later.result),
+                Self::Accepted | Self::Batch(_) | Self::BatchLater(_) => {}
+            }
         }
-    }
-
-    pub(crate) fn batch(replies: Vec<Reply>) -> Self {
-        if replies.is_empty() { Self::Accepted } else { Self::Batch(replies) }
+        if waits.is_empty() {
+            return if replies.is_empty() { Self::Accepted } else { Self::Batch(replies) };
+        }
+        let all = join_all(waits).map(|waited| replies.into_iter().chain(waited).collect());
+        Self::BatchLater(Later { result: all.boxed(), elicitation: None, progress_token: None })
     }
 
     /// The error that sets the status. A batch fails only if all of it did.
@@ -211,7 +216,8 @@ impl Outcome {
     pub(crate) fn into_response(self, request: &Parts) -> Response {
         let json = match self {
             Self::Accepted => return StatusCode::ACCEPTED.into_response(),
-            Self::Later(id, later) => return later.into_response(id, &request.headers),
+            Self::Later(later) => return later.into_response(&request.headers),
+            Self::BatchLater(later) => return later.into_response(&request.headers),
             Self::One(ref reply) => serde_json::to_string(reply),
             Self::Batch(ref replies) => serde_json::to_string(replies),
         };

@@ -11,56 +11,49 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
-use futures_util::{StreamExt, future::BoxFuture, stream};
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use crate::{
-    reply::{EVENTS, Id, JSON, Reply, accepts},
-    results::Answer,
-};
+use crate::reply::{EVENTS, Id, JSON, accepts};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// Or nginx would hold the stream back.
 const NO_BUFFERING: (HeaderName, &str) = (HeaderName::from_static("x-accel-buffering"), "no");
 
-pub(crate) struct Later {
-    pub(crate) result: BoxFuture<'static, Answer>,
+pub(crate) struct Later<T> {
+    pub(crate) result: BoxFuture<'static, T>,
     /// The `params` of an elicitation to send first, in the legacy way.
-    elicitation: Option<Value>,
-    progress_token: Option<Id>,
+    pub(crate) elicitation: Option<Value>,
+    pub(crate) progress_token: Option<Id>,
 }
 
-impl Later {
-    pub(crate) fn new(result: BoxFuture<'static, Answer>, elicitation: Option<Value>) -> Self {
-        Self { result, elicitation, progress_token: None }
-    }
-
-    pub(crate) fn reporting_to(self, progress_token: Option<Id>) -> Self {
-        Self { progress_token, ..self }
+impl<T: 'static> Later<T> {
+    pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U + Send + 'static) -> Later<U> {
+        let Self { result, elicitation, progress_token } = self;
+        Later { result: result.map(change).boxed(), elicitation, progress_token }
     }
 
     /// A client that takes no events gets its JSON after blank lines.
-    pub(crate) fn into_response(self, id: Id, request: &HeaderMap) -> Response {
+    pub(crate) fn into_response(self, request: &HeaderMap) -> Response
+    where
+        T: Serialize,
+    {
         let Self { result, elicitation, progress_token } = self;
         let has_events = accepts(request, EVENTS);
         let idle = if has_events { ": waiting\n\n" } else { "\n" };
-        let opening = elicitation.filter(|_| has_events).map_or(idle.into(), elicit);
+        let opening = elicitation.map_or(idle.into(), elicit);
         let progress_token = progress_token.filter(|_| has_events);
 
-        let start = Some((result, id, progress_token, 1));
-        let rest = stream::unfold(start, move |state| async move {
-            let (mut result, id, token, beat) = state?;
+        let rest = stream::unfold(Some((result, progress_token, 1)), move |state| async move {
+            let (mut result, token, beat) = state?;
             Some(match timeout(KEEP_ALIVE, &mut result).await {
-                Ok(result) => {
-                    let reply = Reply { id: Some(id), result };
-                    (if has_events { event(&reply) } else { text(&reply) }, None)
-                }
+                Ok(reply) => (if has_events { event(&reply) } else { text(&reply) }, None),
                 Err(_) => {
                     let sign = token.as_ref().map_or(idle.into(), |token| progress(token, beat));
-                    (sign, Some((result, id, token, beat + 1)))
+                    (sign, Some((result, token, beat + 1)))
                 }
             })
         });

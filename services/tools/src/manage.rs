@@ -2,7 +2,7 @@
 
 use clew_edge::json;
 use clew_library::{
-    Edit, GetWorkflow, Position, Query, Reference, SavePlaybook, Search, VariableFilter,
+    Changes, Edit, GetWorkflow, Position, Query, Reference, SavePlaybook, Search, VariableFilter,
 };
 use clew_protocol::{Problem, Result};
 use serde::Deserialize;
@@ -106,7 +106,7 @@ pub(crate) fn parse(given: &mut Arguments) -> Result<Call> {
             let (from, to) = (given.required("fromRevision")?, given.required("toRevision")?);
             read(Read::Comparison { from, to }, given)
         }
-        Action::Edit => change(Change::Several(given.required("changes")?), given),
+        Action::Edit => change(Change::Several(changes(given)?), given),
         Action::SetVariable => edit(set_variable(given)?, given),
         Action::DeleteVariable => {
             edit(Edit::DeleteVariable(given.required("variableName")?), given)
@@ -242,4 +242,14 @@ fn position(given: &mut Arguments) -> Result<Position> {
         (None | Some(0), Some(id)) => Ok(Position::After(id)),
         _ => Err(Problem::invalid("Give either `targetIndex` or `afterNodeId`.")),
     }
+}
+
+/// Of the fields that are replaced whole, a blank is a value. Of these it is none.
+fn changes(given: &mut Arguments) -> Result<Box<Changes>> {
+    const ADDITIVE: [&str; 5] =
+        ["metadata", "removeNodes", "updateNodes", "addNodes", "removeConnections"];
+    let mut changes: Map<String, Value> = given.required("changes")?;
+    changes
+        .retain(|name, value| !(ADDITIVE.contains(&&**name) && (value.is_null() || value == "")));
+    json::typed("changes", Value::from(changes))
 }

@@ -1,6 +1,6 @@
 //! How a client waits at a gate: on a stream, by a task, and by sending its person there.
 
-use reqwest::RequestBuilder;
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::{Team, decide, guarded, review};
@@ -43,6 +43,11 @@ async fn a_wait_answers_at_once_and_shows_signs_of_life_until_the_run_moves() {
     let mut quiet = opened(request(wait(&at, 600), BOTH), "text/event-stream").await;
     let mut plain = opened(request(wait(&at, 600), "*/*"), "application/json").await;
 
+    let message =
+        |id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": wait(&at, 600)});
+    let batch = http.request(Method::POST, "/mcp").json(&[message(1), message(2)]);
+    let batch = opened(batch.header("Accept", BOTH), "text/event-stream").await;
+
     let next = async |response: &mut reqwest::Response| {
         String::from_utf8(response.chunk().await.unwrap().unwrap().into()).unwrap()
     };
@@ -59,6 +64,8 @@ async fn a_wait_answers_at_once_and_shows_signs_of_life_until_the_run_moves() {
     let streamed = messages(&events.text().await.unwrap()).pop().unwrap();
     assert_contains(text(&streamed["result"]), &["Your next task: Ship it"]);
     assert_eq!(plain.json::<Value>().await.unwrap(), streamed);
+    let both = messages(&batch.text().await.unwrap()).remove(0);
+    assert_eq!([&both[0]["result"], &both[1]["result"]], [&streamed["result"]; 2]);
 }
 
 #[tokio::test]
@@ -133,6 +140,8 @@ async fn a_person_is_sent_once_to_an_approval_that_they_can_decide() {
     };
     let again = team.submit("guarded", "more").await;
     assert_eq!(streamed(&again, "other").await.len(), 1);
+    let unstreamed = http.rpc("tools/call", wait(&again, 1)).header("Mcp-Session-Id", &session);
+    assert_contains(text(&Http::send(unstreamed).await.json()["result"]), &["STILL WAITING"]);
     let [request, _] = &streamed(&again, &session).await[..] else { panic!("not asked") };
     assert_eq!(request["method"], "elicitation/create");
     assert_eq!(request["params"]["url"], again.field("Approval link"));

@@ -164,7 +164,9 @@ fn write_stage(f: &mut Formatter<'_>, outline: &[String], stage: Option<&Stage>)
     let Some(Stage { number, of, label, items }) = stage else { return Ok(()) };
     let gap = if outline.is_empty() { "\n\n" } else { "\n" };
     write!(f, "{gap}Stage {number} of {of}: {label}")?;
-    items.iter().try_for_each(|StageItems { done, of }| write!(f, " ({done} of {of} done)"))
+    // Not "done", since an item that is behind the run may have been skipped.
+    let mut in_hand = items.iter().filter(|items| items.done < items.of);
+    in_hand.try_for_each(|StageItems { done, of }| write!(f, ", item {} of {of}", done + 1))
 }
 
 fn write_branches(f: &mut Formatter<'_>, branches: &LiveBranches) -> fmt::Result {

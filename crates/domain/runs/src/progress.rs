@@ -2,7 +2,8 @@
 
 use clew_json::Json;
 use clew_protocol::{
-    Code, DrawProgress, ExecutionId, GetProgress, Problem, Recovery, Result, RunAccess,
+    Code, DisplayStatus, DrawProgress, ExecutionId, GetProgress, Problem, Recovery, Result,
+    RunAccess,
 };
 use clew_runtime::offload;
 use clew_workflow::{Overview, Picture, Trail};
@@ -33,6 +34,11 @@ impl Engine {
                     "There is nothing to draw: the run's workflow has no `progress` outline.";
                 Problem::new(Code::NotFound, message).recover_by(Recovery::Report)
             })?;
+        match self.summary(access).await?.status {
+            DisplayStatus::Failed => picture.cut_short("Failed"),
+            DisplayStatus::Stopped => picture.cut_short("Stopped"),
+            _ => {}
+        }
         let sent = (&[access.run][..], i64::MAX);
         let redactor = self.privacy.redactor_for(access.tenant(), sent, Json::default()).await?;
         offload(move || {

@@ -72,6 +72,9 @@ pub(super) async fn run(
     }
     let documents: Vec<_> = valid.iter().filter_map(|file| file.document.as_ref()).collect();
     refuse_namesakes(&documents)?;
+    for warning in valid.iter().flat_map(|file| &file.diagnostics).filter(|_| !as_json) {
+        eprintln!("{warning}");
+    }
 
     let client = remote.member().await?;
     let mut slugs = HashSet::new();

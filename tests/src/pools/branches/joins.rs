@@ -181,7 +181,7 @@ async fn the_command_line_follows_lists_exports_and_replays_branches() {
 async fn the_review_panel_gives_each_concern_a_fresh_agent_and_merges_their_findings() {
     let fleet = Fleet::start(json!({})).await;
     let run = fleet.run("clew/review-panel", json!({"task": "Pull request 12"})).await;
-    let finding = |place: usize| json!({"place": format!("a.rs:{place}"), "problem": "It panics.", "blocks": true});
+    let finding = |place: usize| json!({"place": format!("a.rs:{place}"), "problem": format!("It panics at {place}."), "blocks": true});
     for (place, claim) in fleet.claims(3).await.iter().enumerate() {
         assert_contains(
             &claim.step().0,
@@ -191,8 +191,9 @@ async fn the_review_panel_gives_each_concern_a_fresh_agent_and_merges_their_find
         assert_released(&expect(claim.send(&claim.body, review).await, 200));
     }
     let merger = fleet.claim().await;
-    assert_contains(&merger.step().0, &["Blocks: a.rs:0: It panics.", "a.rs:1", "a.rs:2"]);
-    let dropped = ["a.rs:1", "a.rs:2"].map(|place| json!({"place": place, "reason": "As a.rs:0."}));
+    assert_contains(&merger.step().0, &["Blocks: a.rs:0: It panics at 0.", "a.rs:1", "a.rs:2"]);
+    let dropped =
+        [1, 2].map(|place| json!({"problem": finding(place)["problem"], "reason": "As at 0."}));
     let merged = json!({"verdict": "changes", "findings": [finding(0)], "dropped": dropped, "summary": "One cause."});
     expect(merger.send(&merger.body, merged.clone()).await, 200);
     assert_eq!(fleet.result(&run).await["output"], merged);

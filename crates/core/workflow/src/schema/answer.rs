@@ -7,6 +7,7 @@ use std::{
 
 use clew_json::{Json, Node};
 use indexmap::IndexSet;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -219,10 +220,11 @@ impl Enforced {
     pub(crate) fn check(&self, input: Json, scope: &Scope<'_>) -> Result<Json, Vec<String>> {
         let answer =
             if input.node().is_null() { Json::empty_object() } else { self.unquote(input) };
-        let errors = self.errors(answer.node(), scope);
+        let mut errors = self.errors(answer.node(), scope);
         if errors.is_empty() {
             return Ok(answer);
         }
+        errors.extend(answer.node().as_str().and_then(why_no_json));
         if !answer.node().is_scalar() || !self.declares("value") {
             return Err(errors);
         }
@@ -272,6 +274,19 @@ impl Enforced {
         let errors = abridge(self.schema.errors("", answer).into_iter().chain(undeclared));
         if errors.is_empty() { abridge(self.context_rules.errors(answer, scope)) } else { errors }
     }
+}
+
+/// For a text that seems to have been meant as JSON.
+fn why_no_json(text: &str) -> Option<String> {
+    let json = text.get(text.find('{')?..)?;
+    let cause = match serde_json::from_str::<IgnoredAny>(json) {
+        Err(error) if text.trim_start().starts_with('{') => error.to_string(),
+        _ => "there is other text around it".into(),
+    };
+    Some(format!(
+        "input: this text was not read as JSON: {cause}. Send the object itself, with each backslash \
+         in a string doubled."
+    ))
 }
 
 /// The check for a node that has no schema.

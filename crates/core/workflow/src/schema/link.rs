@@ -210,6 +210,7 @@ impl<'a> Linker<'a> {
         }
         respell_tuple(&mut copy);
         respell_bounds(&mut copy);
+        respell_nullable(&mut copy);
         Ok(copy.into())
     }
 
@@ -319,6 +320,15 @@ fn respell_tuple(schema: &mut Map<String, Value>) {
     if schema.get("items").is_some_and(|rest| rest == false) && !schema.contains_key("maxItems") {
         schema.shift_remove("items");
         schema.insert("maxItems".into(), length.into());
+    }
+}
+
+/// OpenAPI 3.0, which Zod can write, has a flag for the type null. As there, an `enum` must list it.
+fn respell_nullable(schema: &mut Map<String, Value>) {
+    if schema.shift_remove("nullable").is_some_and(|flag| flag == true)
+        && let Some(kind) = schema.get_mut("type").filter(|it| it.is_string() && *it != "null")
+    {
+        *kind = vec![kind.take(), "null".into()].into();
     }
 }
 

@@ -18,7 +18,7 @@ const MAX_VISITS: usize = 200_000;
 pub(super) const UNEVALUATED: [&str; 2] = ["unevaluatedItems", "unevaluatedProperties"];
 
 #[rustfmt::skip]
-const KEYWORDS: [&str; 53] = [
+const KEYWORDS: [&str; 54] = [
     "$comment", "$defs", "$id", "$ref", "$schema", "additionalItems", "additionalProperties",
     "allOf", "anyOf", "const", "contains", "contentEncoding", "contentMediaType", "default",
     "definitions", "dependencies", "description", "else", "enum", "examples", "exclusiveMaximum",
@@ -26,7 +26,7 @@ const KEYWORDS: [&str; 53] = [
     "maximum", "minItems", "minLength", "minProperties", "minimum", "multipleOf", "not", "oneOf",
     "pattern", "patternProperties", "properties", "propertyNames", "readOnly", "required", "then",
     "title", "type", "uniqueItems", "writeOnly", "deprecated", "xOrderedUniqueReferences",
-    "xContextPathSuffixes", "xPreservePlanPrefix", "xEvidenceBoundary", "xCovers",
+    "xContextPathSuffixes", "xPreservePlanPrefix", "xEvidenceBoundary", "xCovers", "nullable",
 ];
 
 /// Those of 2019-09 and 2020-12, and the one that Pydantic takes from OpenAPI.

@@ -139,6 +139,13 @@ fn check_answer(answer: &AnswerSchema, registry: &Registry, report: &mut Report)
         report.error(invalid_schema(answer.authored(), &answer.place, invalid));
     }
     check_required(answer, registry, report);
+    let is_dictionary = answer.written.get("additionalProperties").is_some_and(Value::is_object);
+    if is_dictionary && answer.global_inputs.is_empty() && answer.own_fields().next().is_none() {
+        let message =
+            "An answer takes only the keys that it declares, so this one can only be empty.";
+        let fix = "Put the dictionary in a field of the answer.";
+        report.warn(answer.place.fault("root-dictionary", message, fix));
+    }
 }
 
 /// A required field that is not declared is refused both when it is sent and when it is not.

@@ -203,3 +203,26 @@ fn a_number_or_boolean_sent_as_text_is_decoded_where_no_text_fits() {
     assert_eq!(run.refuse(json!("8")).errors, ["value: must be at most 5."]);
     run.refuse(json!({"value": "4"}));
 }
+
+#[test]
+fn nullable_adds_null_and_a_dictionary_at_the_root_draws_a_warning() {
+    let fields = json!({"a": {"type": "string", "nullable": true}, "b": {"type": "string"}});
+    assert!(flow([ask("ask", fields.clone())]).warnings().is_empty());
+    let mut run = flow([ask("ask", fields), say("next", "Taken")]).start();
+    assert_eq!(run.refuse(json!({"a": null, "b": null})).errors.len(), 1);
+    assert_eq!(run.answer(json!({"a": null, "b": "x"})).task().directive, "Taken");
+
+    let dictionary = json!({"type": "object", "additionalProperties": {"type": "number"}});
+    assert_eq!(flow([ask_with("ask", dictionary)]).warnings(), ["root-dictionary"]);
+}
+
+#[test]
+fn text_that_was_meant_as_json_is_told_why_it_is_not() {
+    let mut run = flow([ask("ask", json!({"text": {"type": "string"}}))]).start();
+    for (text, cause) in [
+        (r#"{"text": "\d+"}"#, "invalid escape at line 1 column 12"),
+        ("Here it is: {\"text\": \"a\"}", "other text around it"),
+    ] {
+        assert_mentions(run.refuse(json!(text)).errors.last().unwrap(), cause);
+    }
+}

@@ -187,6 +187,6 @@ impl Picture {
         };
         let rows: Vec<_> = overview.blocks.into_iter().map(row).collect();
         let title = overview.title.unwrap_or_else(|| "Progress".into());
-        (!rows.is_empty()).then_some(Self { title, rows })
+        (!rows.is_empty()).then_some(Self { title, rows, ending: None })
     }
 }

@@ -15,6 +15,7 @@ const ROW_HEIGHT: usize = 72;
 pub struct Picture {
     pub(super) title: String,
     pub(super) rows: Vec<Row>,
+    pub(super) ending: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -32,10 +33,17 @@ impl Picture {
         rows.chain([&mut self.title])
     }
 
+    /// For a run whose work did not succeed. Having been in a block is then no sign that it is done.
+    pub fn cut_short(&mut self, how: &'static str) {
+        self.ending = Some(how);
+    }
+
     pub fn svg(&self) -> String {
         let height = HEADING_HEIGHT + ROW_HEIGHT * self.rows.len() + 12;
-        let title = text(&self.title, 55);
-        let rows: String = self.rows.iter().enumerate().map(row).collect();
+        let ending = self.ending.map(|how| format!("{how}: ")).unwrap_or_default();
+        let title = text(&(ending + &self.title), 55);
+        let rows = self.rows.iter().enumerate();
+        let rows: String = rows.map(|it| row(it, self.ending.is_some())).collect();
         format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" font-family="sans-serif">
 <rect width="100%" height="100%" fill="white"/>
@@ -56,8 +64,9 @@ impl Picture {
     }
 }
 
-fn row((index, block): (usize, &Row)) -> String {
+fn row((index, block): (usize, &Row), is_cut_short: bool) -> String {
     let (mark, fill, line) = match block.status {
+        BlockStatus::Done if is_cut_short => ("•", "#e8eaed", "#3c4043"),
         BlockStatus::Done => ("✓", "#e6f4ea", "#1e7e34"),
         BlockStatus::Current => ("→", "#e8f0fe", "#1a56db"),
         BlockStatus::Pending => ("○", "#f8f9fa", "#80868b"),
