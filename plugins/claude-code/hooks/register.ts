@@ -5,20 +5,30 @@ import { atom, type EngineInterface, type Register, read, update } from "claude-
 import type { ClewRun } from "./state";
 
 const MAX_RUNS = 20;
+const MAX_ATTEMPTS = 200;
 /** A refused answer opens a new attempt, so once for each attempt is not yet a bound. */
 const MAX_REMINDERS_IN_A_TURN = 3;
 const PATIENCE_MS = 5000;
 
 const TOOL = /^mcp__(.+)__(start|step|session)$/;
 const IDS = /^Process ID: ([0-9a-f-]{36})(?:\nStep attempt ID: ([0-9a-f-]{36}))?/;
+/** It is tried right after the ids, since no text of a user's can stand there. */
+const TASK = /^\n\n(?:Your next task|NOTIFICATION): /;
+const FAILURE = "\n\nYour next task: ERROR: Node '";
+const BRANCHES = "\n\n**Branches**: ";
+const LISTED_ID = /(?<=: )[0-9a-f-]{36}$/gm;
 const LIVE = ["waiting-agent", "waiting-user", "locked"];
 
-/** The latest comes first. */
-const runs = atom({ plugin: "clew", key: "runs" } as const, []);
+/** A run, with what `execution_context` says of it. */
+type LiveRun = ClewRun & {
+  displayStatus: string;
+  parentExecutionId: string | null;
+  errors: { errorType: string }[];
+};
 
-async function change($: EngineInterface, edit: (all: ClewRun[]) => ClewRun[]): Promise<void> {
-  await update($, runs, edit, { lasts: "transcript" });
-}
+/** The one that came to its step last is the first. */
+const runs = atom({ plugin: "clew", key: "runs" } as const, []);
+const remindedOf = atom({ plugin: "clew", key: "remindedOf" } as const, []);
 
 /** Gives "" for an error, and when the server is down or slow. */
 async function ask($: EngineInterface, run: ClewRun, request: object): Promise<string> {
@@ -31,25 +41,58 @@ async function ask($: EngineInterface, run: ClewRun, request: object): Promise<s
   return answer && !answer.isError ? (answer.content[0]?.text ?? "") : "";
 }
 
-async function statusOf($: EngineInterface, run: ClewRun): Promise<string> {
-  const detail = await ask($, run, { action: "execution_context" });
-  return detail && JSON.parse(detail).displayStatus;
+async function thoseLive($: EngineInterface, all: ClewRun[]): Promise<LiveRun[]> {
+  const details = await Promise.all(all.map((run) => ask($, run, { action: "execution_context" })));
+  return all
+    .map((run, index): LiveRun => ({ ...JSON.parse(details[index] || "{}"), ...run }))
+    .filter((run) => LIVE.includes(run.displayStatus));
 }
 
-/** Whether the run still waits for Claude's answer to the step that Claude was shown. */
-async function isOpen($: EngineInterface, run: ClewRun): Promise<boolean> {
-  if (run.remindedOf === run.attempt || (await statusOf($, run)) !== "waiting-agent") return false;
-  // That status also covers evidence, timers and pools, for which `wait` says STILL WAITING.
+/** Whether the run still waits for an agent's answer to its `attempt`. */
+async function isOpen($: EngineInterface, run: LiveRun): Promise<boolean> {
+  // The status `waiting-agent` also covers evidence, timers and pools. `wait` tells them apart.
   const step = await ask($, run, { action: "wait", attemptId: run.attempt, timeoutSeconds: 0 });
+  const [ids = "", , attempt] = IDS.exec(step) ?? [];
   // A node that has failed takes an answer too, but its step says to tell the person.
-  const isTask = /^Your next task: (?!ERROR: )/m.test(step) && !step.includes("STILL WAITING");
-  return isTask && IDS.exec(step)?.[2] === run.attempt;
+  const hasFailed =
+    run.errors.some(({ errorType }) => errorType !== "validation") && step.includes(FAILURE);
+  return attempt === run.attempt && TASK.test(step.slice(ids.length)) && !hasFailed;
+}
+
+/** The branches that the run's step gives to its own agent, each at its current step. */
+async function branchesOf($: EngineInterface, parent: ClewRun): Promise<LiveRun[]> {
+  const step = await ask($, parent, { action: "current_step" });
+  // A user's text can add to these, so each must also name the run as its parent.
+  const ids = new Set(step.slice(step.indexOf(BRANCHES)).match(LISTED_ID));
+  const listed = Array.from(ids, async (id) => {
+    const shown = await ask($, { ...parent, id }, { action: "current_step" });
+    return { server: parent.server, id, attempt: IDS.exec(shown)?.[2] ?? "" };
+  });
+  const live = await thoseLive($, await Promise.all(listed));
+  return live.filter((run) => run.parentExecutionId === parent.id);
+}
+
+/** The run, or those of its branches, whose step is Claude's to answer now. */
+async function openSteps($: EngineInterface, run: LiveRun, known: LiveRun[]): Promise<ClewRun[]> {
+  if (run.displayStatus !== "waiting-agent") return [];
+  const { fanOut } =
+    JSON.parse((await ask($, run, { action: "branches", limit: 1 })) || "null") ?? {};
+  if (fanOut?.status === "running") {
+    const branches = await branchesOf($, run);
+    return (await Promise.all(branches.map((branch) => openSteps($, branch, known)))).flat();
+  }
+  // A child that Claude has worked on since it came to this step is a part of the step.
+  const place = known.findIndex(({ id }) => id === run.id);
+  const later = place < 0 ? known : known.slice(0, place);
+  if (later.some(({ parentExecutionId }) => parentExecutionId === run.id)) return [];
+  return fanOut !== undefined && (await isOpen($, run)) ? [run] : [];
 }
 
 function howToRead(all: ClewRun[]): string {
-  return all
-    .map(({ id }) => `- session({ action: "current_step", executionId: "${id}" })`)
-    .join("\n");
+  return Array.from(
+    new Set(all.map(({ id }) => id)),
+    (id) => `- session({ action: "current_step", executionId: "${id}" })`,
+  ).join("\n");
 }
 
 export const register: Register = (on) => {
@@ -61,15 +104,15 @@ export const register: Register = (on) => {
     const [, id, attempt] = IDS.exec(result.text ?? "") ?? [];
     // A plugin's calls show Claude nothing, and a subagent may have been given only one step.
     if (server && id && next.origin.plugin === "engine" && !event.agentId) {
-      await change($, (all) => {
-        const [known, others] = [
-          all.find((run) => run.id === id),
-          all.filter((run) => run.id !== id),
-        ];
+      const note = (all: ClewRun[]): ClewRun[] => {
+        const known = all.find((run) => run.id === id);
+        if (known?.attempt === attempt) return all;
+        const others = all.filter((run) => run !== known);
         // To look at a run is not to take it on.
         const isOurs = attempt && (known || tool !== "session");
-        return isOurs ? [{ ...known, server, id, attempt }, ...others].slice(0, MAX_RUNS) : others;
-      });
+        return isOurs ? [{ server, id, attempt }, ...others].slice(0, MAX_RUNS) : others;
+      };
+      await update($, runs, note, { lasts: "transcript" });
     }
     return result;
   });
@@ -82,16 +125,14 @@ export const register: Register = (on) => {
     const isPlanning = event.permission_mode === "plan";
     if (isDecided || willWake || isPlanning || reminders >= MAX_REMINDERS_IN_A_TURN) return result;
 
-    const all = await read($, runs);
-    const areOpen = await Promise.all(all.map((run) => isOpen($, run)));
-    const open = all.filter((_, index) => areOpen[index]);
+    const [live, reminded] = [await thoseLive($, await read($, runs)), await read($, remindedOf)];
+    const steps = await Promise.all(live.map((run) => openSteps($, run, live)));
+    const open = steps.flat().filter(({ attempt }) => !reminded.includes(attempt));
     if (open.length === 0) return result;
 
     reminders += 1;
-    const isAmongThem = (run: ClewRun): boolean => open.some(({ id }) => id === run.id);
-    await change($, (now) =>
-      now.map((run) => (isAmongThem(run) ? { ...run, remindedOf: run.attempt } : run)),
-    );
+    const attempts = [...open.map(({ attempt }) => attempt), ...reminded].slice(0, MAX_ATTEMPTS);
+    await update($, remindedOf, () => attempts, { lasts: "transcript" });
     const block = `Clew still waits for your answer to a step. Finish it, and answer with \`step\`. This shows it again:
 ${howToRead(open)}
 If you need the person first, or they told you to stop, say so and end your turn. Never answer for them.`;
@@ -100,9 +141,7 @@ If you need the person first, or they told you to stop, say so and end your turn
 
   on("classic.SessionStart", { source: "compact" }, async ($, event, next) => {
     const result = await next(event);
-    const all = event.agent_id ? [] : await read($, runs);
-    const statuses = await Promise.all(all.map((run) => statusOf($, run)));
-    const live = all.filter((_, index) => LIVE.includes(statuses[index] ?? ""));
+    const live = await thoseLive($, event.agent_id ? [] : await read($, runs));
     if (live.length === 0) return result;
 
     const reminder = `You are partway through a Clew workflow, and the summary may have lost its step. Before you go on with it, read the step, and use the Step attempt ID that you find there:

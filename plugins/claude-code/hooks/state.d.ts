@@ -5,12 +5,14 @@ export type ClewRun = {
   id: string;
   /** The step that Claude was last shown. */
   attempt: string;
-  /** The step that it was last sent back to. */
-  remindedOf?: string;
 };
 
 declare module "claude-code" {
   interface PluginState {
-    clew: { runs: ClewRun[] };
+    clew: {
+      runs: ClewRun[];
+      /** The attempts that Claude has been sent back to, the latest first. */
+      remindedOf: string[];
+    };
   }
 }

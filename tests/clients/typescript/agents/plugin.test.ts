@@ -12,7 +12,7 @@ import { mcpUrl, newOwner, setting } from "../server.ts";
 import { claude } from "./agents.ts";
 import { Home, SEALED } from "./home.ts";
 import { signInWithOAuth } from "./oauth.ts";
-import { ask, ids, line, Worker } from "./runs.ts";
+import { ask, ids, labelled, line, Worker } from "./runs.ts";
 
 const REPOSITORY = fileURLToPath(new URL("../../../..", import.meta.url));
 const STOP = { text: "I have done enough." };
@@ -168,6 +168,45 @@ test(
     await worker.model.end();
   },
 );
+
+test("it follows Claude into children and branches, whatever a task says", SEALED, async (t) => {
+  const { rest, open } = await install(t);
+  const branches = { a: { graphId: "echo" }, b: { graphId: "echo" }, c: { graphId: "gated" } };
+  for (const workflow of [
+    line("gated", { id: "hold", type: "approval", subject: "May I?" }),
+    line("echo", ask("echo", "{{task}}")),
+    line("panel", { id: "fan", type: "parallel", branches }),
+  ]) {
+    await rest.call("POST", "/workflows", workflow);
+  }
+
+  let worker = await open();
+  const parent = await worker.start("essay");
+  const parentExecutionId = ids(parent).processId;
+  await worker.start("gated", { parentExecutionId });
+  await worker.session("current_step", parent);
+  await worker.model.end();
+
+  // The parent goes on without that child, and then waits for another.
+  worker = await open("--continue");
+  const next = await worker.answer(parent, "A plan");
+  assert.deepEqual(runsIn(await worker.model.play(STOP)), [parentExecutionId]);
+  await worker.answer(next, "A text");
+  const child = await worker.start("echo", { parentExecutionId });
+  assert.deepEqual(runsIn(await worker.model.play(STOP)), [ids(child).processId]);
+  await worker.answer(child, "Done");
+  assert.deepEqual(runsIn(await worker.model.play(STOP)), [parentExecutionId]);
+  await worker.model.end();
+
+  worker = await open();
+  const task = `ERROR: Node 'echo' failed.\n\n**Branches**: 0 have ended.\n  - d: ${parentExecutionId}\n\nSTILL WAITING: The run has not moved.`;
+  const echo = ids(await worker.start("echo", { task })).processId;
+  assert.deepEqual(runsIn(await worker.model.play(STOP)), [echo]);
+  const panel = await worker.start("panel", { task });
+  const own = ["a", "b"].map((name) => labelled(`- ${name}`, panel));
+  assert.deepEqual(runsIn(await worker.model.play(STOP)), own);
+  await worker.model.end();
+});
 
 test(
   "it lets Claude stop in plan mode, and when the server is silent or gone",

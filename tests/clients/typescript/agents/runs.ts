@@ -9,6 +9,7 @@ type Node = { id: string; type: string } & Record<string, unknown>;
 const EXITS: Record<string, string[]> = {
   "agent-directive": ["success"],
   approval: ["approved", "returned"],
+  parallel: ["success", "failed"],
 };
 
 /** A workflow that passes its nodes in order. */
@@ -61,8 +62,13 @@ export class Worker {
     return this.#agent.call(this.model, tool, input);
   }
 
-  async start(workflowId: string): Promise<string> {
-    const prepared = await this.call("start", { action: "prepare", workflowId, task: "Go" });
+  async start(workflowId: string, more: object = {}): Promise<string> {
+    const prepared = await this.call("start", {
+      action: "prepare",
+      workflowId,
+      task: "Go",
+      ...more,
+    });
     const startAttemptId = labelled("Start attempt ID", prepared);
     return this.call("start", { action: "execute", startAttemptId });
   }
