@@ -63,6 +63,11 @@ impl<'a> Home<'a> {
         serde_json::from_str(&self.read(file)).unwrap()
     }
 
+    fn git(&self, line: &str) {
+        let output = Command::new("git").args(line.split(' ')).current_dir(&self.folder).output();
+        assert!(output.unwrap().status.success(), "git {line}");
+    }
+
     fn mode(&self, file: &str) -> u32 {
         fs::metadata(self.path(file)).unwrap().permissions().mode() & 0o777
     }
@@ -120,7 +125,7 @@ async fn it_keeps_all_else_that_a_file_holds() {
                       [mcp_servers.clew.http_headers]\nAuthorization = \"Bearer TOKEN\"\n\n\
                       [tui]\ntheme = \"dark\"\n";
     let json = "{\n\t// Mine\n\t\"limit\": 1.50,\n\t\"mcpServers\": {\n\t\t\"clew\": {\n\
-                \t\t\t\"httpUrl\": \"http://old\",\n\
+                \t\t\t\"httpUrl\": \"URL/old\",\n\
                 \t\t\t\"headers\": {\"authorization\": \"old\", \"X-Team\": \"ü\"},\n\
                 \t\t\t\"trust\": false, // ask me\n\t\t\t\"timeout\": 900000\n\t\t}\n\t}\n}\n";
     let json_after = "{\n\t// Mine\n\t\"limit\": 1.50,\n\t\"mcpServers\": {\n\t\t\"clew\": {\n\
@@ -132,7 +137,7 @@ async fn it_keeps_all_else_that_a_file_holds() {
         for (agent, file, before, after) in
             [("codex", CODEX, toml, toml_after), ("gemini", GEMINI, json, json_after)]
         {
-            home.write(file, saved(before));
+            home.write(file, saved(before).replace("URL", &server.url));
             home.run(&format!("connect {agent} --write"), 0);
             assert_eq!(home.read(file), saved(after));
             assert_eq!(home.mode(file), 0o600);
@@ -143,12 +148,20 @@ async fn it_keeps_all_else_that_a_file_holds() {
         "mcp_servers = { docs = { command = 'docs' } }",
         "mcp_servers.docs.command = 'docs'",
         "[mcp_servers]\ndocs = { command = 'docs' }\nclew = { command = 'bridge', args = [] }",
+        "[mcp_servers.docs]\ncommand = 'docs'\n[mcp_servers.clew]\ncommand = 'bridge'\ncwd = 'bridge'\n\
+         env_vars = ['bridge']\nbearer_token = 'bridge'\n[mcp_servers.clew.env]\nA = 'bridge'",
     ] {
         home.write(CODEX, other);
         home.run("connect codex --write", 0);
         assert_contains(&home.read(CODEX), &["command = 'docs'", "Bearer TOKEN"]);
         assert!(!home.read(CODEX).contains("bridge"));
     }
+
+    // JavaScript cuts a text between the halves of an emoji.
+    let history = r#""history": ["hi \ud83d", "\uDE00\ud83d\ude00", "\\ud83d \uFFFD", 1e999]"#;
+    home.write(".claude.json", format!("{{{history}}}"));
+    home.run("connect claude --write", 0);
+    assert_contains(&home.read(".claude.json"), &[history, "Bearer TOKEN"]);
 
     for (rules, after) in [
         (json!(["mcp__clewless"]), json!(["mcp__clewless", "mcp__clew"])),
@@ -175,6 +188,12 @@ async fn it_changes_nothing_when_a_file_or_the_token_is_wrong() {
         ("cursor", CURSOR, b"\xff\xfe{\0}\0", "UTF-8"),
         ("cursor", CURSOR, br#"{"mcpServers": []}"#, "`mcpServers` must be an object"),
         ("cursor", CURSOR, br#"{"mcpServers": {}, "mcpServers": {}}"#, "twice"),
+        (
+            "cursor",
+            CURSOR,
+            br#"{"mcpServers": {"clew": {"headers": {"K": "", "K": "s3cret"}}}}"#,
+            "twice",
+        ),
         ("claude", ".claude/settings.json", br#"{"permissions": {"allow": 1}}"#, "must be a list"),
     ] {
         home.write(file, text);
@@ -201,8 +220,7 @@ async fn a_token_goes_only_where_it_is_safe_and_wanted() {
     home.write("dotfiles/cursor.json", "");
     fs::create_dir(home.path(".cursor")).unwrap();
     symlink("../dotfiles/cursor.json", home.path(CURSOR)).unwrap();
-    let git = Command::new("git").arg("init").current_dir(home.path("dotfiles")).output();
-    assert!(git.unwrap().status.success());
+    home.git("init dotfiles");
     assert_contains(&home.run("connect cursor --write", 1), &["Git repository", "--oauth"]);
     assert_contains(&home.run("connect cursor --write --oauth", 0), &["sign in"]);
     assert_eq!((headers(&home), home.mode(CURSOR)), (Value::Null, 0o644));
@@ -242,4 +260,108 @@ async fn a_token_goes_only_where_it_is_safe_and_wanted() {
     home.variables.push(data);
     assert_contains(&home.run("connect cursor --write", 0), &["sign in"]);
     assert_eq!(headers(&home), json!({}));
+}
+
+#[tokio::test]
+async fn no_token_goes_into_a_repository_that_is_hard_to_see() {
+    let server = Server::start().await;
+    let mut home = Home::new(&server);
+
+    // A link to a folder, which has no such file yet.
+    home.write("dotfiles/cursor/rules", "");
+    home.git("init dotfiles");
+    symlink("dotfiles/cursor", home.path(".cursor")).unwrap();
+    assert_contains(&home.run("connect cursor --write", 1), &["Git repository"]);
+
+    home.write(GEMINI, "{}");
+    home.git("init --bare .cfg");
+    home.git("--git-dir=.cfg --work-tree=. add .gemini");
+    assert_contains(&home.run("connect gemini --write", 1), &["Git repository", ".cfg"]);
+    home.run("connect codex --write", 0);
+
+    home.variables.push(("PATH", "nowhere".into()));
+    home.run("connect gemini --write", 1);
+    fs::remove_dir_all(home.path(".cfg")).unwrap();
+    assert_contains(&home.run("connect cursor --write", 1), &["Git repository", "PATH"]);
+    assert_eq!((home.read(GEMINI).as_str(), home.path(CURSOR).exists()), ("{}", false));
+    home.run("connect gemini --write", 0);
+}
+
+#[tokio::test]
+async fn another_servers_secrets_go_and_are_named() {
+    let server = Server::start().await;
+    let home = Home::new(&server);
+    let toml = "[mcp_servers.clew]\nurl = 'ORIGIN/old'\nhttp_headers = { X-Key = 's3cret' }\n\
+                env_http_headers = { X-Other = 's3cret' }\noauth = { client_secret = 's3cret' }";
+    let entry = json!({
+        "url": "ORIGIN/old",
+        "headers": {"X-Key": "s3cret", "X-Other": "${s3cret}"},
+        "oauth": {"clientSecret": "s3cret"},
+    });
+    let json = &*json!({"mcpServers": {"clew": entry}}).to_string();
+    for (agent, file, text) in [
+        ("claude", ".claude.json", json),
+        ("codex", CODEX, toml),
+        ("gemini", GEMINI, json),
+        ("cursor", CURSOR, json),
+        ("vscode", ".copilot/mcp-config.json", json),
+    ] {
+        let line = format!("connect {agent} --write");
+        home.write(file, text.replace("ORIGIN", &server.url));
+        home.run(&line, 0);
+        assert_eq!(home.read(file).matches("s3cret").count(), 3);
+
+        home.write(file, text.replace("ORIGIN", "https://old.example.com"));
+        let said = home.run(&line, 0);
+        assert_contains(&said, &["removed", "headers.X-Key", "headers.X-Other", "clew.oauth"]);
+        assert!(!(said + &home.read(file)).contains("s3cret"));
+        assert_contains(&home.read(file), &["Bearer TOKEN"]);
+    }
+}
+
+#[tokio::test]
+async fn it_promises_a_connection_only_if_nothing_stands_in_the_way() {
+    const CLAUDE: &str = ".claude/settings.json";
+    let server = Server::start().await;
+    let connect = |agent: &str, file: &str, text: &str| {
+        let home = Home::new(&server);
+        home.write(file, text);
+        (home.run(&format!("connect {agent} --write"), 0), home.read(file))
+    };
+    for (agent, file, text) in [
+        ("codex", CODEX, "[mcp_servers.clew]\nenabled = false"),
+        ("gemini", ".gemini/mcp-server-enablement.json", r#"{"clew": {"enabled": false}}"#),
+        ("gemini", GEMINI, r#"{"mcp": {"allowed": ["clew"], "excluded": ["docs"]}}"#),
+        ("claude", CLAUDE, r#"{"allowedMcpServers": [{"serverName": "clew"}]}"#),
+    ] {
+        let (said, after) = connect(agent, file, text);
+        assert_contains(&said, &["reaches Clew"]);
+        assert!(!after.contains("enabled"), "{after}");
+    }
+    assert_contains(&connect("claude", ".claude/.config.json", "{}").1, &["Bearer TOKEN"]);
+    assert_eq!(connect("claude", ".claude/.config.json", "").1, "");
+
+    for (agent, file, text, fix) in [
+        ("gemini", GEMINI, r#"{"mcp": {"allowed": ["docs"]}}"#, "`mcp.allowed`"),
+        ("gemini", GEMINI, r#"{"mcp": {"excluded": ["clew"]}}"#, "`mcp.excluded`"),
+        ("claude", CLAUDE, r#"{"allowedMcpServers": []}"#, "`allowedMcpServers`"),
+        ("claude", CLAUDE, r#"{"deniedMcpServers": [{"serverName": "clew"}]}"#, "`deniedMcp"),
+        ("claude", CLAUDE, r#"{"permissions": {"deny": ["mcp__clew"]}}"#, "`permissions.deny`"),
+        (
+            "claude",
+            ".claude.json",
+            r#"{"projects": {"/a": {"disabledMcpServers": ["clew"]}}}"#,
+            "/a alone",
+        ),
+        (
+            "claude",
+            ".claude.json",
+            r#"{"projects": {"/a": {"mcpServers": {"clew": {}}}}}"#,
+            "--scope local",
+        ),
+    ] {
+        let (said, _) = connect(agent, file, text);
+        assert_contains(&said, &["stand in the way", fix]);
+        assert!(!said.contains("reaches Clew"), "{said}");
+    }
 }

@@ -15,7 +15,8 @@ use crate::{
     number::is_unkeepable,
 };
 
-const DIALECT: ParseOptions = ParseOptions {
+/// Comments and trailing commas, and nothing else beyond JSON.
+pub const JSON_DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
     allow_loose_object_property_names: false,
@@ -30,7 +31,7 @@ const DIALECT: ParseOptions = ParseOptions {
 
 pub(crate) fn parse(text: &str) -> Result<Option<Node>, Flaw> {
     let text = &*clew_json::mend_surrogates(text);
-    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT);
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &JSON_DIALECT);
     let root = parsed.map_err(|error| explain(text, &error))?.value;
     root.map(|root| node(text, "", root)).transpose()
 }

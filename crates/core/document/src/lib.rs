@@ -23,6 +23,7 @@ use serde_json::{Value, value::RawValue};
 
 pub use self::{
     flaw::{Flaw, Unreadable},
+    json::JSON_DIALECT,
     number::{UnkeepableNumber, check_numbers, parse_exact},
     position::Position,
     syntax::Syntax,

@@ -4,22 +4,46 @@ use std::{env, path::PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use url::Url;
 
-use super::format::{Edit, Format};
+use super::{
+    format::{Edit, Format},
+    obstacles,
+};
 
-const SERVER: &str = "clew";
+pub(super) const SERVER: &str = "clew";
 /// Claude Code's permission rule for the tools of that server.
-const ALL_TOOLS: &str = "mcp__clew";
+pub(super) const ALL_TOOLS: &str = "mcp__clew";
 
 /// A minute more than the longest `wait` of the `session` tool.
 const TIMEOUT_SECONDS: u32 = 660;
 
-/// With one of these, an agent would run a program or call another address instead.
-const OTHER_TRANSPORTS: [&str; 5] = ["command", "args", "env", "cwd", "httpUrl"];
+/// With one of these, an agent would run a program, call another address or refuse the file.
+const OTHER_TRANSPORTS: [&str; 9] =
+    ["command", "args", "env", "env_vars", "envFile", "cwd", "httpUrl", "tcp", "bearer_token"];
 
-/// Each is a way in which one of the agents gets a token, beside a header in its file.
-const TOKEN_SOURCES: [&[&str]; 3] =
-    [&["bearer_token_env_var"], &["env_http_headers", "Authorization"], &["headersHelper"]];
+/// Each is a table by the name of a header. The last names variables that hold the values.
+const HEADERS: [&str; 3] = ["headers", "http_headers", "env_http_headers"];
+
+/// Each is a way in which one of the agents gets a token, beside a header.
+const TOKEN_SOURCES: [&str; 4] = [
+    "bearer_token_env_var",
+    "headersHelper",
+    "http_headers_helper",
+    "http_headers_helper_env_vars",
+];
+
+/// How the agents sign in to one server. These may hold a client's secret, or fetch a cloud's token.
+const SIGN_IN: [&str; 8] = [
+    "auth",
+    "oauth",
+    "oauth_resource",
+    "oauthClientId",
+    "scopes",
+    "authProviderType",
+    "targetAudience",
+    "targetServiceAccount",
+];
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub(super) enum Agent {
@@ -58,6 +82,8 @@ pub(super) struct SettingsFile {
 enum Holds {
     Servers(Agent),
     ClaudesPermissions,
+    /// What `gemini mcp disable` has switched off.
+    GeminisSwitches,
 }
 
 impl Agent {
@@ -87,7 +113,13 @@ impl Agent {
             chosen.map_or_else(|| home.join(usual), PathBuf::from)
         };
         let (path, format) = match self {
-            Self::Claude => (folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"), Format::Json),
+            Self::Claude => {
+                // Early versions made this file, and later ones still prefer it.
+                let older = folder("CLAUDE_CONFIG_DIR", ".claude").join(".config.json");
+                let is_used = older.metadata().is_ok_and(|file| file.len() > 0);
+                let usual = folder("CLAUDE_CONFIG_DIR", "").join(".claude.json");
+                (if is_used { older } else { usual }, Format::Json)
+            }
             Self::Codex => (folder("CODEX_HOME", ".codex").join("config.toml"), Format::Toml),
             Self::Gemini => {
                 (folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json"), Format::Json)
@@ -97,10 +129,14 @@ impl Agent {
                 (folder("COPILOT_HOME", ".copilot").join("mcp-config.json"), Format::Json)
             }
         };
+        let switches = path.with_file_name("mcp-server-enablement.json");
         let mut files = vec![SettingsFile { path, format, holds: Holds::Servers(self) }];
         if let Self::Claude = self {
             let path = folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json");
             files.push(SettingsFile { path, format, holds: Holds::ClaudesPermissions });
+        }
+        if matches!(self, Self::Gemini) && switches.exists() {
+            files.push(SettingsFile { path: switches, format, holds: Holds::GeminisSwitches });
         }
         Ok(files)
     }
@@ -136,32 +172,66 @@ impl Agent {
         found.get(self.keys().0).and_then(|servers| servers.get(SERVER)).unwrap_or(&Value::Null)
     }
 
-    /// The name of the entry's `Authorization` header, which may be in any case.
-    fn authorization(self, found: &Value) -> Option<&str> {
-        let headers = self.entry(found).get(self.keys().1)?.as_object()?;
-        headers.keys().map(String::as_str).find(|name| name.eq_ignore_ascii_case("authorization"))
+    /// The table and the name of each of the entry's headers.
+    fn headers(self, found: &Value) -> impl Iterator<Item = (&'static str, &str)> {
+        let entry = self.entry(found);
+        HEADERS.into_iter().flat_map(move |table| {
+            let headers = entry.get(table).and_then(Value::as_object).into_iter().flatten();
+            headers.map(move |(name, _)| (table, name.as_str()))
+        })
     }
 
-    fn server_edits(self, found: &Value, Connection { url, credential }: &Connection) -> Vec<Edit> {
-        let ((servers, headers), entry) = (self.keys(), self.entry(found));
-        let edit = |keys: &[&str], value| Edit::at(&[&[servers, SERVER], keys].concat(), value);
+    /// One server's secrets must never be sent to another, and any header may be one.
+    fn credential_edits(
+        self,
+        found: &Value,
+        Connection { url, credential }: &Connection,
+    ) -> Vec<Edit> {
+        let entry = self.entry(found);
+        let old_url = entry.get("httpUrl").or_else(|| entry.get("url")).and_then(Value::as_str);
+        let is_same_server = old_url.is_some_and(|old| old.trim_end_matches('/') == url);
+        if is_same_server && matches!(credential, Credential::AsItIs) {
+            return Vec::new();
+        }
+        let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+        let is_same_origin = old_url.is_some_and(|old| origin(old) == origin(url));
+
+        let mut edits = Vec::from_iter(TOKEN_SOURCES.map(|key| self.edit(&[key], None)));
+        if !is_same_origin {
+            edits.extend(SIGN_IN.map(|key| self.edit(&[key], None)));
+        }
+        let mut written = None;
+        if let Credential::Token(token) = credential {
+            let own = self.keys().1;
+            let old = self.headers(found).find(|&(table, name)| table == own && is_token(name));
+            let (table, name) = *written.insert(old.unwrap_or((own, "Authorization")));
+            edits.push(self.edit(&[table, name], Some(json!(format!("Bearer {token}")))));
+        }
+        for (table, name) in self.headers(found).filter(|header| Some(*header) != written) {
+            if is_token(name) || !is_same_origin {
+                edits.push(self.edit(&[table, name], None));
+            }
+        }
+        edits
+    }
+
+    /// Of its entry for Clew.
+    fn edit(self, keys: &[&str], value: Option<Value>) -> Edit {
+        Edit::at(&[&[self.keys().0, SERVER], keys].concat(), value)
+    }
+
+    fn server_edits(self, found: &Value, connection: &Connection) -> Vec<Edit> {
+        let (entry, edit) = (self.entry(found), |keys: &[&str], value| self.edit(keys, value));
         let mut edits = Vec::from_iter(OTHER_TRANSPORTS.map(|key| edit(&[key], None)));
         if !matches!(self, Self::Codex) {
             edits.push(edit(&["type"], Some(json!("http"))));
         }
-        edits.push(edit(&["url"], Some(json!(url))));
-
-        // One server's token must never be sent to another.
-        let old_url = entry.get("httpUrl").or_else(|| entry.get("url")).and_then(Value::as_str);
-        let is_same_server = old_url.is_some_and(|old| old.trim_end_matches('/') == url);
-        if !(is_same_server && matches!(credential, Credential::AsItIs)) {
-            let header = match credential {
-                Credential::Token(token) => Some(json!(format!("Bearer {token}"))),
-                Credential::OAuth | Credential::AsItIs => None,
-            };
-            let name = self.authorization(found).unwrap_or("Authorization");
-            edits.push(edit(&[headers, name], header));
-            edits.extend(TOKEN_SOURCES.map(|keys| edit(keys, None)));
+        edits.push(edit(&["url"], Some(json!(connection.url))));
+        edits.extend(self.credential_edits(found, connection));
+        for (switch, off) in [("enabled", false), ("disabled", true)] {
+            if entry.get(switch).and_then(Value::as_bool) == Some(off) {
+                edits.push(edit(&[switch], None));
+            }
         }
         if let Some((key, least)) = self.timeout()
             && entry.get(key).and_then(Value::as_f64).is_none_or(|set| set < least.into())
@@ -182,16 +252,29 @@ impl SettingsFile {
         match self.holds {
             Holds::Servers(agent) => agent.server_edits(found, connection),
             Holds::ClaudesPermissions => Vec::from_iter(permission(found)),
+            Holds::GeminisSwitches => vec![Edit::at(&[SERVER], None)],
         }
     }
 
     pub(super) fn has_token(&self, found: &Value) -> bool {
         let Holds::Servers(agent) = self.holds else { return false };
-        let is_set = |keys: &&[&str]| {
-            keys.iter().try_fold(agent.entry(found), |it, key| it.get(key)).is_some()
-        };
-        agent.authorization(found).is_some() || TOKEN_SOURCES.iter().any(is_set)
+        agent.headers(found).any(|(_, name)| is_token(name))
+            || TOKEN_SOURCES.iter().any(|key| agent.entry(found).get(key).is_some())
     }
+
+    /// What the user must change in it before the agent uses Clew.
+    pub(super) fn obstacles(&self, found: &Value) -> Vec<String> {
+        match self.holds {
+            Holds::Servers(Agent::Claude) => obstacles::in_claudes_projects(found),
+            Holds::Servers(Agent::Gemini) => obstacles::in_geminis_settings(found),
+            Holds::ClaudesPermissions => obstacles::in_claudes_settings(found),
+            Holds::Servers(_) | Holds::GeminisSwitches => Vec::new(),
+        }
+    }
+}
+
+fn is_token(header: &str) -> bool {
+    header.eq_ignore_ascii_case("authorization")
 }
 
 /// `None` if the user has a rule of their own that allows some of the tools.

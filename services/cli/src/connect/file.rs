@@ -4,14 +4,17 @@ use std::{
     fs::{self, DirBuilder, Permissions},
     io::{ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::{self, Path, PathBuf},
-    process::Command,
+    path::{self, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::agents::{Connection, Credential, SettingsFile};
+use super::{
+    agents::{Connection, Credential, SettingsFile},
+    format::Edited,
+    git,
+};
 
 const OWNER_ONLY: u32 = 0o600;
 
@@ -20,6 +23,8 @@ pub(super) struct Draft {
     /// Past any link, so that the link stays one.
     pub(super) path: PathBuf,
     pub(super) has_token: bool,
+    pub(super) removed: Vec<String>,
+    pub(super) obstacles: Vec<String>,
     text: String,
     mode: u32,
     is_changed: bool,
@@ -41,16 +46,15 @@ impl Draft {
             }
         };
         let edited = file.format.edit(&old, |found| file.edits(found, connection));
-        let (text, value) = edited.with_context(unreadable)?;
+        let Edited { text, value, removed } = edited.with_context(unreadable)?;
         let has_token = file.has_token(&value);
         let gets_token = has_token && matches!(connection.credential, Credential::Token(_));
-        ensure!(
-            !(gets_token && may_be_committed(&path)),
-            "{} is in a Git repository, so no token is written to it; pass --oauth, or have Git ignore it",
-            path.display()
-        );
+        if gets_token {
+            git::ensure_out_of_reach(&path)?;
+        }
         let mode = if gets_token { old_mode & OWNER_ONLY } else { old_mode };
-        Ok(Self { is_changed: text != old || mode != old_mode, path, has_token, text, mode })
+        let (is_changed, obstacles) = (text != old || mode != old_mode, file.obstacles(&value));
+        Ok(Self { path, has_token, removed, obstacles, text, mode, is_changed })
     }
 
     /// The file is replaced whole or not at all. Says whether it had to be.
@@ -71,13 +75,4 @@ impl Draft {
         file.persist(&self.path)?;
         Ok(())
     }
-}
-
-/// People keep their settings in repositories, often behind a link.
-fn may_be_committed(path: &Path) -> bool {
-    let Some(folder) = path.ancestors().find(|folder| folder.is_dir()) else { return false };
-    let mut git = Command::new("git");
-    git.current_dir(folder).args(["check-ignore", "--quiet", "--"]).arg(path);
-    // 0 is for a file that is ignored, and 128 for one that is in no repository.
-    git.output().is_ok_and(|output| output.status.code() == Some(1))
 }

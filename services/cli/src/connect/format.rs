@@ -1,28 +1,14 @@
 //! Edits to JSON and TOML that leave the rest of the text as it is, comments and layout too.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use jsonc_parser::{
-    ParseOptions,
-    cst::{CstInputValue, CstRootNode},
-};
+use clew_document::JSON_DIALECT;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 const BOM: &str = "\u{feff}";
-
-/// JSON with the comments and last commas that editors allow in their settings.
-const DIALECT: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+/// Unicode keeps this character out of files, for a program's own use.
+const MASK: &str = "\u{fdd0}";
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -39,6 +25,13 @@ enum Change {
     Set(Value),
     Append(Value),
     Remove,
+}
+
+pub(super) struct Edited {
+    pub(super) text: String,
+    pub(super) value: Value,
+    /// The path of each key that has gone.
+    pub(super) removed: Vec<String>,
 }
 
 impl Edit {
@@ -68,17 +61,13 @@ impl Edit {
 }
 
 impl Format {
-    /// The text with the edits that `plan` asks for, given its value, and its value after them.
-    pub(super) fn edit(
-        self,
-        text: &str,
-        plan: impl Fn(&Value) -> Vec<Edit>,
-    ) -> Result<(String, Value)> {
-        let needed = |value: &Value| {
-            Vec::from_iter(plan(value).into_iter().filter(|edit| edit.is_needed(value)))
-        };
+    /// Makes the edits that `plan` asks for, given the text's value.
+    pub(super) fn edit(self, text: &str, plan: impl Fn(&Value) -> Vec<Edit>) -> Result<Edited> {
         let (bom, text) = text.split_at(if text.starts_with(BOM) { BOM.len() } else { 0 });
-        let edits = needed(&self.value(text)?);
+        let masked = matches!(self, Self::Json).then(|| mask_half_characters(text)).flatten();
+        let text = masked.as_deref().unwrap_or(text);
+        let found = self.value(text)?;
+        let edits = Vec::from_iter(plan(&found).into_iter().filter(|edit| edit.is_needed(&found)));
         let edited = match self {
             _ if edits.is_empty() => text.into(),
             Self::Json => edit_json(text, &edits)?,
@@ -86,17 +75,20 @@ impl Format {
         };
         // An edit goes to the first of two equal keys, and the agent would read the second.
         let value = self.value(&edited)?;
-        if let Some(Edit { path, .. }) = needed(&value).first() {
-            bail!("`{}`, or a key above it, is there twice", path.join("."));
+        if let Some(edit) = edits.iter().chain(&plan(&value)).find(|edit| edit.is_needed(&value)) {
+            bail!("`{}`, or a key above it, is there twice", edit.path.join("."));
         }
-        Ok((format!("{bom}{edited}"), value))
+        let edited = if masked.is_some() { edited.replace(MASK, "\\") } else { edited };
+        let removals = edits.iter().filter(|edit| matches!(edit.change, Change::Remove));
+        let removed = removals.map(|edit| edit.path.join(".")).collect();
+        Ok(Edited { text: format!("{bom}{edited}"), value, removed })
     }
 
     /// An error has the place of the fault but not its line, which may hold a secret.
     fn value(self, text: &str) -> Result<Value> {
         match self {
             Self::Json => {
-                let value = CstRootNode::parse(text, &DIALECT)?.to_serde_value();
+                let value = CstRootNode::parse(text, &JSON_DIALECT)?.to_serde_value();
                 ensure!(value.as_ref().is_none_or(Value::is_object), "it holds no JSON object");
                 Ok(value.unwrap_or_default())
             }
@@ -109,8 +101,22 @@ impl Format {
     }
 }
 
+/// JavaScript writes half an emoji as `\ud83d`, which the parser refuses. This puts [`MASK`] for
+/// the backslash of each such escape, unless that could not be undone.
+fn mask_half_characters(json: &str) -> Option<String> {
+    let (mended, mut masked, mut from) = (clew_json::mend_surrogates(json), String::new(), 0);
+    for (at, escape) in mended.match_indices(r"\uFFFD") {
+        if !json.get(at..)?.starts_with(escape) {
+            masked.extend([json.get(from..at)?, MASK]);
+            from = at + 1;
+        }
+    }
+    masked.push_str(json.get(from..)?);
+    (!json.contains(MASK)).then_some(masked)
+}
+
 fn edit_json(text: &str, edits: &[Edit]) -> Result<String> {
-    let root = CstRootNode::parse(text, &DIALECT)?;
+    let root = CstRootNode::parse(text, &JSON_DIALECT)?;
     for Edit { path, change } in edits {
         let Some((key, parents)) = path.split_last() else { continue };
         let mut object = root.object_value_or_set();

@@ -3,6 +3,8 @@
 mod agents;
 mod file;
 mod format;
+mod git;
+mod obstacles;
 
 use std::{
     io::{self, IsTerminal},
@@ -62,7 +64,10 @@ fn print(args: &Args, mut connection: Connection) -> Result<()> {
     }
     let (mut files, mut said) = (Vec::new(), String::new());
     for file in args.agent.files()? {
-        let (text, _) = file.format.edit("", |found| file.edits(found, &connection))?;
+        let text = file.format.edit("", |found| file.edits(found, &connection))?.text;
+        if text.is_empty() {
+            continue;
+        }
         said += &format!("In {}:\n\n{}\n\n", file.path.display(), text.trim());
         files.push(json!({"path": file.path.to_string_lossy(), "text": text}));
     }
@@ -76,22 +81,36 @@ async fn write(args: &Args, client: Client, connection: &Connection) -> Result<(
     let drafts = drafts.collect::<Result<Vec<_>>>()?;
     try_out(client, &connection.credential).await?;
 
-    let (mut files, mut said) = (Vec::new(), String::new());
+    let (mut files, mut obstacles, mut said) = (Vec::new(), Vec::new(), String::new());
     for draft in &drafts {
         let is_changed = draft.save()?;
         let word = if is_changed { "written" } else { "unchanged" };
         said += &format!("{}: {word}\n", draft.path.display());
-        files.push(json!({"path": draft.path.to_string_lossy(), "changed": is_changed}));
+        for key in &draft.removed {
+            said += &format!("  removed {}\n", key.escape_debug());
+        }
+        let path = draft.path.to_string_lossy();
+        obstacles.extend(draft.obstacles.iter().map(|it| format!("In {path}, {it}.")));
+        files.push(json!({"path": path, "changed": is_changed, "removed": draft.removed}));
     }
     let (name, url) = (args.agent.name(), &connection.url);
-    said += &format!("{name} reaches Clew at {url} from its next start. ");
+    said += &match obstacles.is_empty() {
+        true => format!("{name} reaches Clew at {url} from its next start. "),
+        false => format!(
+            "{name} is set up for {url}, but its own settings stand in the way:\n  {}\n",
+            obstacles.join("\n  ")
+        ),
+    };
     let has_token = drafts.iter().any(|draft| draft.has_token);
     said += match (&connection.credential, has_token) {
         (Credential::Token(_), _) => "It has your API token.",
         (_, true) => "It keeps the token that it had.",
         (_, false) => args.agent.how_to_sign_in(),
     };
-    Ok(args.remote.output().show(&json!({"url": url, "files": files}), said)?)
+    Ok(args
+        .remote
+        .output()
+        .show(&json!({"url": url, "files": files, "obstacles": obstacles}), said)?)
 }
 
 /// An agent says little of why it cannot connect, so a wrong address or token is caught here.
