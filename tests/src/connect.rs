@@ -343,6 +343,7 @@ async fn it_promises_a_connection_only_if_nothing_stands_in_the_way() {
 
     for (agent, file, text, fix) in [
         ("gemini", GEMINI, r#"{"mcp": {"allowed": ["docs"]}}"#, "`mcp.allowed`"),
+        ("gemini", GEMINI, r#"{"mcp": {"allowed": []}}"#, "`mcp.allowed`"),
         ("gemini", GEMINI, r#"{"mcp": {"excluded": ["clew"]}}"#, "`mcp.excluded`"),
         ("claude", CLAUDE, r#"{"allowedMcpServers": []}"#, "`allowedMcpServers`"),
         ("claude", CLAUDE, r#"{"deniedMcpServers": [{"serverName": "clew"}]}"#, "`deniedMcp"),

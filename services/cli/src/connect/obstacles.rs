@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::agents::{ALL_TOOLS, SERVER};
 
 pub(super) fn in_geminis_settings(found: &Value) -> Vec<String> {
-    let allowed = list(found, "/mcp/allowed");
+    let allowed = found.pointer("/mcp/allowed").and_then(Value::as_array);
     that_apply([
-        (!allowed.is_empty() && !has(allowed, SERVER), "add \"clew\" to `mcp.allowed`"),
+        (allowed.is_some_and(|names| !has(names, SERVER)), "add \"clew\" to `mcp.allowed`"),
         (has(list(found, "/mcp/excluded"), SERVER), "take \"clew\" out of `mcp.excluded`"),
     ])
 }
