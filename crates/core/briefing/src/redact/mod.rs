@@ -114,7 +114,7 @@ fn written_out(found: &Captures<'_>, text: &Searched<'_>) -> Option<Range<usize>
     text.secret(&Assignment {
         at: found.get_match().start(),
         sign: group(found, "sign"),
-        is_quoted: !group(found, "quote").is_empty(),
+        quote: group(found, "quote"),
         value: span(found)?,
     })
 }
