@@ -167,6 +167,49 @@ async fn a_repositorys_skills_are_found_and_a_broken_item_costs_no_other() {
 }
 
 #[tokio::test]
+async fn a_stored_skill_loses_neither_its_name_nor_a_file_nor_its_place() {
+    let server = Server::start().await;
+    let (agent, home) = (server.agent().await, &server.data_dir);
+    let read = |path: &str| fs::read_to_string(home.join(path)).unwrap();
+
+    save(home, "away/far/SKILL.md", "Far.");
+    save(home, "away/deep/er/est/SKILL.md", "Deep.");
+    for dir in [".claude/skills", "mine"] {
+        save(home, &format!("{dir}/near/SKILL.md"), "Near.");
+        symlink(home.join("away/far"), home.join(dir).join("far")).unwrap();
+        server.operate(&format!("knowledge push {dir}"));
+        fs::rename(home.join("away/far"), home.join("away/gone")).unwrap();
+        for flags in ["--prune", "--prune --strict"] {
+            let (code, said) = server.refused_operation(&format!("knowledge push {dir} {flags}"));
+            assert!(code == 1 && said.contains("far/") && said.contains("nowhere"), "{said}");
+            assert_eq!(names(&server), json!(["far", "near"]));
+        }
+        fs::rename(home.join("away/gone"), home.join("away/far")).unwrap();
+    }
+    symlink(home.join("away/deep"), home.join(".claude/skills/deep")).unwrap();
+    assert_contains(&server.refused_operation("knowledge push .claude/skills").1, &["deep/"]);
+
+    save(home, "mine/near/notes.md", b"Don\x92t.");
+    server.operate("knowledge push mine --strict");
+    save(home, "mine/near/notes.md", b"D\0o\0");
+    let (code, said) = server.refused_operation("knowledge push mine --prune");
+    assert!(code == 1 && said.contains("would lose its stored notes.md"), "{said}");
+    let near = agent.http.get("/api/v1/knowledge/skill/near").await.json();
+    assert_eq!(near["files"][1]["text"], "Don\u{fffd}t.");
+
+    let copies = ["repo/db/skills/ship/SKILL.md", "repo/db/.claude/skills/ship/SKILL.md"];
+    for copy in copies {
+        save(home, copy, "Db.\n\nOne.");
+    }
+    server.operate("knowledge push repo --prune");
+    save(home, "repo/api/skills/ship/SKILL.md", "Api.");
+    push(&agent, "", &[("skills/ship/SKILL.md", "Db.\n\nTwo.")]).await;
+    server.operate("knowledge pull repo --force");
+    assert_eq!(copies.map(read), ["Db.\n\nTwo."; 2]);
+    assert_eq!(server.operate("knowledge push repo"), "added   skill:api--ship@1\n1 unchanged.\n");
+}
+
+#[tokio::test]
 async fn a_large_push_goes_in_parts_and_appears_at_once() {
     let mut server = Server::start().await;
     let (agent, colleague) = (server.agent().await, server.colleague("peer", "member").await);

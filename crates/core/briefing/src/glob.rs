@@ -7,6 +7,8 @@ const MAX_COMBINATIONS: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Glob {
     pattern: String,
+    /// The same with its square brackets as text, since `app/[id]/` is a common name of a folder.
+    bracketed: Option<String>,
     /// How many bytes at each end are plain text. Most paths are ruled out by those.
     prefix: usize,
     suffix: usize,
@@ -31,21 +33,39 @@ impl Glob {
         let is_special = |c| "*?[]{}\\".contains(c);
         let prefix = pattern.find(is_special).unwrap_or(pattern.len());
         let suffix = pattern.rsplit(|c| is_special(c) || c == '/').next().map_or(0, str::len);
-        Ok(Self { pattern, prefix, suffix })
+        let bracketed =
+            pattern.contains('[').then(|| pattern.replace('[', "\\[").replace(']', "\\]"));
+        Ok(Self { pattern, bracketed, prefix, suffix })
     }
 
     pub(crate) fn matches(&self, path: &str) -> bool {
-        let end = self.pattern.get(self.pattern.len() - self.suffix..).unwrap_or_default();
-        let is_folder = self.prefix == self.pattern.len() && is_within(path, &self.pattern);
-        is_folder
-            || (path.ends_with(end)
+        let mut readings = self.bracketed.iter().chain([&self.pattern]);
+        is_within(path, &self.pattern)
+            || (path.ends_with(self.end())
                 && path.starts_with(self.start().trim_end_matches('/'))
-                && fast_glob::glob_match(&self.pattern, path))
+                && readings.any(|pattern| fast_glob::glob_match(pattern, path)))
     }
 
-    /// Whether it matches `path`, or could match something in a folder of that name.
+    /// Whether it matches `path`, or could match something that `path` stands for, as a folder or
+    /// as a pattern with `*`.
     pub(crate) fn touches(&self, path: &str) -> bool {
-        is_within(self.start(), path.trim_end_matches('/')) || self.matches(path)
+        is_within(&self.pattern, path.trim_end_matches('/'))
+            || self.matches(path)
+            || self.overlaps(path)
+    }
+
+    /// It goes by the plain text at the ends of both, and so may say yes too often.
+    fn overlaps(&self, pattern: &str) -> bool {
+        let Some((start, rest)) = pattern.split_once('*') else { return false };
+        let end = rest.rsplit(['*', '?', '}', '/']).next().unwrap_or_default();
+        let is_plain = self.prefix == self.pattern.len();
+        let may_be_folder = is_plain && rest.starts_with('*') && !self.end().contains('.');
+        (self.start().starts_with(start) || (!is_plain && start.starts_with(self.start())))
+            && (may_be_folder || self.end().ends_with(end) || end.ends_with(self.end()))
+    }
+
+    fn end(&self) -> &str {
+        self.pattern.get(self.pattern.len() - self.suffix..).unwrap_or_default()
     }
 
     fn start(&self) -> &str {
@@ -81,6 +101,15 @@ mod tests {
             ("docs/", "site/docs/a.md", true, true),
             ("**/Makefile", "Makefile", true, true),
             ("src/api/**/*.rs", "src", false, true),
+            ("src/**/*.py", "src/**", false, true),
+            ("src/**/*.py", "src/api/*", false, true),
+            ("src/api", "src/**/*.py", false, true),
+            ("src/**/*.py", "src/**/*.rs", false, false),
+            ("src/**/*.py", "web/**", false, false),
+            ("app/[id]/*.tsx", "app/[id]/page.tsx", true, true),
+            ("app/[[...all]]/*.tsx", "app/[[...all]]/page.tsx", true, true),
+            ("app/[id]/*.tsx", "app/[id]", false, true),
+            ("*.[ch]", "a.h", true, true),
             ("src/api/**", "src/apiary/a.rs", false, false),
         ] {
             let glob = Glob::new(pattern).unwrap();

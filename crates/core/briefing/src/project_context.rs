@@ -1,8 +1,7 @@
 //! Which of a repository's instruction files a run is given.
 
-use crate::{glob::Glob, knowledge::loose::Loose, text::one_line};
+use crate::{glob::Glob, knowledge::loose::Loose};
 
-const MAX_POINTER_BYTES: usize = 300;
 pub(crate) const KNOWN: &str = ".clew.md, .hermes.md, HERMES.md, AGENTS.md, AGENTS.override.md, \
                                 CLAUDE.md, .cursorrules, .cursor/rules/*.mdc";
 
@@ -59,25 +58,23 @@ pub(crate) fn on_request(file: &File<'_>, paths: &[String]) -> Option<String> {
     // Cursor's own form is no YAML, so quotes, brackets and comments may be left in it.
     let patterns = written.iter().filter_map(|it| it.split(" #").next());
     let patterns: Vec<_> = patterns.map(|it| it.trim_matches(['[', ']', '"', '\'', ' '])).collect();
-    let globs: Vec<_> = written
-        .iter()
-        .map(String::as_str)
-        .chain(patterns.iter().copied())
-        .filter_map(|pattern| Glob::new(pattern).ok())
-        .collect();
+    let all = || written.iter().map(String::as_str).chain(patterns.iter().copied());
+    let globs: Vec<_> = all().filter_map(|it| Glob::new(it).ok()).collect();
+    let exceptions: Vec<_> = all().filter_map(|it| Glob::new(it.strip_prefix('!')?).ok()).collect();
     let is_touched = |path: &String| {
         let within = path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/'));
-        globs.iter().any(|glob| glob.touches(path) || within.is_some_and(|it| glob.touches(it)))
+        let spellings = || within.into_iter().chain([path.as_str()]);
+        spellings().any(|path| globs.iter().any(|glob| glob.touches(path)))
+            && !spellings().any(|path| exceptions.iter().any(|glob| glob.matches(path)))
     };
     if !globs.is_empty() && (paths.is_empty() || paths.iter().any(is_touched)) {
         return None;
     }
-    let purpose = match (rule.prose("description"), patterns.join(", ")) {
+    Some(match (rule.prose("description"), patterns.join(", ")) {
         (description, globs) if !globs.is_empty() => format!("For {globs}. {description}"),
         (description, _) if !description.is_empty() => description,
         _ => "Only for when a person names it.".into(),
-    };
-    Some(one_line(&purpose, MAX_POINTER_BYTES))
+    })
 }
 
 /// Each file in the order in which it is shown, with why it is not, if it is not.

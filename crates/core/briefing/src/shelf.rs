@@ -11,6 +11,7 @@ use clew_protocol::UserId;
 use crate::{
     Item, Kind, Patterns, Policy, Redactor, diff,
     glob::Glob,
+    knowledge::StoredSkills,
     rank::{Index, Terms},
     stack,
 };
@@ -132,6 +133,15 @@ impl Shelf {
 
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    pub fn stored_skills(&self, home: &Home) -> StoredSkills {
+        let mut stored = StoredSkills::default();
+        let namesakes = self.rows.get(&Kind::Skill).into_iter().flat_map(|row| &row.namesakes);
+        for Shelved { entry, .. } in namesakes.flatten().filter(|it| it.entry.home == *home) {
+            stored.add(&entry.name, &entry.item, entry.files.clone());
+        }
+        stored
     }
 
     /// The tenant's own.

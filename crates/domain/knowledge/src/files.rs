@@ -48,14 +48,14 @@ pub(crate) struct Read {
 impl Upload {
     pub(crate) fn read(
         mut self,
-        sort: fn(Folder) -> Sorted,
+        sort: impl FnOnce(Folder) -> Sorted,
         shelving: &Shelving,
         shelf: &Shelf,
     ) -> Result<Read> {
         self.screen(shelf.policy());
         let unread = self.unreadable.into_iter();
         let unread = unread.map(|it| (it.path, excerpt(&it.reason, MAX_REASON_CHARS).into_owned()));
-        let Sorted { sources, mut left_out, warnings } =
+        let Sorted { sources, mut left_out, warnings, .. } =
             sort(Folder { files: self.files, unread: unread.collect() });
         let (mut items, mut warnings) =
             (Vec::new(), warnings.iter().map(Fault::to_string).collect::<Vec<_>>());
@@ -113,6 +113,9 @@ impl Read {
                 }
                 Stake::Item(kind, name) | Stake::Likely(kind, name) => {
                     items.insert((*kind, name.clone()));
+                }
+                Stake::Namesake(_) => {
+                    kinds.insert(Kind::Skill);
                 }
                 Stake::Anything => is_any = true,
             }

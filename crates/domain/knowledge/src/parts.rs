@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clew_briefing::Policy;
+use clew_briefing::{Policy, knowledge::DENIED};
 use clew_identity::{Permit, action::WriteKnowledge};
 use clew_protocol::{Actor, Code, Problem, Result, TextFile, to_store};
 use clew_runtime::offload;
@@ -29,10 +29,8 @@ impl Upload {
     /// Drops the text of each file that must never be stored, not even in a part.
     pub(crate) fn screen(&mut self, policy: &Policy) {
         let denied = self.files.extract_if(.., |file| policy.denies(&file.path));
-        self.unreadable.extend(denied.map(|file| LeftOutFile {
-            path: file.path,
-            reason: "it may hold secrets, and is never uploaded".into(),
-        }));
+        self.unreadable
+            .extend(denied.map(|file| LeftOutFile { path: file.path, reason: DENIED.into() }));
     }
 }
 

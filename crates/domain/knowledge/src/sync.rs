@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clew_briefing::{Kind, knowledge::Folder};
+use clew_briefing::{Home, Kind};
 use clew_identity::{
     Principal,
     action::{Govern, WriteKnowledge, WriteNotes},
@@ -117,7 +117,12 @@ impl Knowledge {
                 upload.files.extend(part.files);
                 upload.unreadable.extend(part.unreadable);
             }
-            upload.read(Folder::sort, &at, &shelf)
+            let stored = shelf.stored_skills(&match &at.project {
+                Some(project) => Home::Project(project.clone()),
+                None if at.personal => Home::Personal(actor.user),
+                None => Home::Tenant,
+            });
+            upload.read(|folder| folder.sort_over(&stored), &at, &shelf)
         })
         .await??;
         let read = if skip_invalid { read } else { read.whole()? };

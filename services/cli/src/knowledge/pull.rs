@@ -1,13 +1,16 @@
 //! `clew knowledge pull`
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     fs, io,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
-use clew_briefing::{Kind, is_safe_path, knowledge::PLACES};
+use anyhow::{Context, Result, bail, ensure};
+use clew_briefing::{
+    Item, Kind, Source, is_safe_path,
+    knowledge::{PLACES, Stake, StoredSkills},
+};
 use clew_document::decode;
 use clew_knowledge::KnowledgeItem;
 use clew_rest::printable;
@@ -30,19 +33,23 @@ pub(super) struct Pull {
 impl Pull {
     /// Writes nothing if any file differs, unless forced: it may hold an edit that was never pushed.
     pub(super) fn run(self, items: &[KnowledgeItem], output: Output) -> Result<Exit> {
-        let (dir, homes) = (&self.dir, skill_folders(&self.dir)?);
+        let (dir, homes) = (&self.dir, skill_folders(&self.dir, items)?);
         let (mut wanted, mut differing) = (Vec::new(), Vec::new());
-        for (item, file) in
-            items.iter().flat_map(|item| item.files.iter().map(move |it| (item, it)))
-        {
-            let path = local_path(item, &file.path, &homes)?;
+        let mut files = Vec::new();
+        for item in items {
+            for file in &item.files {
+                files.extend(
+                    local_paths(item, &file.path, &homes)?.into_iter().map(|it| (it, file)),
+                );
+            }
+        }
+        for (path, file) in files {
             let old = text_at(&dir.join(&path))?;
             if old.as_ref() == Some(&file.text) {
                 continue;
             }
-            let mut on_the_way = Path::new(&path).ancestors().filter(|it| *it != Path::new(""));
             ensure!(
-                !on_the_way.any(|part| dir.join(part).is_symlink()),
+                !is_linked(dir, &path),
                 "{} is behind a symbolic link. Pull into another folder",
                 printable(&path),
             );
@@ -71,34 +78,64 @@ impl Pull {
     }
 }
 
-/// What stands before the files of each skill that `dir` has already, by its name.
-fn skill_folders(dir: &Path) -> Result<HashMap<String, String>> {
+fn is_linked(dir: &Path, path: &str) -> bool {
+    let mut on_the_way = Path::new(path).ancestors().filter(|it| *it != Path::new(""));
+    on_the_way.any(|part| dir.join(part).is_symlink())
+}
+
+/// What stands before a skill's files in each of its copies, by its name.
+type Homes = HashMap<String, Vec<String>>;
+
+/// Of the skills that `dir` has already, under the names that a push would give them.
+fn skill_folders(dir: &Path, items: &[KnowledgeItem]) -> Result<Homes> {
     if !dir.exists() {
-        return Ok(HashMap::new());
+        return Ok(Homes::new());
     }
     let contents = folder::read(dir)?;
     let own_prefix = contents.own_prefix.unwrap_or_default();
-    let skills = contents.folder.sort().sources.into_iter().filter(|it| it.kind == Kind::Skill);
-    let home = |path: &str| {
-        let path = path.strip_prefix(&own_prefix).unwrap_or(path);
-        path.trim_end_matches(|c| c != '/').to_owned()
+    let sorted = contents.folder.sort_over(&stored_skills(items));
+    if let Some(unsure) = sorted.left_out.iter().find(|it| matches!(it.stake, Stake::Namesake(_))) {
+        bail!("nothing was written. {}", printable(&unsure.fault.to_string()));
+    }
+    let prefixes = |mut folders: Vec<String>| {
+        // A link is commonly to one of the other copies.
+        if folders.iter().any(|folder| !is_linked(dir, folder)) {
+            folders.retain(|folder| !is_linked(dir, folder));
+        }
+        let prefixes = folders.into_iter().map(|folder| folder + "/");
+        prefixes.map(|it| it.strip_prefix(&own_prefix).unwrap_or(&it).to_owned()).collect()
     };
-    Ok(skills.map(|skill| (skill.name, home(&skill.path))).collect())
+    Ok(sorted.homes.into_iter().map(|(name, folders)| (name, prefixes(folders))).collect())
+}
+
+/// Without their other files, since a pull can take none of those from the server.
+fn stored_skills(items: &[KnowledgeItem]) -> StoredSkills {
+    let mut stored = StoredSkills::default();
+    for item in items.iter().filter(|item| item.kind == Kind::Skill) {
+        let Some(main) = item.files.first() else { continue };
+        let (name, path, text) = (item.name.clone(), main.path.clone(), main.text.clone());
+        let source = Source { kind: Kind::Skill, name, path, text, files: BTreeMap::new() };
+        if let Ok(skill) = Item::read(&source) {
+            stored.add(&item.name, &skill, Vec::new());
+        }
+    }
+    stored
 }
 
 /// A path from the server never leads out of its item's place.
-fn local_path(item: &KnowledgeItem, path: &str, homes: &HashMap<String, String>) -> Result<String> {
+fn local_paths(item: &KnowledgeItem, path: &str, homes: &Homes) -> Result<Vec<String>> {
     let usual = format!("skills/{}/", item.name);
     let (is_safe, local) = match path.strip_prefix(&usual).filter(|_| item.kind == Kind::Skill) {
         Some(file) => {
-            let home = homes.get(&item.name).unwrap_or(&usual);
+            let homes = homes.get(&item.name).map_or(std::slice::from_ref(&usual), Vec::as_slice);
             // Where the skill is the whole folder, a hidden file could be one of Git's own.
-            let is_hidden = home.is_empty() && file.starts_with('.');
-            (is_safe_path(&item.name) && is_safe_path(file) && !is_hidden, format!("{home}{file}"))
+            let is_hidden = homes.iter().any(String::is_empty) && file.starts_with('.');
+            let local = homes.iter().map(|home| format!("{home}{file}")).collect();
+            (is_safe_path(&item.name) && is_safe_path(file) && !is_hidden, local)
         }
         None => {
             let is_known = path.split('/').next().is_some_and(|place| PLACES.contains(&place));
-            (is_known && is_safe_path(path), path.to_owned())
+            (is_known && is_safe_path(path), vec![path.to_owned()])
         }
     };
     ensure!(is_safe, "the server names the file {path:?}, which no folder has");

@@ -41,7 +41,10 @@ struct AddedPart {
 
 impl Push {
     pub(super) async fn run(self, client: &Client, place: &Place, output: Output) -> Result<Exit> {
-        let folder::Contents { folder, warnings, .. } = folder::read(&self.dir)?;
+        let folder::Contents { mut folder, warnings, broken_links, .. } = folder::read(&self.dir)?;
+        if self.prune {
+            folder.unread.extend(broken_links);
+        }
         tell("warning", &warnings)?;
         ensure!(
             !folder.files.is_empty() || !folder.unread.is_empty(),

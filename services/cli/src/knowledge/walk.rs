@@ -29,10 +29,17 @@ const MAX_LINKS_DEEP: usize = 4;
 #[derive(Debug)]
 pub(super) enum Entry {
     File(PathBuf),
-    /// A link that is not followed, and why.
-    Link(String),
+    /// A link that is not followed, why, and what it leads to.
+    Link(String, Target),
     /// A folder that cannot be listed, and why.
     Closed(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Target {
+    File,
+    Folder,
+    Nothing,
 }
 
 struct Visit {
@@ -71,7 +78,9 @@ pub(super) fn entries(dir: &Path) -> Result<Vec<(String, Entry)>> {
         );
         for entry in listed {
             let name = entry.file_name().display().to_string();
-            let is_unwanted = visit.only_skills && !is_skill(&entry.path());
+            // A broken link may have been a skill.
+            let is_unwanted =
+                visit.only_skills && !is_skill(&entry.path()) && entry.path().exists();
             if !is_unwanted && !is_left_behind(&name, &visit.path) {
                 let path = format!("{}{name}", visit.path);
                 visit.take(path, entry.path(), &mut pending, &mut found);
@@ -118,7 +127,14 @@ impl Visit {
             match self.follow(&mut next) {
                 Ok(true) => {}
                 Ok(false) => return,
-                Err(why) => return found.push((path, Entry::Link(why.into()))),
+                Err(why) => {
+                    let target = match fs::metadata(&next.real) {
+                        Ok(it) if it.is_dir() => Target::Folder,
+                        Ok(_) => Target::File,
+                        Err(_) => Target::Nothing,
+                    };
+                    return found.push((path, Entry::Link(why.into(), target)));
+                }
             }
         }
         if next.real.is_file() {

@@ -9,12 +9,13 @@ use super::{
 use crate::{
     Kind, Redactor,
     fill::fill,
-    injection::suspicion,
+    injection::{any_sign, notice, screened},
     project_context::{self, File},
     text::{fenced, head, one_line, tail},
 };
 
 const CONTEXT_BYTES: u32 = 8_000;
+const POINTER_BYTES: usize = 300;
 const CATALOG_BYTES: usize = 3_000;
 
 impl Scene<'_> {
@@ -64,9 +65,9 @@ impl Scene<'_> {
     }
 
     /// The run's own, and those of its project that it did not bring.
-    pub fn context_file<'t>(&'t self, uploads: &'t StartContext, path: &str) -> Option<&'t str> {
+    pub fn context_file(&self, uploads: &StartContext, path: &str) -> Option<String> {
         let file = self.context_files(uploads).into_iter().find(|file| file.path == path)?;
-        suspicion(file.text).is_none().then_some(file.text)
+        screened(file.text).ok().map(Into::into)
     }
 
     fn context_files<'t>(&'t self, uploads: &'t StartContext) -> Vec<File<'t>> {
@@ -98,10 +99,17 @@ impl Scene<'_> {
             match why_not {
                 Some(why) => sheet.records.push(note(&file, BlockState::Off, why, "")),
                 None => {
-                    let text = sheet.redactor.text(file.text);
-                    let clean = File { text: &text, ..file };
-                    let purpose = project_context::on_request(&clean, &setting.scope.paths);
-                    shown.push((file, purpose.is_some(), purpose.map_or(text, Into::into)));
+                    let screened = screened(file.text);
+                    let purpose = project_context::on_request(&file, &setting.scope.paths);
+                    let is_on_request = purpose.is_some();
+                    let text = match purpose {
+                        Some(purpose) => match any_sign(&purpose) {
+                            Some(sign) => notice(sign),
+                            None => one_line(&sheet.redactor.text(&purpose), POINTER_BYTES),
+                        },
+                        None => sheet.redactor.text(screened.as_deref().unwrap_or_default()).into(),
+                    };
+                    shown.push((file, is_on_request, screened.map(|it| it == file.text), text));
                 }
             }
         }
@@ -111,24 +119,27 @@ impl Scene<'_> {
         let room = self.view.setting(|policy| policy.context.max_bytes).unwrap_or(CONTEXT_BYTES);
         let sizes: Vec<_> = shown.iter().map(|(.., text)| text.len()).collect();
         let mut data = String::new();
-        for ((file, is_on_request, text), share) in shown.iter().zip(fill(&sizes, room as usize)) {
+        for ((file, is_on_request, is_whole, text), share) in
+            shown.iter().zip(fill(&sizes, room as usize))
+        {
             let reference = format!("`context:{}`", file.path);
-            let (state, why, body) = match suspicion(file.text) {
-                Some(sign) => {
+            let (state, why, body) = match *is_whole {
+                Err(sign) => {
                     (BlockState::Off, sign, format!("Withheld: it {sign}. Tell the person."))
                 }
-                None if *is_on_request => (
+                _ if *is_on_request => (
                     BlockState::Listed,
                     "its globs and alwaysApply leave it out",
                     format!("On request, as {reference}. {}", head(text, share)),
                 ),
-                None if share == text.len() => {
-                    (BlockState::Full, "first by priority", fenced(text))
+                Ok(false) if share == text.len() => {
+                    (BlockState::Clipped, "a suspect passage is withheld", fenced(text))
                 }
-                None if share == 0 => {
+                _ if share == text.len() => (BlockState::Full, "first by priority", fenced(text)),
+                _ if share == 0 => {
                     (BlockState::Listed, "past context.maxBytes", format!("Read {reference}."))
                 }
-                None => {
+                _ => {
                     let (start, end) = (head(text, share * 7 / 10), tail(text, share / 5));
                     let gap = format!("[Cut. Read {reference} from offset {}.]", start.len());
                     (

@@ -15,7 +15,7 @@ use crate::text::head;
 const MAX_NAME_BYTES: usize = 64;
 const MAX_QUALIFIER_BYTES: usize = 32;
 /// No name that follows the Agent Skills format has this in it.
-const QUALIFIED_BY: &str = "--";
+pub(super) const QUALIFIED_BY: &str = "--";
 const MAX_DESCRIPTION_CHARS: usize = 1_024;
 const LONG_SKILL_LINES: usize = 500;
 const OWN_PREFIXES: [&str; 2] = ["clew/", "jarvis/"];
@@ -28,9 +28,13 @@ fn slug(text: &str, bytes: usize) -> Option<String> {
     Some(head(&slug, bytes).trim_end_matches('-').to_owned()).filter(|slug| !slug.is_empty())
 }
 
-pub(super) fn qualified(qualifier: &str, name: &str) -> String {
-    let qualifier = slug(qualifier, MAX_QUALIFIER_BYTES).unwrap_or_else(|| "other".into());
-    format!("{qualifier}{QUALIFIED_BY}{name}")
+/// What a part of a path becomes before a name.
+pub(super) fn qualifier(part: &str) -> String {
+    slug(part, MAX_QUALIFIER_BYTES).unwrap_or_else(|| "other".into())
+}
+
+pub(super) fn qualified(part: &str, name: &str) -> String {
+    format!("{}{QUALIFIED_BY}{name}", qualifier(part))
 }
 
 fn is_qualified(name: &str) -> bool {

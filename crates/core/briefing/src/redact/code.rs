@@ -67,7 +67,7 @@ impl Shapes {
                 r"(?:UPDATE [^ ]+ SET|(?:FROM|SET) .* WHERE) (?:.*(?:,|AND|OR) )?$",
             )?,
             placeholder: Regex::new(
-                r"^(?:(?i-u:(?:[a-z]{2,4}[-_])?(?:(?:your|paste|insert)[-_](?:[a-z]+[-_]){0,2}(?:key|token|secret|password)(?:[-_]here)?|x{6,}|\*{3,}|\.{3,})|placeholder|redacted)|%[A-Za-z_]+%|%\([a-z_]+\)s|%s|#\{(?:@?[a-z_.]+\}|ENV\[|ENV\.fetch\())$",
+                r"^(?:(?i-u:(?:[a-z]{2,4}[-_])?(?:(?:your|paste|insert)[-_](?:[a-z]+[-_]){0,2}(?:key|token|secret|password)(?:[-_]here)?|x{6,}|\*{3,}|\.{3,})|placeholder|redacted)|%[A-Z_]+%|%\([a-z_]+\)s|%s|#\{(?:@?[a-z_.]+\}|ENV\[|ENV\.fetch\())$",
             )?,
             declaration: Regex::new(
                 r"(?-u:\b)(?:(?:def|fn|func|function) [A-Za-z0-9_]*\(([^()]*)|(?:let|const|var) ([A-Za-z0-9_]+) ?[=:]|for ([A-Za-z0-9_]+) in |as ([A-Za-z0-9_]+):|import ([A-Za-z0-9_]+))|(?m:^)[ \t]*([A-Za-z0-9_]+) :?= ",

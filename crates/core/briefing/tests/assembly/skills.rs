@@ -2,7 +2,7 @@
 
 use clew_briefing::{
     Home, Item, Kind,
-    knowledge::{Folder, Sorted, Stake},
+    knowledge::{Folder, Sorted, Stake, StoredSkills},
 };
 use clew_protocol::TextFile;
 use proptest::{collection::btree_map, prelude::*};
@@ -111,7 +111,7 @@ fn what_is_too_large_costs_a_skill_only_that() {
         vec![("a/SKILL.md".to_owned(), main), ("a/big.txt".into(), "x".repeat(2 << 20))];
     files.extend((0..2_001).map(|n| (format!("a/{n}.txt"), String::new())));
     files.push(("a/z.md".into(), "Kept".into()));
-    let Sorted { sources, left_out, warnings } = folder(&files).sort();
+    let Sorted { sources, left_out, warnings, .. } = folder(&files).sort();
     assert!(left_out.is_empty() && sources[0].files.contains_key("z.md"));
     assert_eq!((sources[0].files.len(), &*warnings[0].path), (2_000, "a/big.txt"));
     assert!(warnings[1].message.starts_with("2 of its files"), "{warnings:?}");
@@ -138,6 +138,59 @@ fn copies_are_one_skill_and_namesakes_are_two() {
         "it is not saved over the one that is left out"
     );
     assert_eq!(sorted.left_out[0].stake, Stake::Likely(Kind::Skill, "ship".into()));
+}
+
+/// Pushes each list of folders over those before it. Gives the names that the last push saves, each
+/// with its folders, and then the paths that it leaves out. A folder with no text cannot be read.
+fn after(pushes: &[&[(&str, &str)]]) -> Vec<String> {
+    let (mut stored, mut outcome) = (StoredSkills::default(), Vec::new());
+    for push in pushes {
+        let mut pushed = Folder::default();
+        for (folder, body) in *push {
+            let (path, text) =
+                (format!("{folder}/SKILL.md"), format!("---\nname: ship\n---\n{body}"));
+            match *body {
+                "" => pushed.unread.push((path, "it is locked".into())),
+                _ => pushed.files.push(TextFile { path, text }),
+            }
+        }
+        let Sorted { sources, left_out, homes, .. } = pushed.sort_over(&stored);
+        for skill in &sources {
+            stored.add(&skill.name, &Item::read(skill).unwrap(), Vec::new());
+        }
+        let named = homes.iter().map(|(name, folders)| format!("{name} {}", folders.join(" ")));
+        outcome = named.chain(left_out.into_iter().map(|it| it.fault.path)).collect();
+    }
+    outcome
+}
+
+#[test]
+fn a_stored_name_stays_with_its_skill() {
+    let (db, api) = (("db/ship", "Db\n\nOne"), ("api/ship", "Api\n\nOne"));
+    let both = ["api--ship api/ship", "ship db/ship"];
+    assert_eq!(after(&[&[db], &[db, api]]), both);
+    assert_eq!(after(&[&[db], &[(db.0, "Db\n\nTwo"), api]]), both);
+    assert_eq!(after(&[&[db], &[db, api], &[(db.0, "New"), (api.0, "Newer")]]), both);
+    assert_eq!(after(&[&[db], &[db, api], &[(api.0, "Alone")]]), [both[0]]);
+    assert_eq!(after(&[&[db], &[db, api], &[("moved/ship", api.1)]]), ["api--ship moved/ship"]);
+    assert_eq!(after(&[&[db], &[("moved/ship", "New")]]), ["ship moved/ship"]);
+    assert_eq!(after(&[&[db], &[(db.0, "New"), api]]), ["api/ship/SKILL.md", "db/ship/SKILL.md"]);
+
+    let (first, locked, second) = (("a", "A"), ("a", ""), ("b", "B"));
+    assert_eq!(after(&[&[first, second], &[locked, second]]), ["b--ship b", "a/SKILL.md"]);
+    assert_eq!(after(&[&[first], &[locked, second]]), ["b/SKILL.md", "a/SKILL.md"]);
+
+    let versions = [("p/1.9.0/ship", "Old"), ("p/1.10.0/ship", "New")];
+    assert_eq!(after(&[&versions[..1], &versions]), ["ship p/1.10.0/ship"]);
+
+    let copies = |top, other| [("skills/ship", top), (".agents/skills/ship", other)];
+    let (one, two) = ("Db\n\nOne", "Db\n\nTwo");
+    let parted = ["agents--ship .agents/skills/ship", "ship skills/ship"];
+    assert_eq!(after(&[&copies(one, one), &copies(two, one)]), parted);
+    assert_eq!(
+        after(&[&copies(one, one), &copies(one, two), &copies(two, two)]),
+        ["ship skills/ship .agents/skills/ship"]
+    );
 }
 
 proptest! {
