@@ -146,7 +146,13 @@ fn is_random(found: &Captures<'_>) -> bool {
         value.starts_with('/') || value.split(['/', '-', '_']).filter(|p| is_word(p)).count() > 1;
     let is_port = group(found, "sign") == ":"
         && value.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-    let is_code = || group(found, "quote").is_empty() && is_name(value);
+    // The name of a class, as in `factory = SomeOAuth2Thing`.
+    let is_code = || {
+        group(found, "sign") == " = "
+            && group(found, "quote").is_empty()
+            && !value.contains('_')
+            && is_name(value)
+    };
     !is_hash
         && !is_port
         && !is_path

@@ -32,6 +32,7 @@ fn samples() -> Vec<(&'static str, &'static str, String, &'static str)> {
         ("assignment", "DB_PASSWORD=", "correcthorse".into(), "\n"),
         ("assignment", "\"apiKey\": \"", "0123456789abcdef".into(), "\""),
         ("entropy", "seed: ", RANDOM.into(), ""),
+        ("entropy", "seed=", "QwertyUiopasDfghjk_sha256_LzxcvbNmqwer".into(), ""),
         ("custom", "ticket ", "ACME-123456".into(), ""),
     ]
 }
