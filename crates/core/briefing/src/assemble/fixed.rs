@@ -32,7 +32,7 @@ impl Scene<'_> {
         }
         sheet.fixed_text("directive", "Also");
         if let Some(guidance) = self.state.guidance() {
-            sheet.data("contract", "Your answer", &self.contract(guidance, allowance));
+            sheet.data_or_override("contract", "Your answer", &self.contract(guidance, allowance));
         }
 
         // No override can keep a person's word from the agent.
@@ -115,7 +115,9 @@ impl Scene<'_> {
                 sheet.insist("limits", "This step is parked", &text);
             }
             Some(obstacle) => sheet.insist("limits", "Limits", &obstacle.message),
-            None => sheet.data("limits", "Limits", &self.limits(allowance)),
+            None => self.state.guidance().into_iter().for_each(|guidance| {
+                sheet.data_or_override("limits", "Limits", &self.limits(guidance, allowance));
+            }),
         }
         let mut texts = String::new();
         for nudge in nudges.iter().filter(|nudge| !self.texts().nudge(**nudge).is_empty()) {
@@ -126,8 +128,7 @@ impl Scene<'_> {
     }
 
     /// Only those that the author has set. The usual ones are guards, which a nudge announces.
-    fn limits(&self, allowance: &Allowance) -> String {
-        let Some(guidance) = self.state.guidance() else { return String::new() };
+    fn limits(&self, guidance: &Guidance, allowance: &Allowance) -> String {
         let (limits, models) = (guidance.limits.unwrap_or_default(), guidance.models.join(", "));
         let visit = self.journal.visits.get(self.state.node_id()).map_or(1, |visits| visits.count);
         let is_near =

@@ -105,6 +105,14 @@ impl<'a> Sheet<'a> {
         }
     }
 
+    /// A block that is left out when it has no data, unless somebody has written in it.
+    pub(super) fn data_or_override(&mut self, id: &'static str, title: &str, data: &str) {
+        match data.is_empty() && self.texts.resolve(id).is_overridden() {
+            true => self.fixed_text(id, title),
+            false => self.data(id, title, data),
+        }
+    }
+
     /// A block whose data is sent even if its text is switched off.
     pub(super) fn insist(&mut self, id: &'static str, title: &str, data: &str) {
         let resolved = self.resolve(id);

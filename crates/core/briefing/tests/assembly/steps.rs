@@ -313,3 +313,11 @@ fn a_step_is_told_only_the_limits_that_its_author_set_and_a_visit_that_is_nearly
         run.answer(json!({"text": format!("Try {visit}")}));
     }
 }
+
+#[test]
+fn what_somebody_wrote_in_the_contract_or_the_limits_is_sent_though_clew_has_nothing_to_add() {
+    let prompts =
+        json!({"contract": {"append": "In English."}, "limits": {"replace": "Be quick."}});
+    let run = run(&[node("work", "end", json!({"role": "plan", "prompts": prompts}))], json!({}));
+    assert_in_order(&run.step().text(), &["In English.", "Be quick."]);
+}
