@@ -1,6 +1,9 @@
 //! Due times, on a real clock.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::{Shop, expect, text_of};
 use crate::support::{assert_contains, eventually, workflows::column};
@@ -57,4 +60,40 @@ async fn after_an_outage_only_the_latest_time_fires_and_the_others_have_lines() 
     assert_eq!(column(&firings, "at"), json!(times));
     assert_contains(text_of(&firings[0], "reason"), &["only the latest"]);
     assert_eq!((shop.runs().await, &shop.get("/triggers/it").await["next"]), (1, &saved["next"]));
+}
+
+/// An engine that held a firing which a failover then undid would start a run, and so would the firing
+/// that was made again.
+#[tokio::test]
+async fn a_due_time_is_not_acted_on_before_the_standby_has_its_firing() {
+    let shop = Shop::open().await;
+    expect(shop.put("it", on("30 5 1 1 *")).await, 201);
+    let (server, mut database) = (&shop.server, shop.server.database("postgres").await);
+    let wait_for = async |standby: &str| {
+        server.sql(&format!("alter system set synchronous_standby_names = '{standby}'")).await;
+        server.sql("select pg_reload_conf()").await;
+    };
+    wait_for("absent").await;
+    // The setting holds once a commit waits for it. This one's client need not.
+    let waiting = "select count(*) from pg_stat_activity join pg_locks using (pid) where wait_event = 'SyncRep'";
+    eventually("commits wait for the standby", async || {
+        let mut database = server.database("postgres").await;
+        let write = sqlx::raw_sql("select pg_logical_emit_message(true, 'test', '')");
+        let _ = timeout(Duration::from_millis(200), write.execute(&mut database)).await;
+        (server.number(waiting).await > 0).then_some(())
+    })
+    .await;
+    let due =
+        "set synchronous_commit = local; update triggers set due_at = due_at - interval '1 year'";
+    sqlx::raw_sql(due).execute(&mut database).await.unwrap();
+
+    let round = format!("{waiting} and relation = 'firings'::regclass");
+    eventually("the round's commit waits too", async || {
+        assert_eq!(server.number("select count(*) from firings").await, 0);
+        (server.number(&round).await > 0).then_some(())
+    })
+    .await;
+    wait_for("").await;
+    shop.until("it", &["started"]).await;
+    assert_eq!(shop.runs().await, 1);
 }
