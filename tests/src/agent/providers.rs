@@ -1,7 +1,10 @@
 //! What each provider of models demands: its API, its reasoning, its window and its limits.
 
 use std::{
-    sync::OnceLock,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -67,6 +70,7 @@ async fn each_provider_is_asked_as_it_demands() {
     models_of_both_apis_in_one_step(&mut desk).await;
     a_gateway_that_has_only_chat_completions(&mut desk).await;
     a_window_that_is_listed_or_only_refused(&mut desk).await;
+    a_server_that_cuts_and_says_nothing(&mut desk).await;
     a_rate_limit_that_passes_or_lasts(&mut desk).await;
 }
 
@@ -179,6 +183,35 @@ async fn a_window_that_is_listed_or_only_refused(desk: &mut Desk) {
     .await;
     desk.model.will_finish(text("Read"));
     desk.task(json!({"models": ["small"]}), &[]).await.exits(0).await;
+}
+
+/// As Ollama does, which has a model's window only once that is loaded.
+async fn a_server_that_cuts_and_says_nothing(desk: &mut Desk) {
+    let with_window = async |window: usize| {
+        let is_loaded = AtomicBool::new(false);
+        Model::with_rules(move |request| {
+            let is_loaded = is_loaded.fetch_or(chat_in(request).is_some(), Ordering::Relaxed);
+            let model =
+                is_loaded.then(|| json!({"name": "usual:latest", "context_length": window}));
+            let running = Json(json!({"models": Vec::from_iter(model)}));
+            (request.path == "/api/ps").then(|| running.into_response())
+        })
+        .await
+    };
+    desk.model = with_window(4_096).await;
+    desk.model.will(["a", "b", "c", "d", "e"].map(read));
+    desk.model.will_finish(text("Read"));
+    desk.task(json!({}), &[]).await.exits(0).await;
+    let size = |it: &Value| json!([it["messages"], it["tools"]]).to_string().len();
+    let longest = desk.model.requests().iter().map(size).max().unwrap();
+    assert!(longest < 4_096 * 4, "{longest} bytes");
+
+    // Not even the task fits, so the reply to what was left of it counts for nothing.
+    desk.model = with_window(512).await;
+    desk.model.will_finish(text("Read"));
+    let said = desk.task(json!({}), &[]).await.exits(1).await;
+    assert_contains(&said, &["only 512 tokens", "OLLAMA_CONTEXT_LENGTH"]);
+    assert_eq!(desk.model.requests().len(), 1);
 }
 
 async fn a_rate_limit_that_passes_or_lasts(desk: &mut Desk) {

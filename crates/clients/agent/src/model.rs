@@ -71,16 +71,37 @@ impl Model {
     pub(crate) async fn window(&mut self, preferred: &[String]) -> Option<u32> {
         if self.window.is_none() && self.listed_windows.is_none() {
             // Many servers have no list, and then a refusal tells.
-            self.listed_windows = Some(window::listed(&self.list().await.unwrap_or_default()));
+            let list = self.look_up("models").await.unwrap_or_default();
+            self.listed_windows = Some(window::listed(&list));
         }
         let model = self.first_usable(preferred).unwrap_or(&self.name);
         let listed = self.listed_windows.as_ref().and_then(|it| it.get(model).copied());
-        let learnt = self.quirks.get(model).and_then(|it| it.window);
-        [self.window, listed, learnt].into_iter().flatten().min()
+        let learnt = self.quirks.get(model).into_iter().flat_map(|it| [it.window, it.cut_at]);
+        [self.window, listed].into_iter().chain(learnt).flatten().min()
     }
 
-    async fn list(&self) -> reqwest::Result<Value> {
-        self.request(Method::GET, "models").timeout(LIST_TIMEOUT).send().await?.json().await
+    async fn look_up(&self, path: &str) -> reqwest::Result<Value> {
+        self.request(Method::GET, path).timeout(LIST_TIMEOUT).send().await?.json().await
+    }
+
+    /// Ollama refuses no conversation. It tells where it cuts one only beside `/v1`, and only of a
+    /// model that a request has loaded.
+    async fn learn_cut(&mut self, model: &str) {
+        let is_first = !std::mem::replace(&mut self.quirks_of(model).has_answered, true);
+        if is_first && self.base_url.path().ends_with("/v1") {
+            let running = self.look_up("../api/ps").await.unwrap_or_default();
+            self.quirks_of(model).cut_at = window::loaded(&running, model);
+        }
+    }
+
+    fn refuse_cut(&mut self, model: &str, body: &Map<String, Value>) -> Result<()> {
+        match self.quirks_of(model).cut_at.filter(|size| window::tokens_of(body) > *size) {
+            Some(size) => Err(anyhow!(
+                "Ollama gives {model} only {size} tokens; restart it with a larger OLLAMA_CONTEXT_LENGTH"
+            )
+            .context(ContextFull)),
+            None => Ok(()),
+        }
     }
 
     fn first_usable<'a>(&self, models: &'a [String]) -> Option<&'a String> {
@@ -128,9 +149,12 @@ impl Model {
         loop {
             let quirks = self.quirks_of(model);
             let (body, api) = (quirks.fit(model, request), quirks.api);
+            self.refuse_cut(model, &body)?;
             let (error, remedy) = match self.send(&body, api).await {
                 Ok(text) => {
                     self.quirks_of(model).confirm_api();
+                    self.learn_cut(model).await;
+                    self.refuse_cut(model, &body)?;
                     return Reply::read(model, &text, self.price.filter(|_| model == self.name));
                 }
                 Err(failure) => failure,

@@ -26,6 +26,9 @@ pub(crate) struct Quirks {
     pub(crate) api: Api,
     /// In tokens.
     pub(crate) window: Option<u32>,
+    /// The size past which its server cuts a conversation, and says nothing of it.
+    pub(crate) cut_at: Option<u32>,
+    pub(crate) has_answered: bool,
     pub(crate) is_left_aside: bool,
     /// Parameters, and fields of the messages.
     refused: Vec<&'static str>,
@@ -37,6 +40,8 @@ impl Quirks {
         Self {
             api,
             window: None,
+            cut_at: None,
+            has_answered: false,
             is_left_aside: false,
             refused: Vec::new(),
             demands_reasoning: false,

@@ -39,6 +39,15 @@ pub(crate) fn listed(list: &Value) -> HashMap<String, u32> {
     list.get("data").unwrap_or(list).as_array().into_iter().flatten().filter_map(entry).collect()
 }
 
+/// From the answer to Ollama's `GET /api/ps`, which has only the models that are loaded.
+pub(crate) fn loaded(running: &Value, model: &str) -> Option<u32> {
+    let untagged = |name: &str| name.trim_end_matches(":latest").to_lowercase();
+    let is_it =
+        |it: &&Value| it.get("name").and_then(Value::as_str).map(untagged) == Some(untagged(model));
+    let found = running.get("models")?.as_array()?.iter().find(is_it)?;
+    found.get("context_length")?.as_u64()?.try_into().ok().filter(|window| *window > 0)
+}
+
 pub(crate) fn stated_in(refusal: &str) -> Option<u32> {
     let found = STATED.as_ref()?.captures(refusal)?;
     found.get(1).or(found.get(2))?.as_str().replace(',', "").parse().ok()
@@ -49,6 +58,12 @@ pub(crate) fn after_refusal(stated: Option<u32>, request: &Map<String, Value>) -
     let messages = request.get("messages").and_then(Value::as_array);
     let sent = (messages.map_or(0, |it| bytes_of(it)) as f64 / BYTES_PER_TOKEN) as u32;
     stated.map_or(sent, |stated| stated.min(sent)).max(SMALLEST)
+}
+
+/// With its tools, which fill a good part of a small window.
+pub(crate) fn tokens_of(request: &Map<String, Value>) -> u32 {
+    let lists = ["messages", "tools"].into_iter().filter_map(|it| request.get(it)?.as_array());
+    (lists.map(|it| bytes_of(it)).sum::<usize>() as f64 / BYTES_PER_TOKEN) as u32
 }
 
 pub(crate) fn bytes_of(messages: &[Value]) -> usize {
@@ -78,6 +93,17 @@ mod tests {
             assert_eq!(stated_in(refusal), Some(8_192), "{refusal}");
         }
         assert_eq!(stated_in("Your 9000 tokens exceed the context window of this model"), None);
+    }
+
+    #[test]
+    fn a_loaded_model_is_found_with_or_without_its_default_tag() {
+        let running = json!({"models": [
+            {"name": "coder:30b", "context_length": 32_768},
+            {"name": "coder:latest", "context_length": 4_096},
+        ]});
+        let windows =
+            ["coder:30b", "Coder", "coder:latest", "other"].map(|it| loaded(&running, it));
+        assert_eq!(windows, [Some(32_768), Some(4_096), Some(4_096), None]);
     }
 
     #[test]
