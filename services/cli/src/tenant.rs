@@ -53,6 +53,21 @@ enum Action {
         #[arg(long, value_name = "DAY")]
         to: Option<String>,
     },
+    /// List a tenant's people and service accounts
+    Members { tenant: String },
+    /// Print a link that sets a person's password, as for an owner who is locked out
+    ResetLink {
+        tenant: String,
+        /// An id or a handle, as `members` lists them
+        member: String,
+    },
+    /// Invite a person, as when a tenant's owners have left, and print the link
+    Invite {
+        tenant: String,
+        email: String,
+        #[arg(long, default_value = "member", value_parser = ["owner", "admin", "member", "auditor"])]
+        role: String,
+    },
     /// Show whether a tenant requires single sign-on, or change that
     Sso {
         tenant: String,
@@ -108,6 +123,25 @@ pub(crate) fn run(Command { action, remote }: &Command) -> ExitCode {
                 if !output.is_json {
                     output.show(&storage, against_quota(&storage))?;
                 }
+            }
+            Action::Members { tenant } => {
+                let list = || client.get(&["tenants", tenant, "members"]);
+                let row = |it: &Value| ["handle", "email", "role", "status"].map(|f| cell(it, f));
+                let members = client.items(list, usize::MAX).await?;
+                output.table(&members, ["HANDLE", "EMAIL", "ROLE", "STATUS"], row)?;
+            }
+            Action::ResetLink { tenant, member } => {
+                let path = ["tenants", tenant, "members", member, "reset-link"];
+                let made: Value = client.json(client.request(Method::POST, &path)).await?;
+                let link = cell(&made, "resetUrl");
+                output.show(&made, format!("It works once, within a day:\n{link}"))?;
+            }
+            Action::Invite { tenant, email, role } => {
+                let request = client.request(Method::POST, &["tenants", tenant, "invitations"]);
+                let made: Value =
+                    client.json(request.json(&json!({"email": email, "role": role}))).await?;
+                let link = cell(&made, "inviteUrl");
+                output.show(&made, format!("It works once, for 7 days:\n{link}"))?;
             }
             Action::Sso { tenant, require, allow_passwords } => {
                 let wish = (*require || *allow_passwords).then_some(*require);

@@ -1,7 +1,13 @@
 // What the console's pages do in the browser. Each of them also works without it.
 
 const POLL_MILLIS = 1500;
+const PROBE_MILLIS = 10_000;
 const TYPING_MILLIS = 700;
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+/** How far the server's clock is ahead of this one. */
+const SKEW_MILLIS = Number(document.documentElement.dataset.now) - Date.now();
 
 /**
  * @param {ParentNode} parent
@@ -11,21 +17,35 @@ const TYPING_MILLIS = 700;
 const all = (parent, selector) => Array.from(parent.querySelectorAll(selector));
 
 /**
- * Whether somebody has typed into it. A newer copy of the page must not replace that.
+ * @param {HTMLElement} it
+ * @returns {boolean}
+ */
+function isChanged(it) {
+  if (it instanceof HTMLSelectElement) {
+    const first = Array.from(it.options).findLastIndex((option) => option.defaultSelected);
+    return it.selectedIndex > -1 && it.selectedIndex !== Math.max(first, 0);
+  }
+  if (it instanceof HTMLInputElement && it.checked !== it.defaultChecked) return true;
+  const isField = it instanceof HTMLInputElement || it instanceof HTMLTextAreaElement;
+  return isField && it.form !== null && it.type !== "checkbox" && it.value !== it.defaultValue;
+}
+
+/**
+ * Whether somebody has typed or chosen anything in it. A newer copy of the page must not replace that.
  * @param {ParentNode} parent
  * @returns {boolean}
  */
-const hasTypedText = (parent) =>
-  all(parent, "input, textarea").some(
-    (it) =>
-      (it instanceof HTMLInputElement || it instanceof HTMLTextAreaElement) &&
-      it.form !== null &&
-      it.type !== "checkbox" &&
-      it.value !== it.defaultValue,
-  );
+const hasTypedText = (parent) => all(parent, "input, textarea, select").some(isChanged);
+
+/**
+ * Without what is new in each copy of a page.
+ * @param {HTMLElement} region
+ * @returns {string}
+ */
+const contentOf = (region) => region.outerHTML.replaceAll(/name="showing" value="\w+"/g, "");
 
 /** What the server last sent for each region. The page's own copy differs once it is used. */
-const sent = new Map(all(document, "[data-region]").map((it) => [it.dataset.region, it.outerHTML]));
+const sent = new Map(all(document, "[data-region]").map((it) => [it.dataset.region, contentOf(it)]));
 
 /**
  * Takes the regions that have changed from a newer copy of this page.
@@ -37,34 +57,126 @@ async function refresh(response) {
   for (const fresh of all(page, "[data-region]")) {
     const name = fresh.dataset.region;
     const [shown] = all(document, `[data-region="${name}"]`);
-    if (!shown || sent.get(name) === fresh.outerHTML) continue;
+    if (!shown || sent.get(name) === contentOf(fresh)) continue;
     if (shown.querySelector("input:focus, select:focus, textarea:focus")) continue;
     if (hasTypedText(shown)) continue;
-    sent.set(name, fresh.outerHTML);
+    sent.set(name, contentOf(fresh));
     const focused = all(shown, "a, summary, button").findIndex((it) => it.matches(":focus"));
     const opened = new Map(all(shown, "details[id]").map((it) => [it.id, it.hasAttribute("open")]));
     for (const fold of all(fresh, "details[id]")) {
       fold.toggleAttribute("open", opened.get(fold.id) ?? fold.hasAttribute("open"));
     }
     shown.replaceWith(fresh);
+    equip(fresh);
     all(fresh, "a, summary, button")[focused]?.focus({ preventScroll: true });
   }
   document.dispatchEvent(new Event("refreshed"));
 }
 
+/**
+ * The page says so while the server does not answer.
+ * @param {URL | string} url
+ * @returns {Promise<Response | null>}
+ */
+async function probe(url) {
+  const signal = AbortSignal.timeout(PROBE_MILLIS);
+  const response = await fetch(url, { redirect: "manual", signal }).catch(() => null);
+  document.querySelector("#offline")?.toggleAttribute("hidden", !!response && response.status < 500);
+  return response;
+}
+
 /** @returns {Promise<void>} */
 async function followChanges() {
-  const [live] = all(document, "[data-live]");
   // After a form that was refused, this address is no page.
-  if (!live || document.querySelector("[data-region=notice] [role=alert]")) return;
-  const url = new URL(location.href);
-  if (live.dataset.live) url.searchParams.set("seen", live.dataset.live);
-  if (!document.hidden) {
-    const response = await fetch(url, { redirect: "manual" }).catch(() => null);
+  const isRefused = !!document.querySelector("[data-region=notice] [role=alert]");
+  const [live] = isRefused ? [] : all(document, "[data-live]");
+  if (!document.hidden && live) {
+    const url = new URL(location.href);
+    if (live.dataset.live) url.searchParams.set("seen", live.dataset.live);
+    const response = await probe(url);
     if (response?.type === "opaqueredirect" && !hasTypedText(document)) return location.reload();
     if (response?.status === 200) await refresh(response).catch(() => {});
+  } else if (!document.hidden) {
+    await probe("/readyz");
   }
-  setTimeout(followChanges, POLL_MILLIS);
+  all(document, "time[datetime]").forEach(tellAge);
+  setTimeout(followChanges, live ? POLL_MILLIS : PROBE_MILLIS);
+}
+
+/**
+ * In the server's words.
+ * @param {HTMLElement} time
+ * @returns {void}
+ */
+function tellAge(time) {
+  const at = time.getAttribute("datetime") ?? "";
+  const age = Date.now() + SKEW_MILLIS - Date.parse(at);
+  let words = at.slice(0, 10);
+  if (age < MINUTE) words = "just now";
+  else if (age < HOUR) words = `${Math.floor(age / MINUTE)} min ago`;
+  else if (age < DAY) words = `${Math.floor(age / HOUR)} h ago`;
+  else if (age < 7 * DAY) words = `${Math.floor(age / DAY)} d ago`;
+  if (time.textContent !== words) time.textContent = words;
+}
+
+/**
+ * @param {HTMLElement} text
+ * @returns {void}
+ */
+function offerCopy(text) {
+  const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
+  button.addEventListener("click", async () => {
+    getSelection()?.selectAllChildren(text);
+    // A page without HTTPS has no `clipboard`.
+    if (navigator.clipboard) await navigator.clipboard.writeText(text.textContent);
+    else document.execCommand("copy");
+    button.textContent = "Copied";
+  });
+  const row = Object.assign(document.createElement("div"), { className: "copyable" });
+  text.replaceWith(row);
+  row.append(text, button);
+}
+
+/**
+ * On a phone each row becomes a card, whose cells carry their column's name.
+ * @param {HTMLElement} table
+ * @returns {void}
+ */
+function labelCells(table) {
+  const names = all(table, "thead tr > *").map((it) => it.textContent);
+  for (const row of all(table, "tbody tr")) {
+    for (const [column, cell] of all(row, "td").entries()) cell.dataset.label = names[column] ?? "";
+  }
+  table.classList.add("cards");
+}
+
+/**
+ * @param {ParentNode} parent
+ * @returns {void}
+ */
+function equip(parent) {
+  all(parent, ".copy").forEach(offerCopy);
+  // One with columns that a phone leaves out fits as it is.
+  all(parent, "section table:has(thead):not(:has(.roomy))").forEach(labelCells);
+}
+
+/**
+ * The server acts on a form once, but a second click would hang up on the answer to the first.
+ * @returns {void}
+ */
+function guardForms() {
+  let lastSent = Number.NEGATIVE_INFINITY;
+  document.addEventListener("submit", (event) => {
+    if (!(event.target instanceof Element) || !event.target.matches("[method=post]")) return;
+    if (event.timeStamp - lastSent < PROBE_MILLIS) event.preventDefault();
+    else lastSent = event.timeStamp;
+  });
+  window.addEventListener("pageshow", () => {
+    lastSent = Number.NEGATIVE_INFINITY;
+  });
+  // Then a reload opens the page, and does not offer to send the form again. An editor's text would be lost.
+  const isDone = document.querySelector(".good[role=status]") && !document.querySelector("[data-editor]");
+  if (isDone) history.replaceState(null, "", location.href);
 }
 
 /**
@@ -197,6 +309,7 @@ function assistEditor(form) {
   const check = async () => {
     const body = new URLSearchParams({ check: "1" });
     for (const [name, value] of new FormData(form)) body.append(name, String(value));
+    body.delete("showing");
     const response = await fetch(location.pathname, { method: "POST", body }).catch(() => null);
     if (response && body.get("source") === source.value) await refresh(response);
   };
@@ -221,6 +334,8 @@ function assistEditor(form) {
   number();
 }
 
-setTimeout(followChanges, POLL_MILLIS);
+if (document.querySelector("#offline")) setTimeout(followChanges, POLL_MILLIS);
+equip(document);
+guardForms();
 all(document, ".graph").forEach(steerGraph);
 all(document, "[data-editor]").forEach(assistEditor);

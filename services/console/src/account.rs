@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    question::Question,
     sign_in::welcome,
     view::{Notice, Page, go, render},
 };
@@ -120,9 +121,15 @@ pub(crate) async fn set_channel(
 
 pub(crate) async fn delete_channel(
     Path(kind): Path<String>,
-    Posted { console, .. }: Posted,
+    Posted { console, form }: Posted,
 ) -> Page {
     let (permit, kind) = (console.permit::<KeepAccount>()?, channels::kind_named(&kind)?);
+    if let Some(channel) = CHANNELS.iter().find(|it| it.kind == kind && !form.is_sure()) {
+        return Question::new(&form, "Remove the channel", channel.title)
+            .effect("Your runs send no more notifications or PINs there.")
+            .effect("Its settings are deleted, and have to be typed again.")
+            .ask();
+    }
     console.edge.accounts.delete_channel(&permit, &permit.actor().user.to_string(), kind).await?;
     go(TAB)
 }

@@ -8,6 +8,7 @@ use clew_protocol::{Decision, Intervened, InterventionOutcome, Problem, Result, 
 
 use crate::{
     console::{Console, Posted},
+    people::People,
     view::{Notice, Page, Shared, abridged, go, moment, named, render},
 };
 
@@ -20,6 +21,15 @@ struct Subject<'a> {
     notice: Notice,
     approval: Approval,
     typed_comment: &'a str,
+    people: People,
+}
+
+async fn page(console: &Console, notice: Notice, approval: Approval, typed_comment: &str) -> Page {
+    let earlier = approval.earlier.iter().flat_map(|it| &it.decisions);
+    let deciders = approval.decisions.iter().chain(earlier).map(|it| &it.handle);
+    let handles = deciders.chain(&approval.approvers).chain([&approval.starter_handle]);
+    let people = People::named(console, handles.collect()).await?;
+    render(notice.refusal(), &Subject { console, notice, approval, typed_comment, people })
 }
 
 fn visit(Path((run, number)): Path<(String, String)>) -> Result<Visit> {
@@ -34,7 +44,7 @@ pub(crate) async fn show(
     let (at, gates) = (visit(path)?, &edge.gates);
     let read = |permit| async move { gates.approval(&permit, at).await };
     let (console, approval) = console.wherever(read).await?;
-    render(None, &Subject { console: &console, notice: Notice::None, approval, typed_comment: "" })
+    page(&console, Notice::None, approval, "").await
 }
 
 pub(crate) async fn reveal(path: Path<(String, String)>, Posted { console, form }: Posted) -> Page {
@@ -45,8 +55,7 @@ pub(crate) async fn reveal(path: Path<(String, String)>, Posted { console, form 
             (Notice::Failed(late), console.edge.gates.approval(&console.permit()?, at).await?)
         }
     };
-    let typed_comment = form.get("comment");
-    render(notice.refusal(), &Subject { console: &console, notice, approval, typed_comment })
+    page(&console, notice, approval, form.get("comment")).await
 }
 
 pub(crate) async fn decide(path: Path<(String, String)>, Posted { console, form }: Posted) -> Page {
@@ -63,8 +72,7 @@ pub(crate) async fn decide(path: Path<(String, String)>, Posted { console, form 
     };
     let Err(problem) = decided.await else { return go(&links::approval(at.run, at.number)) };
     let approval = console.edge.gates.approval(&console.permit()?, at).await?;
-    let (notice, typed_comment) = (Notice::Failed(problem), form.get("comment"));
-    render(notice.refusal(), &Subject { console: &console, notice, approval, typed_comment })
+    page(&console, Notice::Failed(problem), approval, form.get("comment")).await
 }
 
 #[derive(Template)]
@@ -75,6 +83,17 @@ struct Request<'a> {
     confirmation: Confirmation,
     /// What became of each run, once it is confirmed.
     done: Option<Vec<Intervened>>,
+    people: People,
+}
+
+async fn request_page(
+    console: &Console,
+    confirmation: Confirmation,
+    done: Option<Vec<Intervened>>,
+) -> Page {
+    let people = People::named(console, vec![&confirmation.requester_handle]).await?;
+    let notice = done.as_ref().map_or(Notice::None, |_| Notice::Done("Confirmed.".into()));
+    render(None, &Request { console, notice, confirmation, done, people })
 }
 
 fn word(outcome: &InterventionOutcome) -> &'static str {
@@ -93,15 +112,13 @@ pub(crate) async fn show_request(
     let (id, gates) = (named(&id)?, &edge.gates);
     let read = |permit| async move { gates.confirmation(&permit, id).await };
     let (console, confirmation) = console.wherever(read).await?;
-    render(None, &Request { console: &console, notice: Notice::None, confirmation, done: None })
+    request_page(&console, confirmation, None).await
 }
 
 pub(crate) async fn confirm(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
     let (permit, id, Edge { gates, .. }) = (console.permit()?, named(&id)?, &*console.edge);
     let confirmation = gates.confirmation(&permit, id).await?;
-    let (done, notice) =
-        (Some(gates.confirm(&permit, id).await?), Notice::Done("Confirmed.".into()));
-    render(None, &Request { console: &console, notice, confirmation, done })
+    request_page(&console, confirmation, Some(gates.confirm(&permit, id).await?)).await
 }
 
 pub(crate) async fn decline(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {

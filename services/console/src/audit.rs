@@ -9,6 +9,7 @@ use clew_protocol::{Result, SortOrder};
 use crate::{
     console::Console,
     fields::Fields,
+    people::People,
     show,
     view::{Notice, Page, render},
 };
@@ -25,6 +26,7 @@ struct History<'a> {
     chain: Result<Checkpoint>,
     records: Vec<Record>,
     older: Option<String>,
+    people: People,
 }
 
 fn filter(query: &Fields) -> Result<Filter> {
@@ -51,7 +53,9 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
     };
     let older = next.map(|key| query.with("after", serde_json::json!(key)));
     let (console, query, chain) = (&console, &query, console.edge.audit.checkpoint(reader).await);
-    render(notice.refusal(), &History { console, notice, query, chain, records, older })
+    let handles = records.iter().filter_map(|record| record.user_handle.as_ref());
+    let people = People::named(console, handles.collect()).await?;
+    render(notice.refusal(), &History { console, notice, query, chain, records, older, people })
 }
 
 pub(crate) async fn export(console: Console, query: Fields) -> Page {

@@ -11,6 +11,7 @@ use clew_protocol::{Result, Scope, UserId};
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    question::Question,
     view::{Notice, Page, go, meaning, render},
 };
 
@@ -76,14 +77,31 @@ pub(crate) async fn create_token(Posted { console, form }: Posted) -> Page {
     }
 }
 
-pub(crate) async fn revoke_token(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
+pub(crate) async fn revoke_token(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
+    if !form.is_sure() {
+        return revoking(&form).ask();
+    }
     console.edge.identity.revoke_token(&console.permit::<KeepAccount>()?, &id).await?;
     go(TAB)
 }
 
-pub(crate) async fn revoke_grant(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
+pub(crate) async fn revoke_grant(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
+    if !form.is_sure() {
+        return disconnecting(&form).ask();
+    }
     console.edge.accounts.revoke_grant(&console.permit::<KeepAccount>()?, &id).await?;
     go(TAB)
+}
+
+pub(crate) fn revoking(form: &Fields) -> Question<'_> {
+    Question::new(form, "Revoke the token", form.get("name"))
+        .effect("Whatever uses it is refused within 2 seconds. It cannot be brought back.")
+        .effect("The runs that it has started stay, and another token can go on with them.")
+}
+
+pub(crate) fn disconnecting(form: &Fields) -> Question<'_> {
+    Question::new(form, "Disconnect the application", form.get("name"))
+        .effect("It is refused within 2 seconds, until it is allowed again in a browser.")
 }
 
 pub(crate) fn token_request(form: &Fields) -> Result<TokenRequest> {

@@ -12,10 +12,12 @@ use clew_protocol::{Code, Problem, Result, TenantId, links};
 
 use crate::{
     cookies::Visitor,
+    failure::Failure,
     fields::Fields,
     form::{LongForm, Received},
+    once,
     unsent::Sender,
-    view::{Failure, HOME, Page},
+    view::{HOME, Page, go},
 };
 
 const MAX_LONG_FORM_BYTES: usize = 10_000_000;
@@ -50,8 +52,14 @@ impl Console {
         let admitted = edge.limiter.admit(current.principal.actor(), 1).await;
         admitted.map_err(|limited| limited.problem)?;
         edge.room.move_to(current.principal.actor().tenant)?;
-        visitor.actor.get_or_init(|| current.principal.actor());
+        visitor.learnt.entered.get_or_init(|| (memberships.clone(), current.clone()));
         Ok(Self { edge: Arc::clone(edge), current: current.clone(), visitor, memberships })
+    }
+
+    /// `None` if this request has not got that far.
+    pub(crate) fn as_entered(edge: &Arc<Edge>, visitor: &Visitor) -> Option<Self> {
+        let (memberships, current) = visitor.learnt.entered.get()?.clone();
+        Some(Self { edge: Arc::clone(edge), visitor: visitor.clone(), memberships, current })
     }
 
     pub(crate) fn caller(&self) -> &Principal {
@@ -91,19 +99,16 @@ impl Console {
 
     /// The sections that their role can open, each with its pages.
     fn sections(&self) -> Vec<(&'static str, Vec<(&'static str, &'static str)>)> {
-        use clew_identity::action::{
-            ConfigureProvisioning, ConfigureSso, ManageWebhooks, Protect, ReadAudit, ReadMembers,
-            ReadTriggers, TrustEvidence,
-        };
+        use clew_identity::action::{Protect, ReadAudit, ReadMembers, ReadSetup, ReadTriggers};
         let allowed = |pages: &[(bool, _, _)]| {
             pages.iter().filter_map(|&(may, path, name)| may.then_some((path, name))).collect()
         };
         let admin = allowed(&[
             (self.may::<ReadMembers>(), "/members", "Members"),
-            (self.may::<ConfigureSso>(), "/settings/sso", "Single sign-on"),
-            (self.may::<ConfigureProvisioning>(), "/settings/provisioning", "Provisioning"),
-            (self.may::<TrustEvidence>(), links::EVIDENCE, "Evidence"),
-            (self.may::<ManageWebhooks>(), "/webhooks", "Webhooks"),
+            (self.may::<ReadSetup>(), "/settings/sso", "Single sign-on"),
+            (self.may::<ReadSetup>(), "/settings/provisioning", "Provisioning"),
+            (self.may::<ReadSetup>(), links::EVIDENCE, "Evidence"),
+            (self.may::<ReadSetup>(), "/webhooks", "Webhooks"),
             (self.may::<ReadAudit>(), "/audit", "Audit"),
             (self.may::<ReadAudit>(), "/usage", "Usage"),
         ]);
@@ -176,7 +181,10 @@ impl FromRequest<Arc<Edge>> for Posted {
         let received = Received::from_request(request, edge).await?;
         let (visitor, tenant) = (received.visitor.clone(), received.form.get("tenant"));
         let sender = match Console::enter(edge, visitor, Some(tenant), HOME).await {
-            Ok(console) if received.is_current => return Ok(Self { console, form: received.form }),
+            Ok(console) if received.is_current => {
+                once::begin(edge, console.permit()?, &received).await?;
+                return Ok(Self { console, form: received.form });
+            }
             Ok(console) => Sender::SignedIn(console.current.email.to_string()),
             // Each form of somebody who was signed in names a tenant.
             Err(Failure::SignedOut { .. }) if !tenant.is_empty() => Sender::SignedOut("/login"),
@@ -215,5 +223,5 @@ impl FromRequest<Arc<Edge>> for LongPosted {
 }
 
 pub(crate) async fn switch(Posted { console, .. }: Posted) -> Page {
-    Ok(console.visitor.go_with_tenant(HOME, console.tenant()))
+    Ok(console.visitor.prefer(go(HOME)?, console.tenant()))
 }

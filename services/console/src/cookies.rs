@@ -15,12 +15,13 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use clew_accounts::SentForm;
 use clew_edge::Edge;
-use clew_identity::Ticket;
+use clew_identity::{Membership, Ticket};
 use clew_protocol::{Actor, Problem, TenantId};
 use cookie::{Cookie, SameSite, time::Duration};
 
-use crate::view::Failure;
+use crate::failure::Failure;
 
 const SESSION: &str = "clew_session";
 const TENANT: &str = "clew_tenant";
@@ -38,10 +39,22 @@ pub(crate) struct Visitor {
     /// The secret of a single sign-on that is under way, and the page that it is for.
     pub(crate) sso: Option<(Ticket, String)>,
     pub(crate) operator_pass: Option<String>,
-    /// Who they have turned out to be, in whose name a refusal is recorded.
-    pub(crate) actor: Arc<OnceLock<Actor>>,
+    pub(crate) learnt: Arc<Learnt>,
+    /// Names this showing of a page. Its forms carry that, so that a repeat differs from a new wish.
+    pub(crate) showing: Ticket,
     is_new: bool,
     is_https: bool,
+}
+
+/// What a request turns out to be as it is served, for the frame to finish it with.
+#[derive(Default)]
+pub(crate) struct Learnt {
+    /// All that their sign-in opens, and the one that they are in.
+    pub(crate) entered: OnceLock<(Vec<Membership>, Membership)>,
+    /// What a failure must give back.
+    pub(crate) typed: OnceLock<Vec<(String, String)>>,
+    /// One that this request is the first to act on.
+    pub(crate) form: OnceLock<SentForm>,
 }
 
 impl Visitor {
@@ -66,9 +79,15 @@ impl Visitor {
                 Some((Ticket::parse(secret)?, next))
             }),
             operator_pass: read(OPERATOR),
-            actor: Arc::default(),
+            learnt: Arc::default(),
+            showing: Ticket::generate(),
             is_https,
         }
+    }
+
+    /// In whose name a refusal is recorded.
+    pub(crate) fn actor(&self) -> Option<Actor> {
+        self.learnt.entered.get().map(|(_, current)| current.principal.actor())
     }
 
     /// A page of another site can make this browser post a form, but cannot know this.
@@ -91,8 +110,9 @@ impl Visitor {
         page
     }
 
-    pub(crate) fn go_with_tenant(&self, to: &str, tenant: TenantId) -> Response {
-        self.go(to, TENANT, tenant.to_string(), Some(Duration::days(365)))
+    pub(crate) fn prefer(&self, mut page: Response, tenant: TenantId) -> Response {
+        self.set(page.headers_mut(), TENANT, tenant.to_string(), Some(Duration::days(365)));
+        page
     }
 
     pub(crate) fn go_as_operator(&self, to: &str, pass: String) -> Response {

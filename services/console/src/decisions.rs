@@ -12,6 +12,8 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     hosting::{limit_fields, limit_in},
+    people::People,
+    run::stopping,
     show,
     view::{Notice, Page, go, render},
 };
@@ -32,6 +34,7 @@ struct Decisions<'a> {
     may_steer: bool,
     /// A pool's watcher has this page and not the run's.
     may_open: bool,
+    people: People,
 }
 
 fn label(kind: &DecisionKind) -> &'static str {
@@ -50,9 +53,11 @@ async fn page(console: &Console, run: ExecutionId, notice: Notice, typed: &Field
     let hosting = console.edge.runs.attend(console.caller(), run, GetHosting).await?;
     let hosting = hosting.parked.is_some().then_some(hosting);
     let may_open = console.edge.runs.ask(console.caller(), run, GetDecisions).await.is_ok();
+    let holders = hosting.iter().flat_map(|it| &it.claims).map(|claim| &claim.member);
+    let people = People::named(console, holders.collect()).await?;
     render(
         notice.refusal(),
-        &Decisions { console, notice, typed, run, decided, hosting, may_steer, may_open },
+        &Decisions { people, console, notice, typed, run, decided, hosting, may_steer, may_open },
     )
 }
 
@@ -63,6 +68,9 @@ pub(crate) async fn show(Path(run): Path<String>, console: Console) -> Page {
 pub(crate) async fn decide(Path(run): Path<String>, Posted { console, form }: Posted) -> Page {
     let run = ExecutionId::read(&run)?;
     console.permit::<Steer>()?;
+    if form.get("action") == "end" && !form.is_sure() {
+        return stopping(&form, run.to_string()).ask();
+    }
     let steered = async {
         let spend_limit = (form.get("action") == "unpark").then(|| limit_in(&form)).transpose()?;
         for steering in steerings(&console, &form)? {

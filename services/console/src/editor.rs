@@ -14,6 +14,7 @@ use clew_workflow::Fault;
 use crate::{
     console::{Console, LongPosted, Posted},
     fields::Fields,
+    once::unchanged,
     view::{Notice, Page, abridged, go, render},
     workflows::{Subject, TAB},
 };
@@ -165,7 +166,8 @@ pub(crate) async fn save(
         conflict = Some(offload(move || compare_lines(&theirs.text, &ours)).await?);
     }
     let console = &console;
-    render(notice.refusal(), &Source { console, notice, workflow, draft, is_pending, conflict })
+    let page = Source { console, notice, workflow, draft, is_pending, conflict };
+    unchanged(render(page.notice.refusal(), &page))
 }
 
 pub(crate) async fn blank(console: Console) -> Page {
@@ -179,5 +181,5 @@ pub(crate) async fn create(LongPosted(Posted { console, form }): LongPosted) -> 
         Ok(Pushed { workflow_id: Some(id), .. }) if !dry_run => return go(&format!("{TAB}/{id}")),
         outcome => checked(outcome),
     };
-    render(notice.refusal(), &New { console: &console, notice, draft })
+    unchanged(render(notice.refusal(), &New { console: &console, notice, draft }))
 }

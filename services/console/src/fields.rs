@@ -46,6 +46,16 @@ impl Fields {
         Some(self.get(name)).filter(|value| !value.is_empty())
     }
 
+    /// Whether a box was ticked, or an option chosen.
+    pub(crate) fn has(&self, name: &str, value: impl ToString) -> bool {
+        self.all(name).any(|it| it == value.to_string())
+    }
+
+    /// Whether it comes from the page of a [`Question`](crate::question::Question).
+    pub(crate) fn is_sure(&self) -> bool {
+        self.filled("sure").is_some()
+    }
+
     /// One of an enum's names.
     pub(crate) fn choice<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         json::typed(name, self.get(name))

@@ -16,12 +16,15 @@ use clew_runtime::offload_if_large;
 
 use crate::{
     cookies::Visitor,
+    failure::Failure,
     fields::Fields,
-    unsent::{Sender, Unsent},
-    view::{Failure, render},
+    unsent::{Sender, Unsent, is_secret},
+    view::render,
 };
 
 const MAX_BODY_BYTES: usize = 32 * 1024;
+/// The fields that no person has typed or chosen.
+const GUARDS: [&str; 4] = ["csrf", "tenant", "showing", "sure"];
 
 /// Marks a request whose form may have this many bytes.
 #[derive(Clone, Copy)]
@@ -33,14 +36,16 @@ pub(crate) struct Received {
     pub(crate) form: Fields,
     /// Whether it was shown under this sign-in. No other may be acted on.
     pub(crate) is_current: bool,
-    path: String,
+    pub(crate) path: String,
+    /// The same for a repeat, and for nothing else. `None` for a form that may be repeated.
+    pub(crate) hash: Option<[u8; 32]>,
 }
 
 impl Received {
     /// Gives it back, to be sent again.
     pub(crate) fn unsent(self, sender: Sender) -> Failure {
         let Self { visitor, form, path, .. } = self;
-        Failure::Unsent(Box::new(
+        Failure::Instead(Box::new(
             render(Some(Code::Forbidden), &Unsent { visitor, path, form, sender }).into_response(),
         ))
     }
@@ -55,13 +60,21 @@ impl FromRequest<Arc<Edge>> for Received {
         let limit = parts.extensions.get().map_or(MAX_BODY_BYTES, |LongForm(bytes)| *bytes);
         let text = body::read_text(&parts.headers, body, limit).await;
         let text = text.map_err(|error| error.problem())?;
-        let form = offload_if_large(text.len(), move || Fields::of_form(&text)).await??;
+        let (path, size) = (parts.uri.path().to_owned(), text.len());
+        let key = visitor.session.derive(format!("sent to {path}"));
+        let read = move || Fields::of_form(&text).map(|form| (form, key.derive(text).hash()));
+        let (form, hash) = offload_if_large(size, read).await??;
         let is_current = visitor.form_token().is_spelt(form.get("csrf"));
         // With an old token, only the browser's word shows that no other site made the form up.
         if !is_from_here(edge, &parts) || !(is_current || parts.headers.contains_key(ORIGIN)) {
             return Err(out_of_date());
         }
-        Ok(Self { visitor, form, is_current, path: parts.uri.path().into() })
+        let is_typed = |(name, value): &&(String, String)| {
+            !(value.is_empty() || is_secret(name) || GUARDS.contains(&name.as_str()))
+        };
+        visitor.learnt.typed.get_or_init(|| form.0.iter().filter(is_typed).cloned().collect());
+        let hash = form.filled("showing").map(|_| hash);
+        Ok(Self { visitor, form, is_current, path, hash })
     }
 }
 

@@ -15,6 +15,7 @@ use crate::{
     answer_form::{AnswerForm, Control},
     console::{Console, Posted},
     fields::Fields,
+    people::People,
     show,
     view::{Notice, Page, go, render},
 };
@@ -34,6 +35,7 @@ struct Inbox<'a> {
     workflows: Vec<ProtectionRow>,
     proposed_skills: usize,
     failing_triggers: Vec<Trigger>,
+    people: People,
 }
 
 #[derive(Template)]
@@ -73,6 +75,9 @@ pub(crate) async fn list(console: Console) -> Page {
         true => console.edge.triggers.list(&console.permit()?, None, true, SHOWN).await?,
         false => Vec::new(),
     };
+    let starters = approvals.iter().map(|it| &it.starter_handle);
+    let handles = starters.chain(confirmations.iter().map(|it| &it.requester_handle));
+    let people = People::named(&console, handles.collect()).await?;
     let (console, notice) = (&console, Notice::None);
     render(
         None,
@@ -85,6 +90,7 @@ pub(crate) async fn list(console: Console) -> Page {
             workflows,
             proposed_skills,
             failing_triggers,
+            people,
         },
     )
 }

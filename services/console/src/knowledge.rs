@@ -11,6 +11,7 @@ use clew_runtime::offload;
 use crate::{
     console::{Console, LongPosted, Posted},
     fields::Fields,
+    question::Question,
     show,
     view::{Notice, Page, abridged, go, render},
 };
@@ -145,6 +146,16 @@ pub(crate) async fn show(console: Console, query: Fields) -> Page {
 pub(crate) async fn save(LongPosted(Posted { console, form }): LongPosted) -> Page {
     let (caller, shelving, shelf) =
         (&console.current.principal, shelving(&form), form.get("shelf"));
+    if form.filled("remove").is_some() && !form.is_sure() {
+        let effect = match shelving.personal {
+            true => "New runs no longer get it. Its earlier versions are deleted too.",
+            false => "New runs no longer get it. Runs in progress keep the version that they have.",
+        };
+        return Question::new(&form, "Remove the item", form.get("path"))
+            .effect(effect)
+            .back_to(path_of(shelf, form.choice("kind")?, form.get("name")))
+            .ask();
+    }
     let saved = async {
         let item = named(&console, &form, None).await?;
         let opened = item.as_ref().zip(form.parsed("version")?);

@@ -13,8 +13,10 @@ mod cookies;
 mod decisions;
 mod editor;
 mod evidence;
+mod failure;
 mod fields;
 mod form;
+mod frame;
 mod hosting;
 mod inbox;
 mod insights;
@@ -23,13 +25,16 @@ mod links;
 mod manual;
 mod members;
 mod migration;
+mod once;
 mod operator;
+mod people;
 mod pools;
 mod prompts;
 mod proposals;
 mod protection;
 mod provider;
 mod provisioning;
+mod question;
 mod run;
 mod runs;
 mod sharing;
@@ -50,26 +55,24 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{Request, State},
-    http::{HeaderValue, header},
-    middleware::{self, Next},
-    response::{IntoResponse, Redirect, Response},
+    http::{Method, header},
+    middleware,
+    response::Redirect,
 };
-use clew_edge::{Edge, Routes, refusals};
+use clew_edge::{Edge, Routes};
 use serde_json::Value;
 
-use self::{cookies::Visitor, view::Failure};
-use crate::view::{HOME, Shared};
-
-/// It has no `form-action`: Chrome applies that to the redirects after a form, and signing in and
-/// consenting both end at other hosts.
-const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; \
-                      img-src 'self'; base-uri 'none'; frame-ancestors 'none'";
+pub use self::frame::no_such_page;
+use crate::view::HOME;
 
 /// `api` makes the OpenAPI document, for the manual.
 pub fn router<S>(edge: Arc<Edge>, api: fn() -> Value) -> Router<S> {
-    let frame = middleware::from_fn_with_state(Arc::clone(&edge), frame);
-    routes(api).router.route_layer(frame).with_state(edge)
+    let Routes { router, table } = routes(api);
+    let pages: Arc<[_]> = table.iter().filter(|it| it.0 == Method::GET).map(|it| it.1).collect();
+    router
+        .method_not_allowed_fallback(async move |request| frame::to_its_page(&pages, &request))
+        .route_layer(middleware::from_fn_with_state(Arc::clone(&edge), frame::frame))
+        .with_state(edge)
 }
 
 pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
@@ -156,7 +159,7 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .post("/operator/tenants", operator::create)
         .get("/operator/tenants/{tenant}", operator::show)
         .post("/operator/tenants/{tenant}", operator::change)
-        .get("/docs", async || Redirect::to("/docs/introduction"))
+        .get("/docs", move |query| manual::search(api, query))
         .get("/docs/{page}", move |page| manual::show(api, page))
         .get("/connections", connections::show)
         .post("/connections/tokens", connections::create_token)
@@ -204,32 +207,4 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .get(provisioning::TAB, provisioning::show)
         .post(provisioning::TAB, provisioning::make_token)
         .post("/settings/provisioning/delete", provisioning::turn_off)
-}
-
-/// What every page gets: a visitor with a cookie, a place among strangers, and guarding headers.
-async fn frame(State(edge): Shared, request: Request, route: Next) -> Response {
-    let (mut parts, body) = request.into_parts();
-    let visitor = Visitor::of(&edge, &parts);
-    parts.extensions.insert(visitor.clone());
-    let (request, by) = (Request::from_parts(parts, body), || visitor.actor.get().copied());
-    let mut page = match edge.place_for_stranger() {
-        Ok(place) => place.run(refusals::recording(&edge, by, request, route)).await,
-        Err(problem) => Failure::from(problem).into_response(),
-    };
-
-    let headers = page.headers_mut();
-    if !headers.contains_key(header::CACHE_CONTROL) {
-        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        visitor.greet(headers);
-    }
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::X_FRAME_OPTIONS, "DENY"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        // The paths of links are secrets.
-        (header::REFERRER_POLICY, "same-origin"),
-    ] {
-        headers.insert(name, HeaderValue::from_static(value));
-    }
-    page
 }

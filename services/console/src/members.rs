@@ -2,15 +2,16 @@
 
 use askama::Template;
 use axum::extract::Path;
-use clew_accounts::{Change, MemberRow, MemberStatus};
+use clew_accounts::{Change, MemberRow, MemberStatus, TiesRow};
 use clew_identity::action::{Administer, ManageMembers, ReadMembers, Reassign, Vouch};
 use clew_library::Estate;
 use clew_protocol::{Problem, Result, Role, Scope, UserId};
 
 use crate::{
-    connections::{Credentials, reveal, token_request},
+    connections::{Credentials, disconnecting, reveal, revoking, token_request},
     console::{Console, Posted},
     fields::Fields,
+    question::Question,
     view::{Notice, Page, go, meaning, render},
 };
 
@@ -42,6 +43,7 @@ struct Member<'a> {
     estate: Estate,
     /// Those who can get the estate, the usual heir first.
     heirs: Vec<MemberRow>,
+    ties: TiesRow,
 }
 
 /// Those besides `owner` whom something can be given to. None, unless this is an administrator.
@@ -87,9 +89,10 @@ async fn member_page(console: &Console, member: &str, notice: Notice, typed: &Fi
     let mut heirs = able_to_own(console, member.id).await?;
     heirs.retain(|it| usual.as_ref().is_none_or(|usual| usual.id != it.id));
     heirs.splice(..0, usual);
+    let ties = console.edge.accounts.ties(&permit, member.id).await?;
     render(
         notice.refusal(),
-        &Member { console, notice, typed, member, credentials, roles, estate, heirs },
+        &Member { console, notice, typed, member, credentials, roles, estate, heirs, ties },
     )
 }
 
@@ -128,32 +131,68 @@ pub(crate) async fn create_service_account(Posted { console, form }: Posted) -> 
     }
 }
 
-async fn change(console: &Console, member: &str, change: Change<'_>) -> Page {
+/// `None` for a change that ends nothing.
+async fn question<'a>(
+    Posted { console, form }: &'a Posted,
+    member: &str,
+    change: Change<'_>,
+) -> Result<Option<Question<'a>>> {
+    let permit = console.permit()?;
+    let member = console.edge.accounts.member(&permit, member).await?;
+    let asking = |deed| Question::new(form, deed, format!("{} ({})", member.name, member.handle));
+    let question = match change {
+        Change::Role(_, role) if role != member.role => asking("Change the role").effect(format!(
+            "They are {role}, and no longer {}. That holds for their tokens and applications too.",
+            member.role
+        )),
+        Change::Role(..) | Change::Unblock(_) => return Ok(None),
+        Change::Block(_) => asking("Block the member").effect(
+            "They are signed out, and their tokens and applications stop until you unblock them.",
+        ),
+        Change::Remove(..) => asking("Remove the member")
+            .effect("Their tokens, applications, password and channels go for good.")
+            .effect("Their runs go on, and their workflows and playbooks go to the heir."),
+    };
+    let ties = console.edge.accounts.ties(&permit, member.id).await?;
+    let void =
+        |email| format!("The open link for {email} stops working. Make a new one afterwards.");
+    let key = "Their recovery key for single sign-on stops working. An owner must make another.";
+    let key = ties.has_recovery_key.then(|| key.into());
+    Ok(Some(question.effects(ties.linked.iter().map(void).chain(key))))
+}
+
+async fn change(posted: &Posted, member: &str, change: Change<'_>) -> Page {
+    let Posted { console, form } = posted;
+    if !form.is_sure()
+        && let Some(question) = question(posted, member, change).await?
+    {
+        return question.ask();
+    }
     match console.edge.accounts.change_member(member, change).await {
         // They may just have given up the right to see these pages.
         Ok(changed) if changed.id == console.current.principal.actor().user => go("/account"),
         Ok(changed) if changed.status == MemberStatus::Removed => go(TAB),
         Ok(changed) => go(&path_of(&changed)),
-        Err(problem) => {
-            member_page(console, member, Notice::Failed(problem), &Fields::default()).await
-        }
+        Err(problem) => member_page(console, member, Notice::Failed(problem), form).await,
     }
 }
 
-pub(crate) async fn set_role(Path(member): Path<String>, Posted { console, form }: Posted) -> Page {
-    change(&console, &member, Change::Role(&console.permit()?, form.choice("role")?)).await
+pub(crate) async fn set_role(Path(member): Path<String>, posted: Posted) -> Page {
+    let permit = posted.console.permit()?;
+    change(&posted, &member, Change::Role(&permit, posted.form.choice("role")?)).await
 }
 
-pub(crate) async fn block(Path(member): Path<String>, Posted { console, .. }: Posted) -> Page {
-    change(&console, &member, Change::Block(&console.permit()?)).await
+pub(crate) async fn block(Path(member): Path<String>, posted: Posted) -> Page {
+    change(&posted, &member, Change::Block(&posted.console.permit()?)).await
 }
 
-pub(crate) async fn unblock(Path(member): Path<String>, Posted { console, .. }: Posted) -> Page {
-    change(&console, &member, Change::Unblock(&console.permit()?)).await
+pub(crate) async fn unblock(Path(member): Path<String>, posted: Posted) -> Page {
+    change(&posted, &member, Change::Unblock(&posted.console.permit()?)).await
 }
 
-pub(crate) async fn remove(Path(member): Path<String>, Posted { console, form }: Posted) -> Page {
-    change(&console, &member, Change::Remove(&console.permit()?, form.filled("heir"))).await
+pub(crate) async fn remove(Path(member): Path<String>, posted: Posted) -> Page {
+    let permit = posted.console.permit()?;
+    change(&posted, &member, Change::Remove(&permit, posted.form.filled("heir"))).await
 }
 
 pub(crate) async fn reset_link(
@@ -182,20 +221,26 @@ pub(crate) async fn create_token(
 
 pub(crate) async fn revoke_token(
     Path((member, id)): Path<(String, String)>,
-    Posted { console, .. }: Posted,
+    Posted { console, form }: Posted,
 ) -> Page {
     let permit = console.permit::<Administer>()?;
     let member = console.edge.accounts.member(&console.permit()?, &member).await?;
+    if !form.is_sure() {
+        return revoking(&form).ask();
+    }
     console.edge.identity.revoke_token(&permit, &id).await?;
     go(&path_of(&member))
 }
 
 pub(crate) async fn revoke_grant(
     Path((member, id)): Path<(String, String)>,
-    Posted { console, .. }: Posted,
+    Posted { console, form }: Posted,
 ) -> Page {
     let permit = console.permit::<Administer>()?;
     let member = console.edge.accounts.member(&console.permit()?, &member).await?;
+    if !form.is_sure() {
+        return disconnecting(&form).ask();
+    }
     console.edge.accounts.revoke_grant(&permit, &id).await?;
     go(&path_of(&member))
 }

@@ -11,6 +11,7 @@ use clew_protocol::{InterventionOutcome, Mapping, Problem, Result};
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    once::unchanged,
     show,
     view::{Notice, Page, render},
     workflows::{Subject, TAB},
@@ -83,5 +84,6 @@ pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
 }
 
 pub(crate) async fn migrate(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
-    page(&console, &name, &form).await
+    let page = page(&console, &name, &form).await;
+    if form.filled("move").is_some() { page } else { unchanged(page) }
 }

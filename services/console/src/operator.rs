@@ -2,19 +2,24 @@
 
 use askama::Template;
 use axum::extract::{Path, State};
-use clew_accounts::{Period, Tenant, TenantQuotas, TenantState, invitation_url};
+use clew_accounts::{
+    MemberRow, Period, Requirement, Tenant, TenantQuotas, TenantState, invitation_url,
+};
 use clew_edge::{Edge, json};
 use clew_identity::{NewTenant, Operator, Owner};
-use clew_protocol::{Code, Problem, Result};
+use clew_protocol::{Code, Problem, Result, Role};
 use serde_json::{Map, Value, json};
 
 use crate::{
     cookies::Visitor,
+    failure::Failure,
     fields::Fields,
     form::{Received, Submitted},
+    once,
+    question::Question,
     unsent::Sender,
     usage::{Chart, charts},
-    view::{Failure, Notice, Page, Shared, go, render},
+    view::{Notice, Page, Shared, go, render},
 };
 
 const HOME: &str = "/operator";
@@ -42,7 +47,10 @@ struct Tenants<'a> {
 struct OneTenant<'a> {
     visitor: &'a Visitor,
     notice: Notice,
+    typed: &'a Fields,
     tenant: Tenant,
+    owners: Vec<MemberRow>,
+    requires_sso: bool,
     /// Each with its value, and whether that is the tenant's own.
     quotas: Vec<(String, Value, bool)>,
     charts: [Chart; 3],
@@ -56,9 +64,9 @@ fn operator(edge: &Edge, visitor: &Visitor) -> Result<Operator> {
 }
 
 /// The operator and their form, which they get back if their hour is over.
-fn admit(edge: &Edge, received: Received) -> Result<(Operator, Visitor, Fields), Failure> {
+fn admit(edge: &Edge, received: Received) -> Result<(Operator, Received), Failure> {
     match operator(edge, &received.visitor) {
-        Ok(by) if received.is_current => Ok((by, received.visitor, received.form)),
+        Ok(by) if received.is_current => Ok((by, received)),
         Ok(_) => Err(received.unsent(Sender::SignedIn("the operator".into()))),
         Err(_) => Err(received.unsent(Sender::SignedOut(HOME))),
     }
@@ -92,7 +100,7 @@ pub(crate) async fn list(State(edge): Shared, visitor: Visitor, query: Fields) -
 }
 
 pub(crate) async fn create(State(edge): Shared, received: Received) -> Page {
-    let (by, visitor, form) = admit(&edge, received)?;
+    let (by, Received { visitor, form, .. }) = admit(&edge, received)?;
     let owner = Owner { email: form.get("email").into(), password: None };
     match edge.identity.create_tenant(&by, NewTenant { slug: form.get("slug").into(), owner }).await
     {
@@ -106,13 +114,23 @@ pub(crate) async fn create(State(edge): Shared, received: Received) -> Page {
     }
 }
 
-async fn tenant_page(edge: &Edge, visitor: &Visitor, name: &str, notice: Notice) -> Page {
+async fn tenant_page(
+    edge: &Edge,
+    visitor: &Visitor,
+    name: &str,
+    notice: Notice,
+    typed: &Fields,
+) -> Page {
     let (by, tenancy) = (operator(edge, visitor)?, &edge.accounts);
     let TenantQuotas { quotas, changed } = tenancy.quotas(&by, name).await?;
     let quotas: Map<_, _> = json::typed("quotas", json!(quotas))?;
     let quotas =
         quotas.into_iter().map(|(name, value)| (name.clone(), value, changed.contains(&name)));
+    let sso = tenancy.sso_requirement(&edge.identity.permit_operator(&by, name).await?).await?;
     let page = OneTenant {
+        owners: tenancy.owners(&edge.identity.permit_operator(&by, name).await?).await?,
+        requires_sso: sso.is_some_and(|it| it.state == Requirement::On),
+        typed,
         tenant: tenancy.show(&by, name).await?,
         quotas: quotas.collect(),
         charts: charts(&tenancy.usage(&by, name, &Period::default()).await?),
@@ -123,7 +141,53 @@ async fn tenant_page(edge: &Edge, visitor: &Visitor, name: &str, notice: Notice)
 }
 
 pub(crate) async fn show(State(edge): Shared, Path(name): Path<String>, visitor: Visitor) -> Page {
-    tenant_page(&edge, &visitor, &name, Notice::None).await
+    tenant_page(&edge, &visitor, &name, Notice::None, &Fields::default()).await
+}
+
+/// What an action is called and what it ends, if anything. Erasing takes the slug typed out instead.
+fn loss(action: &str) -> Option<(&'static str, &'static str)> {
+    Some(match action {
+        "suspend" => (
+            "Suspend the tenant",
+            "Its people are shut out and its agents refused, and its webhooks wait, until you resume it.",
+        ),
+        "allow-passwords" => (
+            "Allow passwords",
+            "Somebody whom its provider has disabled can get in with a password, until an owner requires single sign-on again.",
+        ),
+        _ => return None,
+    })
+}
+
+/// Returns a link to pass on, if it makes one.
+async fn act(edge: &Edge, by: &Operator, tenant: &Tenant, form: &Fields) -> Result<Option<String>> {
+    let (name, tenancy, identity) = (&tenant.id.to_string(), &edge.accounts, &edge.identity);
+    match form.get("do") {
+        action @ ("suspend" | "resume") => {
+            tenancy.set_suspended(by, name, action == "suspend").await?;
+        }
+        "erase" if form.get("slug") == tenant.slug => drop(tenancy.erase(by, name).await?),
+        "erase" => {
+            return Err(Problem::invalid("That is not this tenant's slug, so it was not erased."));
+        }
+        "allow-passwords" => {
+            tenancy.require_sso(&identity.permit_operator(by, name).await?, false).await?;
+        }
+        "reset-link" => {
+            let permit = identity.permit_operator(by, name).await?;
+            return tenancy.reset_link(&permit, form.get("member")).await.map(Some);
+        }
+        "invite" => {
+            let permit = identity.permit_operator(by, name).await?;
+            return Ok(Some(tenancy.invite(&permit, form.get("email"), Role::Owner).await?.url));
+        }
+        _ => {
+            let quota = |name: &str| Ok((name.into(), json!(form.parsed::<u64>(name)?)));
+            let quotas = form.all("quota").map(quota).collect::<Result<Map<_, _>>>()?;
+            tenancy.change_quotas(by, name, json::typed("quotas", Value::Object(quotas))?).await?;
+        }
+    }
+    Ok(None)
 }
 
 pub(crate) async fn change(
@@ -131,29 +195,21 @@ pub(crate) async fn change(
     Path(name): Path<String>,
     received: Received,
 ) -> Page {
-    let ((by, visitor, form), tenancy) = (admit(&edge, received)?, &edge.accounts);
-    let tenant = tenancy.show(&by, &name).await?;
-    let changed = async {
-        match form.get("do") {
-            "suspend" => tenancy.set_suspended(&by, &name, true).await.map(drop),
-            "resume" => tenancy.set_suspended(&by, &name, false).await.map(drop),
-            "erase" if form.get("slug") == tenant.slug => tenancy.erase(&by, &name).await.map(drop),
-            "erase" => {
-                Err(Problem::invalid("That is not this tenant's slug, so it was not erased."))
-            }
-            _ => {
-                let quota = |name: &str| Ok((name.into(), json!(form.parsed::<u64>(name)?)));
-                let quotas = form.all("quota").map(quota).collect::<Result<Map<_, _>>>()?;
-                tenancy
-                    .change_quotas(&by, &name, json::typed("quotas", Value::Object(quotas))?)
-                    .await
-                    .map(drop)
-            }
+    let (by, received) = admit(&edge, received)?;
+    let (tenant, Received { visitor, form, .. }) =
+        (edge.accounts.show(&by, &name).await?, &received);
+    if let Some((deed, effect)) = loss(form.get("do")).filter(|_| !form.is_sure()) {
+        return Question::new(form, deed, tenant.slug).effect(effect).ask();
+    }
+    once::begin(&edge, edge.identity.permit_operator(&by, &name).await?, &received).await?;
+    match act(&edge, &by, &tenant, form).await {
+        Ok(None) if form.get("do") == "erase" => go(HOME),
+        Ok(None) => go(&format!("{HOME}/tenants/{}", tenant.id)),
+        Ok(Some(link)) => {
+            let notice =
+                Notice::secret("Pass this link on to that owner alone. It works once.", link);
+            tenant_page(&edge, visitor, &name, notice, &Fields::default()).await
         }
-    };
-    match changed.await {
-        Ok(()) if form.get("do") == "erase" => go(HOME),
-        Ok(()) => go(&format!("{HOME}/tenants/{}", tenant.id)),
-        Err(problem) => tenant_page(&edge, &visitor, &name, Notice::Failed(problem)).await,
+        Err(problem) => tenant_page(&edge, visitor, &name, Notice::Failed(problem), form).await,
     }
 }

@@ -10,6 +10,7 @@ use clew_protocol::{DailyLimit, Pool, PoolSettings, Problem, Result, ShownSettin
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    question::Question,
     show,
     view::{Notice, Page, go, render},
 };
@@ -90,6 +91,11 @@ pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
 pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
     let (permit, dispatch) = (console.permit()?, &console.edge.dispatch);
     let pool = dispatch.pool(&console.permit()?, name.parse()?).await?.name;
+    if form.get("action") == "delete" && !form.is_sure() {
+        return Question::new(&form, "Delete the pool", pool)
+            .effect("Its runners get no more work, and no run can be started in it, by a trigger either.")
+            .ask();
+    }
     let changed = async {
         match form.get("action") {
             "delete" => dispatch.delete_pool(&permit, pool).await,

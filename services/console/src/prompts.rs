@@ -12,6 +12,7 @@ use clew_runtime::offload;
 use crate::{
     console::{Console, LongPosted, Posted},
     fields::Fields,
+    question::Question,
     view::{Notice, Page, abridged, go, render},
 };
 
@@ -132,6 +133,13 @@ pub(crate) async fn save(
     console.permit::<Govern>()?;
     let (caller, Slot { shelving, kind, name, path }) =
         (&console.current.principal, Slot::of(&id, &form));
+    let here = format!("{TAB}/{id}{}", Fields::default().with("project", form.get("project")));
+    if form.filled("reset").is_some() && !form.is_sure() {
+        return Question::new(&form, "Reset the block", &id)
+            .effect("Your text is removed, and new runs get what it has replaced.")
+            .back_to(here)
+            .ask();
+    }
     let opened = form.parsed("version")?.map(|version| OpenedItem { kind, name, version });
     let file = form.filled("reset").is_none().then(|| TextFile { path, text: form.text("text") });
     let saved = console
@@ -140,9 +148,7 @@ pub(crate) async fn save(
         .edit_knowledge(caller, &shelving, opened, Vec::from_iter(file))
         .await;
     match saved {
-        Ok(_) => {
-            go(&format!("{TAB}/{id}{}", Fields::default().with("project", form.get("project"))))
-        }
+        Ok(_) => go(&here),
         Err(problem) => page(&console, &id, Notice::Failed(problem), &form).await,
     }
 }

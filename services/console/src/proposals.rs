@@ -8,6 +8,8 @@ use clew_protocol::{Code, Problem};
 
 use crate::{
     console::{Console, Posted},
+    people::People,
+    question::Question,
     view::{Notice, Page, go, render},
 };
 
@@ -20,12 +22,14 @@ struct Proposals<'a> {
     notice: Notice,
     proposals: Vec<Proposal>,
     may_decide: bool,
+    people: People,
 }
 
 async fn page(console: &Console, notice: Notice) -> Page {
     let proposals = console.edge.knowledge.proposals(&console.permit()?).await?;
     let may_decide = console.may::<Promote>();
-    render(notice.refusal(), &Proposals { console, notice, proposals, may_decide })
+    let people = People::named(console, proposals.iter().map(|it| &it.author).collect()).await?;
+    render(notice.refusal(), &Proposals { people, console, notice, proposals, may_decide })
 }
 
 pub(crate) async fn list(console: Console) -> Page {
@@ -37,6 +41,11 @@ pub(crate) async fn decide(Path(id): Path<String>, Posted { console, form }: Pos
     let id = id.parse().map_err(|_| Problem::new(Code::NotFound, "There is no such proposal."))?;
     let decided = match form.get("action") {
         "promote" => console.edge.knowledge.promote_skill(&permit, id, form.parsed("over")?).await,
+        "dismiss" if !form.is_sure() => {
+            return Question::new(&form, "Dismiss the proposal", form.get("name"))
+                .effect("Its text is deleted. The agent can propose it again.")
+                .ask();
+        }
         "dismiss" => console.edge.knowledge.dismiss_skill(&permit, id).await,
         _ => Err(Problem::invalid("Choose Promote or Dismiss.")),
     };

@@ -8,6 +8,7 @@ use clew_protocol::{Problem, WorkflowId, links};
 
 use crate::{
     console::{Console, Posted},
+    question::Question,
     view::{Notice, Page, Shared, abridged, go, moment, named, render},
 };
 
@@ -41,9 +42,26 @@ pub(crate) async fn show(State(edge): Shared, Path(id): Path<String>, console: C
     render(None, &One { console: &console, notice: Notice::None, it })
 }
 
+/// What an action is called and what it ends, if anything.
+fn loss(action: &str) -> Option<(&'static str, &'static str)> {
+    Some(match action {
+        "unprotect" => (
+            "Lift the protection",
+            "A token's saves take effect with no review, unless they weaken a gate.",
+        ),
+        "discard" => ("Discard the draft", "Its changes are lost. The published revision stays."),
+        "delete" => ("Delete the workflow", "This cannot be undone. Runs in progress go on."),
+        _ => return None,
+    })
+}
+
 pub(crate) async fn change(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
     let (permit, id, Edge { library, .. }): (_, WorkflowId, _) =
         (console.permit()?, named(&id)?, &*console.edge);
+    if let Some((deed, effect)) = loss(form.get("action")).filter(|_| !form.is_sure()) {
+        let slug = library.protection(&permit, id).await?.workflow.slug;
+        return Question::new(&form, deed, slug).effect(effect).ask();
+    }
     let changed = match form.get("action") {
         "protect" => library.protect(&permit, id, true).await,
         "unprotect" => library.protect(&permit, id, false).await,

@@ -2,11 +2,13 @@
 
 use askama::Template;
 use clew_accounts::{ProviderRow, ProviderSetup, Requirement, RequirementRow};
+use clew_identity::action::ConfigureSso;
 use clew_protocol::{Problem, Role};
 
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    question::Question,
     view::{Notice, Page, go, render},
 };
 
@@ -22,6 +24,7 @@ struct Settings<'a> {
     shown: ProviderRow,
     redirect_url: String,
     sign_in_url: String,
+    may_manage: bool,
 }
 
 async fn page(console: &Console, notice: Notice, typed: Option<ProviderRow>) -> Page {
@@ -38,6 +41,7 @@ async fn page(console: &Console, notice: Notice, typed: Option<ProviderRow>) -> 
         shown: typed.or(stored).unwrap_or_default(),
         redirect_url: console.edge.accounts.sso_redirect_url(slug),
         sign_in_url: format!("{}/sso?organization={slug}", console.edge.public_url),
+        may_manage: console.may::<ConfigureSso>(),
         console,
         notice,
     };
@@ -68,8 +72,15 @@ pub(crate) async fn save(Posted { console, form }: Posted) -> Page {
     }
 }
 
-pub(crate) async fn delete(Posted { console, .. }: Posted) -> Page {
-    match console.edge.accounts.delete_sso(&console.permit()?).await {
+pub(crate) async fn delete(Posted { console, form }: Posted) -> Page {
+    let permit = console.permit()?;
+    if !form.is_sure() {
+        return Question::new(&form, "Turn single sign-on off", &console.current.slug)
+            .effect("Nobody can sign in through the provider. Whoever has no password needs a reset link.")
+            .effect("The provider's settings and its client secret are deleted.")
+            .ask();
+    }
+    match console.edge.accounts.delete_sso(&permit).await {
         Ok(()) => go(TAB),
         Err(problem) => page(&console, Notice::Failed(problem), None).await,
     }
@@ -78,11 +89,21 @@ pub(crate) async fn delete(Posted { console, .. }: Posted) -> Page {
 pub(crate) async fn require(Posted { console, form }: Posted) -> Page {
     let permit = console.permit()?;
     let unsaid = || Problem::invalid("`required` must be true or false.");
-    console
-        .edge
-        .accounts
-        .require_sso(&permit, form.parsed("required")?.ok_or_else(unsaid)?)
-        .await?;
+    let is_required: bool = form.parsed("required")?.ok_or_else(unsaid)?;
+    if !form.is_sure() {
+        let (deed, effect) = match is_required {
+            true => (
+                "Require single sign-on",
+                "Once both tests are done, passwords open nothing here, and whoever has signed in with one is signed out.",
+            ),
+            false => (
+                "Allow passwords",
+                "Somebody whom your provider has disabled can get in with a password, and their tokens no longer run out.",
+            ),
+        };
+        return Question::new(&form, deed, &console.current.slug).effect(effect).ask();
+    }
+    console.edge.accounts.require_sso(&permit, is_required).await?;
     go(TAB)
 }
 

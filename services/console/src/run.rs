@@ -21,7 +21,10 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     hosting::Hosted,
-    inbox, members, show,
+    inbox, members,
+    people::People,
+    question::Question,
+    show,
     view::{HOME, Notice, Page, go, named, render},
 };
 
@@ -55,6 +58,7 @@ struct Run<'a> {
     /// Those whom it can be handed over to. None for somebody who may not do that.
     members: Vec<MemberRow>,
     is_attended: bool,
+    people: People,
 }
 
 impl Run<'_> {
@@ -102,7 +106,11 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
     {
         result = Some(ended);
     }
+    let hosted = Hosted::of(console, id).await?;
+    let approvers = result.iter().flat_map(|it| it.gates.iter().take(GATES)).flat_map(|it| &it.by);
+    let holders = hosted.iter().flat_map(|it| &it.hosting.claims).map(|claim| &claim.member);
     let page = Run {
+        people: People::named(console, approvers.chain(holders).collect()).await?,
         detail: &detail,
         diagram: insight.diagram(console.tenant(), run.line.version).await?,
         trail: insight.trail(run).await?,
@@ -112,7 +120,7 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
         may_change: console.may::<SteerRuns>() || (run.is_own() && console.may::<DriveRuns>()),
         members: members::able_to_own(console, run.line.owner).await?,
         is_attended: inbox::attended(console, id).await?.is_some(),
-        hosted: Hosted::of(console, id).await?,
+        hosted,
         grid: Grid::of(console, id, typed).await?,
         trouble,
         result,
@@ -151,7 +159,21 @@ async fn change<C: UseCase>(
     }
 }
 
+pub(crate) fn stopping(form: &Fields, run: String) -> Question<'_> {
+    Question::new(form, "Stop the run", run)
+        .effect("It takes no further step, and its agent is told so. Its live branches stop too.")
+        .effect(
+            "It cannot be resumed. Its history stays, and you can fork it from an earlier step.",
+        )
+}
+
 pub(crate) async fn stop(Path(id): Path<String>, posted: Posted) -> Page {
+    let Posted { console, form } = &posted;
+    if !form.is_sure() {
+        console.permit::<DriveRuns>()?;
+        let run = console.edge.insight.run(console.caller(), &id).await?;
+        return stopping(form, show::title(&run)).ask();
+    }
     let stop = Stop { expected_revision: None, reason: posted.form.get("reason").into() };
     change(&id, &posted, Ok(stop)).await
 }

@@ -9,7 +9,11 @@ use clew_protocol::Problem;
 
 use crate::{
     console::{Console, Posted},
-    members, show,
+    fields::Fields,
+    members,
+    people::People,
+    question::Question,
+    show,
     view::{Notice, Page, go, render},
     workflows::{Subject, TAB},
 };
@@ -25,41 +29,75 @@ struct Sharing<'a> {
     workflow: Subject,
     access: AccessList,
     invites: InviteList,
+    typed: &'a Fields,
     /// As they are, or as they were typed.
     maintainers: String,
     /// Those whom it can be transferred to.
     members: Vec<MemberRow>,
+    people: People,
 }
 
-async fn page(console: &Console, name: &str, notice: Notice, typed: Option<&str>) -> Page {
+async fn page(console: &Console, name: &str, notice: Notice, typed: &Fields) -> Page {
     let (permit, workflow) = (console.permit()?, Subject::find(console, name).await?);
     let access = console.edge.library.access(&permit, &workflow.reference(), SHOWN).await?;
     let invites = console.edge.library.invites(&permit, &workflow.reference(), true, SHOWN).await?;
     let maintainers = console.edge.library.maintainers(permit.actor(), &workflow.located).await?;
-    let maintainers = typed.map_or_else(|| maintainers.join(", "), Into::into);
+    let maintainers =
+        typed.all("maintainers").next().map_or_else(|| maintainers.join(", "), Into::into);
     let owner = workflow.located.owner.unwrap_or(permit.actor().user);
     let members = members::able_to_own(console, owner).await?;
+    let people = People::named(console, vec![&workflow.located.owner_handle]).await?;
     render(
         notice.refusal(),
-        &Sharing { console, notice, workflow, access, invites, maintainers, members },
+        &Sharing {
+            typed,
+            people,
+            console,
+            notice,
+            workflow,
+            access,
+            invites,
+            maintainers,
+            members,
+        },
     )
 }
 
 pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
-    page(&console, &name, Notice::None, None).await
+    page(&console, &name, Notice::None, &Fields::default()).await
+}
+
+/// Deleting has none, since it takes the slug typed out.
+fn question<'a>(form: &'a Fields, workflow: &Subject) -> Option<Question<'a>> {
+    let (deed, effect) = match form.get("do") {
+        "revoke-invite" => ("Revoke the invite", "Its link stops working."),
+        "revoke-access" => (
+            "Take the access back",
+            "They can start no more runs. Those that they have started go on.",
+        ),
+        "transfer" => (
+            "Transfer the workflow",
+            "The member whom you have chosen owns it from then on. Only an administrator can give it back.",
+        ),
+        _ => return None,
+    };
+    Some(Question::new(form, deed, &workflow.located.slug).effect(effect))
 }
 
 pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
     let permit = &console.permit::<Author>()?;
     let workflow = Subject::find(&console, &name).await?;
     let (library, reference) = (&console.edge.library, &workflow.reference());
+    if let Some(question) = question(&form, &workflow).filter(|_| !form.is_sure()) {
+        return question.ask();
+    }
     match form.get("do") {
         "invite" => {
             let invite = library.create_invite(permit, reference, None).await?;
             let lead = "Pass this link on. One colleague can accept it, within 7 days.";
             let notice =
                 Notice::secret(lead, invite.token.url(&console.edge.public_url, routes::INVITE));
-            return page(&console, &name, notice, None).await;
+            return page(&console, &name, notice, &form).await;
         }
         "delete" if form.get("slug") == workflow.located.slug => {
             let deletion = library.delete(permit, reference, None).await?;
@@ -67,7 +105,7 @@ pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: P
             // unless they only maintain it.
             if let Some(waiting) = deletion.draft {
                 if workflow.located.owner != Some(permit.actor().user) && !permit.oversees() {
-                    return page(&console, &name, Notice::Done(waiting), None).await;
+                    return page(&console, &name, Notice::Done(waiting), &form).await;
                 }
                 library.decide_on_deletion(&console.permit()?, deletion.workflow_id, true).await?;
             }
@@ -76,14 +114,14 @@ pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: P
         "delete" => {
             let problem =
                 Problem::invalid("That is not this workflow's slug, so it was not deleted.");
-            return page(&console, &name, Notice::Failed(problem), None).await;
+            return page(&console, &name, Notice::Failed(problem), &form).await;
         }
         "maintainers" => {
             let typed = form.get("maintainers");
             let members: Vec<_> =
                 typed.split([',', ' ']).filter(|it| !it.is_empty()).map(Into::into).collect();
             if let Err(problem) = library.set_maintainers(permit, reference, &members).await {
-                return page(&console, &name, Notice::Failed(problem), Some(typed)).await;
+                return page(&console, &name, Notice::Failed(problem), &form).await;
             }
             // They may just have taken themselves off.
             let is_theirs = library.find_to_edit(permit, reference).await.is_ok();
@@ -92,7 +130,7 @@ pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: P
         "transfer" => {
             match library.transfer(&console.permit()?, reference, form.get("member")).await {
                 Ok(transferred) => transferred.workflow_id,
-                Err(problem) => return page(&console, &name, Notice::Failed(problem), None).await,
+                Err(problem) => return page(&console, &name, Notice::Failed(problem), &form).await,
             }
         }
         "revoke-invite" => library.revoke_invite(permit, form.get("id")).await?,

@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 
+use clew_insight::Seen;
 use clew_protocol::{DisplayStatus, ExecutionId, Timestamp};
 
 const MINUTE: i64 = 60_000;
@@ -43,6 +44,11 @@ pub(crate) fn percent(part: impl Borrow<i64>, whole: impl Borrow<i64>) -> i64 {
 /// The end of an id, since its beginning is a time that many share.
 pub(crate) fn short(id: impl Borrow<ExecutionId>) -> String {
     format!("{:08x}", id.borrow().uuid().as_u128() as u32)
+}
+
+pub(crate) fn title(run: &Seen) -> String {
+    let plain = || format!("{} {}", run.line.workflow_slug, short(run.line.id));
+    run.title.clone().unwrap_or_else(plain)
 }
 
 /// Its word, and the class of its tag.

@@ -104,9 +104,10 @@ pub(crate) async fn with_key(State(edge): Shared, Submitted { visitor, form }: S
     }
 }
 
-/// Gives the browser another cookie, and ends whatever its old one opened.
+/// Gives the browser another cookie. Its old one opens nothing from then on.
 pub(crate) async fn welcome(edge: &Edge, visitor: &Visitor, session: &Ticket, to: &str) -> Page {
-    let old = edge.identity.memberships(&visitor.session, visitor.address).await?;
-    edge.accounts.sign_out(&old).await?;
-    Ok(visitor.go_with_session(to, session))
+    let entered =
+        edge.accounts.replace_cookie((&visitor.session, session), visitor.address).await?;
+    let page = visitor.go_with_session(to, session);
+    Ok(entered.into_iter().fold(page, |page, tenant| visitor.prefer(page, tenant)))
 }

@@ -7,6 +7,7 @@ use clew_protocol::{SpendGroup, SpendGrouping, SpendQuery};
 use crate::{
     console::Console,
     fields::Fields,
+    people::People,
     view::{Notice, Page, render},
 };
 
@@ -24,6 +25,7 @@ struct Spent<'a> {
     group_by: SpendGrouping,
     groups: Vec<SpendGroup>,
     is_everybodys: bool,
+    people: People,
 }
 
 pub(crate) async fn show(console: Console, query: Fields) -> Page {
@@ -32,5 +34,7 @@ pub(crate) async fn show(console: Console, query: Fields) -> Page {
     let query = SpendQuery { group_by, ..SpendQuery::default() };
     let groups = console.edge.dispatch.spend(console.caller(), query).await?;
     let (console, is_everybodys) = (&console, console.may::<ReadAllSpend>());
-    render(None, &Spent { console, notice: Notice::None, group_by, groups, is_everybodys })
+    let members = groups.iter().filter(|_| group_by == SpendGrouping::Member);
+    let people = People::named(console, members.filter_map(|it| it.key.as_ref()).collect()).await?;
+    render(None, &Spent { people, console, notice: Notice::None, group_by, groups, is_everybodys })
 }

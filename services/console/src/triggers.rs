@@ -13,6 +13,8 @@ use clew_triggers::FiringQuery;
 use crate::{
     console::{Console, LongPosted, Posted},
     fields::Fields,
+    once::unchanged,
+    question::Question,
     show,
     trigger_form::{Control, MAIN, MORE, as_typed, settings_in},
     view::{Notice, Page, go, moment, named, render},
@@ -150,8 +152,12 @@ pub(crate) async fn show(Path(name): Path<String>, console: Console, query: Fiel
 pub(crate) async fn change(Path(name): Path<String>, LongPosted(posted): LongPosted) -> Page {
     let (Posted { console, form }, name) = (&posted, named(&name)?);
     let (permit, triggers) = (console.permit()?, &console.edge.triggers);
-    triggers.get(&console.permit()?, &name).await?;
+    let trigger = triggers.get(&console.permit()?, &name).await?;
     match form.get("action") {
+        "delete" if !form.is_sure() => Question::new(form, "Delete the trigger", &name)
+            .effect("Its runs go on. Its queued firings are given up.")
+            .effects(trigger.url.map(|_| "Its URL ends for good.".into()))
+            .ask(),
         "delete" => triggers.delete(&permit, &name).await.map(|()| go(TAB))?,
         action @ ("pause" | "resume") => {
             triggers.pause(&permit, &name, action == "pause").await?;
@@ -162,7 +168,7 @@ pub(crate) async fn change(Path(name): Path<String>, LongPosted(posted): LongPos
             let shown = trial
                 .await
                 .map_or_else(|it| (Notice::Failed(it), None), |it| (Notice::None, Some(it)));
-            page(console, &name, shown, form, None).await
+            unchanged(page(console, &name, shown, form, None).await)
         }
         _ => {
             let saved = async { triggers.set(&permit, &name, settings_in(form)?).await };

@@ -19,6 +19,14 @@ const SECRETS: [&str; 10] = [
     "token",
 ];
 
+/// Whoever knows the URL of a channel can post to it.
+const CHANNEL_URL: &str = "url";
+
+/// On any page.
+pub(crate) fn is_secret(name: &str) -> bool {
+    SECRETS.contains(&name) || name == CHANNEL_URL
+}
+
 #[derive(Template)]
 #[template(path = "unsent.html")]
 pub(crate) struct Unsent {
@@ -43,12 +51,11 @@ pub(crate) enum Shown {
 
 impl Unsent {
     fn fields(&self) -> impl Iterator<Item = (&str, &str, Shown)> {
-        // Whoever knows the URL of a channel can post to it.
         let is_channel = self.path.starts_with("/account/channels/");
         self.form.pairs().filter(|(name, _)| *name != "csrf").map(move |(name, value)| {
             let shown = match name {
                 _ if value.is_empty() => Shown::Hidden,
-                "url" if is_channel => Shown::Secret,
+                CHANNEL_URL if is_channel => Shown::Secret,
                 _ if SECRETS.contains(&name) => Shown::Secret,
                 _ if value.contains(char::is_whitespace) || !value.is_ascii() => Shown::Text,
                 _ => Shown::Hidden,

@@ -7,11 +7,13 @@ use axum::{
     Extension,
     extract::State,
     http::StatusCode,
-    response::{AppendHeaders, Html, IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Redirect, Response},
 };
 use clew_edge::Edge;
 use clew_library::Part;
 use clew_protocol::{Code, Problem, Result, Scope, Timestamp};
+
+use crate::failure::Failure;
 
 /// The unchanged lines that are shown on each side of a change.
 const CONTEXT: usize = 3;
@@ -93,50 +95,8 @@ pub(crate) fn abridged(parts: &[Part]) -> Vec<Part> {
     parts
 }
 
-/// Why a page is not shown.
-#[derive(derive_more::From)]
-pub(crate) enum Failure {
-    #[from]
-    Problem(Problem),
-    SignedOut {
-        next: String,
-    },
-    /// A form that was not accepted, shown again with what was typed.
-    Unsent(Box<Response>),
-}
-
-#[derive(Template)]
-#[template(path = "failure.html")]
-struct FailurePage<'a> {
-    title: &'a str,
-    problem: &'a Problem,
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let problem = match self {
-            Self::Problem(problem) => problem,
-            Self::Unsent(page) => return *page,
-            Self::SignedOut { next } => {
-                let next: String = url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
-                return Redirect::to(&format!("/login?next={next}")).into_response();
-            }
-        };
-        let status = status_of(problem.code);
-        let title = match status {
-            StatusCode::NOT_FOUND => "Nothing here",
-            StatusCode::FORBIDDEN => "Not allowed",
-            status if status.is_server_error() => "Something went wrong",
-            _ => "That did not work",
-        };
-        let page = FailurePage { title, problem: &problem }.render().unwrap_or_default();
-        let headers = AppendHeaders(clew_edge::retry_after(problem.code));
-        (status, headers, Extension(problem.code), Html(page)).into_response()
-    }
-}
-
 /// 401 would need a challenge, which a form is not.
-fn status_of(code: Code) -> StatusCode {
+pub(crate) fn status_of(code: Code) -> StatusCode {
     match code {
         Code::Unauthenticated => StatusCode::FORBIDDEN,
         code => clew_edge::status_of(code),

@@ -3,12 +3,14 @@
 use askama::Template;
 use axum::extract::Path;
 use clew_edge::json;
+use clew_identity::action::ManageWebhooks;
 use clew_store::{DeadLetter, WebhookRow};
 use serde_json::json;
 
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    question::Question,
     show,
     view::{Notice, Page, go, render},
 };
@@ -24,6 +26,7 @@ struct Webhooks<'a> {
     notice: Notice,
     typed: &'a Fields,
     webhooks: Vec<(WebhookRow, Vec<DeadLetter>)>,
+    may_manage: bool,
 }
 
 async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
@@ -34,7 +37,8 @@ async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
             console.edge.accounts.dead_letters(&permit, &id, None, DEAD_LETTERS_SHOWN).await?;
         webhooks.push((webhook, dead));
     }
-    render(notice.refusal(), &Webhooks { console, notice, typed, webhooks })
+    let may_manage = console.may::<ManageWebhooks>();
+    render(notice.refusal(), &Webhooks { console, notice, typed, webhooks, may_manage })
 }
 
 pub(crate) async fn list(console: Console) -> Page {
@@ -55,8 +59,15 @@ pub(crate) async fn create(Posted { console, form }: Posted) -> Page {
     }
 }
 
-pub(crate) async fn delete(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
-    console.edge.accounts.delete_webhook(&console.permit()?, &id).await?;
+pub(crate) async fn delete(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
+    let permit = console.permit()?;
+    if !form.is_sure() {
+        return Question::new(&form, "Delete the webhook", form.get("origin"))
+            .effect("It hears of no more runs. The events that it has not been sent are deleted.")
+            .effect("If you add it again, it gets another secret.")
+            .ask();
+    }
+    console.edge.accounts.delete_webhook(&permit, &id).await?;
     go(TAB)
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{Router, http::Method, middleware};
+use axum::{Router, handler::Handler, http::Method, middleware};
 use clew_delivery::Courier;
 use clew_edge::Edge;
 use clew_knowledge::Knowledge;
@@ -42,13 +42,15 @@ pub fn router(process: &Process, edge: Edge, catalog_revision: i32) -> Router {
     let gateway = Arc::new(Gateway::new(process, Arc::clone(&edge)));
     let admit = middleware::from_fn_with_state(Arc::clone(&gateway), rest::admit);
     let for_programs = middleware::from_fn_with_state(Arc::clone(&gateway), oauth::frame);
+    let for_browsers =
+        middleware::from_fn_with_state(Arc::clone(&edge), clew_console::no_such_page);
     let routes = links::routes()
         .router
         .merge(oauth::routes().router.layer(for_programs))
         .merge(scim::router(Arc::clone(&gateway)))
         .merge(clew_console::router(Arc::clone(&edge), rest::document))
         .nest("/api/v1", rest::routes().route_layer(admit))
-        .fallback(rest::no_such_route)
+        .fallback(rest::no_such_route.layer(for_browsers))
         .with_state(gateway)
         .merge(clew_mcp::router(process, edge, catalog_revision));
     clew_runtime::observe(routes)

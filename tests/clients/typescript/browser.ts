@@ -21,6 +21,12 @@ export async function press(page: Page, name: string): Promise<void> {
   await page.getByRole("button", { name, exact: true }).click();
 }
 
+/** Presses a button, and then says yes to the question that it leads to. */
+export async function insist(page: Page, name: string): Promise<void> {
+  await press(page, name);
+  await page.locator("button[name=sure]").click();
+}
+
 export async function signIn(page: Page, email: string): Promise<void> {
   await page.getByLabel("Email").fill(email);
   await page.getByLabel("Password").fill(PASSWORD);

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
-import { allow, launch, press } from "./browser.ts";
+import { allow, insist, launch, press } from "./browser.ts";
 import { at, Driver, MARKUP, visit } from "./console.ts";
 import { newOwner, setting } from "./server.ts";
 
@@ -75,7 +75,7 @@ test("a newcomer watches a run arrive and move, and answers the step that waits"
   const other = await agent.start("release");
   await page.goto(at(`/runs/${other.executionId}`));
   await page.getByLabel("Reason").fill(MARKUP);
-  await press(page, "Stop for good");
+  await insist(page, "Stop for good");
   await page.getByText(`Stopped: ${MARKUP}`).waitFor();
   for (const [query, count] of [
     ["status=stopped", 1],
@@ -226,9 +226,11 @@ test("the pages for administrators and the operator, and the manual", async () =
   await page.getByLabel("Operator's token").fill(token);
   await press(page, "Sign in");
   await page.getByRole("link", { name: owner.slug }).click();
+  await press(page, "Make a reset link");
+  assert.match(await page.innerText("#secret"), /\/reset\//);
   await page.getByLabel("liveRuns").fill("7");
   await press(page, "Save");
-  await press(page, "Suspend");
+  await insist(page, "Suspend");
   await page.getByRole("button", { name: "Resume" }).waitFor();
   assert.equal(await page.getByLabel("liveRuns").inputValue(), "7");
   await inspect("tenant");
@@ -304,6 +306,6 @@ test("knowledge and prompts are edited, compared, previewed and reset", async ()
   assert.match(await page.locator("pre").innerText(), /Finish what you start.*very plainly/s);
   await page.getByRole("heading", { name: "of 48000 bytes" }).waitFor();
   await page.goto(at("/prompts/completion"));
-  await press(page, "Reset");
+  await insist(page, "Reset");
   await page.getByText("Nothing has changed").waitFor();
 });

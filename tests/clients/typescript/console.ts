@@ -9,6 +9,10 @@ import { mcpUrl, type Owner } from "./server.ts";
 /** It would run, or at least become an element, if a page took it for markup. */
 export const MARKUP = `</script></title></textarea>"'><img src=x onerror=alert(1) class=planted>`;
 
+/** The sections that have to be scrolled sideways. */
+const SPILLING = `[...document.querySelectorAll("section:not(.graph)")]
+  .filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.innerText.slice(0, 80))`;
+
 export const at = (path: string): string => new URL(path, mcpUrl).href;
 
 export interface Visitor {
@@ -38,7 +42,7 @@ export async function visit(browser: Browser, owner?: Owner): Promise<Visitor> {
     await page.waitForLoadState();
     await page.evaluate(axe.source);
     for (const [width, colorScheme] of [
-      [390, "dark"],
+      [375, "dark"],
       [1280, "light"],
     ] as const) {
       await page.setViewportSize({ width, height: 820 });
@@ -50,6 +54,7 @@ export async function visit(browser: Browser, owner?: Owner): Promise<Visitor> {
       const found = serious.map(({ id, nodes }) => `${id}: ${nodes[0]?.html}`);
       assert.deepEqual(found, [], `${name}, ${colorScheme}`);
       assert.equal(await page.evaluate("document.documentElement.scrollWidth"), width, name);
+      assert.deepEqual(await page.evaluate(SPILLING), [], `${name}, at ${width}`);
       const folder = process.env.TEST_SCREENSHOTS;
       if (folder) await page.screenshot({ path: `${folder}/${name}-${width}.png` });
     }

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { after, test } from "node:test";
 import Provider from "oidc-provider";
-import { allow, launch, newPage, press, signIn } from "./browser.ts";
+import { allow, insist, launch, newPage, press, signIn } from "./browser.ts";
 import { mcpUrl, newOwner } from "./server.ts";
 
 const SECRET = "the provider's secret for Clew";
@@ -97,7 +97,7 @@ test("people of the tenant's domain join through its provider, and others do not
 
   await owners.goto(at("/members"));
   await owners.getByRole("link", { name: "Newcomer" }).click();
-  await press(owners, "Block");
+  await insist(owners, "Block");
   await owners.getByText("blocked", { exact: true }).waitFor();
   assert.match(await (await arrive(slug, person)).getByRole("alert").innerText(), /blocked/);
 });

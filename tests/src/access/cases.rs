@@ -156,10 +156,10 @@ pub fn rest() -> Vec<Case> {
         ADMINISTER => "DELETE /tokens/$token";
         OVERSEE => "GET /grants";
         ADMINISTER => "DELETE /grants/$grant";
-        ADMINISTER => "GET /webhooks";
+        OVERSEE => "GET /webhooks";
         ADMINISTER => "POST /webhooks" r#""url":"http://127.0.0.1:9/","events":["run.waiting"]"#;
         ADMINISTER => "DELETE /webhooks/$webhook";
-        ADMINISTER => "GET /webhooks/$webhook/dead-letters";
+        OVERSEE => "GET /webhooks/$webhook/dead-letters";
         ADMINISTER => "POST /webhooks/$webhook/enable";
         ADMINISTER => "POST /webhooks/$webhook/redeliver";
         OVERSEE => "GET /audit";

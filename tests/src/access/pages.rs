@@ -25,6 +25,9 @@ pub enum Entry {
 }
 
 const OWNERS: &[&str] = &["owner"];
+/// It rises with whatever a form does.
+const DEEDS: &str = "select (select count(*) from audit_events where outcome = 'ok')
+                          + (select count(*) from history)";
 
 /// Each with the fields of its form.
 pub const CASES: &[(&str, Entry, &str)] = &[
@@ -119,7 +122,7 @@ pub const CASES: &[(&str, Entry, &str)] = &[
     ("GET /workflows/$workflow/sharing", SignedIn(WORKERS), ""),
     ("POST /workflows/$workflow/sharing", SignedIn(WORKERS), "do=invite"),
     ("GET /workflows/$workflow/insights", SignedIn(&ROLES), ""),
-    ("GET /webhooks", SignedIn(ADMINS), ""),
+    ("GET /webhooks", SignedIn(OVERSEERS), ""),
     ("POST /webhooks", SignedIn(ADMINS), "url=http://127.0.0.1:9/&event=run.waiting"),
     ("POST /webhooks/$webhook/delete", SignedIn(ADMINS), ""),
     ("POST /webhooks/$webhook/enable", SignedIn(ADMINS), ""),
@@ -167,17 +170,17 @@ pub const CASES: &[(&str, Entry, &str)] = &[
     ("GET /protection", SignedIn(WORKERS), ""),
     ("GET /protection/$workflow", SignedIn(WORKERS), ""),
     ("POST /protection/$workflow", SignedIn(WORKERS), "action=protect"),
-    ("GET /settings/evidence", SignedIn(ADMINS), ""),
+    ("GET /settings/evidence", SignedIn(OVERSEERS), ""),
     ("POST /settings/evidence/endpoints", SignedIn(ADMINS), "name=ci&url=https://ci.example/"),
     ("POST /settings/evidence/endpoints/=ci/delete", SignedIn(ADMINS), ""),
     ("POST /settings/evidence/issuers", SignedIn(ADMINS), "provider=github"),
     ("POST /settings/evidence/issuers/=ci/delete", SignedIn(ADMINS), ""),
-    ("GET /settings/sso", SignedIn(OWNERS), ""),
+    ("GET /settings/sso", SignedIn(OVERSEERS), ""),
     ("POST /settings/sso", SignedIn(OWNERS), ""),
     ("POST /settings/sso/delete", SignedIn(OWNERS), ""),
     ("POST /settings/sso/requirement", SignedIn(OWNERS), "required=false"),
     ("POST /settings/sso/recovery-key", SignedIn(OWNERS), ""),
-    ("GET /settings/provisioning", SignedIn(OWNERS), ""),
+    ("GET /settings/provisioning", SignedIn(OVERSEERS), ""),
     ("POST /settings/provisioning", SignedIn(OWNERS), ""),
     ("POST /settings/provisioning/delete", SignedIn(OWNERS), ""),
     ("GET /scim/v2/ServiceProviderConfig", Directory, ""),
@@ -305,7 +308,18 @@ async fn each_page_serves_only_those_who_may_open_it() {
                     |it: &Response| is_harmless(it) && (!names_ours || it.status == 404);
                 expect("a stranger", visit.by(stranger, &[], None).await, &finds_nothing);
                 // A form that is filled in badly, or does not suit the run, has got through too.
-                expect("the owner", visit.by(owner, &[], None).await, &|page| match page.status {
+                let showing = [("showing", *line)];
+                let first = visit.by(owner, &showing, None).await;
+                if is_post && first.status < 400 && *line != "POST /account/password" {
+                    let before = world.server.number(DEEDS).await;
+                    let again = visit.by(owner, &showing, None).await;
+                    let is_idle = world.server.number(DEEDS).await == before;
+                    expect("a reload", again, &|page| page.status < 400 && is_idle);
+                }
+                if is_post {
+                    expect("a bookmark", owner.get(path).await, &|page| page.status != 405);
+                }
+                expect("the owner", first, &|page| match page.status {
                     400 | 409 => true,
                     404 => !names_ours,
                     status => status < 400 && !is_turned_away(page),

@@ -1,5 +1,6 @@
 //! The console loses nothing: not what a person typed, and not what another saved meanwhile.
 
+mod care;
 mod editor;
 mod forms;
 mod late;

@@ -81,14 +81,14 @@ impl Browser {
         self.send(self.request(Method::GET, target)).await
     }
 
-    /// With the hidden fields of our pages, unless `fields` has its own.
+    /// With the hidden fields of our pages, and a yes to any question, unless `fields` has its own.
     pub async fn form(&self, target: &str, fields: &[(&str, &str)]) -> RequestBuilder {
         let mut page = self.get("/connections").await;
         if page.status != 200 {
             page = self.get("/login").await;
         }
         let tenant = page.between(r#"name="tenant" value=""#, '"').pop().unwrap_or_default();
-        let hidden = [("csrf", page.field("csrf")), ("tenant", tenant)];
+        let hidden = [("csrf", page.field("csrf")), ("tenant", tenant), ("sure", "1")];
         self.request(Method::POST, target).body(encode(&[fields, &hidden].concat()))
     }
 

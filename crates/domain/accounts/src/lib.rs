@@ -6,6 +6,7 @@
 
 mod channels;
 mod credentials;
+mod forms;
 mod links;
 mod mail;
 mod members;
@@ -26,8 +27,9 @@ use clew_store::Store;
 pub use channels::ChannelSummary;
 pub use clew_store::{
     GrantSummaryRow, MemberRow, MemberStatus, ProviderRow, ProvisioningRow, Requirement,
-    RequirementRow, TokenRow,
+    RequirementRow, SentFormRow, TiesRow, TokenRow,
 };
+pub use forms::SentForm;
 pub use links::{Invitation, Link, invitation_url};
 pub use members::Change;
 pub use sso::{Arrival, Callback, Departure, ProviderSetup};

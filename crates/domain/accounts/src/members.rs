@@ -2,12 +2,12 @@
 
 use clew_identity::{
     Permit, Salt,
-    action::{ManageMembers, ReadMembers, Vouch},
+    action::{KeepAccount, ManageMembers, ReadMembers, Vouch},
     check_name, enroll,
 };
 use clew_library::Library;
 use clew_protocol::{Actor, Code, Problem, Result, Role, UserId};
-use clew_store::{AuditKind, Initiator, MemberRow, MemberStatus, TenantTx};
+use clew_store::{AuditKind, Initiator, MemberRow, MemberStatus, TenantTx, TiesRow};
 use serde_json::json;
 
 use crate::Accounts;
@@ -65,6 +65,28 @@ impl Accounts {
     /// `member` is an id or a handle.
     pub async fn member(&self, by: &Permit<ReadMembers>, member: &str) -> Result<MemberRow> {
         find(&mut self.store.tenant(by.actor().tenant).await?, member).await
+    }
+
+    /// The active ones, oldest first.
+    pub async fn owners(&self, by: &Permit<ReadMembers>) -> Result<Vec<MemberRow>> {
+        let (mut tenant, mut owners) = (self.store.tenant(by.actor().tenant).await?, Vec::new());
+        for id in tenant.owners().await? {
+            owners.push(tenant.member(id).await?);
+        }
+        Ok(owners)
+    }
+
+    /// Each with its name. Whoever is shown a colleague's handle may know that too.
+    pub async fn names(
+        &self,
+        by: &Permit<KeepAccount>,
+        handles: &[String],
+    ) -> Result<Vec<(String, String)>> {
+        Ok(self.store.tenant(by.actor().tenant).await?.names(handles).await?)
+    }
+
+    pub async fn ties(&self, by: &Permit<ReadMembers>, member: UserId) -> Result<TiesRow> {
+        Ok(self.store.tenant(by.actor().tenant).await?.ties(member).await?)
     }
 
     pub async fn change_member(&self, member: &str, change: Change<'_>) -> Result<MemberRow> {

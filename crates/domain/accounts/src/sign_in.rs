@@ -5,14 +5,14 @@ use std::{net::IpAddr, time::Duration};
 use clew_identity::{
     Email, Limit, Membership, Password, Permit, Salt, Throttle, Ticket, action::KeepAccount,
 };
-use clew_protocol::{Actor, Code, Problem, Result, TokenId, UserId};
+use clew_protocol::{Actor, Code, Problem, Result, TenantId, TokenId, UserId};
 use clew_store::{AuditKind, Initiator, MembershipRow, TenantTx};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{Accounts, sso::requirement::vouch};
 
-const SIGN_IN_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
+pub(crate) const SIGN_IN_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 
 // The limit for an account is the looser, so that a stranger at one address cannot lock its owner
 // out.
@@ -60,15 +60,36 @@ impl Accounts {
         Ok(cookie)
     }
 
-    pub async fn sign_out(&self, memberships: &[Membership]) -> Result<()> {
-        let Some(first) = memberships.first() else { return Ok(()) };
-        let mut tenant = self.store.tenant(first.principal.actor().tenant).await?;
-        for actor in memberships.iter().map(|membership| membership.principal.actor()) {
+    /// Ends what a browser's `old` cookie opens, but for the same person's other tenants, which the
+    /// `new` one opens from now on. If it keeps any, it returns a tenant that they have just entered.
+    pub async fn replace_cookie(
+        &self,
+        (old, new): (&Ticket, &Ticket),
+        address: Option<IpAddr>,
+    ) -> Result<Option<TenantId>> {
+        let left = self.identity.memberships(old, address).await?;
+        let Some(first) = left.first() else { return Ok(None) };
+        let entered = self.identity.memberships(new, address).await?;
+        let tenant_of = |membership: &Membership| membership.principal.actor().tenant;
+        let is_kept = |it: &Membership| {
+            entered.iter().any(|new| new.email == it.email)
+                && entered.iter().all(|new| tenant_of(new) != tenant_of(it))
+        };
+        let mut tenant = self.store.tenant(tenant_of(first)).await?;
+        for membership in &left {
+            let actor = membership.principal.actor();
             tenant.switch_to(actor.tenant).await?;
-            tenant.end_sign_in(actor.credential).await?;
-            tenant.audit(Initiator::Member(actor), AuditKind::SignOut, actor.user.uuid()).await?;
+            if is_kept(membership) {
+                tenant.move_sign_in(actor.credential, &new.hash()).await?;
+            } else {
+                tenant.end_sign_in(actor.credential).await?;
+                tenant
+                    .audit(Initiator::Member(actor), AuditKind::SignOut, actor.user.uuid())
+                    .await?;
+            }
         }
-        Ok(tenant.commit().await?)
+        tenant.commit().await?;
+        Ok(entered.first().filter(|_| left.iter().any(is_kept)).map(tenant_of))
     }
 
     /// Changes it wherever `current` is the password. Every sign-in to those ends, so this returns

@@ -1,7 +1,10 @@
 //! A tenant's webhooks, which hear of its runs' events.
 
 use clew_delivery::SigningSecret;
-use clew_identity::{Permit, action::ManageWebhooks};
+use clew_identity::{
+    Permit,
+    action::{ManageWebhooks, ReadSetup},
+};
 use clew_protocol::{Code, JobId, Problem, Result, RunEvent, Timestamp, WebhookId};
 use clew_store::{AuditKind, DeadLetter, Initiator, TenantTx, WebhookRow};
 use serde::Deserialize;
@@ -57,7 +60,7 @@ impl Accounts {
         Ok((id, secret))
     }
 
-    pub async fn list_webhooks(&self, by: &Permit<ManageWebhooks>) -> Result<Vec<WebhookRow>> {
+    pub async fn list_webhooks(&self, by: &Permit<ReadSetup>) -> Result<Vec<WebhookRow>> {
         Ok(self.store.tenant(by.actor().tenant).await?.webhooks().await?)
     }
 
@@ -79,7 +82,7 @@ impl Accounts {
 
     pub async fn dead_letters(
         &self,
-        by: &Permit<ManageWebhooks>,
+        by: &Permit<ReadSetup>,
         webhook: &str,
         after: Option<(Timestamp, JobId)>,
         limit: u32,
@@ -104,11 +107,7 @@ impl Accounts {
         Ok(queued)
     }
 
-    async fn find_webhook(
-        &self,
-        by: &Permit<ManageWebhooks>,
-        id: &str,
-    ) -> Result<(TenantTx, WebhookId)> {
+    async fn find_webhook<A>(&self, by: &Permit<A>, id: &str) -> Result<(TenantTx, WebhookId)> {
         let id = id.parse().map_err(|_| not_found())?;
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         let exists = tenant.webhooks().await?.iter().any(|webhook| webhook.id == id);

@@ -21,7 +21,7 @@ pub use attestation::Attestation;
 pub use change::{ForkReport, MigrationReport, MigrationRequest};
 pub use clew_store::{CiProvider, EndpointRow, IssuerRow, PendingApproval, Visit};
 pub use confirmations::{Change, Confirmation};
-pub use sources::{Credential, Sources};
+pub use sources::{Credential, SourceKind, Sources};
 
 use crate::attestation::KeySets;
 

@@ -1,7 +1,10 @@
 //! Where evidence may come from. Whoever can change this can pass any evidence gate, so no token can.
 
 use clew_delivery::Courier;
-use clew_identity::{Permit, action::TrustEvidence};
+use clew_identity::{
+    Permit, Principal,
+    action::{ReadSetup, TrustEvidence},
+};
 use clew_protocol::{Code, Problem, Result, is_slug};
 use clew_runtime::Sensitive;
 use clew_store::{AuditKind, EndpointRow, Initiator, IssuerRow, TenantTx};
@@ -28,6 +31,12 @@ pub struct Sources {
     pub issuers: Vec<IssuerRow>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum SourceKind {
+    Endpoint,
+    Issuer,
+}
+
 /// What a save does about an endpoint's credential.
 #[derive(Debug)]
 pub enum Credential {
@@ -38,9 +47,35 @@ pub enum Credential {
 }
 
 impl Gates {
-    pub async fn sources(&self, by: &Permit<TrustEvidence>) -> Result<Sources> {
-        let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        Ok(Sources { endpoints: tenant.endpoints().await?, issuers: tenant.issuers().await? })
+    /// A URL's query may hold a key, so only those who could replace it get that.
+    pub async fn sources(&self, by: &Principal) -> Result<Sources> {
+        let mut tenant = self.store.tenant(by.permit::<ReadSetup>()?.actor().tenant).await?;
+        let mut endpoints = tenant.endpoints().await?;
+        for endpoint in endpoints.iter_mut().filter(|_| !by.may::<TrustEvidence>()) {
+            if let Some((start, _)) = endpoint.url.split_once('?') {
+                endpoint.url = format!("{start}?…");
+            }
+        }
+        Ok(Sources { endpoints, issuers: tenant.issuers().await? })
+    }
+
+    /// The slugs of the workflows whose current version takes evidence from this source.
+    pub async fn users_of_source(
+        &self,
+        by: &Permit<TrustEvidence>,
+        kind: SourceKind,
+        name: &str,
+    ) -> Result<Vec<String>> {
+        let (tenant, mut users) = (by.actor().tenant, Vec::new());
+        let possible = self.store.tenant(tenant).await?.possible_users_of_source(name).await?;
+        for workflow in possible {
+            let program = self.library.program(tenant, workflow.version).await?;
+            let names = match (kind, program.workflow.evidence_sources()) {
+                (SourceKind::Endpoint, (names, _)) | (SourceKind::Issuer, (_, names)) => names,
+            };
+            users.extend(names.contains(name).then_some(workflow.slug));
+        }
+        Ok(users)
     }
 
     /// Replaces one of the same name.

@@ -80,6 +80,7 @@ pub mod action {
         ReadSettings: "read settings", [Runs, Workflows, Admin], [Owner, Admin, Member, Auditor];
         ChangeSettings: "change the organization's settings", [Admin], [Owner, Admin];
         ReadAudit: "read the audit history", [Admin], [Owner, Admin, Auditor];
+        ReadSetup: "read how sign-on, evidence and webhooks are set up", [Admin], [Owner, Admin, Auditor];
         ManageWebhooks: "manage webhooks", [Admin], [Owner, Admin];
         Administer: "manage tokens", [Admin], [Owner, Admin];
     }

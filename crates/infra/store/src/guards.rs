@@ -34,6 +34,23 @@ impl TenantTx {
         Ok(callers.fetch_all(&mut self.tx).await?)
     }
 
+    /// The workflows whose current version has an `evidence` node, and this name in quotes.
+    pub async fn possible_users_of_source(&mut self, name: &str) -> Result<Vec<CallerRow>> {
+        let quoted = format!("\"{name}\"");
+        let users = sqlx::query_as!(
+            CallerRow,
+            r#"select w.id, w.owner_id as owner, w.slug, w.version_id as version
+               from workflows w
+               join workflow_versions v on (v.tenant_id, v.id) = ($1, w.version_id)
+               where w.tenant_id = $1 and w.deleted_at is null
+                 and position('"evidence"' in v.definition) > 0 and position($2 in v.definition) > 0
+               order by w.slug"#,
+            self.id.uuid(),
+            quoted.as_bytes(),
+        );
+        Ok(users.fetch_all(&mut self.tx).await?)
+    }
+
     /// Whether the workflow is public already, and the handle of anybody else whose public workflow
     /// has the slug. No other can take the slug until this transaction ends.
     pub async fn lock_public_slug(

@@ -63,6 +63,7 @@ mod schema;
 mod scim;
 mod seals;
 mod secrets;
+mod sent_forms;
 mod settings;
 mod sharing;
 mod sign_ins;
@@ -126,7 +127,7 @@ pub use knowledge::{
     ShelvedRow,
 };
 pub use knowledge_parts::PartLimits;
-pub use members::{MemberRow, MemberStatus, NewMember};
+pub use members::{MemberRow, MemberStatus, NewMember, TiesRow};
 pub use memories::MemoryRow;
 pub use note_index::{NoteFilter, NoteListRow, NoteTotals, NoteVersionRow};
 pub use notes::{NoteRead, NoteRow, NoteSearch, NoteWrite};
@@ -150,6 +151,7 @@ pub use schema::{migrate, provision};
 pub use scim::{ProvisioningRow, ScimCredentialRow, ScimEntry, ScimUserRow};
 pub use seals::SealRow;
 pub use secrets::Sealed;
+pub use sent_forms::SentFormRow;
 pub use sharing::{GrantRow, InviteRow, OpenInvite};
 pub use sign_ins::SignInRow;
 pub use spends::{RunSpend, UsageReport};

@@ -43,6 +43,16 @@ pub struct NewMember<'a> {
     pub status: MemberStatus,
 }
 
+/// What hangs on a member's role and status.
+#[derive(Debug)]
+pub struct TiesRow {
+    /// The addresses whose open invitation or reset link is for them, or by them.
+    pub linked: Vec<String>,
+    pub has_recovery_key: bool,
+    /// By the tenant's directory.
+    pub is_deactivated: bool,
+}
+
 impl TenantTx {
     /// Keeps others from changing who is in the tenant, and as what, until this commits.
     pub async fn lock_members(&mut self) -> Result<()> {
@@ -124,6 +134,36 @@ impl TenantTx {
             email,
         );
         Ok(user.fetch_optional(&mut self.tx).await?.map(UserId::from))
+    }
+
+    /// Each handle with its name, for removed members too.
+    pub async fn names(&mut self, handles: &[String]) -> Result<Vec<(String, String)>> {
+        let handles: Vec<_> = handles.iter().map(|it| without_nul(it).into_owned()).collect();
+        let rows = sqlx::query!(
+            "select handle, name from members where tenant_id = $1 and handle = any($2)",
+            self.id.uuid(),
+            &handles,
+        );
+        Ok(rows.map(|row| (row.handle, row.name)).fetch_all(&mut self.tx).await?)
+    }
+
+    pub async fn ties(&mut self, user: UserId) -> Result<TiesRow> {
+        let ties = sqlx::query_as!(
+            TiesRow,
+            r#"select array(select distinct p.email
+                            from password_links l join people p on p.id = l.user_id
+                            where l.tenant_id = $1 and $2 in (l.user_id, l.issued_by)
+                              and l.expires_at > now()
+                            order by 1) as "linked!",
+                      exists (select from recovery_keys where tenant_id = $1 and user_id = $2)
+                          as "has_recovery_key!",
+                      exists (select from scim_users
+                              where tenant_id = $1 and user_id = $2 and is_deactivated)
+                          as "is_deactivated!""#,
+            self.id.uuid(),
+            user.uuid(),
+        );
+        Ok(ties.fetch_one(&mut self.tx).await?)
     }
 
     /// The active owners, oldest first.

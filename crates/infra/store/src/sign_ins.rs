@@ -63,6 +63,17 @@ impl TenantTx {
         self.execute(change).await.map(drop)
     }
 
+    /// It ends when it would have.
+    pub async fn move_sign_in(&mut self, id: TokenId, secret_hash: &[u8]) -> Result<()> {
+        let change = sqlx::query!(
+            "update sign_ins set secret_hash = $3 where tenant_id = $1 and id = $2",
+            self.id.uuid(),
+            id.uuid(),
+            secret_hash,
+        );
+        self.execute(change).await.map(drop)
+    }
+
     pub async fn end_sign_in(&mut self, id: TokenId) -> Result<()> {
         let change = sqlx::query!(
             "delete from sign_ins where tenant_id = $1 and id = $2",

@@ -2,7 +2,7 @@
 
 use axum::{Json, http::StatusCode, response::Response};
 use clew_accounts::{NewWebhook, Redelivery};
-use clew_identity::action::ManageWebhooks;
+use clew_identity::action::{ManageWebhooks, ReadSetup};
 use clew_protocol::{JobId, Timestamp, WebhookId};
 use clew_store::{DeadLetter, WebhookRow};
 use serde::Serialize;
@@ -48,7 +48,7 @@ struct WebhookList {
     path = "/webhooks",
     responses((status = 200, description = "All of them", body = WebhookList))
 )]
-async fn list(Allowed(gateway, permit): Allowed<ManageWebhooks>) -> Answered<WebhookList> {
+async fn list(Allowed(gateway, permit): Allowed<ReadSetup>) -> Answered<WebhookList> {
     Ok(Json(WebhookList { webhooks: gateway.accounts.list_webhooks(&permit).await? }))
 }
 
@@ -88,7 +88,7 @@ async fn enable(
     responses((status = 200, description = "Newest first", body = Page<DeadLetter>))
 )]
 async fn dead_letters(
-    Allowed(gateway, permit): Allowed<ManageWebhooks>,
+    Allowed(gateway, permit): Allowed<ReadSetup>,
     Path(id): Path<String>,
     Paging { limit, after }: Paging<(Timestamp, JobId)>,
 ) -> Answered<Page<DeadLetter>> {

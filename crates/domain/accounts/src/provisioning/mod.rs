@@ -7,7 +7,7 @@ mod change;
 
 use clew_identity::{
     Permit,
-    action::{ConfigureProvisioning, Provision},
+    action::{Provision, ReadSetup},
 };
 use clew_protocol::{Code, Problem, Result, stored};
 use clew_scim::{Resource, Search, User};
@@ -17,10 +17,7 @@ use crate::Accounts;
 
 impl Accounts {
     /// `None` if it is off.
-    pub async fn provisioning(
-        &self,
-        by: &Permit<ConfigureProvisioning>,
-    ) -> Result<Option<ProvisioningRow>> {
+    pub async fn provisioning(&self, by: &Permit<ReadSetup>) -> Result<Option<ProvisioningRow>> {
         Ok(self.store.tenant(by.actor().tenant).await?.provisioning().await?)
     }
 

@@ -3,7 +3,10 @@
 
 use std::net::IpAddr;
 
-use clew_identity::{Permit, Throttle, Ticket, action::ConfigureSso};
+use clew_identity::{
+    Permit, Throttle, Ticket,
+    action::{ConfigureSso, ReadSetup},
+};
 use clew_protocol::{Code, Problem, Result, UserId, is_slug};
 use clew_store::{AuditKind, Initiator, Requirement, RequirementRow, TenantTx};
 use serde_json::json;
@@ -20,10 +23,7 @@ const VOUCHED_DAYS: i32 = 30;
 
 impl Accounts {
     /// `None` if there is no provider.
-    pub async fn sso_requirement(
-        &self,
-        by: &Permit<ConfigureSso>,
-    ) -> Result<Option<RequirementRow>> {
+    pub async fn sso_requirement(&self, by: &Permit<ReadSetup>) -> Result<Option<RequirementRow>> {
         Ok(self.store.tenant(by.actor().tenant).await?.sso_requirement().await?)
     }
 

@@ -1,6 +1,9 @@
 //! Setting a tenant's provider. It is for owners, since a provider can sign in as any member.
 
-use clew_identity::{Email, Permit, action::ConfigureSso};
+use clew_identity::{
+    Email, Permit,
+    action::{ConfigureSso, ReadSetup},
+};
 use clew_protocol::{Actor, Code, Problem, Result, Role, excerpt};
 use clew_runtime::{Sensitive, is_loopback};
 use clew_store::{AuditKind, Initiator, ProviderRow, SSO_SECRET, TenantTx};
@@ -21,7 +24,7 @@ pub struct ProviderSetup {
 }
 
 impl Accounts {
-    pub async fn sso(&self, by: &Permit<ConfigureSso>) -> Result<Option<ProviderRow>> {
+    pub async fn sso(&self, by: &Permit<ReadSetup>) -> Result<Option<ProviderRow>> {
         let stored = self.store.tenant(by.actor().tenant).await?.sso_provider().await?;
         Ok(stored.map(|(provider, _)| provider))
     }
