@@ -2,7 +2,7 @@
 
 create table sent_forms (
     tenant_id uuid not null,
-    -- Of the whole form, under the browser's cookie, so it gives away nothing that was typed.
+    -- Of the whole form, with the random name of its page, so it gives away nothing that was typed.
     form_hash bytea not null,
     sent_at   timestamptz not null default now(),
     is_done   boolean not null default false,

@@ -45,7 +45,9 @@ const hasTypedText = (parent) => all(parent, "input, textarea, select").some(isC
 const contentOf = (region) => region.outerHTML.replaceAll(/name="showing" value="\w+"/g, "");
 
 /** What the server last sent for each region. The page's own copy differs once it is used. */
-const sent = new Map(all(document, "[data-region]").map((it) => [it.dataset.region, contentOf(it)]));
+const sent = new Map(
+  all(document, "[data-region]").map((it) => [it.dataset.region, contentOf(it)]),
+);
 
 /**
  * Takes the regions that have changed from a newer copy of this page.
@@ -81,7 +83,9 @@ async function refresh(response) {
 async function probe(url) {
   const signal = AbortSignal.timeout(PROBE_MILLIS);
   const response = await fetch(url, { redirect: "manual", signal }).catch(() => null);
-  document.querySelector("#offline")?.toggleAttribute("hidden", !!response && response.status < 500);
+  document
+    .querySelector("#offline")
+    ?.toggleAttribute("hidden", !!response && response.status < 500);
   return response;
 }
 
@@ -124,7 +128,10 @@ function tellAge(time) {
  * @returns {void}
  */
 function offerCopy(text) {
-  const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
+  const button = Object.assign(document.createElement("button"), {
+    type: "button",
+    textContent: "Copy",
+  });
   button.addEventListener("click", async () => {
     getSelection()?.selectAllChildren(text);
     // A page without HTTPS has no `clipboard`.
@@ -175,7 +182,8 @@ function guardForms() {
     lastSent = Number.NEGATIVE_INFINITY;
   });
   // Then a reload opens the page, and does not offer to send the form again. An editor's text would be lost.
-  const isDone = document.querySelector(".good[role=status]") && !document.querySelector("[data-editor]");
+  const isDone =
+    document.querySelector(".good[role=status]") && !document.querySelector("[data-editor]");
   if (isDone) history.replaceState(null, "", location.href);
 }
 

@@ -11,8 +11,10 @@ use axum::{
     response::IntoResponse,
 };
 use clew_edge::{Edge, body};
+use clew_identity::Ticket;
 use clew_protocol::{Code, Problem};
 use clew_runtime::offload_if_large;
+use serde_json::json;
 
 use crate::{
     cookies::Visitor,
@@ -61,9 +63,9 @@ impl FromRequest<Arc<Edge>> for Received {
         let text = body::read_text(&parts.headers, body, limit).await;
         let text = text.map_err(|error| error.problem())?;
         let (path, size) = (parts.uri.path().to_owned(), text.len());
-        let key = visitor.session.derive(format!("sent to {path}"));
-        let read = move || Fields::of_form(&text).map(|form| (form, key.derive(text).hash()));
-        let (form, hash) = offload_if_large(size, read).await??;
+        let to = path.clone();
+        let read = move || Fields::of_form(&text).map(|form| (hash_of(&form, &to), form));
+        let (hash, form) = offload_if_large(size, read).await??;
         let is_current = visitor.form_token().is_spelt(form.get("csrf"));
         // With an old token, only the browser's word shows that no other site made the form up.
         if !is_from_here(edge, &parts) || !(is_current || parts.headers.contains_key(ORIGIN)) {
@@ -73,9 +75,15 @@ impl FromRequest<Arc<Edge>> for Received {
             !(value.is_empty() || is_secret(name) || GUARDS.contains(&name.as_str()))
         };
         visitor.learnt.typed.get_or_init(|| form.0.iter().filter(is_typed).cloned().collect());
-        let hash = form.filled("showing").map(|_| hash);
         Ok(Self { visitor, form, is_current, path, hash })
     }
+}
+
+/// It leaves out the token, which changes when the browser signs in to one more tenant.
+fn hash_of(form: &Fields, path: &str) -> Option<[u8; 32]> {
+    let showing = Ticket::parse(form.get("showing"))?;
+    let fields: Vec<_> = form.pairs().filter(|(name, _)| *name != "csrf").collect();
+    Some(showing.derive(json!([path, fields]).to_string()).hash())
 }
 
 /// A form that this browser got from us, and that needs no sign-in.

@@ -13,7 +13,7 @@ use clew_protocol::{
 
 use crate::{
     answer_form::{AnswerForm, Control},
-    console::{Console, Posted},
+    console::{Console, LongPosted, Posted},
     fields::Fields,
     people::People,
     show,
@@ -168,7 +168,10 @@ pub(crate) async fn show(Path(id): Path<String>, console: Console) -> Page {
 }
 
 /// It uses up the attempt that the agent was shown, so the agent is sent on to the next step.
-pub(crate) async fn answer(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn answer(
+    Path(id): Path<String>,
+    LongPosted(Posted { console, form }): LongPosted,
+) -> Page {
     console.permit::<DriveRuns>()?;
     let run = their_run(&console, &id).await?;
     let answered = async {

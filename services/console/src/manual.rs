@@ -112,7 +112,9 @@ pub(crate) async fn show(api: fn() -> Value, Path(name): Path<String>) -> Page {
 
 pub(crate) async fn search(api: fn() -> Value, query: Fields) -> Page {
     let (chapters, search) = (manual(api), query.get("search"));
-    let words: Vec<_> = search.split_whitespace().take(MAX_WORDS).map(str::to_lowercase).collect();
+    let words = search.split_whitespace().map(|it| it.trim_matches(|c: char| !c.is_alphanumeric()));
+    let words: Vec<_> =
+        words.filter(|it| !it.is_empty()).take(MAX_WORDS).map(str::to_lowercase).collect();
     if words.is_empty() {
         return go("/docs/introduction");
     }

@@ -58,6 +58,16 @@ pub(crate) async fn able_to_own(console: &Console, owner: UserId) -> Result<Vec<
     Ok(members)
 }
 
+/// The one whom a form has chosen as a new owner, in words.
+pub(crate) async fn chosen(console: &Console, form: &Fields) -> Result<String> {
+    console.permit::<Reassign>()?;
+    Ok(in_words(&console.edge.accounts.member(&console.permit()?, form.get("member")).await?))
+}
+
+fn in_words(member: &MemberRow) -> String {
+    format!("{} ({})", member.name, member.handle)
+}
+
 /// The roles that this person may give, which are also those that they may act on.
 fn roles_under(console: &Console) -> Vec<Role> {
     let is_owner = console.current.principal.role() == Role::Owner;
@@ -139,10 +149,10 @@ async fn question<'a>(
 ) -> Result<Option<Question<'a>>> {
     let permit = console.permit()?;
     let member = console.edge.accounts.member(&permit, member).await?;
-    let asking = |deed| Question::new(form, deed, format!("{} ({})", member.name, member.handle));
+    let asking = |deed| Question::new(form, deed, in_words(&member));
     let question = match change {
         Change::Role(_, role) if role != member.role => asking("Change the role").effect(format!(
-            "They are {role}, and no longer {}. That holds for their tokens and applications too.",
+            "The role becomes {role}, in place of {}, for tokens and applications too.",
             member.role
         )),
         Change::Role(..) | Change::Unblock(_) => return Ok(None),

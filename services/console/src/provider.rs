@@ -76,8 +76,8 @@ pub(crate) async fn delete(Posted { console, form }: Posted) -> Page {
     let permit = console.permit()?;
     if !form.is_sure() {
         return Question::new(&form, "Turn single sign-on off", &console.current.slug)
-            .effect("Nobody can sign in through the provider. Whoever has no password needs a reset link.")
-            .effect("The provider's settings and its client secret are deleted.")
+            .effect("Whoever has used the provider is signed out, and that may be you. Those with no password then need a reset link.")
+            .effect("Its settings, its client secret, its ties to members and the recovery key are deleted.")
             .ask();
     }
     match console.edge.accounts.delete_sso(&permit).await {

@@ -9,9 +9,10 @@ use clew_gates::ForkReport;
 use clew_identity::action::{DriveRuns, SteerRuns};
 use clew_insight::{Diagram, LineFilter, Seen, Trail};
 use clew_protocol::{
-    Audience, Basis, BranchStatus, Diagnosis, DisplayStatus, EntryKind, EntryOutcome, FanOutStatus,
-    GetResult, GetStory, InterventionOutcome, PresentedStep, Problem, Recover, RerunRequest,
-    Result, RunDetail, RunResult, SoFar, Stop, Story, StoryEntry, TransferRun, UpdateNote, excerpt,
+    Audience, Basis, BranchStatus, Code, Diagnosis, DisplayStatus, EntryKind, EntryOutcome,
+    FanOutStatus, GetResult, GetStory, InterventionOutcome, PresentedStep, Problem, Recover,
+    RerunRequest, Result, RunDetail, RunResult, SoFar, Stop, Story, StoryEntry, TransferRun,
+    UpdateNote, excerpt,
 };
 use clew_runs::UseCase;
 use serde_json::{Map, Value};
@@ -155,6 +156,10 @@ async fn change<C: UseCase>(
         .await
     {
         Ok(()) => go(&format!("{TAB}/{}", run.line.id)),
+        // Its page no longer has the form, to give back what was typed.
+        Err(problem) if problem.code == Code::ExecutionFinished || !run.is_live() => {
+            Err(problem.into())
+        }
         Err(problem) => page(console, &run, Notice::Failed(problem), form).await,
     }
 }
@@ -183,6 +188,15 @@ pub(crate) async fn label(Path(id): Path<String>, posted: Posted) -> Page {
 }
 
 pub(crate) async fn transfer(Path(id): Path<String>, posted: Posted) -> Page {
+    let Posted { console, form } = &posted;
+    if !form.is_sure() {
+        let owner = members::chosen(console, form).await?;
+        let run = console.edge.insight.run(console.caller(), &id).await?;
+        return Question::new(form, "Hand the run over", show::title(&run))
+            .effect(format!("{owner} owns it from then on, and its former owner's agent cannot go on with it."))
+            .effect("Its open question is dropped, a claim on it ends, and the former owner's notes are withheld.")
+            .ask();
+    }
     change(&id, &posted, Ok(TransferRun(posted.form.get("member").into()))).await
 }
 

@@ -5,7 +5,7 @@ use axum::extract::Path;
 use clew_accounts::MemberRow;
 use clew_identity::action::Author;
 use clew_library::{AccessList, InviteList, Visibility, routes};
-use clew_protocol::Problem;
+use clew_protocol::{Problem, Result};
 
 use crate::{
     console::{Console, Posted},
@@ -68,27 +68,40 @@ pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
 }
 
 /// Deleting has none, since it takes the slug typed out.
-fn question<'a>(form: &'a Fields, workflow: &Subject) -> Option<Question<'a>> {
-    let (deed, effect) = match form.get("do") {
-        "revoke-invite" => ("Revoke the invite", "Its link stops working."),
-        "revoke-access" => (
+async fn question<'a>(
+    console: &Console,
+    form: &'a Fields,
+    workflow: &Subject,
+) -> Result<Option<Question<'a>>> {
+    let (deed, effect) = match (form.get("do"), form.get("visibility")) {
+        ("revoke-invite", _) => ("Revoke the invite", "Its link stops working.".into()),
+        ("revoke-access", _) => (
             "Take the access back",
-            "They can start no more runs. Those that they have started go on.",
+            format!(
+                "{} can start no more runs, unless they maintain it or it is open to everybody. Those that they have started go on.",
+                form.get("name")
+            ),
         ),
-        "transfer" => (
+        ("transfer", _) => (
             "Transfer the workflow",
-            "The member whom you have chosen owns it from then on. Only an administrator can give it back.",
+            format!("{} owns it from then on.", members::chosen(console, form).await?),
         ),
-        _ => return None,
+        (_, "private") => (
+            "Make it private",
+            "Only its owner, its maintainers and those who are invited can start it. Runs in progress go on.".into(),
+        ),
+        _ => return Ok(None),
     };
-    Some(Question::new(form, deed, &workflow.located.slug).effect(effect))
+    Ok(Some(Question::new(form, deed, &workflow.located.slug).effect(effect)))
 }
 
 pub(crate) async fn change(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
     let permit = &console.permit::<Author>()?;
     let workflow = Subject::find(&console, &name).await?;
     let (library, reference) = (&console.edge.library, &workflow.reference());
-    if let Some(question) = question(&form, &workflow).filter(|_| !form.is_sure()) {
+    if !form.is_sure()
+        && let Some(question) = question(&console, &form, &workflow).await?
+    {
         return question.ask();
     }
     match form.get("do") {

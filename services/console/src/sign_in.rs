@@ -9,7 +9,7 @@ use clew_identity::Ticket;
 use crate::{
     cookies::Visitor,
     fields::{Fields, own_page},
-    form::Submitted,
+    form::{Received, Submitted},
     provider,
     view::{HOME, Notice, Page, Shared, render},
 };
@@ -51,7 +51,11 @@ pub(crate) async fn with_password(
     }
 }
 
-pub(crate) async fn sign_out(State(edge): Shared, Submitted { visitor, form }: Submitted) -> Page {
+/// From any of our pages, however old.
+pub(crate) async fn sign_out(
+    State(edge): Shared,
+    Received { visitor, form, .. }: Received,
+) -> Page {
     let to = form.filled("next").map_or("/login", own_page);
     welcome(&edge, &visitor, &Ticket::generate(), to).await
 }

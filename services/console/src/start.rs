@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     answer_form::{AnswerForm, Control},
-    console::{Console, Posted},
+    console::{Console, LongPosted, Posted},
     fields::Fields,
     view::{HOME, Notice, Page, go, render},
     workflows::{Subject, TAB},
@@ -62,7 +62,10 @@ pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
     page(&console, Subject::find(&console, &name).await?, Notice::None, &Fields::default()).await
 }
 
-pub(crate) async fn start(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
+pub(crate) async fn start(
+    Path(name): Path<String>,
+    LongPosted(Posted { console, form }): LongPosted,
+) -> Page {
     let (permit, workflow) = (console.permit()?, Subject::find(&console, &name).await?);
     let started = async {
         let parameters = form_of(&console, &workflow).await?;

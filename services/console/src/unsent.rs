@@ -52,16 +52,19 @@ pub(crate) enum Shown {
 impl Unsent {
     fn fields(&self) -> impl Iterator<Item = (&str, &str, Shown)> {
         let is_channel = self.path.starts_with("/account/channels/");
-        self.form.pairs().filter(|(name, _)| *name != "csrf").map(move |(name, value)| {
-            let shown = match name {
-                _ if value.is_empty() => Shown::Hidden,
-                CHANNEL_URL if is_channel => Shown::Secret,
-                _ if SECRETS.contains(&name) => Shown::Secret,
-                _ if value.contains(char::is_whitespace) || !value.is_ascii() => Shown::Text,
-                _ => Shown::Hidden,
-            };
-            (name, value, shown)
-        })
+        // Whoever sends it now has not been asked.
+        self.form.pairs().filter(|(name, _)| !["csrf", "sure"].contains(name)).map(
+            move |(name, value)| {
+                let shown = match name {
+                    _ if value.is_empty() => Shown::Hidden,
+                    CHANNEL_URL if is_channel => Shown::Secret,
+                    _ if SECRETS.contains(&name) => Shown::Secret,
+                    _ if value.contains(char::is_whitespace) || !value.is_ascii() => Shown::Text,
+                    _ => Shown::Hidden,
+                };
+                (name, value, shown)
+            },
+        )
     }
 }
 

@@ -63,7 +63,7 @@ pub(crate) async fn delete(Path(id): Path<String>, Posted { console, form }: Pos
     let permit = console.permit()?;
     if !form.is_sure() {
         return Question::new(&form, "Delete the webhook", form.get("origin"))
-            .effect("It hears of no more runs. The events that it has not been sent are deleted.")
+            .effect("It is sent nothing more, not even the events that still wait for it.")
             .effect("If you add it again, it gets another secret.")
             .ask();
     }

@@ -18,7 +18,12 @@ async function furnished() {
   const robot = await agent.call("POST", "/service-accounts", { name: "robot" });
   await agent.call("POST", "/webhooks", { url: "http://127.0.0.1:9/hook" });
   await agent.call("PUT", "/pools/coders", { members: ["robot"] });
-  const nightly = { workflowId: "quick-task", runAs: "robot", task: "Tidy", on: { cron: "@yearly" } };
+  const nightly = {
+    workflowId: "quick-task",
+    runAs: "robot",
+    task: "Tidy",
+    on: { cron: "@yearly" },
+  };
   await agent.call("PUT", "/triggers/nightly", nightly);
   const { executionId } = await agent.start("quick-task");
   const pages = [
@@ -82,7 +87,9 @@ test("each button that ends something asks first, and each refused form keeps it
       await form.locator("button").first().click();
       await loaded;
       if (await page.getByRole("alert").count()) {
-        const kept = await page.evaluate(`[...document.querySelectorAll("main form")].map(${inputOf})`);
+        const kept = await page.evaluate(
+          `[...document.querySelectorAll("main form")].map(${inputOf})`,
+        );
         const isWhole = kept.some((form) => input.every((it) => form.includes(it)));
         assert.ok(isWhole, `${action ?? path} had ${input}, and has ${kept.join(" | ")}`);
         refused.push(action ?? path);
@@ -106,7 +113,10 @@ test("a double click and a reload repeat nothing, and an open page stays true", 
   });
   await page.getByRole("status").getByRole("button", { name: "Copy" }).click();
   await page.getByRole("button", { name: "Copied" }).waitFor();
-  assert.equal(await page.evaluate("navigator.clipboard.readText()"), await page.innerText("#secret"));
+  assert.equal(
+    await page.evaluate("navigator.clipboard.readText()"),
+    await page.innerText("#secret"),
+  );
   await inspect("new-token");
   await page.reload();
   assert.equal(page.url(), at("/connections"));

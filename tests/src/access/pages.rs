@@ -308,7 +308,8 @@ async fn each_page_serves_only_those_who_may_open_it() {
                     |it: &Response| is_harmless(it) && (!names_ours || it.status == 404);
                 expect("a stranger", visit.by(stranger, &[], None).await, &finds_nothing);
                 // A form that is filled in badly, or does not suit the run, has got through too.
-                let showing = [("showing", *line)];
+                let showing = "5".repeat(64);
+                let showing = [("showing", &*showing)];
                 let first = visit.by(owner, &showing, None).await;
                 if is_post && first.status < 400 && *line != "POST /account/password" {
                     let before = world.server.number(DEEDS).await;

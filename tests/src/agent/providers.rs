@@ -206,12 +206,16 @@ async fn a_server_that_cuts_and_says_nothing(desk: &mut Desk) {
     let longest = desk.model.requests().iter().map(size).max().unwrap();
     assert!(longest < 4_096 * 4, "{longest} bytes");
 
-    // Not even the task fits, so the reply to what was left of it counts for nothing.
-    desk.model = with_window(512).await;
-    desk.model.will_finish(text("Read"));
-    let said = desk.task(json!({}), &[]).await.exits(1).await;
-    assert_contains(&said, &["only 512 tokens", "OLLAMA_CONTEXT_LENGTH"]);
-    assert_eq!(desk.model.requests().len(), 1);
+    // Not even the task fits, by its length or by the server's count, so the reply counts for nothing.
+    for (window, counted) in [(512, 100), (8_192, 8_192)] {
+        let mut reply = say("DONE");
+        reply.1["usage"]["prompt_tokens"] = json!(counted);
+        desk.model = with_window(window).await;
+        desk.model.will([reply, say(text("Read"))]);
+        let said = desk.task(json!({}), &[]).await.exits(1).await;
+        assert_contains(&said, &[&format!("only {window} tokens"), "OLLAMA_CONTEXT_LENGTH"]);
+        assert_eq!(desk.model.requests().len(), 1);
+    }
 }
 
 async fn a_rate_limit_that_passes_or_lasts(desk: &mut Desk) {

@@ -98,6 +98,14 @@ async fn a_question_names_what_hangs_on_it_and_nobody_is_shut_out() {
     assert_eq!(owner.tenants().await, ["acme", "other"]);
     assert_contains(&owner.get("/account").await.text, &["owner@acme.example in other"]);
     assert_eq!(old.get("/runs").await.status, 303);
+    let password = [("current", "another one"), ("new", "a third one")];
+    owner.submit("/account/password", &password).await.redirect();
+    assert_contains(&owner.get("/account").await.text, &["owner@acme.example in other"]);
+    // A yes from before is given back as a question.
+    let stale = [("csrf", asked.field("csrf")), ("tenant", asked.field("tenant")), ("sure", "1")];
+    let late = owner.form("/members/second/remove", &stale).await.header("origin", &server.url);
+    let late = owner.send(late).await;
+    assert!(late.text.contains("Not sent yet") && !late.text.contains("sure"), "{}", late.text);
     // Somebody else at the same browser gets none of that.
     owner.use_link(&other.invite("guest@acme.example", "member").await, PASSWORD).await.redirect();
     assert_eq!(owner.tenants().await, ["other"]);

@@ -94,12 +94,14 @@ impl Model {
         }
     }
 
-    fn refuse_cut(&mut self, model: &str, body: &Map<String, Value>) -> Result<()> {
-        match self.quirks_of(model).cut_at.filter(|size| window::tokens_of(body) > *size) {
-            Some(size) => Err(anyhow!(
+    /// `counted` is the server's own figure for the request, once there is one.
+    fn refuse_cut(&mut self, model: &str, body: &Map<String, Value>, counted: u64) -> Result<()> {
+        let is_full =
+            |size: &u32| counted.max(window::most_tokens_of(body) as u64) >= u64::from(*size);
+        match self.quirks_of(model).cut_at.filter(is_full) {
+            Some(size) => Err(anyhow!(ContextFull).context(format!(
                 "Ollama gives {model} only {size} tokens; restart it with a larger OLLAMA_CONTEXT_LENGTH"
-            )
-            .context(ContextFull)),
+            ))),
             None => Ok(()),
         }
     }
@@ -149,13 +151,16 @@ impl Model {
         loop {
             let quirks = self.quirks_of(model);
             let (body, api) = (quirks.fit(model, request), quirks.api);
-            self.refuse_cut(model, &body)?;
+            self.refuse_cut(model, &body, 0)?;
             let (error, remedy) = match self.send(&body, api).await {
                 Ok(text) => {
                     self.quirks_of(model).confirm_api();
                     self.learn_cut(model).await;
-                    self.refuse_cut(model, &body)?;
-                    return Reply::read(model, &text, self.price.filter(|_| model == self.name));
+                    let reply =
+                        Reply::read(model, &text, self.price.filter(|_| model == self.name))?;
+                    return self
+                        .refuse_cut(model, &body, reply.usage.prompt_tokens)
+                        .map(|()| reply);
                 }
                 Err(failure) => failure,
             };

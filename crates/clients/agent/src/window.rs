@@ -60,10 +60,14 @@ pub(crate) fn after_refusal(stated: Option<u32>, request: &Map<String, Value>) -
     stated.map_or(sent, |stated| stated.min(sent)).max(SMALLEST)
 }
 
-/// With its tools, which fill a good part of a small window.
-pub(crate) fn tokens_of(request: &Map<String, Value>) -> u32 {
-    let lists = ["messages", "tools"].into_iter().filter_map(|it| request.get(it)?.as_array());
-    (lists.map(|it| bytes_of(it)).sum::<usize>() as f64 / BYTES_PER_TOKEN) as u32
+/// A count that errs high, for a server that would not say that a request is too long. Figures
+/// and hashes take a token for each sign, so the usual bytes for a token will not do.
+pub(crate) fn most_tokens_of(request: &Map<String, Value>) -> usize {
+    static PIECE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"[A-Z]?[a-z]{1,6}|\\.|[{}\[\]":,]{1,3}|\S"#).ok());
+    let parts = ["messages", "tools"].into_iter().filter_map(|it| request.get(it)?.as_array());
+    let texts = parts.flatten().map(|part| part.get(ITEMS).unwrap_or(part).to_string());
+    texts.map(|text| PIECE.as_ref().map_or(text.len(), |it| it.find_iter(&text).count())).sum()
 }
 
 pub(crate) fn bytes_of(messages: &[Value]) -> usize {
@@ -93,6 +97,14 @@ mod tests {
             assert_eq!(stated_in(refusal), Some(8_192), "{refusal}");
         }
         assert_eq!(stated_in("Your 9000 tokens exceed the context window of this model"), None);
+    }
+
+    #[test]
+    fn figures_count_for_more_than_words_of_their_length() {
+        let count = |text: &str| {
+            most_tokens_of(json!({"messages": [text.repeat(100)]}).as_object().unwrap())
+        };
+        assert_eq!([count("the long road "), count("12.50;2026-12 ")], [302, 1_302]);
     }
 
     #[test]

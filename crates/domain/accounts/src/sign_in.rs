@@ -89,7 +89,8 @@ impl Accounts {
             }
         }
         tenant.commit().await?;
-        Ok(entered.first().filter(|_| left.iter().any(is_kept)).map(tenant_of))
+        let is_new = |tenant: &TenantId| left.iter().all(|it| tenant_of(it) != *tenant);
+        Ok(entered.iter().map(tenant_of).find(is_new).filter(|_| left.iter().any(is_kept)))
     }
 
     /// Changes it wherever `current` is the password. Every sign-in to those ends, so this returns
