@@ -3,6 +3,7 @@
 const POLL_MILLIS = 1500;
 const PROBE_MILLIS = 10_000;
 const TYPING_MILLIS = 700;
+const DRAG_PIXELS = 4;
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
@@ -183,9 +184,30 @@ function guardForms() {
   });
   // Then a reload opens the page, and does not offer to send the form again. An editor's text would be lost.
   const isDone =
-    document.querySelector(".good[role=status]") && !document.querySelector("[data-editor]");
+    document.querySelector(".notice[role=status]") && !document.querySelector("[data-editor]");
   if (isDone) history.replaceState(null, "", location.href);
 }
+
+/**
+ * A refusal names a field as the API does. Its label says it in the page's words.
+ * @param {HTMLElement} name
+ * @returns {void}
+ */
+function nameByLabel(name) {
+  const key = CSS.escape(name.textContent);
+  const labels = all(document, `label:has([name="${key}"]), label[data-field="${key}"]`);
+  const words = new Set(labels.map((it) => it.dataset.field ?? it.firstChild?.textContent?.trim()));
+  const [only] = words;
+  if (words.size !== 1 || !only) return;
+  if (labels.length === 1) labels[0]?.querySelector("[name]")?.setAttribute("aria-invalid", "true");
+  name.replaceWith(Object.assign(document.createElement("q"), { textContent: only }));
+}
+
+/**
+ * A link to a timeline's entry opens it.
+ * @returns {void}
+ */
+const unfoldTarget = () => document.querySelector("details:target")?.setAttribute("open", "");
 
 /**
  * Pan, zoom and find.
@@ -238,15 +260,31 @@ function steerGraph(frame) {
     isSteered = true;
     move(dx, dy, factor);
   };
-  svg.addEventListener("pointerdown", ({ target, pointerId }) => {
-    const id = target instanceof Element && target.closest(".signpost")?.getAttribute("data-id");
-    if (!id) return svg.setPointerCapture(pointerId);
+  /** @type {(id: string) => void} */
+  const mark = (id) => {
     isSteered = true;
     visit(all(svg, ".node").filter((it) => it.classList.toggle("found", it.dataset.id === id))[0]);
+  };
+  /** @type {PointerEvent | null} */
+  let press = null;
+  svg.addEventListener("pointerdown", (event) => {
+    press = event;
+    const post = event.target instanceof Element && event.target.closest(".signpost");
+    if (post) mark(post.getAttribute("data-id") ?? "");
   });
   svg.addEventListener("pointermove", (event) => {
+    if (!event.buttons) press = null;
+    // Captured only once it is a drag, or a node would never get its click.
+    const isDrag = press && Math.hypot(event.x - press.x, event.y - press.y) > DRAG_PIXELS;
+    if (isDrag) svg.setPointerCapture(event.pointerId);
     if (svg.hasPointerCapture(event.pointerId)) steer(-event.movementX, -event.movementY);
   });
+  svg.addEventListener("dragstart", (event) => event.preventDefault());
+  svg.addEventListener("focusin", ({ target }) => {
+    if (target instanceof Element && target.matches("a:focus-visible")) visit(target.parentElement);
+  });
+  const chosen = new URLSearchParams(location.search).get("show");
+  if (chosen) mark(chosen);
   svg.addEventListener("wheel", (event) => {
     // The wheel scrolls the page until the graph has been chosen. A pinch comes with Ctrl.
     if (!event.ctrlKey && !event.metaKey && document.activeElement !== svg) return;
@@ -345,5 +383,7 @@ function assistEditor(form) {
 if (document.querySelector("#offline")) setTimeout(followChanges, POLL_MILLIS);
 equip(document);
 guardForms();
+window.addEventListener("hashchange", unfoldTarget);
+all(document, "[role=alert] code").forEach(nameByLabel);
 all(document, ".graph").forEach(steerGraph);
 all(document, "[data-editor]").forEach(assistEditor);

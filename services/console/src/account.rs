@@ -12,6 +12,7 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     question::Question,
+    show,
     sign_in::welcome,
     view::{Notice, Page, go, render},
 };
@@ -132,4 +133,14 @@ pub(crate) async fn delete_channel(
     }
     console.edge.accounts.delete_channel(&permit, &permit.actor().user.to_string(), kind).await?;
     go(TAB)
+}
+
+pub(crate) async fn test_channel(
+    Path(kind): Path<String>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let (permit, kind) = (console.permit::<KeepAccount>()?, channels::kind_named(&kind)?);
+    let member = permit.actor().user.to_string();
+    let tested = console.edge.accounts.test_channel(&permit, &member, kind).await;
+    page(&console, tested.into(), &form).await
 }

@@ -57,6 +57,60 @@ impl AnswerForm {
         Self { fields: fields.collect(), is_bare: false }
     }
 
+    /// What a person would enter to give these values.
+    pub(crate) fn entries(&self, values: &Map<String, Value>) -> Vec<(String, String)> {
+        let entry =
+            |field: &Field| Some((field.key.clone(), field.write(values.get(&field.name)?)?));
+        self.fields.iter().filter_map(entry).collect()
+    }
+
+    /// The answer that a button stands for, with whatever text was typed in place of its own.
+    pub(crate) fn read_over(&self, form: &Fields, ready: &Map<String, Value>) -> Result<Value> {
+        let Value::Object(mut answer) = self.read(form)? else { return self.read(form) };
+        for (name, value) in ready {
+            let is_choice =
+                |it: &Field| it.name == *name && matches!(it.control, Control::Choice(_));
+            match answer.get(name).filter(|typed| !typed.is_null()) {
+                None => drop(answer.insert(name.clone(), value.clone())),
+                Some(chosen) if chosen != value && self.fields.iter().any(is_choice) => {
+                    return Err(Problem::invalid(format!(
+                        "That button means another `{name}` than you chose."
+                    )));
+                }
+                Some(_) => {}
+            }
+        }
+        match self.fields.iter().find(|it| it.is_required && !answer.contains_key(&it.name)) {
+            Some(blank) => {
+                Err(Problem::invalid(format!("Fill in `{}` for that answer.", blank.name)))
+            }
+            None => Ok(answer.into()),
+        }
+    }
+
+    /// Leaves out what buttons with these answers do better. Returns whether the rest is still a
+    /// whole answer.
+    pub(crate) fn make_way_for(&mut self, ready: &[(String, Map<String, Value>)]) -> bool {
+        let given =
+            |name: &str| ready.iter().filter_map(|(_, it)| it.get(name)).collect::<Vec<_>>();
+        let mut is_whole = true;
+        self.fields.retain_mut(|field| {
+            let given = given(&field.name);
+            if let Control::Choice(choices) = &field.control
+                && !given.is_empty()
+                && choices.iter().all(|(value, _)| given.contains(&value))
+            {
+                is_whole &= !field.is_required;
+                return false;
+            }
+            if matches!(field.control, Control::Text) && !given.is_empty() {
+                (field.is_required, field.description) = (false, String::new());
+            }
+            true
+        });
+        is_whole
+    }
+
     pub(crate) fn read(&self, form: &Fields) -> Result<Value> {
         let mut answer = Map::new();
         for field in &self.fields {
@@ -98,6 +152,17 @@ impl Field {
             is_required: wanted.is_required && null.is_empty(),
             is_null_if_blank: wanted.is_required && !null.is_empty(),
             control,
+        }
+    }
+
+    fn write(&self, value: &Value) -> Option<String> {
+        match &self.control {
+            Control::Text => value.as_str().map(Into::into),
+            Control::Number => value.as_number().map(Number::to_string),
+            Control::Choice(choices) => {
+                Some(choices.iter().position(|(it, _)| it == value)?.to_string())
+            }
+            Control::Json => Some(value.to_string()),
         }
     }
 

@@ -1,18 +1,20 @@
-//! What waits for a person's word: approvals, and migrations and forks past a gate.
+//! An approval: its subject, what has changed in it, and each decision.
 
 use askama::Template;
-use axum::extract::{Path, State};
-use clew_edge::Edge;
-use clew_gates::{Approval, Change, Confirmation, Visit};
-use clew_protocol::{Decision, Intervened, InterventionOutcome, Problem, Result, links};
+use axum::extract::Path;
+use clew_gates::{Approval, Visit};
+use clew_insight::Seen;
+use clew_protocol::{Decision, Problem, Result, links};
+use clew_runtime::offload;
 
 use crate::{
     console::{Console, Posted},
+    inbox::TAB,
     people::People,
-    view::{Notice, Page, Shared, abridged, go, moment, named, render},
+    prose, show,
+    view::{Notice, Page, abridged, go, moment, named, render},
+    waiting::may_open,
 };
-
-const TAB: &str = "/inbox";
 
 #[derive(Template)]
 #[template(path = "approval.html")]
@@ -20,6 +22,9 @@ struct Subject<'a> {
     console: &'a Console,
     notice: Notice,
     approval: Approval,
+    /// As HTML: laid out, and as it is.
+    subject: (String, String),
+    run: Seen,
     typed_comment: &'a str,
     people: People,
 }
@@ -29,21 +34,22 @@ async fn page(console: &Console, notice: Notice, approval: Approval, typed_comme
     let deciders = approval.decisions.iter().chain(earlier).map(|it| &it.handle);
     let handles = deciders.chain(&approval.approvers).chain([&approval.starter_handle]);
     let people = People::named(console, handles.collect()).await?;
-    render(notice.refusal(), &Subject { console, notice, approval, typed_comment, people })
+    let id = approval.visit.run;
+    let run = console.edge.insight.under_review(console.permit()?, &[id]).await?.pop();
+    let (run, text) = (run.ok_or_else(|| Problem::run_not_found(id))?, approval.subject.clone());
+    let subject = offload(move || (prose::rendered(&text), prose::exact(&text))).await?;
+    render(
+        notice.refusal(),
+        &Subject { console, notice, approval, subject, run, typed_comment, people },
+    )
 }
 
 fn visit(Path((run, number)): Path<(String, String)>) -> Result<Visit> {
     Ok(Visit { run: named(&run)?, number: named(&number)? })
 }
 
-pub(crate) async fn show(
-    State(edge): Shared,
-    path: Path<(String, String)>,
-    console: Console,
-) -> Page {
-    let (at, gates) = (visit(path)?, &edge.gates);
-    let read = |permit| async move { gates.approval(&permit, at).await };
-    let (console, approval) = console.wherever(read).await?;
+pub(crate) async fn show(path: Path<(String, String)>, console: Console) -> Page {
+    let approval = console.edge.gates.approval(&console.permit()?, visit(path)?).await?;
     page(&console, Notice::None, approval, "").await
 }
 
@@ -73,55 +79,4 @@ pub(crate) async fn decide(path: Path<(String, String)>, Posted { console, form 
     let Err(problem) = decided.await else { return go(&links::approval(at.run, at.number)) };
     let approval = console.edge.gates.approval(&console.permit()?, at).await?;
     page(&console, Notice::Failed(problem), approval, form.get("comment")).await
-}
-
-#[derive(Template)]
-#[template(path = "confirmation.html")]
-struct Request<'a> {
-    console: &'a Console,
-    notice: Notice,
-    confirmation: Confirmation,
-    /// What became of each run, once it is confirmed.
-    done: Option<Vec<Intervened>>,
-    people: People,
-}
-
-async fn request_page(
-    console: &Console,
-    confirmation: Confirmation,
-    done: Option<Vec<Intervened>>,
-) -> Page {
-    let people = People::named(console, vec![&confirmation.requester_handle]).await?;
-    let notice = done.as_ref().map_or(Notice::None, |_| Notice::Done("Confirmed.".into()));
-    render(None, &Request { console, notice, confirmation, done, people })
-}
-
-fn word(outcome: &InterventionOutcome) -> &'static str {
-    match outcome {
-        InterventionOutcome::Moved => "moved",
-        InterventionOutcome::Forked => "new run",
-        _ => "not changed",
-    }
-}
-
-pub(crate) async fn show_request(
-    State(edge): Shared,
-    Path(id): Path<String>,
-    console: Console,
-) -> Page {
-    let (id, gates) = (named(&id)?, &edge.gates);
-    let read = |permit| async move { gates.confirmation(&permit, id).await };
-    let (console, confirmation) = console.wherever(read).await?;
-    request_page(&console, confirmation, None).await
-}
-
-pub(crate) async fn confirm(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
-    let (permit, id, Edge { gates, .. }) = (console.permit()?, named(&id)?, &*console.edge);
-    let confirmation = gates.confirmation(&permit, id).await?;
-    request_page(&console, confirmation, Some(gates.confirm(&permit, id).await?)).await
-}
-
-pub(crate) async fn decline(Path(id): Path<String>, Posted { console, .. }: Posted) -> Page {
-    console.edge.gates.decline(&console.permit()?, named(&id)?).await?;
-    go(TAB)
 }

@@ -1,17 +1,20 @@
 //! The audit history, and the state of its chain.
 
+use std::collections::HashMap;
+
 use askama::Template;
-use clew_audit::{Filter, Format, Listed, Reader, Record};
+use clew_audit::{Filter, Format, Listed, Reader, Record, Soundness};
 use clew_chain::Checkpoint;
 use clew_edge::download::{JSON_LINES, download};
 use clew_protocol::{Result, SortOrder};
+use uuid::Uuid;
 
 use crate::{
-    console::Console,
+    console::{Console, Posted},
     fields::Fields,
     people::People,
     show,
-    view::{Notice, Page, render},
+    view::{Notice, Page, go, render},
 };
 
 const TAB: &str = "/audit";
@@ -24,9 +27,19 @@ struct History<'a> {
     notice: Notice,
     query: &'a Fields,
     chain: Result<Checkpoint>,
+    soundness: Result<Soundness>,
     records: Vec<Record>,
+    /// Of their subjects and credentials.
+    names: HashMap<Uuid, String>,
     older: Option<String>,
     people: People,
+}
+
+impl History<'_> {
+    fn name(&self, id: &Uuid) -> String {
+        let short = || format!("…{:08x}", id.as_u128() as u32);
+        self.names.get(id).cloned().unwrap_or_else(short)
+    }
 }
 
 fn filter(query: &Fields) -> Result<Filter> {
@@ -55,7 +68,15 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
     let (console, query, chain) = (&console, &query, console.edge.audit.checkpoint(reader).await);
     let handles = records.iter().filter_map(|record| record.user_handle.as_ref());
     let people = People::named(console, handles.collect()).await?;
-    render(notice.refusal(), &History { console, notice, query, chain, records, older, people })
+    let names = console.edge.audit.names(reader, &records).await?;
+    let soundness = console.edge.audit.soundness(reader).await;
+    let page = History { console, notice, query, chain, soundness, records, names, older, people };
+    render(page.notice.refusal(), &page)
+}
+
+pub(crate) async fn verify(Posted { console, .. }: Posted) -> Page {
+    console.edge.audit.verify(Reader::member(&console.permit()?)).await?;
+    go(TAB)
 }
 
 pub(crate) async fn export(console: Console, query: Fields) -> Page {

@@ -78,25 +78,6 @@ impl Console {
         self.caller().may::<A>()
     }
 
-    /// Follows a link into whichever of their tenants has what it names, the current one first.
-    pub(crate) async fn wherever<A: Action, T, F: Future<Output = Result<T>>>(
-        self,
-        read: impl Fn(Permit<A>) -> F,
-    ) -> Result<(Self, T)> {
-        let refusal = match async { read(self.permit()?).await }.await {
-            Ok(found) => return Ok((self, found)),
-            Err(problem) => problem,
-        };
-        for other in self.memberships.clone() {
-            if let (true, Ok(permit)) = (other.slug != self.current.slug, other.principal.permit())
-                && let Ok(found) = read(permit).await
-            {
-                return Ok((Self { current: other, ..self }, found));
-            }
-        }
-        Err(refusal)
-    }
-
     /// The sections that their role can open, each with its pages.
     fn sections(&self) -> Vec<(&'static str, Vec<(&'static str, &'static str)>)> {
         use clew_identity::action::{Protect, ReadAudit, ReadMembers, ReadSetup, ReadTriggers};

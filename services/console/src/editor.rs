@@ -15,6 +15,7 @@ use crate::{
     console::{Console, LongPosted, Posted},
     fields::Fields,
     once::unchanged,
+    protection::go_to_draft,
     view::{Notice, Page, abridged, go, render},
     workflows::{Subject, TAB},
 };
@@ -148,7 +149,7 @@ pub(crate) async fn save(
     let dry_run = form.filled("check").is_some();
     let notice = match draft.push(&console, onto, dry_run).await {
         Ok(Pushed { outcome: PushOutcome::Drafted, .. }) if !dry_run => {
-            return go(&links::draft(workflow.located.id));
+            return go_to_draft(workflow.located.id);
         }
         Ok(_) if !dry_run => return go(&format!("{}{PART}?saved=1", workflow.path)),
         outcome => checked(outcome),

@@ -2,13 +2,16 @@
 
 use askama::Template;
 use axum::extract::Path;
+use clew_delivery::Courier;
 use clew_gates::{CiProvider, Credential, EndpointRow, IssuerRow, SourceKind, Sources};
 use clew_identity::action::TrustEvidence;
 use clew_protocol::{Result, links};
 
 use crate::{
     console::{Console, Posted},
+    fields::Fields,
     question::Question,
+    show,
     view::{Notice, Page, go, render},
 };
 
@@ -20,6 +23,8 @@ struct Typed {
     endpoint: EndpointRow,
     is_anonymous: bool,
     issuer: IssuerRow,
+    /// The form of an endpoint's test.
+    test: Fields,
 }
 
 #[derive(Template)]
@@ -75,6 +80,21 @@ pub(crate) async fn trust_issuer(Posted { console, form }: Posted) -> Page {
     };
     let saved = console.edge.gates.trust_issuer(&permit, issuer.clone()).await;
     after(&console, saved, Typed { issuer, ..Typed::default() }).await
+}
+
+pub(crate) async fn test_endpoint(
+    Path(name): Path<String>,
+    Posted { console, form }: Posted,
+) -> Page {
+    let given = form.pairs().filter_map(|(key, it)| Some((key.strip_prefix("with.")?, it.trim())));
+    let parameters = given.map(|(name, value)| (name.into(), value.into())).collect();
+    let tested = console.edge.gates.test_endpoint(&console.permit()?, &name, &parameters).await;
+    page(&console, tested.into(), Typed { test: form, ..Typed::default() }).await
+}
+
+pub(crate) async fn test_issuer(Path(name): Path<String>, Posted { console, .. }: Posted) -> Page {
+    let tested = console.edge.gates.test_issuer(&console.permit()?, &name).await;
+    page(&console, tested.into(), Typed::default()).await
 }
 
 async fn delete(Posted { console, form }: Posted, kind: SourceKind, name: &str) -> Page {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     extract::{MatchedPath, Request, State},
-    http::{HeaderValue, Method, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
@@ -72,11 +72,14 @@ fn finished(edge: &Arc<Edge>, visitor: &Visitor, page: Response) -> Response {
     page
 }
 
+/// Whether a browser opens the address, and no script or program fetches it.
+pub(crate) fn wants_page(headers: &HeaderMap) -> bool {
+    headers.get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"))
+}
+
 /// For an address that no route has. A browser gets a page, and a program what `other` answers.
 pub async fn no_such_page(State(edge): Shared, request: Request, other: Next) -> Response {
-    let accepted = request.headers().get(header::ACCEPT).and_then(|it| it.to_str().ok());
-    let wants_page = accepted.is_some_and(|kinds| kinds.starts_with("text/html"));
-    if !wants_page || request.uri().path().starts_with("/api/") {
+    if !wants_page(request.headers()) || request.uri().path().starts_with("/api/") {
         return other.run(request).await;
     }
     let visitor = Visitor::of(&edge, &request.into_parts().0);

@@ -77,6 +77,8 @@ struct Item<'a> {
     /// `None` for a new one.
     item: Option<KnowledgeItem>,
     file: TextFile,
+    /// Of the item as it is stored.
+    warnings: Vec<String>,
     versions: Vec<KnowledgeItem>,
     /// From the version that was asked for, to the current one.
     changes: Option<Vec<Part>>,
@@ -106,7 +108,10 @@ async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
         item => item?,
     };
     let (mut file, mut versions, mut changes) = (main_file(item.as_ref()), Vec::new(), None);
-    if let Some(KnowledgeItem { kind, name, .. }) = &item {
+    let mut warnings = Vec::new();
+    if let Some(KnowledgeItem { kind, name, files, .. }) = &item {
+        let (permit, at) = (console.permit()?, shelving(typed));
+        warnings = console.edge.knowledge.warnings(&permit, &at, files.clone()).await?;
         versions = console
             .edge
             .knowledge
@@ -129,7 +134,7 @@ async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
     }
     render(
         notice.refusal(),
-        &Item { console, notice, typed, item, file, versions, changes, conflict },
+        &Item { console, notice, typed, item, file, warnings, versions, changes, conflict },
     )
 }
 

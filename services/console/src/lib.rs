@@ -1,17 +1,21 @@
 //! The console: pages for people, rendered here, with one small script and nothing from other hosts.
 
 mod account;
+mod again;
 mod answer_form;
 mod approvals;
 mod assembly;
 mod audit;
 mod branches;
+mod concern;
+mod confirmations;
 mod connections;
 mod consent;
 mod console;
 mod cookies;
 mod decisions;
 mod editor;
+mod elsewhere;
 mod evidence;
 mod failure;
 mod fields;
@@ -25,12 +29,14 @@ mod links;
 mod manual;
 mod members;
 mod migration;
+mod node;
 mod once;
 mod operator;
 mod people;
 mod pools;
 mod prompts;
 mod proposals;
+mod prose;
 mod protection;
 mod provider;
 mod provisioning;
@@ -48,7 +54,9 @@ mod unsent;
 mod usage;
 mod versions;
 mod view;
+mod waiting;
 mod webhooks;
+mod words;
 mod workflows;
 
 use std::sync::Arc;
@@ -71,6 +79,7 @@ pub fn router<S>(edge: Arc<Edge>, api: fn() -> Value) -> Router<S> {
     let pages: Arc<[_]> = table.iter().filter(|it| it.0 == Method::GET).map(|it| it.1).collect();
     router
         .method_not_allowed_fallback(async move |request| frame::to_its_page(&pages, &request))
+        .route_layer(middleware::from_fn(elsewhere::follow))
         .route_layer(middleware::from_fn_with_state(Arc::clone(&edge), frame::frame))
         .with_state(edge)
 }
@@ -120,9 +129,10 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .get("/triggers/{trigger}", triggers::show)
         .post("/triggers/{trigger}", triggers::change)
         .get("/inbox", inbox::list)
-        .get("/inbox/{run}", inbox::show)
-        .post("/inbox/{run}/answer", inbox::answer)
-        .post("/inbox/{run}/unlock", inbox::unlock)
+        .get("/inbox/{run}", waiting::show)
+        .post("/inbox/{run}/answer", waiting::answer)
+        .post("/inbox/{run}/unlock", waiting::unlock)
+        .post("/inbox/{run}/reply", waiting::reply)
         .get("/workflows", workflows::list)
         .get("/workflows/new", editor::blank)
         .post("/workflows/new", editor::create)
@@ -150,9 +160,11 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .post("/webhooks", webhooks::create)
         .post("/webhooks/{id}/delete", webhooks::delete)
         .post("/webhooks/{id}/enable", webhooks::enable)
+        .post("/webhooks/{id}/test", webhooks::test)
         .post("/webhooks/{id}/redeliver", webhooks::redeliver)
         .get("/audit", audit::list)
         .get("/audit/export", audit::export)
+        .post("/audit/verify", audit::verify)
         .get("/usage", usage::show)
         .get("/operator", operator::list)
         .post("/operator", operator::sign_in)
@@ -169,6 +181,7 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .post("/account/password", account::change_password)
         .post("/account/channels/{kind}", account::set_channel)
         .post("/account/channels/{kind}/delete", account::delete_channel)
+        .post("/account/channels/{kind}/test", account::test_channel)
         .get("/runs/{run}/decisions", decisions::show)
         .post("/runs/{run}/decisions", decisions::decide)
         .get("/proposals", proposals::list)
@@ -188,20 +201,23 @@ pub fn routes(api: fn() -> Value) -> Routes<Arc<Edge>> {
         .get(clew_protocol::links::APPROVAL, approvals::show)
         .post(clew_protocol::links::APPROVAL, approvals::decide)
         .post("/approvals/{run}/{visit}/reveal", approvals::reveal)
-        .get(clew_protocol::links::CONFIRMATION, approvals::show_request)
-        .post(clew_protocol::links::CONFIRMATION, approvals::confirm)
-        .post("/confirmations/{id}/decline", approvals::decline)
+        .get(clew_protocol::links::CONFIRMATION, confirmations::show)
+        .post(clew_protocol::links::CONFIRMATION, confirmations::confirm)
+        .post("/confirmations/{id}/decline", confirmations::decline)
         .get(protection::TAB, protection::list)
         .get(clew_protocol::links::DRAFT, protection::show)
         .post(clew_protocol::links::DRAFT, protection::change)
         .get(evidence::TAB, evidence::show)
         .post("/settings/evidence/endpoints", evidence::set_endpoint)
         .post("/settings/evidence/endpoints/{name}/delete", evidence::delete_endpoint)
+        .post("/settings/evidence/endpoints/{name}/test", evidence::test_endpoint)
         .post("/settings/evidence/issuers", evidence::trust_issuer)
         .post("/settings/evidence/issuers/{name}/delete", evidence::delete_issuer)
+        .post("/settings/evidence/issuers/{name}/test", evidence::test_issuer)
         .get("/settings/sso", provider::show)
         .post("/settings/sso", provider::save)
         .post("/settings/sso/delete", provider::delete)
+        .post("/settings/sso/test", provider::test)
         .post("/settings/sso/requirement", provider::require)
         .post("/settings/sso/recovery-key", provider::make_key)
         .get(provisioning::TAB, provisioning::show)

@@ -6,7 +6,8 @@ use askama::Template;
 use axum::extract::Path;
 use clew_gates::{MigrationReport, MigrationRequest};
 use clew_identity::action::SteerRuns;
-use clew_protocol::{InterventionOutcome, Mapping, Problem, Result};
+use clew_insight::Seen;
+use clew_protocol::{Concern, Intervened, InterventionOutcome, Mapping, Problem, Result};
 
 use crate::{
     console::{Console, Posted},
@@ -27,7 +28,21 @@ struct Migration<'a> {
     typed: &'a Fields,
     workflow: Subject,
     report: Option<MigrationReport>,
+    seen: Vec<Seen>,
     may_move_all: bool,
+    /// Whether the runs have been moved, and not only tried.
+    is_done: bool,
+}
+
+impl Migration<'_> {
+    fn seen(&self, run: &Intervened) -> Option<&Seen> {
+        self.seen.iter().find(|it| it.line.id == run.execution_id)
+    }
+
+    /// A parked run is somebody's to decide on, and moving it may decide for them.
+    fn is_chosen(&self, run: &Intervened) -> bool {
+        self.seen(run).is_some_and(|it| it.line.concern != Some(Concern::Parked))
+    }
 }
 
 /// Its words, and the class of its tag.
@@ -49,6 +64,9 @@ fn renamings(text: &str) -> Result<BTreeMap<String, String>> {
 
 async fn page(console: &Console, name: &str, typed: &Fields) -> Page {
     let (permit, workflow) = (console.permit()?, Subject::find(console, name).await?);
+    let runs: Vec<_> = typed.all("run").filter_map(|id| id.parse().ok()).collect();
+    let is_asked = typed.filled("move").is_some();
+    let is_done = is_asked && !runs.is_empty();
     let migrated = async {
         let everybody = typed.filled("everybody").is_some();
         let request = MigrationRequest {
@@ -58,8 +76,8 @@ async fn page(console: &Console, name: &str, typed: &Fields) -> Page {
                 nodes: renamings(typed.get("nodes"))?,
                 variables: renamings(typed.get("variables"))?,
             },
-            runs: Vec::new(),
-            dry_run: typed.filled("move").is_none(),
+            runs: if is_done { runs } else { Vec::new() },
+            dry_run: !is_done,
             after: typed.parsed("after")?,
             everybody,
         };
@@ -71,16 +89,23 @@ async fn page(console: &Console, name: &str, typed: &Fields) -> Page {
             .await
     };
     let (report, notice) = match migrated.await {
+        Ok(report) if is_asked && !is_done => {
+            (Some(report), Notice::Failed(Problem::invalid("Choose the runs to move.")))
+        }
         Ok(report) => (Some(report), Notice::None),
         Err(problem) => (None, Notice::Failed(problem)),
     };
     let may_move_all = console.may::<SteerRuns>();
-    render(notice.refusal(), &Migration { console, notice, typed, workflow, report, may_move_all })
+    let ids: Vec<_> = report.iter().flat_map(|it| &it.runs).map(|it| it.execution_id).collect();
+    let seen = console.edge.insight.under_review(console.permit()?, &ids).await?;
+    let page = Migration { console, notice, typed, workflow, report, seen, may_move_all, is_done };
+    render(page.notice.refusal(), &page)
 }
 
-/// A dry run of the person's own runs, with nothing renamed.
+/// A dry run of all the runs that the person may move, with nothing renamed.
 pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
-    page(&console, &name, &Fields::default()).await
+    let typed = Fields::parse(if console.may::<SteerRuns>() { "everybody=1" } else { "" });
+    page(&console, &name, &typed).await
 }
 
 pub(crate) async fn migrate(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {

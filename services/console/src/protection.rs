@@ -1,15 +1,16 @@
 //! Protecting workflows, and deciding on their drafts and deletions.
 
 use askama::Template;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use clew_edge::Edge;
 use clew_library::{Protection, ProtectionRow, Visibility};
 use clew_protocol::{Problem, WorkflowId, links};
 
 use crate::{
     console::{Console, Posted},
+    fields::Fields,
     question::Question,
-    view::{Notice, Page, Shared, abridged, go, moment, named, render},
+    view::{Notice, Page, abridged, go, moment, named, render},
 };
 
 pub(crate) const TAB: &str = links::PROTECTION;
@@ -35,11 +36,17 @@ struct One<'a> {
     it: Protection,
 }
 
-pub(crate) async fn show(State(edge): Shared, Path(id): Path<String>, console: Console) -> Page {
-    let (id, library) = (named(&id)?, &edge.library);
-    let read = |permit| async move { library.protection(&permit, id).await };
-    let (console, it) = console.wherever(read).await?;
-    render(None, &One { console: &console, notice: Notice::None, it })
+pub(crate) async fn show(Path(id): Path<String>, console: Console, query: Fields) -> Page {
+    let it = console.edge.library.protection(&console.permit()?, named(&id)?).await?;
+    let said = "It is saved as a draft. Runs do not follow it until it is published.";
+    let is_new = query.filled("drafted").is_some() && it.draft.is_some();
+    let notice = if is_new { Notice::Done(said.into()) } else { Notice::None };
+    render(None, &One { console: &console, notice, it })
+}
+
+/// After a save that has made only a draft.
+pub(crate) fn go_to_draft(workflow: WorkflowId) -> Page {
+    go(&format!("{}?drafted=1", links::draft(workflow)))
 }
 
 /// What an action is called and what it ends, if anything.

@@ -1,7 +1,7 @@
 //! Setting up single sign-on.
 
 use askama::Template;
-use clew_accounts::{ProviderRow, ProviderSetup, Requirement, RequirementRow};
+use clew_accounts::{Delivery, ProviderRow, ProviderSetup, Requirement, RequirementRow};
 use clew_identity::action::ConfigureSso;
 use clew_protocol::{Problem, Role};
 
@@ -9,6 +9,7 @@ use crate::{
     console::{Console, Posted},
     fields::Fields,
     question::Question,
+    show,
     view::{Notice, Page, go, render},
 };
 
@@ -20,6 +21,7 @@ struct Settings<'a> {
     console: &'a Console,
     notice: Notice,
     is_on: bool,
+    deliveries: Vec<Delivery>,
     requirement: RequirementRow,
     shown: ProviderRow,
     redirect_url: String,
@@ -32,6 +34,7 @@ async fn page(console: &Console, notice: Notice, typed: Option<ProviderRow>) -> 
         (console.edge.accounts.sso(&console.permit()?).await?, &console.current.slug);
     let settings = Settings {
         is_on: stored.is_some(),
+        deliveries: console.edge.accounts.sso_deliveries(&console.permit()?).await?,
         requirement: console
             .edge
             .accounts
@@ -49,8 +52,7 @@ async fn page(console: &Console, notice: Notice, typed: Option<ProviderRow>) -> 
 }
 
 pub(crate) async fn show(console: Console, query: Fields) -> Page {
-    let done =
-        "Saved. The issuer answered. Sign in through it now, which tests the client id and secret.";
+    let done = "Saved. The issuer answered. Test it, and then sign in through it.";
     let notice = query.filled("saved").map_or(Notice::None, |_| Notice::Done(done.into()));
     page(&console, notice, None).await
 }
@@ -70,6 +72,11 @@ pub(crate) async fn save(Posted { console, form }: Posted) -> Page {
         Ok(_) => go("/settings/sso?saved=1"),
         Err(problem) => page(&console, Notice::Failed(problem), Some(provider)).await,
     }
+}
+
+pub(crate) async fn test(Posted { console, .. }: Posted) -> Page {
+    let tested = console.edge.accounts.test_sso(&console.permit()?).await;
+    page(&console, tested.into(), None).await
 }
 
 pub(crate) async fn delete(Posted { console, form }: Posted) -> Page {

@@ -9,24 +9,27 @@ use clew_gates::ForkReport;
 use clew_identity::action::{DriveRuns, SteerRuns};
 use clew_insight::{Diagram, LineFilter, Seen, Trail};
 use clew_protocol::{
-    Audience, Basis, BranchStatus, Code, Diagnosis, DisplayStatus, EntryKind, EntryOutcome,
-    FanOutStatus, GetResult, GetStory, InterventionOutcome, PresentedStep, Problem, Recover,
-    RerunRequest, Result, RunDetail, RunResult, SoFar, Stop, Story, StoryEntry, TransferRun,
-    UpdateNote, excerpt,
+    Audience, Basis, BranchStatus, Code, Concern, Diagnosis, DisplayStatus, EntryKind,
+    EntryOutcome, FanOutStatus, GetResult, GetStory, InterventionOutcome, PresentedStep, Problem,
+    Recover, RerunRequest, Result, RunDetail, RunResult, SoFar, Stop, Story, StoryEntry,
+    TransferRun, UpdateNote, excerpt, is_slug, links,
 };
 use clew_runs::UseCase;
 use serde_json::{Map, Value};
 
 use crate::{
     branches::Grid,
+    concern,
     console::{Console, Posted},
     fields::Fields,
     hosting::Hosted,
-    inbox, members,
+    members,
+    node::Chosen,
     people::People,
     question::Question,
     show,
     view::{HOME, Notice, Page, go, named, render},
+    waiting,
 };
 
 const TAB: &str = HOME;
@@ -55,6 +58,10 @@ struct Run<'a> {
     entries: Vec<StoryEntry>,
     older: Option<i64>,
     children: Vec<Seen>,
+    forks: Vec<Seen>,
+    /// The node of the run's own workflow that has called the subgraph which it is in.
+    calling_node: Option<&'a str>,
+    chosen: Option<Chosen>,
     may_change: bool,
     /// Those whom it can be handed over to. None for somebody who may not do that.
     members: Vec<MemberRow>,
@@ -63,11 +70,11 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// What the page's script sends to learn whether it is out of date. Claims, output and branches
-    /// leave a run's row alone, so the page of a run that has those is always fetched.
+    /// What the page's script sends to learn whether it is out of date. Claims, output, branches and
+    /// what mends a concern leave a run's row alone, so the page of a run that has those is always fetched.
     fn seen(&self) -> String {
         let is_in_pool = self.hosted.as_ref().is_some_and(|hosted| hosted.hosting.pool.is_some());
-        match is_in_pool || self.has_live_branches() {
+        match is_in_pool || self.has_live_branches() || self.run.line.concern.is_some() {
             true => String::new(),
             false => self.run.line.row_version.to_string(),
         }
@@ -81,16 +88,54 @@ impl Run<'_> {
         facts(&self.detail.context.variables)
     }
 
-    fn output(&self) -> impl Iterator<Item = (&str, String)> {
-        self.result.iter().filter_map(|result| result.output.as_object()).flat_map(facts)
+    /// A node's result is spread out into its fields.
+    fn output(&self) -> Vec<(String, String)> {
+        let output = self.result.iter().filter_map(|result| result.output.as_object()).flatten();
+        let mut rows = Vec::new();
+        for (name, value) in output {
+            match value.as_object() {
+                Some(fields) => {
+                    rows.extend(facts(fields).map(|(field, it)| (format!("{name}.{field}"), it)))
+                }
+                None => rows.push((name.clone(), fact(value))),
+            }
+        }
+        rows
+    }
+
+    /// The word with which a workflow says how it has gone, as the built-in ones do.
+    fn outcome(&self) -> Option<&str> {
+        self.result
+            .as_ref()?
+            .output
+            .get("outcome")?
+            .as_str()
+            .filter(|it| is_slug(it) && it.len() < 40)
+    }
+
+    /// Unless the heading says all of it.
+    fn task(&self) -> Option<String> {
+        let task = self.detail.context.variables.get("task").filter(|it| it.is_string()).map(fact);
+        task.filter(|task| Some(task.trim()) != self.run.name())
+    }
+
+    /// The task that it stands on, or else the last that was answered.
+    fn is_place_to_recover(&self, node: &str) -> bool {
+        let answered =
+            self.entries.iter().find(|it| it.kind == EntryKind::Step && it.directive.is_some());
+        let is_stuck = self.step.as_ref().is_some_and(|it| it.outcome == EntryOutcome::Failed);
+        let answered = answered.and_then(|it| it.node_id.as_deref()).filter(|_| is_stuck);
+        self.typed.filled("node").or(self.calling_node).or(answered).or(self.current) == Some(node)
     }
 }
 
 fn facts(values: &Map<String, Value>) -> impl Iterator<Item = (&str, String)> {
-    values.iter().map(|(name, value)| {
-        let text = value.as_str().map_or_else(|| format!("{value:#}"), Into::into);
-        (name.as_str(), excerpt(&text, MAX_VALUE_CHARS).into())
-    })
+    values.iter().map(|(name, value)| (name.as_str(), fact(value)))
+}
+
+fn fact(value: &Value) -> String {
+    let text = value.as_str().map_or_else(|| format!("{value:#}"), Into::into);
+    excerpt(&text, MAX_VALUE_CHARS).into()
 }
 
 async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> Page {
@@ -98,9 +143,10 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
     let before = typed.parsed("before")?.unwrap_or(i64::MAX);
     let story =
         console.edge.runs.ask(console.caller(), id, GetStory { before, limit: ENTRIES + 1 });
-    let Story { detail, step, trouble, mut entries } = *story.await?;
+    let Story { detail, step, trouble, calling_node, mut entries, .. } = *story.await?;
     let has_more = entries.len() > ENTRIES as usize && entries.pop().is_some();
     let children = LineFilter { parent: Some(id), ..LineFilter::default() };
+    let forks = LineFilter { forked_from: Some(id), ..LineFilter::default() };
     let mut result = None;
     if !run.is_live()
         && let SoFar::Ended(ended) = console.edge.runs.ask(console.caller(), id, GetResult).await?
@@ -115,12 +161,15 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
         detail: &detail,
         diagram: insight.diagram(console.tenant(), run.line.version).await?,
         trail: insight.trail(run).await?,
-        current: run.line.node_id.as_deref().filter(|_| run.is_live()),
+        current: calling_node.as_deref().or(run.line.node_id.as_deref()).filter(|_| run.is_live()),
+        calling_node: calling_node.as_deref(),
+        chosen: Chosen::in_run(console, run, typed).await?,
+        forks: insight.runs(console.caller(), forks, CHILDREN).await?,
         older: entries.last().filter(|_| has_more).map(|last| last.sequence),
         children: insight.runs(console.caller(), children, CHILDREN).await?,
         may_change: console.may::<SteerRuns>() || (run.is_own() && console.may::<DriveRuns>()),
         members: members::able_to_own(console, run.line.owner).await?,
-        is_attended: inbox::attended(console, id).await?.is_some(),
+        is_attended: waiting::attended(console, id).await?.is_some(),
         hosted,
         grid: Grid::of(console, id, typed).await?,
         trouble,
@@ -167,9 +216,7 @@ async fn change<C: UseCase>(
 pub(crate) fn stopping(form: &Fields, run: String) -> Question<'_> {
     Question::new(form, "Stop the run", run)
         .effect("It takes no further step, and its agent is told so. Its live branches stop too.")
-        .effect(
-            "It cannot be resumed. Its history stays, and you can fork it from an earlier step.",
-        )
+        .effect("It cannot be resumed. Its history stays, and you can fork it, or start it again.")
 }
 
 pub(crate) async fn stop(Path(id): Path<String>, posted: Posted) -> Page {

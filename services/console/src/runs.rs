@@ -1,12 +1,15 @@
 //! The list of runs, which is also where a newcomer connects their first client.
 
+use std::time::Duration;
+
 use askama::Template;
-use clew_insight::{LineFilter, Seen};
+use clew_insight::{LineFilter, RunOwnerRow, Seen};
 use clew_library::Among;
 use clew_oauth::Resource;
-use clew_protocol::{Result, StatusFilter};
+use clew_protocol::{Concern, Result, StatusFilter};
 
 use crate::{
+    concern,
     console::Console,
     fields::Fields,
     show,
@@ -16,16 +19,20 @@ use crate::{
 
 const TAB: &str = HOME;
 const PER_PAGE: u32 = 50;
-const FILTERS: [&str; 5] = ["status", "workflow", "person", "search", "before"];
-const STATUSES: [(StatusFilter, &str, &str); 6] = [
-    (StatusFilter::Running, "running", "running"),
-    (StatusFilter::WaitingUser, "waiting-user", "waiting for a person"),
-    (StatusFilter::Locked, "locked", "locked"),
-    (StatusFilter::Completed, "completed", "ended in any way"),
-    (StatusFilter::Failed, "failed", "failed or stopped"),
-    (StatusFilter::Stopped, "stopped", "stopped"),
+/// Of those that need attention, above the list.
+const LEADING: usize = 8;
+const FILTERS: [&str; 7] =
+    ["status", "workflow", "person", "search", "unchanged", "order", "after"];
+const ATTENTION: &str = "attention";
+const AGES: [(&str, &str); 3] = [("1", "an hour"), ("24", "a day"), ("168", "a week")];
+const STATUSES: [(&str, &str); 6] = [
+    ("running", "live"),
+    ("waiting-user", "waiting for a person"),
+    ("locked", "locked"),
+    ("completed", "ended in any way"),
+    ("failed", "failed or stopped"),
+    ("stopped", "stopped"),
 ];
-const MAX_CHOICES: u32 = 200;
 
 #[derive(Template)]
 #[template(path = "runs.html")]
@@ -33,8 +40,8 @@ struct Runs<'a> {
     console: &'a Console,
     notice: Notice,
     query: &'a Fields,
-    status: Option<StatusFilter>,
     is_filtered: bool,
+    in_need: Vec<Seen>,
     runs: Vec<Seen>,
     older: Option<String>,
     /// Each choice's value and name.
@@ -48,18 +55,33 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
         Ok(id) => id,
         Err(_) => Some(workflows::find(&console, query.get("workflow")).await?.id),
     };
-    let status = query.filled("status").map(|_| query.choice("status")).transpose()?;
+    let wanted = query.get("status");
+    let is_wanted = |concern: &Concern| wanted == ATTENTION || wanted == choice_of(concern).0;
+    let concerns: Vec<_> = Concern::ALL.into_iter().filter(is_wanted).collect();
+    let status = query.filled("status").filter(|_| concerns.is_empty());
+    let status = status.map(|_| query.choice("status")).transpose()?;
+    let hours: Option<u16> = query.parsed("unchanged")?;
     let filter = LineFilter {
         workflow,
         owner: query.parsed("person")?,
         statuses: status.map(StatusFilter::statuses),
         search: query.filled("search").map(str::trim),
-        before: query.parsed("before")?,
+        concerns: Some(&concerns[..]).filter(|it| !it.is_empty()),
+        unchanged_for: hours.map(|hours| Duration::from_hours(hours.into())),
+        is_oldest_first: query.get("order") == "oldest",
+        after: query.parsed("after")?,
         ..LineFilter::default()
     };
     let mut runs = console.edge.insight.runs(console.caller(), filter, PER_PAGE + 1).await?;
     let has_more = runs.len() > PER_PAGE as usize && runs.pop().is_some();
-    let older = runs.last().filter(|_| has_more).map(|last| query.with("before", last.line.id));
+    let older = runs.last().filter(|_| has_more).map(|last| query.with("after", last.line.id));
+
+    let is_filtered = FILTERS.iter().any(|name| query.filled(name).is_some());
+    let mut in_need = Vec::new();
+    if !is_filtered {
+        let filter = LineFilter { concerns: Some(&Concern::ALL), ..LineFilter::default() };
+        in_need = console.edge.insight.runs(console.caller(), filter, LEADING as u32 + 1).await?;
+    }
 
     let usable = workflows::listed(&console, Among::Usable, None, 0).await?.workflows;
     let mut workflows: Vec<_> = usable.into_iter().map(|it| (it.id.clone(), it.id)).collect();
@@ -70,10 +92,10 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
         console: &console,
         notice: Notice::None,
         query: &query,
-        is_filtered: FILTERS.iter().any(|name| query.filled(name).is_some()),
         people: people(&console).await?,
         mcp_url: console.edge.oauth.url_of(Resource::Mcp),
-        status,
+        is_filtered,
+        in_need,
         runs,
         older,
         workflows,
@@ -84,6 +106,13 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
 /// None for somebody who sees only their own runs.
 async fn people(console: &Console) -> Result<Vec<(String, String)>> {
     let Ok(permit) = console.permit() else { return Ok(Vec::new()) };
-    let members = console.edge.accounts.members(&permit, "", MAX_CHOICES).await?;
-    Ok(members.into_iter().map(|member| (member.id.to_string(), member.name)).collect())
+    let choice = |RunOwnerRow { id, name, is_removed }| {
+        (id.to_string(), if is_removed { format!("{name} (removed)") } else { name })
+    };
+    Ok(console.edge.insight.owners(permit).await?.into_iter().map(choice).collect())
+}
+
+/// Its value in the filter, where a status is called `failed` too, and its word.
+fn choice_of(concern: &Concern) -> (String, &'static str) {
+    (format!("{ATTENTION}-{concern}"), concern::tag(*concern).0)
 }

@@ -48,7 +48,12 @@ pub(crate) fn short(id: impl Borrow<ExecutionId>) -> String {
 
 pub(crate) fn title(run: &Seen) -> String {
     let plain = || format!("{} {}", run.line.workflow_slug, short(run.line.id));
-    run.title.clone().unwrap_or_else(plain)
+    run.name().map_or_else(plain, Into::into)
+}
+
+/// What it needs says more than that it is live.
+pub(crate) fn state(run: &Seen) -> (&'static str, &'static str) {
+    run.line.concern.map_or_else(|| status(run.line.status), crate::concern::tag)
 }
 
 /// Its word, and the class of its tag.

@@ -5,14 +5,17 @@ use axum::extract::Path;
 use clew_identity::{Permit, action::DriveRuns};
 use clew_protocol::{
     Code, ExecutionId, IdempotencyKey, Placement, PoolName, Prepare, Problem, Result, SpendLimit,
+    Started,
 };
 use clew_workflow::Wanted;
 use serde_json::{Map, Value};
 
 use crate::{
+    again,
     answer_form::{AnswerForm, Control},
     console::{Console, LongPosted, Posted},
     fields::Fields,
+    show,
     view::{HOME, Notice, Page, go, render},
     workflows::{Subject, TAB},
 };
@@ -58,8 +61,13 @@ async fn page(console: &Console, workflow: Subject, notice: Notice, typed: &Fiel
     render(notice.refusal(), &Start { console, notice, typed, workflow, form, pools, key })
 }
 
-pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
-    page(&console, Subject::find(&console, &name).await?, Notice::None, &Fields::default()).await
+pub(crate) async fn show(Path(name): Path<String>, console: Console, query: Fields) -> Page {
+    let workflow = Subject::find(&console, &name).await?;
+    let typed = match query.parsed("again")? {
+        Some(run) => again::fields(&console, run, &form_of(&console, &workflow).await?).await?,
+        None => Fields::default(),
+    };
+    page(&console, workflow, Notice::None, &typed).await
 }
 
 pub(crate) async fn start(
@@ -72,7 +80,18 @@ pub(crate) async fn start(
         console.edge.runs.start(permit, asked(permit, &workflow, &parameters, &form)?).await
     };
     match started.await {
-        Ok(started) => go(&format!("{HOME}/{}", started.execution_id)),
+        Ok(Started { execution_id: run }) => match again::carry_over(&console, run, &form).await {
+            Ok(()) | Err(Problem { code: Code::ExecutionFinished, .. }) => {
+                go(&format!("{HOME}/{run}"))
+            }
+            Err(problem) => {
+                let lead = format!(
+                    "The run {} has started, but not with all of its notes.",
+                    show::short(run)
+                );
+                Err(Problem::new(problem.code, lead).with_details([problem.message]).into())
+            }
+        },
         Err(problem) => page(&console, workflow, Notice::Failed(problem), &form).await,
     }
 }
@@ -97,7 +116,7 @@ fn asked(
     Ok(Prepare {
         workflow: workflow.located.id.to_string(),
         parent: None,
-        note: None,
+        note: form.filled("label").map(Into::into),
         task: form.filled("task").map(|_| form.text("task")),
         scope: None,
         variables: match parameters.read(form)? {

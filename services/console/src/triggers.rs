@@ -142,11 +142,7 @@ async fn page(
 }
 
 pub(crate) async fn show(Path(name): Path<String>, console: Console, query: Fields) -> Page {
-    let (name, edge): (TriggerName, _) = (named(&name)?, console.edge.clone());
-    let (name, triggers) = (&name, &edge.triggers);
-    let (console, _) =
-        console.wherever(|permit| async move { triggers.get(&permit, name).await }).await?;
-    page(&console, name, (Notice::None, None), &query, None).await
+    page(&console, &named(&name)?, (Notice::None, None), &query, None).await
 }
 
 pub(crate) async fn change(Path(name): Path<String>, LongPosted(posted): LongPosted) -> Page {

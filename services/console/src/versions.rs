@@ -2,12 +2,17 @@
 
 use askama::Template;
 use axum::extract::Path;
-use clew_library::{Part, Reference, RevisionList};
-use clew_protocol::{Code, Problem, links};
+use clew_document::Syntax;
+use clew_library::{Part, Reference, RevisionList, compare_lines};
+use clew_protocol::{Code, Problem};
+use clew_runtime::offload;
 
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    people::People,
+    protection::go_to_draft,
+    question::Question,
     show,
     view::{Notice, Page, abridged, go, render},
     workflows::{Subject, TAB},
@@ -25,7 +30,10 @@ struct Versions<'a> {
     list: RevisionList,
     from: i32,
     to: i32,
-    parts: Vec<Part>,
+    changes: Vec<Part>,
+    /// Of the revision `to`.
+    text: String,
+    people: People,
 }
 
 pub(crate) async fn list(Path(name): Path<String>, console: Console, query: Fields) -> Page {
@@ -35,9 +43,12 @@ pub(crate) async fn list(Path(name): Path<String>, console: Console, query: Fiel
     let list = library.revisions(&permit, &reference, query.parsed("before")?, page).await?;
     let to: i32 = query.parsed("to")?.unwrap_or(workflow.located.revision);
     let from = query.parsed("from")?.unwrap_or(to.saturating_sub(1).max(1));
-    let parts = abridged(&library.compare_revisions(&permit, &reference, from, to).await?.parts);
-    let (console, notice) = (&console, Notice::None);
-    render(None, &Versions { console, notice, workflow, list, from, to, parts })
+    let file = |revision| library.file(&permit, &reference, Some(revision), Syntax::Yaml);
+    let (earlier, text) = (file(from).await?, file(to).await?);
+    let (changes, text) = offload(move || (compare_lines(&earlier, &text), text)).await?;
+    let people = People::named(&console, list.revisions.iter().flat_map(|it| &it.author).collect());
+    let (console, notice, people) = (&console, Notice::None, people.await?);
+    render(None, &Versions { console, notice, workflow, list, from, to, changes, text, people })
 }
 
 pub(crate) async fn restore(Path(name): Path<String>, Posted { console, form }: Posted) -> Page {
@@ -49,10 +60,17 @@ pub(crate) async fn restore(Path(name): Path<String>, Posted { console, form }: 
                        the draft first.";
         return Err(Problem::new(Code::RevisionConflict, message).into());
     }
+    let workflow = Subject::find(&console, &name).await?;
+    if workflow.is_protected && !form.is_sure() {
+        return Question::new(&form, "Restore it as a draft", format!("Revision {revision}"))
+            .effect("The workflow is protected, so this makes a draft.")
+            .effect("Runs go on starting on the current revision until the draft is published.")
+            .ask();
+    }
     let saved =
         console.edge.library.rollback(&permit, &reference, revision, form.parsed("over")?).await?;
     match saved.draft {
-        Some(_) => go(&links::draft(saved.workflow_id)),
+        Some(_) => go_to_draft(saved.workflow_id),
         None => go(&format!("{TAB}/{}{PART}", saved.workflow_id)),
     }
 }

@@ -9,6 +9,7 @@ use axum::{
     http::StatusCode,
     response::{Html, IntoResponse, Redirect, Response},
 };
+use clew_accounts::Delivery;
 use clew_edge::Edge;
 use clew_library::Part;
 use clew_protocol::{Code, Problem, Result, Scope, Timestamp};
@@ -30,6 +31,8 @@ pub(crate) enum Notice {
         value: String,
     },
     Failed(Problem),
+    /// Of a test, with why it failed.
+    Tested(Option<String>),
 }
 
 impl Notice {
@@ -48,6 +51,12 @@ impl Notice {
 impl From<Result<Notice>> for Notice {
     fn from(outcome: Result<Notice>) -> Self {
         outcome.unwrap_or_else(Self::Failed)
+    }
+}
+
+impl From<Result<Delivery>> for Notice {
+    fn from(test: Result<Delivery>) -> Self {
+        test.map_or_else(Self::Failed, |test| Self::Tested(test.error))
     }
 }
 

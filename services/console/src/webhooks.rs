@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::Path;
 use clew_edge::json;
 use clew_identity::action::ManageWebhooks;
-use clew_store::{DeadLetter, WebhookRow};
+use clew_store::{DeadLetter, Delivery, WebhookRow};
 use serde_json::json;
 
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 
 const TAB: &str = "/webhooks";
 const EVENTS: [&str; 4] = ["run.started", "run.waiting", "run.completed", "run.stopped"];
-const DEAD_LETTERS_SHOWN: u32 = 10;
+const DEAD_LETTERS_PER_PAGE: u32 = 50;
 
 #[derive(Template)]
 #[template(path = "webhooks.html")]
@@ -25,24 +25,42 @@ struct Webhooks<'a> {
     console: &'a Console,
     notice: Notice,
     typed: &'a Fields,
-    webhooks: Vec<(WebhookRow, Vec<DeadLetter>)>,
+    webhooks: Vec<Shown>,
     may_manage: bool,
+}
+
+struct Shown {
+    webhook: WebhookRow,
+    deliveries: Vec<Delivery>,
+    dead: Vec<DeadLetter>,
+    /// The query for the dead letters that follow.
+    older: Option<String>,
 }
 
 async fn page(console: &Console, notice: Notice, typed: &Fields) -> Page {
     let (permit, mut webhooks) = (console.permit()?, Vec::new());
     for webhook in console.edge.accounts.list_webhooks(&permit).await? {
         let id = webhook.id.to_string();
-        let dead =
-            console.edge.accounts.dead_letters(&permit, &id, None, DEAD_LETTERS_SHOWN).await?;
-        webhooks.push((webhook, dead));
+        let (accounts, after) = (&console.edge.accounts, typed.json(&id)?);
+        let mut dead =
+            accounts.dead_letters(&permit, &id, after, DEAD_LETTERS_PER_PAGE + 1).await?;
+        let has_more = dead.len() > DEAD_LETTERS_PER_PAGE as usize && dead.pop().is_some();
+        let last = dead.last().filter(|_| has_more);
+        let older = last.map(|it| Fields::default().with(&id, json!([it.died_at, it.id])));
+        let deliveries = accounts.webhook_deliveries(&permit, &id).await?;
+        webhooks.push(Shown { webhook, deliveries, dead, older });
     }
     let may_manage = console.may::<ManageWebhooks>();
     render(notice.refusal(), &Webhooks { console, notice, typed, webhooks, may_manage })
 }
 
-pub(crate) async fn list(console: Console) -> Page {
-    page(&console, Notice::None, &Fields::default()).await
+pub(crate) async fn list(console: Console, query: Fields) -> Page {
+    page(&console, Notice::None, &query).await
+}
+
+pub(crate) async fn test(Path(id): Path<String>, Posted { console, form }: Posted) -> Page {
+    let tested = console.edge.accounts.test_webhook(&console.permit()?, &id).await;
+    page(&console, tested.into(), &form).await
 }
 
 pub(crate) async fn create(Posted { console, form }: Posted) -> Page {

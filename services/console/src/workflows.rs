@@ -7,12 +7,13 @@ use axum::extract::Path;
 use clew_identity::action::{Author, DriveRuns, Oversee, ReadWorkflows};
 use clew_insight::{Diagram, Trail};
 use clew_library::{Among, ListWorkflows, Located, Reference, WorkflowList, WorkflowSort};
-use clew_protocol::{Result, SortOrder};
+use clew_protocol::{Result, SortOrder, VersionId};
 use serde_json::Value;
 
 use crate::{
     console::{Console, Posted},
     fields::Fields,
+    node::Chosen,
     view::{Notice, Page, go, render},
 };
 
@@ -26,6 +27,7 @@ pub(crate) struct Subject {
     may_read_past: bool,
     pub(crate) may_edit: bool,
     may_run: bool,
+    pub(crate) is_protected: bool,
 }
 
 impl Subject {
@@ -34,12 +36,18 @@ impl Subject {
         let may_read_past = located.is_edited_by(&console.permit::<ReadWorkflows>()?);
         let may_edit = may_read_past && console.may::<Author>();
         Ok(Self {
+            is_protected: console.edge.library.is_protected(&console.permit()?, located.id).await?,
             path: format!("{TAB}/{}", located.id),
             located,
             may_read_past,
             may_edit,
             may_run: console.may::<DriveRuns>(),
         })
+    }
+
+    /// A workflow's past is its editors'. A built-in's is nobody's secret.
+    pub(crate) fn may_read(&self, version: VersionId) -> bool {
+        version == self.located.version || self.may_read_past || self.located.owner.is_none()
     }
 
     pub(crate) fn reference(&self) -> Reference {
@@ -127,12 +135,13 @@ struct Graph<'a> {
     diagram: Arc<Diagram>,
     trail: Trail,
     current: Option<&'a str>,
+    chosen: Option<Chosen>,
     may_copy: bool,
 }
 
 const PART: &str = "";
 
-pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
+pub(crate) async fn show(Path(name): Path<String>, console: Console, query: Fields) -> Page {
     let workflow = Subject::find(&console, &name).await?;
     let stored = console.edge.library.stored(&console.permit()?, &workflow.reference()).await?;
     let description = stored.definition.get("metadata").and_then(|it| it.get("description"));
@@ -143,6 +152,7 @@ pub(crate) async fn show(Path(name): Path<String>, console: Console) -> Page {
         diagram: console.edge.insight.diagram(console.tenant(), workflow.located.version).await?,
         trail: Trail::default(),
         current: None,
+        chosen: Chosen::in_version(&console, workflow.located.version, &query).await?,
         may_copy: console.may::<Author>(),
         workflow,
     };

@@ -107,7 +107,6 @@ impl Edge {
                 library.clone(),
                 courier.clone(),
                 runs.clone(),
-                privacy.clone(),
             )?,
             audit: Audit::open(settings, store.clone())?,
             insight: Insight::new(store.clone(), privacy.clone()),

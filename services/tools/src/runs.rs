@@ -179,7 +179,7 @@ pub(crate) fn lock(arguments: &mut Arguments) -> Result<RunCall> {
                 Value::String(digits) => digits,
                 number => number.to_string(),
             };
-            RunCall::json(Effect::Labels, run, Unlock { pin })
+            RunCall::json(Effect::Labels, run, Unlock { pin, is_persons: false })
         }
     })
 }

@@ -1,8 +1,8 @@
 //! What each kind of job does. An event is sent at least once, and a notice at most once.
 
-use clew_delivery::{Channels, Format, Message, Purpose, SendError, Undelivered};
+use clew_delivery::{Channels, Message, Purpose, SendError, Undelivered};
 use clew_privacy::Redactor;
-use clew_protocol::{ExecutionId, Result, excerpt, links};
+use clew_protocol::{Result, excerpt, links};
 use clew_runtime::{METRICS, Span};
 use clew_store::{EventJob, Job, JobOutcome, NoticeJob, Text, WaitingRun, Work};
 
@@ -23,6 +23,9 @@ impl Worker {
             }
             Work::Failing(trigger, Text(reason)) => {
                 ("notice", span.cover(self.send_failure(&job, trigger, reason)).await.ok())
+            }
+            Work::Answered(Text(text)) => {
+                ("notice", span.cover(self.send_answer(&job, text)).await.ok())
             }
         };
         span.set("clew.tenant", job.lease.tenant);
@@ -68,7 +71,8 @@ impl Worker {
         let Some(run) = tenant.begin_notice(job.lease).await? else { return Ok(JobOutcome::Done) };
         tenant.commit().await?;
 
-        Ok(self.notify(job, &channels, &message(notice, &run, &redactor)).await)
+        let page = format!("{}{}", self.public_url, links::inbox(notice.run));
+        Ok(self.notify(job, &channels, &message(notice, &run, &redactor, &page)).await)
     }
 
     /// Unlike a run's notice, it is sent again after a crash, since nothing else would say it.
@@ -87,7 +91,14 @@ impl Worker {
 {}{page}",
             self.public_url
         );
-        Ok(self.notify(job, &channels, &plain(Purpose::Trigger, None, text)).await)
+        Ok(self.notify(job, &channels, &Message::plain(Purpose::Trigger, None, text)).await)
+    }
+
+    async fn send_answer(&self, job: &Job, text: &str) -> Result<JobOutcome> {
+        let channels = self.courier.channels(job.lease.tenant, job.receiver.into()).await?;
+        Ok(self
+            .notify(job, &channels, &Message::plain(Purpose::Confirmation, None, text.into()))
+            .await)
     }
 
     async fn notify(&self, job: &Job, channels: &Channels, message: &Message) -> JobOutcome {
@@ -108,7 +119,7 @@ impl Worker {
     }
 }
 
-fn message(notice: &NoticeJob, run: &WaitingRun, redactor: &Redactor) -> Message {
+fn message(notice: &NoticeJob, run: &WaitingRun, redactor: &Redactor, page: &str) -> Message {
     let (purpose, still) =
         if notice.is_reminder { (Purpose::Reminder, " still") } else { (Purpose::Gate, "") };
     let mut text = format!("A run of {} is{still} waiting for you", run.workflow_slug);
@@ -117,12 +128,15 @@ fn message(notice: &NoticeJob, run: &WaitingRun, redactor: &Redactor) -> Message
         None => ".\n".into(),
     };
     text += &format!("\nRun: {}", notice.run);
+    if let Some(Text(task)) = &run.task {
+        text += &format!("\nTask: {}", redactor.text(task));
+    }
     if let Some(Text(note)) = run.note.as_ref().filter(|Text(note)| !note.is_empty()) {
         text += &format!("\nThe agent's note: {}", redactor.text(note));
     }
-    plain(purpose, Some(notice.run), text)
-}
-
-fn plain(purpose: Purpose, run: Option<ExecutionId>, text: String) -> Message {
-    Message { purpose, run, text, format: Format::Plain, silent: false, attachment: None }
+    // An approval's label has the link to its own page.
+    if !run.awaits_approval {
+        text += &format!("\n\n{page}");
+    }
+    Message::plain(purpose, Some(notice.run), text)
 }

@@ -134,6 +134,17 @@ test("an author edits a workflow, is shown its faults, and compares and shares i
   await page.locator(".node.found").first().waitFor();
   await page.locator(".graph > svg").press("+");
   assert.notEqual(await view(), before);
+  await page.getByRole("link", { name: "escalate", exact: true }).click();
+  await page.locator("#node", { hasText: "Decide on a stuck item" }).waitFor();
+  await inspect("node");
+  // A drag that begins on a node moves the graph, and opens nothing.
+  const [marked, node] = [await view(), await page.locator(".node.found").boundingBox()];
+  await page.evaluate("window.isSamePage = true");
+  await page.mouse.move(node.x + 20, node.y + 10);
+  await page.mouse.down();
+  await page.mouse.move(node.x + 20, node.y + 90, { steps: 4 });
+  await page.mouse.up();
+  assert.ok((await view()) !== marked && (await page.evaluate("window.isSamePage")));
 });
 
 test("an administrator makes a trigger, tries an event, and watches a firing come", async () => {
@@ -169,10 +180,29 @@ test("an administrator makes a trigger, tries an event, and watches a firing com
 test("the pages for administrators and the operator, and the manual", async () => {
   const owner = await newOwner();
   const { page, inspect, open } = await visit(browser, owner);
-  await open("/webhooks", "webhooks");
+  await page.goto(at("/webhooks"));
   await page.getByLabel("URL").fill("http://127.0.0.1:9/hook");
   await press(page, "Add");
   await page.getByText("whsec_").waitFor();
+  await press(page, "Test");
+  await page.getByText("The test failed").waitFor();
+  await page.getByText("Recent deliveries").click();
+  await inspect("webhooks");
+  await page.goto(at("/settings/evidence"));
+  await page.getByLabel("Name").first().fill("ci");
+  await page.getByLabel("URL").fill(`${at("/oauth/jwks")}?sha={commit}`);
+  await press(page, "Save the endpoint");
+  await page.getByLabel("A real commit").fill("abc");
+  await press(page, "Test");
+  await page.getByText("The test went through").waitFor();
+  await page.goto(at("/account"));
+  await page.locator("summary", { hasText: "Webhook" }).click();
+  await page.getByLabel("URL", { exact: true }).fill("http://127.0.0.1:9/mine");
+  await page.getByRole("button", { name: "Save" }).click();
+  await page.locator("summary", { hasText: "Webhook" }).click();
+  await press(page, "Test");
+  await page.locator(".tag", { hasText: "failing" }).waitFor();
+  await inspect("account");
   for (const path of [
     "members",
     "settings/sso",
@@ -183,7 +213,6 @@ test("the pages for administrators and the operator, and the manual", async () =
     "pools",
     "spend",
     "usage",
-    "account",
     "docs/nodes",
   ]) {
     await open(`/${path}`, path.replace("/", "-"));
@@ -275,11 +304,13 @@ test("a person returns work and approves it, then migrates and forks a run", asy
   await press(page, "Add a note");
   await page.getByText("Binding, from").waitFor();
   await inspect("decisions");
+  await insist(page, "Withdraw");
+  await page.locator(".tag", { hasText: "Withdrawn" }).waitFor();
 
   await agent.call("PATCH", "/workflows/release", { systemReminder: "Be brief" });
   await open("/workflows/release/migration", "migration");
   await page.getByText("can move").waitFor();
-  await press(page, "Move them to revision 2");
+  await press(page, "Move the chosen to revision 2");
   await page.locator(".tag", { hasText: "moved" }).waitFor();
 });
 

@@ -45,12 +45,19 @@ async function tenantWithProvider(t, joinAs: string) {
   await page.getByLabel("Email domains").fill("staff.example");
   await page.getByLabel("no invitation").selectOption(joinAs);
   await press(page, "Save");
-  assert.match(await page.getByRole("alert").innerText(), /404.*Check issuer/);
+  assert.match(await page.getByRole("alert").innerText(), /404.*Check Issuer/);
 
   await page.getByLabel("Issuer", { exact: true }).fill(issuer);
-  await page.getByLabel("Client secret").fill(SECRET);
-  await press(page, "Save");
-  await page.getByText("The issuer answered").waitFor();
+  for (const [secret, outcome] of [
+    ["mistyped", /The test failed.*invalid_client/],
+    [SECRET, /The test went through/],
+  ]) {
+    await page.getByLabel("Client secret").fill(secret);
+    await press(page, "Save");
+    await page.getByText("The issuer answered").waitFor();
+    await press(page, "Test");
+    await page.getByText(outcome).waitFor();
+  }
   return { ...owner, page };
 }
 
@@ -95,6 +102,8 @@ test("people of the tenant's domain join through its provider, and others do not
     assert.match(await (await arrive(slug, account)).getByRole("alert").innerText(), why);
   }
 
+  await owners.goto(at("/settings/sso"));
+  assert.equal(await owners.locator(".deliveries code", { hasText: "sign-in" }).count(), 4);
   await owners.goto(at("/members"));
   await owners.getByRole("link", { name: "Newcomer" }).click();
   await insist(owners, "Block");

@@ -74,6 +74,7 @@ pub fn rest() -> Vec<Case> {
         WORK => "POST /starts/$start/execute";
         WORK => "POST /runs" r#""workflowId":"$workflow""#;
         READ => "GET /runs";
+        READ => "GET /attention";
         READ => "GET /runs/$run";
         READ => "GET /runs/$run/step";
         READ => "GET /runs/$run/history";
@@ -161,6 +162,8 @@ pub fn rest() -> Vec<Case> {
         ADMINISTER => "DELETE /webhooks/$webhook";
         OVERSEE => "GET /webhooks/$webhook/dead-letters";
         ADMINISTER => "POST /webhooks/$webhook/enable";
+        ADMINISTER => "POST /webhooks/$webhook/test";
+        OVERSEE => "GET /webhooks/$webhook/deliveries";
         ADMINISTER => "POST /webhooks/$webhook/redeliver";
         OVERSEE => "GET /audit";
         OVERSEE => "GET /audit/export";
@@ -193,6 +196,7 @@ pub fn rest() -> Vec<Case> {
         OPERATE => "GET /tenants/=home/members/=owner/channels";
         OPERATE => "PUT /tenants/=home/members/=owner/channels/=webhook" r#""url":"http://127.0.0.1:9/""#;
         OPERATE => "DELETE /tenants/=home/members/=owner/channels/$channel";
+        OPERATE => "POST /tenants/=home/members/=owner/channels/$channel/test";
         OPERATE => "GET /tenants/=home/pools";
         OPERATE => "GET /tenants/=home/pools/$pool";
         OPERATE => "PUT /tenants/=home/pools/$fresh" r#""members":["admin"]"#;

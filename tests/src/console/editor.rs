@@ -4,7 +4,12 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{send, typed};
-use crate::support::{Agent, Response, Server, assert_contains, browser::Browser, call};
+use crate::support::{
+    Agent, Response, Server, assert_contains,
+    browser::Browser,
+    call,
+    workflows::{ask, of},
+};
 
 const EDITOR: &str = "/workflows/review/source";
 const FILE: &str = "# Ask the release team before you change this.
@@ -98,4 +103,47 @@ async fn a_save_keeps_comments_and_undoes_nothing_that_happened_meanwhile() {
     assert_eq!(standing(&agent).await, json!([2, "private"]));
     let file = agent.http.get("/api/v1/workflows/review/file").await.text;
     assert_contains(&file, &["# The only step.", "private # For now", "2.0.0", "Skim it"]);
+}
+
+#[tokio::test]
+async fn an_author_is_told_what_became_of_a_slug_a_restore_and_a_misspelt_key() {
+    let server = Server::start().await;
+    let owner = server.owner_of("acme").await;
+    let create = async |name| {
+        let source = of(name, &[ask("work", "Work", "end")]).to_string();
+        owner.submit("/workflows/new", &[("source", &source)]).await
+    };
+    let path = create("Проверка").await.redirect().to_owned();
+    assert_contains(&owner.get(create("Выпуск").await.redirect()).await.text, &["vypusk"]);
+    let taken = create("Выпуск").await;
+    assert!(taken.status == 409 && !taken.text.contains("overwrite"), "{}", taken.text);
+    assert_contains(&owner.get(&format!("{path}?show=work")).await.text, &["directive: Work"]);
+
+    let (source, versions) = (format!("{path}/source"), format!("{path}/versions"));
+    let page = owner.get(&source).await;
+    let renamed = typed(&page, "source").replace("slug: proverka", "slug: check");
+    send(&owner, &page, &source, &[("source", &renamed)]).await.refuses(400, "keeps its slug");
+    let edited = typed(&page, "source").replace("directive: Work", "directive: Toil");
+    send(&owner, &page, &source, &[("source", &edited)]).await.redirect();
+    assert_contains(&owner.get(&versions).await.text, &["directive: Toil\n</ins>", "owner · "]);
+
+    let protection = path.replace("workflows", "protection");
+    owner.submit(&protection, &[("action", "protect")]).await.redirect();
+    assert_contains(&owner.get(&source).await.text, &[">protected<", "saving makes a draft"]);
+    let asked = owner.submit(&versions, &[("revision", "1"), ("sure", "")]).await;
+    assert_contains(&asked.text, &["Restore it as a draft?"]);
+    let restored = owner.submit(&versions, &[("revision", "1")]).await;
+    assert_contains(&owner.get(restored.redirect()).await.text, &["saved as a draft"]);
+
+    let item = [
+        ("path", "standards/calm.md"),
+        ("text", "---\nseverty: must\n---\n# Calm\n\nNo panics.\n"),
+    ];
+    let saved = owner.submit("/knowledge/item", &item).await;
+    let page = owner.get(saved.redirect()).await;
+    assert!(
+        page.between(r#"<p class="notice warn">"#, '<').concat().contains("severty"),
+        "{}",
+        page.text
+    );
 }

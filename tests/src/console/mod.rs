@@ -1,10 +1,13 @@
 //! The console loses nothing: not what a person typed, and not what another saved meanwhile.
 
+mod attention;
 mod care;
+mod deciding;
 mod editor;
 mod forms;
 mod late;
 mod say;
+mod works;
 
 use crate::support::{Response, browser::Browser};
 

@@ -28,9 +28,9 @@ pub(crate) struct Conversation {
     pub(crate) logged: usize,
     pub(crate) counts: Counts,
     pub(crate) ledger: Ledger,
-    /// How many of people's notes and rules the model is known to have been told.
+    /// The time of the last note or rule that the model is known to have been told.
     #[serde(default)]
-    pub(crate) notes_told: usize,
+    pub(crate) notes_told_until: Option<clew_protocol::Timestamp>,
     /// For each model, since the last report.
     pub(crate) usage: Vec<TokenUsage>,
     /// Reports that the server may or may not have, each with the key under which it counts once.
@@ -72,7 +72,7 @@ impl Conversation {
             phase: Phase::Working,
             messages,
             logged: 0,
-            notes_told: 0,
+            notes_told_until: None,
             counts,
             ledger,
             usage,

@@ -59,8 +59,9 @@ impl Agent {
         let decided = self.setup.server.decisions(self.run).await?;
         let notes: Vec<_> = binding_notes(&decided.decisions).collect();
         let is_new = |note: &&DecisionEntry| !talk.has_been_told(&describe_decisions([*note]));
-        let news = describe_decisions(notes.iter().copied().skip(talk.notes_told).filter(is_new));
-        talk.notes_told = notes.len();
+        let is_later = |note: &&DecisionEntry| Some(note.at) > talk.notes_told_until;
+        let news = describe_decisions(notes.iter().copied().filter(is_later).filter(is_new));
+        talk.notes_told_until = notes.iter().map(|note| note.at).max().max(talk.notes_told_until);
         if !news.is_empty() {
             self.progress.say(&format!("A person has added a note to {}.", step.node_id));
             talk.tell(&self.redactor().text(&format!(

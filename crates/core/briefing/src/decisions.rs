@@ -1,6 +1,6 @@
 //! Why a step came back, and what people have said.
 
-use clew_protocol::{Code, Decider, DecisionEntry, DecisionKind, Problem, Result};
+use clew_protocol::{Code, Decider, DecisionEntry, DecisionKind, Problem, Result, Timestamp};
 
 use crate::{Journal, text::one_line};
 
@@ -31,6 +31,7 @@ pub fn describe<'a>(decisions: impl IntoIterator<Item = &'a DecisionEntry>) -> S
             DecisionKind::Rule => "Rule",
             DecisionKind::ApprovalComment => "Approved with a comment",
             DecisionKind::Note => "Note",
+            DecisionKind::Withdrawn => "Withdrawn, so that this holds no longer",
         };
         let who = match (actor, kind) {
             (Decider::Person(name), _) => format!("BINDING, from {}", one_line(name, 100)),
@@ -47,6 +48,10 @@ pub fn describe<'a>(decisions: impl IntoIterator<Item = &'a DecisionEntry>) -> S
     decisions.into_iter().map(entry).collect::<Vec<_>>().join("\n")
 }
 
+fn withdrawal(note: DecisionEntry, by: String, at: Timestamp) -> DecisionEntry {
+    DecisionEntry { kind: DecisionKind::Withdrawn, actor: Decider::Person(by), at, ..note }
+}
+
 impl Journal {
     pub fn decisions(&self) -> &[DecisionEntry] {
         &self.decisions
@@ -54,6 +59,7 @@ impl Journal {
 
     /// Records that a step has shown all that people have said so far.
     pub fn mark_notes_shown(&mut self) {
+        self.decisions.retain(|decision| decision.kind != DecisionKind::Withdrawn);
         self.notes_shown = binding_notes(&self.decisions).count();
         self.unshown_at.clear();
     }
@@ -79,7 +85,8 @@ impl Journal {
         Problem::check_length("text", &decision.text, MAX_TEXT_CHARS)?;
         let is_alike =
             |it: &&DecisionEntry| it.node.is_none() && is_binding(it) == is_binding(&decision);
-        let alike: Vec<_> = self.decisions.iter().filter(is_alike).collect();
+        let stands = |it: &&DecisionEntry| it.kind != DecisionKind::Withdrawn;
+        let alike: Vec<_> = self.decisions.iter().filter(is_alike).filter(stands).collect();
         if alike.iter().any(|it| (it.kind, &it.text) == (decision.kind, &decision.text)) {
             return Ok(decision);
         }
@@ -93,6 +100,29 @@ impl Journal {
         }
         self.decisions.push(decision.clone());
         Ok(decision)
+    }
+
+    /// Takes back a person's note or rule. Its agent may have read it, so it is told.
+    pub fn withdraw(
+        &mut self,
+        made_at: Timestamp,
+        by: String,
+        now: Timestamp,
+    ) -> Result<DecisionEntry> {
+        let is_it = |it: &DecisionEntry| it.at == made_at && it.kind != DecisionKind::Withdrawn;
+        let gone = || Problem::new(Code::NotFound, "This note has been withdrawn already.");
+        let found = binding_notes(&self.decisions).enumerate().find(|(_, it)| is_it(it));
+        let (place, note) = found.map(|(place, it)| (place, it.clone())).ok_or_else(gone)?;
+        self.decisions.retain(|it| *it != note);
+        // Past the limit, adding and withdrawing within one step would grow the journal for ever.
+        if place < self.notes_shown {
+            self.notes_shown -= 1;
+        } else if binding_notes(&self.decisions).count() >= MAX_NOTES {
+            return Ok(withdrawal(note, by, now));
+        }
+        let withdrawal = withdrawal(note, by, now);
+        self.decisions.push(withdrawal.clone());
+        Ok(withdrawal)
     }
 
     /// Replaces all that was decided at `node` the last time that the run passed it.

@@ -43,7 +43,7 @@ pub struct Journal {
     pub(crate) visits: BTreeMap<String, Visits>,
     pub(crate) documents: BTreeMap<String, Document>,
     pub(crate) decisions: Vec<DecisionEntry>,
-    /// How many of people's notes and rules a step has shown. They are only ever added to.
+    /// How many of people's notes and rules a step has shown.
     #[serde(default)]
     pub(crate) notes_shown: usize,
     /// The approvals at which people have said something that no step has shown.

@@ -64,20 +64,17 @@ impl Verifier {
             _ => {}
         }
         Ok(Self {
-            chain,
             checkpoint: trust.checkpoint.map(|known| known.seal),
-            last: None,
-            hashes: Vec::new(),
-            report: Report {
-                tenant_id,
-                public_key,
-                batches: 0,
-                records: 0,
-                removed: 0,
-                unsealed: 0,
-            },
-            has_ended: false,
+            ..Self::after(chain, None)
         })
+    }
+
+    /// For the part of a chain that follows a seal, which is taken on trust.
+    pub fn after(chain: Header, last: Option<Seal>) -> Self {
+        let (Header { tenant_id, public_key, .. }, batches) =
+            (chain, last.map_or(0, |it| it.batch));
+        let report = Report { tenant_id, public_key, batches, records: 0, removed: 0, unsealed: 0 };
+        Self { chain, checkpoint: None, last, hashes: Vec::new(), report, has_ended: false }
     }
 
     /// Takes the next line, with or without its ending.

@@ -21,9 +21,9 @@ pub struct Audience {
 }
 
 impl Audience {
-    /// A model counts only with an agent, and only if it has a model's name.
+    /// A model counts only if it has a model's name.
     pub fn new(agent: Option<&str>, model: Option<&str>) -> Self {
-        let model = model.filter(|model| agent.is_some() && is_model_name(model));
+        let model = model.filter(|model| is_model_name(model));
         Self { agent: agent.map(str::to_lowercase), model: model.map(str::to_ascii_lowercase) }
     }
 
@@ -38,7 +38,12 @@ impl Audience {
         self.agent.as_deref()
     }
 
+    /// For choosing prompts, which are for a model only within an agent.
     pub fn model(&self) -> Option<&str> {
+        self.named_model().filter(|_| self.agent.is_some())
+    }
+
+    pub fn named_model(&self) -> Option<&str> {
         self.model.as_deref()
     }
 }
@@ -70,6 +75,7 @@ mod tests {
     fn a_model_needs_an_agent_and_a_plain_name() {
         assert_eq!(Audience::new(Some("claude"), Some("Opus-4.5")).model(), Some("opus-4.5"));
         assert_eq!(Audience::new(Some("claude"), Some("a b")).model(), None);
-        assert_eq!(Audience::new(None, Some("opus")), Audience::default());
+        let alone = Audience::new(None, Some("opus"));
+        assert_eq!((alone.model(), alone.named_model()), (None, Some("opus")));
     }
 }

@@ -105,6 +105,17 @@ pub enum Steering {
         by: String,
         text: String,
     },
+    /// Answers the question that was open at the history entry `seen`.
+    Answer {
+        by: String,
+        text: String,
+        seen: i64,
+    },
+    /// Takes back the binding note or rule that was made at this time.
+    Withdraw {
+        by: String,
+        made_at: Timestamp,
+    },
     /// Lets the step that is parked at this revision go on, with its limits renewed.
     Grant {
         expected_revision: i32,
@@ -123,6 +134,8 @@ pub enum DecisionKind {
     Rule,
     ApprovalComment,
     Note,
+    /// A note or a rule that holds no longer. It is listed until a step has shown it.
+    Withdrawn,
 }
 
 /// Who stands behind a decision.

@@ -2,6 +2,7 @@
 
 pub mod access;
 mod annotation;
+mod attention;
 mod audience;
 mod blocked;
 mod branches;
@@ -37,6 +38,7 @@ pub use annotation::{
     Annotated, Annotation, Guard, ListReminders, Question, Reminder, ReminderChange, ReminderList,
     ReminderStatus, TaskIdentity,
 };
+pub use attention::{Concern, RunInNeed};
 pub use audience::{Audience, is_model_name};
 pub use blocked::{
     AttemptState, AttemptSummary, Cancelled, Cause, CauseKind, Diagnosis, Lock, LockReport,
@@ -95,7 +97,7 @@ pub use spend::{
     Spend, SpendGroup, SpendGrouping, SpendLimit, SpendQuery, TimeLimit, Usd, check_above_zero,
 };
 pub use status::{DisplayStatus, RunStatus, StatusFilter};
-pub use story::{Story, StoryEntry};
+pub use story::{ForPerson, Story, StoryEntry};
 pub use time::Timestamp;
 pub use triggers::{
     CheckStart, Concurrency, Fired, Firing, FiringOutcome, Policy, Provider, Senders,

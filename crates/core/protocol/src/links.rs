@@ -27,6 +27,11 @@ pub fn draft(workflow: WorkflowId) -> String {
     format!("/protection/{workflow}")
 }
 
+/// It leads to whatever the run needs from a person.
+pub fn inbox(run: ExecutionId) -> String {
+    format!("/inbox/{run}")
+}
+
 pub fn hook(tenant: TenantId, trigger: TriggerId) -> String {
     format!("/hooks/{tenant}/{trigger}")
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    AttemptState, BranchStatus, ClaimEnding, Code, DisplayStatus, EntryKind, EntryOutcome,
+    AttemptState, BranchStatus, ClaimEnding, Code, Concern, DisplayStatus, EntryKind, EntryOutcome,
     FanOutStatus, FiringOutcome, Operation, Parking, Policy, PoolName, Provider, Role, RunEvent,
     Scope, SpendGrouping, TriggerName,
 };
@@ -67,6 +67,7 @@ named!(
     BranchStatus,
     ClaimEnding,
     Code,
+    Concern,
     DisplayStatus,
     EntryKind,
     EntryOutcome,

@@ -190,7 +190,7 @@ pub enum Sight {
         row_version: i64,
         /// Unless the agent has seen it.
         step: Option<Shown>,
-        /// Why the last check of an endpoint gave no result.
+        /// Why the last check of an endpoint gave no result, or why the gate cannot be passed.
         remark: Option<String>,
     },
 }

@@ -83,6 +83,8 @@ pub struct LockRun {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Unlock {
     pub pin: String,
+    /// Whether it comes from the console, where no agent follows it with a step.
+    pub is_persons: bool,
 }
 
 /// Opens a PIN lock without its PIN.

@@ -27,6 +27,7 @@ pub fn check_slug(field: &str, text: &str, length: RangeInclusive<usize>) -> Res
 
 /// The nearest slug to `text` that has this length. `filler` lengthens one that is too short.
 pub fn slugify(text: &str, length: RangeInclusive<usize>, filler: &str) -> String {
+    let text = deunicode::deunicode(text);
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
     if slug.len() < *length.start() {
@@ -45,7 +46,8 @@ mod tests {
         let cases = [
             ("Bench Loop", "bench-loop"),
             ("  QA!  ", "qa-workflow"),
-            ("Проверка", "workflow"),
+            ("Проверка", "proverka"),
+            ("?", "workflow"),
             ("release notes: v2 final", "release-notes"),
         ];
         for (text, expected) in cases {

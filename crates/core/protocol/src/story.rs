@@ -1,6 +1,7 @@
 //! A run's present and past, as far as the person who looks may see them.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::{Basis, Diagnosis, EntryKind, EntryOutcome, PresentedStep, RunDetail, Timestamp};
 
@@ -8,10 +9,23 @@ use crate::{Basis, Diagnosis, EntryKind, EntryOutcome, PresentedStep, RunDetail,
 pub struct Story {
     pub detail: Box<RunDetail>,
     pub step: Option<PresentedStep>,
+    /// If the step is at a `humanGate`.
+    pub for_person: Option<ForPerson>,
+    /// The node of the run's own workflow that has called the subgraph which it is in.
+    pub calling_node: Option<String>,
     /// If it cannot go on.
     pub trouble: Option<Diagnosis>,
     /// Newest first.
     pub entries: Vec<StoryEntry>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ForPerson {
+    pub label: Option<String>,
+    /// Markdown, in place of the directive.
+    pub message: Option<String>,
+    /// Each with the words on its button.
+    pub answers: Vec<(String, Map<String, Value>)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -3,11 +3,11 @@
 use clew_delivery::{NewChannel, Setup, SigningSecret};
 use clew_identity::{Permit, action::KeepAccount};
 use clew_protocol::{Code, Problem, Result, Timestamp, UserId};
-use clew_store::{AuditKind, ChannelKind, Initiator, TenantTx};
+use clew_store::{AuditKind, ChannelKind, ChannelRow, Delivery, Initiator, Receiver, TenantTx};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::Accounts;
+use crate::{Accounts, TESTS};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +17,8 @@ pub struct ChannelSummary {
     /// The chat, the address, or the origin of the URL. It is never a secret.
     pub destination: String,
     pub updated_at: Timestamp,
+    /// The last 20 messages since it was set, newest first.
+    pub deliveries: Vec<Delivery>,
 }
 
 impl Accounts {
@@ -37,7 +39,10 @@ impl Accounts {
         }
         tenant.audit(Initiator::Member(by.actor()), AuditKind::ChannelSet, user.uuid()).await?;
         tenant.commit().await?;
-        Ok((ChannelSummary { kind, enabled, destination, updated_at }, signing))
+        Ok((
+            ChannelSummary { kind, enabled, destination, updated_at, deliveries: Vec::new() },
+            signing,
+        ))
     }
 
     pub async fn delete_channel(
@@ -48,8 +53,7 @@ impl Accounts {
     ) -> Result<()> {
         let (mut tenant, user) = self.channel_owner(by, member).await?;
         if !tenant.delete_channel(user, kind).await? {
-            let message = format!("This person has no {} channel.", kind.as_str());
-            return Err(Problem::new(Code::NotFound, message));
+            return Err(no_channel(kind));
         }
         tenant.audit(Initiator::Member(by.actor()), AuditKind::ChannelDelete, user.uuid()).await?;
         Ok(tenant.commit().await?)
@@ -61,13 +65,25 @@ impl Accounts {
         member: &str,
     ) -> Result<Vec<ChannelSummary>> {
         let (mut tenant, user) = self.channel_owner(by, member).await?;
-        let summaries = tenant.channels(user).await?.into_iter().map(|row| ChannelSummary {
-            kind: row.kind,
-            enabled: row.enabled,
-            destination: row.destination,
-            updated_at: row.updated_at,
-        });
-        Ok(summaries.collect())
+        let mut summaries = Vec::new();
+        for ChannelRow { kind, enabled, destination, updated_at, .. } in
+            tenant.channels(user).await?
+        {
+            let deliveries = tenant.deliveries(Receiver::Channel(user, kind)).await?;
+            summaries.push(ChannelSummary { kind, enabled, destination, updated_at, deliveries });
+        }
+        Ok(summaries)
+    }
+
+    pub async fn test_channel(
+        &self,
+        by: &Permit<KeepAccount>,
+        member: &str,
+        kind: ChannelKind,
+    ) -> Result<Delivery> {
+        let user = self.channel_owner(by, member).await?.1;
+        self.throttle.pace(TESTS, user).await?;
+        self.courier.test_channel(by.actor(), user, kind).await?.ok_or_else(|| no_channel(kind))
     }
 
     /// `member` is an id or a handle. Only the operator may name somebody else.
@@ -83,4 +99,8 @@ impl Accounts {
             _ => Err(Problem::member_not_found(member)),
         }
     }
+}
+
+fn no_channel(kind: ChannelKind) -> Problem {
+    Problem::new(Code::NotFound, format!("This person has no {} channel.", kind.as_str()))
 }

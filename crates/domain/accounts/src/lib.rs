@@ -17,7 +17,7 @@ mod tenancy;
 mod webhooks;
 
 use clew_delivery::{Courier, KeyUse};
-use clew_identity::{Identity, Operator, Throttle};
+use clew_identity::{Identity, Limit, Operator, Throttle};
 use clew_library::Library;
 use clew_privacy::Privacy;
 use clew_protocol::Result;
@@ -26,7 +26,7 @@ use clew_store::Store;
 
 pub use channels::ChannelSummary;
 pub use clew_store::{
-    GrantSummaryRow, MemberRow, MemberStatus, ProviderRow, ProvisioningRow, Requirement,
+    Delivery, GrantSummaryRow, MemberRow, MemberStatus, ProviderRow, ProvisioningRow, Requirement,
     RequirementRow, SentFormRow, TiesRow, TokenRow,
 };
 pub use forms::SentForm;
@@ -37,6 +37,9 @@ pub use tenancy::{
     Erasure, Period, QuotaChanges, Storage, Tenant, TenantQuotas, TenantState, Usage, UsageDay,
 };
 pub use webhooks::{NewWebhook, Redelivery};
+
+/// A test sends to an address that its asker has chosen.
+const TESTS: Limit = Limit { what: "tests", tries: 20, minutes: 1 };
 
 #[derive(Clone)]
 pub struct Accounts {

@@ -6,11 +6,11 @@ use clew_identity::{
     action::{ManageWebhooks, ReadSetup},
 };
 use clew_protocol::{Code, JobId, Problem, Result, RunEvent, Timestamp, WebhookId};
-use clew_store::{AuditKind, DeadLetter, Initiator, TenantTx, WebhookRow};
+use clew_store::{AuditKind, DeadLetter, Delivery, Initiator, Receiver, TenantTx, WebhookRow};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::Accounts;
+use crate::{Accounts, TESTS};
 
 /// Each one adds a row to the commit of every event.
 const WEBHOOKS_PER_TENANT: usize = 10;
@@ -71,6 +71,26 @@ impl Accounts {
             return Err(not_found());
         }
         record(tenant, by, AuditKind::WebhookDelete, id).await
+    }
+
+    pub async fn test_webhook(
+        &self,
+        by: &Permit<ManageWebhooks>,
+        webhook: &str,
+    ) -> Result<Delivery> {
+        let id = self.find_webhook(by, webhook).await?.1;
+        self.throttle.pace(TESTS, by.actor().user).await?;
+        self.courier.test_webhook(by.actor(), id).await
+    }
+
+    /// The last tries, newest first.
+    pub async fn webhook_deliveries(
+        &self,
+        by: &Permit<ReadSetup>,
+        webhook: &str,
+    ) -> Result<Vec<Delivery>> {
+        let (mut tenant, id) = self.find_webhook(by, webhook).await?;
+        Ok(tenant.deliveries(Receiver::Webhook(id)).await?)
     }
 
     /// Its dead letters stay, until they are redelivered.
@@ -134,5 +154,5 @@ async fn record(
 }
 
 fn not_found() -> Problem {
-    Problem::new(Code::NotFound, "No webhook has this id. `GET /api/v1/webhooks` lists them.")
+    Problem::new(Code::NotFound, "No webhook has this id. It may have been deleted.")
 }

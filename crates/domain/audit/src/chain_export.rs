@@ -100,7 +100,7 @@ impl ChainExport {
 }
 
 /// A batch is never split, so the first is taken however large it is.
-fn filling_one_piece(seals: Vec<SealRow>) -> Vec<SealRow> {
+pub(crate) fn filling_one_piece(seals: Vec<SealRow>) -> Vec<SealRow> {
     let mut records = 0_i64;
     let has_room = |row: &SealRow| {
         let taken = records;
@@ -110,7 +110,7 @@ fn filling_one_piece(seals: Vec<SealRow>) -> Vec<SealRow> {
     seals.into_iter().take_while(has_room).collect()
 }
 
-fn interleave(
+pub(crate) fn interleave(
     seals: Vec<SealRow>,
     rows: Vec<AuditRow>,
     removals: Vec<Removal>,

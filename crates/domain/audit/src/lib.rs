@@ -4,6 +4,7 @@
 //! [`Audit::tally`] for a call that changes nothing.
 
 mod chain_export;
+mod check;
 mod export;
 mod filter;
 mod key;
@@ -24,7 +25,9 @@ use clew_store::{Initiator, Occurrence, Store};
 use futures_util::stream::BoxStream;
 use tokio::sync::Semaphore;
 
-pub use self::{export::Format, filter::Filter, list::Listed, record::Record};
+pub use clew_store::AuditCheckRow;
+
+pub use self::{check::Soundness, export::Format, filter::Filter, list::Listed, record::Record};
 
 /// Of which one tenant gets half.
 const MAX_EXPORTS: u32 = 16;

@@ -1,5 +1,7 @@
 //! One page of the history.
 
+use std::collections::{BTreeSet, HashMap};
+
 use clew_chain::ChainKey;
 use clew_protocol::{Result, SortOrder, TenantId};
 use clew_store::{AuditFilter, AuditKey, AuditQuery, AuditRow, AuditSnapshot, Position, Span};
@@ -32,6 +34,13 @@ impl Audit {
         let limit = Some(limit.into());
         let query = AuditQuery { span, filter, order, after, limit, with_payloads: false };
         self.page(reader.tenant, query, None).await
+    }
+
+    /// What the subjects and credentials of these records are called today.
+    pub async fn names(&self, reader: Reader, records: &[Record]) -> Result<HashMap<Uuid, String>> {
+        let ids = records.iter().flat_map(|it| [it.subject_id, it.credential_id]).flatten();
+        let ids = Vec::from_iter(BTreeSet::from_iter(ids));
+        Ok(self.store.tenant(reader.tenant).await?.names_of(&ids).await?)
     }
 
     /// Where the records lie that exist now, and that the filter may match.

@@ -40,6 +40,8 @@ pub struct Approval {
     pub expires_at: Option<Timestamp>,
     /// `approved`, `returned`, `expired` or `abandoned`. `None` while it is open.
     pub result: Option<String>,
+    /// Whether the viewer has approved it, if they have decided.
+    pub own_verdict: Option<bool>,
     /// Whether the viewer can decide it now.
     pub is_theirs: bool,
     /// Whether anything in the subject is hidden from the viewer.
@@ -93,16 +95,7 @@ impl Gates {
     /// What waits for this person, the oldest first.
     pub async fn pending_approvals(&self, by: &Permit<Review>) -> Result<Vec<PendingApproval>> {
         let actor = by.actor();
-        let mut pending =
-            self.store.tenant(actor.tenant).await?.approvals_for(actor.user, LISTED).await?;
-        let noted = pending.iter().filter(|it| it.note.is_some()).map(|it| it.run).collect();
-        let redactors = self.privacy.redactors_of(actor.tenant, noted).await?;
-        offload(move || {
-            let notes = pending.iter_mut().filter_map(|approval| approval.note.as_mut());
-            notes.zip(redactors).for_each(|(Text(note), redactor)| redactor.in_place(note));
-            pending
-        })
-        .await
+        Ok(self.store.tenant(actor.tenant).await?.approvals_for(actor.user, LISTED).await?)
     }
 
     /// The approval that a run waits at, if it does and this person attends the run.
@@ -188,6 +181,7 @@ impl Gates {
         let result = hold.result.or(hold.is_overdue.then(|| "expired".into()));
         let approval = Approval {
             is_redacted: false,
+            own_verdict: decisions.iter().find(|it| it.by == me).map(|it| it.approves),
             is_theirs: is_approver && result.is_none() && decisions.iter().all(|it| it.by != me),
             approvers: approvers.into_iter().map(|approver| approver.handle).collect(),
             subject_hash: subject_hash(&subject),

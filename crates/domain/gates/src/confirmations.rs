@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use clew_identity::{Permit, action::Confirm};
+use clew_identity::{
+    Permit, Principal,
+    action::{Confirm, Review},
+};
 use clew_protocol::{
-    Actor, Code, ConfirmationId, Intervened, Intervention, Mapping, Migrate, Problem, Result,
-    Timestamp, VersionId, links, stored,
+    Actor, Code, ConfirmationId, Intervened, Intervention, InterventionOutcome, Mapping, Migrate,
+    Problem, Result, Timestamp, VersionId, links, stored, to_store,
 };
 use clew_store::{AuditKind, ConfirmationRow, Initiator, TenantTx};
 use serde::{Deserialize, Serialize};
@@ -39,6 +42,16 @@ pub struct Confirmation {
     pub requester_handle: String,
     pub created_at: Timestamp,
     pub change: Change,
+    /// `None` while it waits.
+    pub answer: Option<Answer>,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub by_handle: String,
+    pub is_confirmed: bool,
+    /// What became of each run. `None` until the change is carried out.
+    pub done: Option<Vec<Intervened>>,
 }
 
 impl Change {
@@ -60,10 +73,13 @@ impl Change {
 }
 
 impl Confirmation {
-    fn of(
-        ConfirmationRow { id, requester_handle, request, created_at }: ConfirmationRow,
-    ) -> Result<Self> {
-        Ok(Self { id, requester_handle, created_at, change: stored(&request)? })
+    fn of(row: ConfirmationRow) -> Result<Self> {
+        let ConfirmationRow { id, requester_handle, created_at, .. } = row;
+        let done = row.outcome.as_deref().map(stored).transpose()?;
+        let answer = row.answerer_handle.zip(row.is_confirmed);
+        let answer =
+            answer.map(|(by_handle, is_confirmed)| Answer { by_handle, is_confirmed, done });
+        Ok(Self { id, requester_handle, created_at, change: stored(&row.request)?, answer })
     }
 }
 
@@ -79,27 +95,27 @@ impl Gates {
         Ok(format!("{}{}", self.public_url, links::confirmation(id)))
     }
 
-    /// The oldest first.
-    pub async fn pending_confirmations(&self, by: &Permit<Confirm>) -> Result<Vec<Confirmation>> {
-        let rows = self.store.tenant(by.actor().tenant).await?.confirmations(None).await?;
+    /// Those that wait for this person, and their own with what has come of them.
+    pub async fn confirmations(&self, by: &Principal) -> Result<Vec<Confirmation>> {
+        let viewer = by.permit::<Review>()?.actor();
+        let mut tenant = self.store.tenant(viewer.tenant).await?;
+        let rows = tenant.confirmations(None, viewer.user, by.may::<Confirm>()).await?;
         rows.into_iter().map(Confirmation::of).collect()
     }
 
-    pub async fn confirmation(
-        &self,
-        by: &Permit<Confirm>,
-        id: ConfirmationId,
-    ) -> Result<Confirmation> {
-        let mut rows = self.store.tenant(by.actor().tenant).await?.confirmations(Some(id)).await?;
-        Confirmation::of(rows.pop().ok_or_else(not_found)?)
+    /// For whoever may answer it, and for whoever has asked.
+    pub async fn confirmation(&self, by: &Principal, id: ConfirmationId) -> Result<Confirmation> {
+        let viewer = by.permit::<Review>()?.actor();
+        let mut tenant = self.store.tenant(viewer.tenant).await?;
+        let row = tenant.confirmations(Some(id), viewer.user, false).await?.pop();
+        if row.as_ref().is_none_or(|row| row.requester != viewer.user) {
+            by.permit::<Confirm>()?;
+        }
+        Confirmation::of(row.ok_or_else(not_found)?)
     }
 
-    /// Carries the change out, once, and says what became of each run.
-    pub async fn confirm(
-        &self,
-        by: &Permit<Confirm>,
-        id: ConfirmationId,
-    ) -> Result<Vec<Intervened>> {
+    /// Carries the change out, once, and keeps what became of each run.
+    pub async fn confirm(&self, by: &Permit<Confirm>, id: ConfirmationId) -> Result<()> {
         let (mut tenant, change) = self.answer(by, id, true).await?;
         if let Change::Migration { version, .. } = change {
             check_in_use(&mut tenant, version).await?;
@@ -109,28 +125,42 @@ impl Gates {
         let mut done = Vec::new();
         for Intervened { execution_id: run, reasons, .. } in change.runs() {
             let confirmed = reasons.clone();
-            done.push(match &change {
+            let outcome = match &change {
                 Change::Migration { version, mapping, .. } => {
-                    let migrate = Migrate {
-                        version: *version,
-                        mapping: mapping.clone(),
-                        dry_run: false,
-                        confirmed,
-                    };
-                    self.migrate_run(by.actor(), *run, migrate).await?
+                    let (version, mapping) = (*version, mapping.clone());
+                    let migrate = Migrate { version, mapping, dry_run: false, confirmed };
+                    self.migrate_run(by.actor(), *run, migrate).await
                 }
                 Change::Fork { step, .. } => {
-                    self.runs
-                        .intervene(by.actor(), *run, Intervention::Fork { step: *step, confirmed })
-                        .await?
+                    let fork = Intervention::Fork { step: *step, confirmed };
+                    self.runs.intervene(by.actor(), *run, fork).await
                 }
-            });
+            };
+            done.push(outcome.unwrap_or_else(|problem| Intervened {
+                reasons: vec![problem.message],
+                ..Intervened::new(*run, InterventionOutcome::Refused)
+            }));
         }
-        Ok(done)
+        let tenant = self.store.tenant(by.actor().tenant).await?;
+        self.close(tenant, id, &format!("confirmed: {}", change.title()), &done).await
     }
 
     pub async fn decline(&self, by: &Permit<Confirm>, id: ConfirmationId) -> Result<()> {
-        Ok(self.answer(by, id, false).await?.0.commit().await?)
+        let (tenant, change) = self.answer(by, id, false).await?;
+        self.close(tenant, id, &format!("declined: {}", change.title()), &[]).await
+    }
+
+    async fn close(
+        &self,
+        mut tenant: TenantTx,
+        id: ConfirmationId,
+        verdict: &str,
+        done: &[Intervened],
+    ) -> Result<()> {
+        let page = links::confirmation(id);
+        let notice = format!("Your request was {verdict}\n\n{}{page}", self.public_url);
+        tenant.close_confirmation(id, &to_store(&done)?, &notice).await?;
+        Ok(tenant.commit().await?)
     }
 
     async fn answer(
@@ -140,7 +170,8 @@ impl Gates {
         confirms: bool,
     ) -> Result<(TenantTx, Change)> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let change: Change = stored(&tenant.take_confirmation(id).await?.ok_or_else(not_found)?)?;
+        let request = tenant.answer_confirmation(id, by.actor().user, confirms, LIFETIME).await?;
+        let change: Change = stored(&request.ok_or_else(not_found)?)?;
         let runs: Vec<_> = change.runs().iter().map(|run| run.execution_id).collect();
         let (by, detail) =
             (Initiator::Member(by.actor()), json!({"confirmed": confirms, "runs": runs}));

@@ -11,7 +11,6 @@ mod sources;
 
 use clew_delivery::Courier;
 use clew_library::Library;
-use clew_privacy::Privacy;
 use clew_runs::Runs;
 use clew_runtime::Settings;
 use clew_store::Store;
@@ -20,7 +19,7 @@ pub use approvals::{Approval, EarlierVersion};
 pub use attestation::Attestation;
 pub use change::{ForkReport, MigrationReport, MigrationRequest};
 pub use clew_store::{CiProvider, EndpointRow, IssuerRow, PendingApproval, Visit};
-pub use confirmations::{Change, Confirmation};
+pub use confirmations::{Answer, Change, Confirmation};
 pub use sources::{Credential, SourceKind, Sources};
 
 use crate::attestation::KeySets;
@@ -31,7 +30,6 @@ pub struct Gates {
     library: Library,
     courier: Courier,
     runs: Runs,
-    privacy: Privacy,
     key_sets: KeySets,
     public_url: String,
 }
@@ -43,9 +41,8 @@ impl Gates {
         library: Library,
         courier: Courier,
         runs: Runs,
-        privacy: Privacy,
     ) -> anyhow::Result<Self> {
         let public_url = settings.public_url()?.to_string();
-        Ok(Self { store, library, courier, runs, privacy, key_sets: KeySets::new(), public_url })
+        Ok(Self { store, library, courier, runs, key_sets: KeySets::new(), public_url })
     }
 }

@@ -1,5 +1,7 @@
 //! Where evidence may come from. Whoever can change this can pass any evidence gate, so no token can.
 
+use std::collections::BTreeMap;
+
 use clew_delivery::Courier;
 use clew_identity::{
     Permit, Principal,
@@ -7,7 +9,7 @@ use clew_identity::{
 };
 use clew_protocol::{Code, Problem, Result, is_slug};
 use clew_runtime::Sensitive;
-use clew_store::{AuditKind, EndpointRow, Initiator, IssuerRow, TenantTx};
+use clew_store::{AuditKind, Delivery, EndpointRow, Initiator, IssuerRow, Receiver, TenantTx};
 use http::{HeaderName, HeaderValue, header};
 use serde_json::{Value, json};
 
@@ -27,8 +29,9 @@ const OWN_HEADERS: [HeaderName; 5] = [
 
 #[derive(Debug)]
 pub struct Sources {
-    pub endpoints: Vec<EndpointRow>,
-    pub issuers: Vec<IssuerRow>,
+    /// Each with its last deliveries, newest first.
+    pub endpoints: Vec<(EndpointRow, Vec<Delivery>)>,
+    pub issuers: Vec<(IssuerRow, Vec<Delivery>)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,13 +53,42 @@ impl Gates {
     /// A URL's query may hold a key, so only those who could replace it get that.
     pub async fn sources(&self, by: &Principal) -> Result<Sources> {
         let mut tenant = self.store.tenant(by.permit::<ReadSetup>()?.actor().tenant).await?;
-        let mut endpoints = tenant.endpoints().await?;
-        for endpoint in endpoints.iter_mut().filter(|_| !by.may::<TrustEvidence>()) {
-            if let Some((start, _)) = endpoint.url.split_once('?') {
+        let (mut endpoints, mut issuers) = (Vec::new(), Vec::new());
+        for mut endpoint in tenant.endpoints().await? {
+            if let (Some((start, _)), false) =
+                (endpoint.url.split_once('?'), by.may::<TrustEvidence>())
+            {
                 endpoint.url = format!("{start}?…");
             }
+            let deliveries = tenant.deliveries(Receiver::Endpoint(&endpoint.name)).await?;
+            endpoints.push((endpoint, deliveries));
         }
-        Ok(Sources { endpoints, issuers: tenant.issuers().await? })
+        for issuer in tenant.issuers().await? {
+            let deliveries = tenant.deliveries(Receiver::Issuer(&issuer.name)).await?;
+            issuers.push((issuer, deliveries));
+        }
+        Ok(Sources { endpoints, issuers })
+    }
+
+    /// Asks it as a gate would, with these values.
+    pub async fn test_endpoint(
+        &self,
+        by: &Permit<TrustEvidence>,
+        name: &str,
+        parameters: &BTreeMap<String, String>,
+    ) -> Result<Delivery> {
+        let tested = self.courier.test_endpoint(by.actor(), name, parameters).await?;
+        tested.ok_or_else(|| unknown("endpoint"))
+    }
+
+    /// Reads its signing keys afresh.
+    pub async fn test_issuer(&self, by: &Permit<TrustEvidence>, name: &str) -> Result<Delivery> {
+        let issuers = self.store.tenant(by.actor().tenant).await?.issuers().await?;
+        let issuer = issuers.iter().find(|it| it.name == name).ok_or_else(|| unknown("issuer"))?;
+        let error = self.key_sets.fetch(&self.courier, &issuer.url).await.err();
+        self.courier
+            .record_test(by.actor(), Receiver::Issuer(name), error.map(|it| it.message))
+            .await
     }
 
     /// The slugs of the workflows whose current version takes evidence from this source.
@@ -130,7 +162,7 @@ impl Gates {
     pub async fn delete_endpoint(&self, by: &Permit<TrustEvidence>, name: &str) -> Result<()> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         if !is_slug(name) || !tenant.delete_endpoint(name).await? {
-            return Err(Problem::new(Code::NotFound, "No endpoint has this name."));
+            return Err(unknown("endpoint"));
         }
         record(tenant, by, AuditKind::EvidenceSourceDelete, json!({"endpoint": name})).await
     }
@@ -172,10 +204,14 @@ impl Gates {
     pub async fn delete_issuer(&self, by: &Permit<TrustEvidence>, name: &str) -> Result<()> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         if !is_slug(name) || !tenant.delete_issuer(name).await? {
-            return Err(Problem::new(Code::NotFound, "No issuer has this name."));
+            return Err(unknown("issuer"));
         }
         record(tenant, by, AuditKind::EvidenceSourceDelete, json!({"issuer": name})).await
     }
+}
+
+fn unknown(kind: &str) -> Problem {
+    Problem::new(Code::NotFound, format!("No {kind} has this name."))
 }
 
 fn checked_header(header: Option<String>) -> Result<String> {

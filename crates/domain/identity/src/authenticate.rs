@@ -137,6 +137,15 @@ impl Identity {
         if row.is_suspended {
             return Err(Problem::tenant_suspended());
         }
+        if !row.is_use_noted {
+            // No call waits for this. If it fails, the next look-up tries again.
+            let (store, tenant, token) = (self.store.clone(), row.tenant, row.token);
+            tokio::spawn(async move {
+                let mut tenant = store.tenant(tenant).await?;
+                tenant.note_token_use(token).await?;
+                tenant.commit().await
+            });
+        }
         if let Some(claims) = bearer.claims() {
             let claimed = Scope::named_in(&claims.scope);
             row.scopes.retain(|scope| claimed.contains(scope));

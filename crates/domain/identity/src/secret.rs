@@ -25,6 +25,11 @@ impl Secret {
         &self.0
     }
 
+    /// With 4 of its 40 digits, which leaves 144 bits unknown.
+    pub(crate) fn prefix(&self) -> &str {
+        self.0.get(..PREFIX.len() + 4).unwrap_or_default()
+    }
+
     pub(crate) fn hash(&self) -> SecretHash {
         SecretHash::of(&self.0)
     }

@@ -163,6 +163,7 @@ pub(crate) async fn issue(
         id,
         user: holder,
         secret_hash: &secret.hash().0,
+        prefix: secret.prefix(),
         name,
         scopes: &scopes,
         agent: agent.as_deref(),

@@ -88,6 +88,8 @@ impl Figures {
             if from.is_empty() {
                 all.started += row.count;
             } else {
+                // A run counts for the version that it has gone on to.
+                all.started -= if row.result == "left" { row.count } else { 0 };
                 nodes.entry(from).or_default().leave(row);
                 all.all_nodes.leave(row);
             }
@@ -97,16 +99,16 @@ impl Figures {
                 let is_way_back = ranks.get(to).zip(ranks.get(from)).is_some_and(|(a, b)| a <= b);
                 nodes.entry(to).or_default().enter(row, is_way_back);
                 all.all_nodes.enter(row, is_way_back);
-            } else if row.result != "stopped" {
+            } else if !matches!(row.result.as_str(), "stopped" | "left") {
                 all.completed += row.count;
             }
         }
-        // A run that changes its model or its version leaves a node in another slice than it came.
+        // A run that changes its model leaves a node in another slice than it came.
         let bounded = |it: NodeFigures| NodeFigures { waiting: it.waiting.max(0), ..it };
         all.nodes = nodes.into_iter().map(|(id, it)| (id.into(), bounded(it))).collect();
         all.nodes
             .sort_by_key(|(id, _)| (*ranks.get(id.as_str()).unwrap_or(&usize::MAX), id.clone()));
-        Self { all_nodes: bounded(all.all_nodes), ..all }
+        Self { all_nodes: bounded(all.all_nodes), started: all.started.max(0), ..all }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Changing one item as a person does in an editor: only over the version that they have seen.
 
 use clew_briefing::Kind;
-use clew_identity::Principal;
+use clew_identity::{Permit, Principal, action::ReadKnowledge};
 use clew_protocol::{Code, Problem, Result, TextFile};
 use clew_runtime::offload;
 
@@ -20,6 +20,18 @@ pub struct OpenedItem<'a> {
 }
 
 impl Knowledge {
+    /// What a push would warn of in the item in `files`.
+    pub async fn warnings(
+        &self,
+        by: &Permit<ReadKnowledge>,
+        shelving: &Shelving,
+        files: Vec<TextFile>,
+    ) -> Result<Vec<String>> {
+        let ((_, shelf), at) = (self.current_shelf(by.actor()).await?, shelving.clone());
+        let read = offload(move || read_item(files, &at, &shelf)).await?;
+        Ok(read.map_or_else(|problem| problem.details, |read| read.warnings))
+    }
+
     /// Saves the item in `files`, or with no files removes the one that was opened. It is refused if
     /// that would replace or remove anything but the version that was opened.
     pub async fn edit_knowledge(
@@ -32,7 +44,7 @@ impl Knowledge {
         let actor = writer(caller, shelving)?;
         let (place, removes) = (shelving.place(actor)?, files.is_empty());
         let ((_, shelf), at) = (self.current_shelf(actor).await?, shelving.clone());
-        let read = offload(move || read_item(files, &at, &shelf)).await??;
+        let read = offload(move || read_item(files, &at, &shelf)).await??.items;
 
         let mut tenant = self.store.tenant(actor.tenant).await?;
         let generation = tenant.next_generation().await?;

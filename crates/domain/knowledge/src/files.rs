@@ -81,8 +81,8 @@ impl Upload {
 }
 
 /// The one item in these files, of which the main one is first.
-pub(crate) fn read_item(files: Vec<TextFile>, shelving: &Shelving, shelf: &Shelf) -> Result<Items> {
-    Ok(Upload::from(files).read(Folder::sort_as_one, shelving, shelf)?.whole()?.items)
+pub(crate) fn read_item(files: Vec<TextFile>, shelving: &Shelving, shelf: &Shelf) -> Result<Read> {
+    Upload::from(files).read(Folder::sort_as_one, shelving, shelf)?.whole()
 }
 
 impl Read {

@@ -122,7 +122,7 @@ impl Knowledge {
         }
         let others = current.into_iter().flat_map(|skill| skill.files).skip(1);
         let main = TextFile { path: format!("skills/{name}/SKILL.md"), text };
-        let read = read_item([main].into_iter().chain(others).collect(), &shelving, &shelf)?;
+        let read = read_item([main].into_iter().chain(others).collect(), &shelving, &shelf)?.items;
         let plan = Plan::of(read, tenant.knowledge_heads(place).await?, |_, _| Change::Kept);
         plan.store(&mut tenant, actor, place, generation).await?;
         let detail = json!({"name": name});

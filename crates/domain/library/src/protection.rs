@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use clew_identity::{Permit, action::Protect};
+use clew_document::Syntax;
+use clew_identity::{
+    Permit,
+    action::{Protect, ReadWorkflows},
+};
 use clew_protocol::{Code, Problem, Result, Role, VersionId, WorkflowId};
 use clew_runtime::offload;
 use clew_store::{AuditKind, DraftRow, Initiator, NewVersion, ProtectionRow, TenantTx, Visibility};
@@ -44,6 +48,11 @@ impl Library {
     pub async fn protections(&self, by: &Permit<Protect>) -> Result<Vec<ProtectionRow>> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         in_care_of(&mut tenant, by, None).await
+    }
+
+    /// The caller has checked that the reader may see the workflow.
+    pub async fn is_protected(&self, by: &Permit<ReadWorkflows>, id: WorkflowId) -> Result<bool> {
+        Ok(self.store.tenant(by.actor().tenant).await?.is_protected(id).await? == Some(true))
     }
 
     pub async fn protection(&self, by: &Permit<Protect>, id: WorkflowId) -> Result<Protection> {
@@ -204,6 +213,6 @@ async fn record(
 }
 
 fn changes(published: &[u8], draft: &DraftRow) -> Result<Vec<Part>> {
-    let text = |source| Ok::<_, Problem>(format!("{:#}\n", Value::Object(parse(source)?)));
+    let text = |source| Ok::<_, Problem>(Syntax::Yaml.write(&parse(source)?.into()));
     Ok(compare_lines(&text(published)?, &text(&draft.definition)?))
 }

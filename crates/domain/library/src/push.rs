@@ -192,6 +192,9 @@ impl Library {
                 onto,
             ) {
                 (Some(theirs), Onto::Namesake) => return Ok(Some(theirs)),
+                (Some(theirs), _) if by.is_persons() => {
+                    return Err(taken(&theirs, "Edit that, or give"));
+                }
                 (Some(theirs), _) => return Err(taken(&theirs, "Pass `overwrite=true`, or give")),
                 (None, _) => {}
             }
@@ -212,6 +215,13 @@ impl Library {
             Onto::Opened { seen, .. } => (None, Some(*seen)),
             Onto::Nothing | Onto::Namesake => (None, None),
         };
+        if seen.is_some() && field(&definition, "/slug").is_some_and(|slug| slug != current.slug) {
+            return Err(Problem::invalid(format!(
+                "A workflow keeps its slug, since agents, triggers and other workflows call it by \
+                 that. Put '{}' back, or paste the text into a new workflow.",
+                current.slug,
+            )));
+        }
         let edition = seen.map(|seen| seen.edition);
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
         check_edition(&mut tenant, current.id, edition).await?;
@@ -292,7 +302,7 @@ impl Library {
 enum Likeness {
     Same,
     Edited,
-    /// Only the slugs made from their names are alike, as those of all Cyrillic names are.
+    /// Only the slugs made from their names are alike.
     Stranger,
 }
 

@@ -131,7 +131,8 @@ fn ask(run: &RunSummaryRow, question: Option<Question>) -> Result<Annotating> {
              is over: stop now, and end your turn."
         }
         Some(_) => {
-            "The run shows as waiting for the person. Ask them now. The next step clears this."
+            "The run shows as waiting for the person. Ask them now, or call `wait` for their reply \
+             from the console. The next step clears this."
         }
         None => "The run has no open question.",
     };

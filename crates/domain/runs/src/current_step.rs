@@ -1,11 +1,14 @@
 //! Showing the open step again. No node runs.
 
 use clew_protocol::{
-    Aside, Ask, AttemptState, Code, CurrentStep, Look, Problem, Recovery, Result, RunAccess, Shown,
-    Sight, Trailer, Wording,
+    Aside, Ask, AttemptState, Code, CurrentStep, DisplayStatus, Look, Problem, Recovery, Result,
+    RunAccess, Shown, Sight, Trailer, Wording,
 };
 
 use crate::{Engine, hosted::unattended, receipt::Receipt, refusals::finished};
+
+const UNMET: &str = "Nobody can pass this gate as things stand: too few members may approve, or its \
+                     source of evidence is gone. Tell the person.";
 
 impl Engine {
     /// As it was presented, with what has changed around it since.
@@ -68,7 +71,7 @@ impl Engine {
             return Ok(Sight::Moved(Shown::Step(receipt.presentation)));
         };
         let hold = tenant().await?.hold(run.id, None).await?;
-        let is_held_up = hold.is_some() || run.is_locked() || run.waiting_for_person;
+        let is_held_up = hold.is_some() || run.status != DisplayStatus::WaitingAgent;
         let is_a_pools = access.claim.is_none() && run.routing.is_some_and(|it| it.pool.is_some());
         let waits = run.lock_state == Some(AttemptState::Executing)
             || is_a_pools
@@ -80,7 +83,8 @@ impl Engine {
             return step.await.map(Sight::Moved);
         }
         let step = if seen.is_none() || branches.is_some() { Some(step.await?) } else { None };
-        let remark = hold.and_then(|hold| hold.remark);
+        let is_unmet = hold.is_some() && tenant().await?.is_at_unmet_gate(run.id).await?;
+        let remark = hold.and_then(|hold| hold.remark).or(is_unmet.then(|| UNMET.into()));
         Ok(Sight::Waiting { attempt, row_version: run.row_version, step, remark })
     }
 }

@@ -45,9 +45,9 @@ impl Engine {
     pub async fn unlock(
         self: &Arc<Self>,
         access: RunAccess,
-        Unlock { pin }: Unlock,
+        Unlock { pin, is_persons }: Unlock,
     ) -> Result<LockReport> {
-        self.open_lock(access, Some(&pin)).await
+        self.open_lock(access, Some(&pin), is_persons).await
     }
 
     pub async fn force_unlock(
@@ -55,7 +55,7 @@ impl Engine {
         access: RunAccess,
         _: ForceUnlock,
     ) -> Result<LockReport> {
-        self.open_lock(access, None).await
+        self.open_lock(access, None, false).await
     }
 
     pub(crate) async fn shut_lock(&self, access: RunAccess) -> Result<Option<PinLockRow>> {
@@ -132,6 +132,7 @@ impl Engine {
         self: &Arc<Self>,
         access: RunAccess,
         pin: Option<&str>,
+        is_persons: bool,
     ) -> Result<LockReport> {
         let wrong_pin =
             |why| Problem::new(Code::WrongPin, why).recover_by(Recovery::AskForPin(access.run));
@@ -170,29 +171,32 @@ impl Engine {
             if self.amend_quietly(access, write, &alongside).await? {
                 let report = result?;
                 if lock.node_id.is_some()
-                    && let Err(cause) = Box::pin(self.pass_open_lock(access, &run)).await
+                    && let Err(cause) =
+                        Box::pin(self.pass_open_lock(access, &run, is_persons)).await
                 {
                     tracing::info!(run = %run.id, %cause, "an open lock is left for an agent to pass");
                 }
                 let pool = run.routing.and_then(|routing| routing.pool);
                 pool.into_iter().for_each(|pool| self.herald.offer(access.tenant(), pool));
+                self.redis.wake_waiters(run.id).await;
                 return Ok(report);
             }
         }
         Err(contended())
     }
 
-    /// A run that uses pools may have no agent of its own, and a hosted one would be started only
-    /// to be told to ask for the PIN.
+    /// Where no agent has opened the lock, or the run uses pools. Its agent would only be told to
+    /// ask for the PIN.
     async fn pass_open_lock(
         self: &Arc<Self>,
         access: RunAccess,
         run: &RunSummaryRow,
+        is_persons: bool,
     ) -> Result<()> {
         let state = self.load(access).await?.state;
         let is_hosted = run.routing.is_some_and(|routing| routing.pool.is_some())
             || state.programs().any(|program| program.workflow.pools().next().is_some());
-        let Some(attempt) = run.attempt.filter(|_| is_hosted) else { return Ok(()) };
+        let Some(attempt) = run.attempt.filter(|_| is_persons || is_hosted) else { return Ok(()) };
         let step = Step {
             attempt,
             input: Json::default(),

@@ -139,6 +139,7 @@ fn announce(write: &mut RunWrite, before: Head, outcome: &Outcome) {
             label: gate.label.clone().map(Into::into),
             notifies: gate.notify,
             reminds_after_seconds: gate.remind_after.and_then(|it| it.as_secs().try_into().ok()),
+            is_parked: false,
         });
     }
 }

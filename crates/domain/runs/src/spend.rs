@@ -216,7 +216,7 @@ pub(crate) fn park(write: &mut RunWrite, routing: Routing, why: Parking) {
     write.route(Routing { parked: Some(why), ..routing });
     // A branch's people have been told of its parent.
     let (label, notifies) = (Some(why.explain().into()), why != Parking::Parent);
-    write.begin_wait(GateNotice { label, notifies, ..GateNotice::default() });
+    write.begin_wait(GateNotice { label, notifies, is_parked: true, ..GateNotice::default() });
 }
 
 fn reached(RunSpend { spent, limit, age_seconds }: RunSpend) -> Option<Parking> {

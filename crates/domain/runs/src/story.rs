@@ -2,14 +2,14 @@
 
 use clew_privacy::Screen;
 use clew_protocol::{
-    Audience, Basis, CurrentStep, Diagnose, EntryKind, GetStory, Inspect, LoggedError, Result,
-    RunAccess, Shown, Story, StoryEntry,
+    AttemptId, Audience, Basis, CurrentStep, Diagnose, DisplayStatus, EntryKind, EntryOutcome,
+    ForPerson, GetStory, Inspect, LoggedError, Result, RunAccess, Shown, Story, StoryEntry,
 };
 use clew_runtime::offload;
 use clew_store::{SHOWN_BYTES, TimelineRow};
 use serde_json::Value;
 
-use crate::{Engine, receipt, screened, transfer::first_shown};
+use crate::{Engine, load::Loaded, receipt, screened, transfer::first_shown};
 
 impl Engine {
     pub async fn story(
@@ -18,12 +18,17 @@ impl Engine {
         GetStory { before, limit }: GetStory,
     ) -> Result<Box<Story>> {
         let detail = self.inspect(access, Inspect).await?;
-        let (mut step, mut trouble) = (None, None);
+        let (mut step, mut trouble, mut for_person) = (None, None, None);
+        let calling_node = detail.context.node_states.keys().next().cloned();
         if detail.summary.display_status.is_live() {
             let shown = self.current_step(access, CurrentStep(Audience::default())).await;
             step = shown.and_then(Shown::into_fields).ok().and_then(|presented| presented.step);
-            if step.is_none() {
+            if step.as_ref().is_none_or(|step| step.outcome == EntryOutcome::Failed) {
                 trouble = Some(self.diagnose(access, Diagnose).await?).filter(|it| !it.continuable);
+            }
+            if let (Some(step), DisplayStatus::WaitingUser) = (&step, detail.summary.display_status)
+            {
+                for_person = self.for_person(access, step.attempt_id).await?;
             }
         }
         let mut tenant = self.store.tenant(access.tenant()).await?;
@@ -49,12 +54,25 @@ impl Engine {
         offload(move || {
             let entries =
                 rows.into_iter().zip(asked).map(|(row, asked)| entry(row, asked, screen.as_ref()));
-            let mut story =
-                Story { detail, step, trouble, entries: entries.collect::<Result<_, _>>()? };
+            let entries = entries.collect::<Result<_, _>>()?;
+            let mut story = Story { detail, step, for_person, calling_node, trouble, entries };
             screen.iter().for_each(|screen| hide(&mut story, screen));
             Ok(Box::new(story))
         })
         .await?
+    }
+
+    /// If the run still waits on this attempt, and at a `humanGate`.
+    async fn for_person(&self, access: RunAccess, attempt: AttemptId) -> Result<Option<ForPerson>> {
+        let (Loaded { head, state, .. }, environment) =
+            (self.load(access).await?, self.environment(access));
+        offload(move || {
+            let label = state.human_gate().filter(|_| head.attempt == Some(attempt))?.label.clone();
+            let (message, answers) =
+                (state.gate_message(&environment), state.gate_answers().into());
+            Some(ForPerson { label, message, answers })
+        })
+        .await
     }
 }
 
@@ -131,6 +149,11 @@ fn fields((json, whole_bytes): (String, i32)) -> Vec<(String, String)> {
 fn hide(story: &mut Story, screen: &Screen) {
     screened::detail(&mut story.detail, screen);
     story.trouble.iter_mut().for_each(|trouble| screened::diagnosis(trouble, screen));
+    if let Some(ForPerson { message, .. }) = &mut story.for_person {
+        // Nothing tells whether it prints a note.
+        *message =
+            message.take().filter(|_| !screen.may_have_shown_notes()).map(|it| screen.text(&it));
+    }
     if let Some(step) = &mut story.step {
         (step.errors, step.sections, step.completion_condition) = Default::default();
         let shown = |text| screen.stand_in(&step.node_id).unwrap_or_else(|| screen.text(text));

@@ -129,7 +129,7 @@ impl Engine {
         mut alongside: Alongside,
     ) -> Result<Taken> {
         let Call { access, audience, head, kept, mut write, journal, is_heavy, .. } = call;
-        write.entry.model = audience.model().map(Into::into);
+        write.entry.model = audience.named_model().map(Into::into);
         keep_notes_seen(&mut write, mem::take(&mut outcome.notes_seen))?;
         if matches!(write.entry.kind, EntryKind::Teleport | EntryKind::Recover) {
             alongside.holds = HoldChanges::abandon();

@@ -3,9 +3,10 @@
 //! The administrator writes the whole URL. A workflow only fills in its `{parameters}`, each of
 //! which stays within its one segment of the path, or its one value of the query.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use clew_protocol::{Problem, Result, TenantId, excerpt};
+use clew_protocol::{Actor, Problem, Result, TenantId, excerpt};
+use clew_store::{Delivery, Receiver};
 use hyper::{
     Request, Response,
     header::{ACCEPT, HeaderValue, RETRY_AFTER},
@@ -58,6 +59,11 @@ impl Courier {
         origin(one).is_some_and(|one| Some(one) == origin(other))
     }
 
+    /// The names that a workflow fills in.
+    pub fn parameters_of(template: &str) -> BTreeSet<&str> {
+        template.split('{').skip(1).filter_map(|part| Some(part.split_once('}')?.0)).collect()
+    }
+
     /// The JSON of a successful answer. No error holds any of the answer, or the credential.
     pub async fn consult(
         &self,
@@ -65,17 +71,52 @@ impl Courier {
         name: &str,
         parameters: &BTreeMap<String, String>,
     ) -> Result<Result<Value, NoReply>> {
+        let Some(reply) = self.ask_endpoint(tenant, name, parameters).await? else {
+            return Ok(Err(NoReply::Yet(format!("No endpoint \"{name}\" is registered."))));
+        };
+        let error = match &reply {
+            Ok(_) => None,
+            Err(NoReply::Yet(why) | NoReply::Refused(why)) => Some(why.clone()),
+            // It was not asked.
+            Err(NoReply::Ever(_)) => return Ok(reply),
+        };
+        self.record(tenant, Receiver::Endpoint(name), Delivery::now("check", error, None)).await;
+        Ok(reply)
+    }
+
+    /// `None` if there is no such endpoint.
+    pub async fn test_endpoint(
+        &self,
+        by: Actor,
+        name: &str,
+        parameters: &BTreeMap<String, String>,
+    ) -> Result<Option<Delivery>> {
+        let error = match self.ask_endpoint(by.tenant, name, parameters).await? {
+            None => return Ok(None),
+            Some(Ok(_)) => None,
+            Some(Err(NoReply::Yet(why) | NoReply::Refused(why))) => Some(why),
+            Some(Err(NoReply::Ever(why))) => return Err(Problem::invalid(why)),
+        };
+        self.record_test(by, Receiver::Endpoint(name), error).await.map(Some)
+    }
+
+    async fn ask_endpoint(
+        &self,
+        tenant: TenantId,
+        name: &str,
+        parameters: &BTreeMap<String, String>,
+    ) -> Result<Option<Result<Value, NoReply>>> {
         let mut transaction = self.store.tenant(tenant).await?;
         let Some(endpoint) = transaction.endpoints().await?.into_iter().find(|it| it.name == name)
         else {
-            return Ok(Err(NoReply::Yet(format!("No endpoint \"{name}\" is registered."))));
+            return Ok(None);
         };
         let sealed = transaction.secret(&endpoint.secret_name()).await?;
         drop(transaction);
 
         let url = match fill(&endpoint.url, |name| parameter(parameters, name)) {
             Ok(url) => url,
-            Err(why) => return Ok(Err(NoReply::Ever(why))),
+            Err(why) => return Ok(Some(Err(NoReply::Ever(why)))),
         };
         let ask = async {
             let mut request = Request::get(url).header(ACCEPT, "application/json");
@@ -89,7 +130,7 @@ impl Courier {
             let request = request.body(Vec::new()).map_err(|error| error.to_string())?;
             self.fetch(request).await.map_err(|error| error.message)
         };
-        Ok(ask.await.map_err(NoReply::Yet).and_then(|answer| read(name, &answer)))
+        Ok(Some(ask.await.map_err(NoReply::Yet).and_then(|answer| read(name, &answer))))
     }
 }
 

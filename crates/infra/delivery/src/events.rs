@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use clew_protocol::{Result, TenantId, WebhookId};
-use clew_store::{AuditKind, EventJob, Initiator, JobLease};
+use clew_protocol::{Actor, Result, TenantId, Timestamp, WebhookId};
+use clew_store::{AuditKind, Delivery, EventJob, Initiator, JobLease, Receiver};
 use hyper::StatusCode;
 use serde_json::json;
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use crate::{
     Courier, SendError,
@@ -67,6 +68,22 @@ impl Courier {
             is_final,
             retry_after: answer.retry_after,
         })
+    }
+
+    /// Sends an event of the type `test`, once, even if the webhook is disabled.
+    pub async fn test_webhook(&self, by: Actor, webhook: WebhookId) -> Result<Delivery> {
+        let to = Receiver::Webhook(webhook);
+        let sealed = self.store.tenant(by.tenant).await?.secret(&to.to_string()).await?;
+        let sent = async {
+            let deleted = || SendError::new(REJECTED, "The webhook has been deleted.");
+            let stored = self.keyring.open(by.tenant, &sealed.ok_or_else(deleted)?)?;
+            let (endpoint, data) =
+                (Endpoint::from_stored(&stored)?, json!({"tenantId": by.tenant}));
+            let event = Event { id: Uuid::now_v7(), kind: "test", at: Timestamp::now(), data };
+            let (post, deadline) = (endpoint.sign(event)?, Instant::now() + TIME_LIMIT);
+            self.outbound.post(&endpoint.url, post, deadline).await?.verdict("The webhook")
+        };
+        self.record_test(by, to, sent.await.err().map(|error| error.message)).await
     }
 
     async fn disable_webhook(&self, tenant: TenantId, webhook: WebhookId) -> Result<()> {

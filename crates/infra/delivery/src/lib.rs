@@ -9,6 +9,7 @@ mod key_check;
 mod keyring;
 mod message;
 mod outbound;
+mod record;
 mod rich;
 mod rotation;
 mod signed;

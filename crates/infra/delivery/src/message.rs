@@ -1,6 +1,6 @@
 //! What can be sent to a person. None of it has `Debug`, since a message may hold a PIN.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use clew_protocol::ExecutionId;
 use serde::Serialize;
@@ -29,6 +29,20 @@ pub enum Purpose {
     Gate,
     Reminder,
     Trigger,
+    Confirmation,
+    Test,
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Message {
+    pub fn plain(purpose: Purpose, run: Option<ExecutionId>, text: String) -> Self {
+        Self { purpose, run, text, format: Format::Plain, silent: false, attachment: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

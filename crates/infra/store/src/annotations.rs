@@ -16,8 +16,8 @@ pub enum AnnotationChange {
     Question(Option<(Vec<u8>, AttemptId)>),
     Parent(Option<ExecutionId>),
     Owner(OwnerChange),
-    /// For a fork: it has the former owners of this run.
-    FormerOwnersOf(ExecutionId),
+    /// For a fork: it has the task and the former owners of this run.
+    ForkOf(ExecutionId),
 }
 
 impl TenantTx {
@@ -28,6 +28,20 @@ impl TenantTx {
             run.uuid(),
         );
         Ok(reminders.fetch_optional(&mut self.tx).await?.flatten())
+    }
+
+    /// Whether its question has been asked, replaced or dropped after this history entry.
+    pub async fn has_asked_since(&mut self, run: ExecutionId, sequence: i64) -> Result<bool> {
+        let found = sqlx::query_scalar!(
+            r#"select exists (
+                   select from history
+                   where tenant_id = $1 and execution_id = $2 and sequence > $3 and kind = 'question'
+               ) as "found!""#,
+            self.id.uuid(),
+            run.uuid(),
+            sequence,
+        );
+        Ok(found.fetch_one(&mut self.tx).await?)
     }
 
     /// Whether `run` is `ancestor`, or is below it.
@@ -84,8 +98,19 @@ impl TenantTx {
             AnnotationChange::Owner(change) => {
                 return self.change_owner(run, change).await.map(|()| true);
             }
-            AnnotationChange::FormerOwnersOf(source) => {
-                return self.inherit_owners(run, *source).await.map(|()| true);
+            AnnotationChange::ForkOf(source) => {
+                self.inherit_owners(run, *source).await?;
+                sqlx::query!(
+                    "insert into annotations (tenant_id, execution_id, forked_from, task, folded_task)
+                     select $1, $2, source, task, folded_task
+                     from (select $3::uuid) it (source)
+                     left join annotations on (tenant_id, execution_id) = ($1, source)
+                     on conflict (tenant_id, execution_id) do update
+                     set forked_from = $3, task = excluded.task, folded_task = excluded.folded_task",
+                    tenant,
+                    id,
+                    source.uuid(),
+                )
             }
             AnnotationChange::Parent(Some(parent)) if self.descends_from(*parent, run).await? => {
                 return Ok(false);

@@ -25,9 +25,6 @@ pub struct PendingApproval {
     pub run: ExecutionId,
     pub visit: i64,
     pub node_id: String,
-    pub workflow_slug: String,
-    pub starter_handle: String,
-    pub note: Option<Text>,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
 }
@@ -83,14 +80,9 @@ impl TenantTx {
     ) -> Result<Vec<PendingApproval>> {
         let pending = sqlx::query_as!(
             PendingApproval,
-            r#"select h.execution_id as run, h.visit, h.node_id, e.note as "note: _", h.created_at,
-                      coalesce(w.slug, b.slug) as "workflow_slug!", m.handle as starter_handle,
+            r#"select h.execution_id as run, h.visit, h.node_id, h.created_at,
                       h.expires_at as "expires_at: _"
                from holds h
-               join executions e on (e.tenant_id, e.id) = ($1, h.execution_id)
-               join members m on (m.tenant_id, m.user_id) = ($1, e.user_id)
-               left join workflows w on (w.tenant_id, w.id) = ($1, e.workflow_id)
-               left join builtin_versions b on b.id = e.version_id
                where h.tenant_id = $1 and h.result is null and h.approvers is not null
                  and exists (select from approvers_of(h) approver where approver.user_id = $2)
                  and not exists (

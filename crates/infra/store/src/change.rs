@@ -1,10 +1,6 @@
-//! What migrating, forking and rehearsing runs need to read, and the confirmations that they ask for.
+//! What migrating, forking and rehearsing runs need to read.
 
-use std::time::Duration;
-
-use clew_protocol::{
-    ConfirmationId, EntryKind, ExecutionId, Timestamp, UserId, VersionId, WorkflowId,
-};
+use clew_protocol::{EntryKind, ExecutionId, Timestamp, UserId, VersionId, WorkflowId};
 
 use crate::{Result, TenantTx};
 
@@ -31,15 +27,6 @@ pub struct RunsToMigrate<'a> {
     pub only: &'a [ExecutionId],
     pub after: Option<ExecutionId>,
     pub limit: i64,
-}
-
-#[derive(Debug)]
-pub struct ConfirmationRow {
-    pub id: ConfirmationId,
-    pub requester_handle: String,
-    /// As JSON.
-    pub request: Vec<u8>,
-    pub created_at: Timestamp,
 }
 
 impl TenantTx {
@@ -153,69 +140,5 @@ impl TenantTx {
             version.uuid(),
         );
         Ok(withdrawn.fetch_optional(&mut self.tx).await?.is_some())
-    }
-
-    /// The same request, if it waits already, keeps its id. Expired ones, and the requester's
-    /// oldest beyond `kept`, make way.
-    pub async fn ask_for_confirmation(
-        &mut self,
-        by: UserId,
-        request: &[u8],
-        lifetime: Duration,
-        kept: i64,
-    ) -> Result<ConfirmationId> {
-        let id = sqlx::query_scalar!(
-            r#"with same as (
-                   select id from confirmations
-                   where tenant_id = $1 and requested_by = $3 and request = $4 and expires_at > now()
-               ), evicted as (
-                   delete from confirmations
-                   where tenant_id = $1 and id not in (table same) and (expires_at <= now() or id in (
-                       select id from confirmations where tenant_id = $1 and requested_by = $3
-                       order by created_at desc offset $6
-                   ))
-               ), added as (
-                   insert into confirmations (tenant_id, id, requested_by, request, expires_at)
-                   select $1, $2, $3, $4, now() + make_interval(secs => $5)
-                   where not exists (table same)
-                   returning id
-               )
-               select id as "id!" from (table same union all table added) either limit 1"#,
-            self.id.uuid(),
-            ConfirmationId::generate().uuid(),
-            by.uuid(),
-            request,
-            lifetime.as_secs_f64(),
-            kept,
-        );
-        Ok(id.fetch_one(&mut self.tx).await?.into())
-    }
-
-    /// That one, or else all that wait, the oldest first.
-    pub async fn confirmations(
-        &mut self,
-        only: Option<ConfirmationId>,
-    ) -> Result<Vec<ConfirmationRow>> {
-        let rows = sqlx::query_as!(
-            ConfirmationRow,
-            "select c.id, m.handle as requester_handle, c.request, c.created_at
-             from confirmations c join members m on (m.tenant_id, m.user_id) = ($1, c.requested_by)
-             where c.tenant_id = $1 and c.expires_at > now() and ($2::uuid is null or c.id = $2)
-             order by c.created_at limit 100",
-            self.id.uuid(),
-            only.map(ConfirmationId::uuid),
-        );
-        Ok(rows.fetch_all(&mut self.tx).await?)
-    }
-
-    /// Its request, unless it has been answered or has expired.
-    pub async fn take_confirmation(&mut self, id: ConfirmationId) -> Result<Option<Vec<u8>>> {
-        let request = sqlx::query_scalar!(
-            "delete from confirmations where tenant_id = $1 and id = $2 and expires_at > now()
-             returning request",
-            self.id.uuid(),
-            id.uuid(),
-        );
-        Ok(request.fetch_optional(&mut self.tx).await?)
     }
 }

@@ -84,6 +84,7 @@ impl TenantTx {
             destination,
         );
         let row = query.fetch_one(&mut self.tx).await?;
+        self.forget_deliveries(&row.secret_name).await?;
         Ok((row.secret_name, row.updated_at.into()))
     }
 

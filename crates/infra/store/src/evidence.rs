@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Result, TenantTx};
+use crate::{Receiver, Result, TenantTx};
 
 #[derive(Clone, Debug, Default)]
 pub struct EndpointRow {
@@ -49,6 +49,7 @@ impl TenantTx {
     }
 
     pub async fn put_endpoint(&mut self, endpoint: &EndpointRow) -> Result<()> {
+        self.forget_deliveries(Receiver::Endpoint(&endpoint.name)).await?;
         let change = sqlx::query!(
             "insert into evidence_endpoints (tenant_id, name, url, header) values ($1, $2, $3, $4)
              on conflict (tenant_id, name) do update set url = $3, header = $4",
@@ -83,6 +84,7 @@ impl TenantTx {
     }
 
     pub async fn put_issuer(&mut self, issuer: &IssuerRow) -> Result<()> {
+        self.forget_deliveries(Receiver::Issuer(&issuer.name)).await?;
         let change = sqlx::query!(
             "insert into trusted_issuers (tenant_id, name, provider, url, repository, definition)
              values ($1, $2, $3, $4, $5, $6)
@@ -100,6 +102,7 @@ impl TenantTx {
 
     /// False if there is no such issuer.
     pub async fn delete_issuer(&mut self, name: &str) -> Result<bool> {
+        self.forget_deliveries(Receiver::Issuer(name)).await?;
         let deleted = sqlx::query!(
             "delete from trusted_issuers where tenant_id = $1 and name = $2",
             self.id.uuid(),

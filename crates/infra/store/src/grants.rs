@@ -55,7 +55,7 @@ impl Store {
             CredentialRow,
             r#"select tenant_id as "tenant!: _", token_id as "token!: _", user_id as "user!: _",
                       role as "role!: _", scopes as "scopes!: _", agent, accepted_catalog,
-                      is_suspended as "is_suspended!"
+                      is_suspended as "is_suspended!", true as "is_use_noted!"
                from find_grant($1, $2, $3)"#,
             tenant.uuid(),
             grant.uuid(),

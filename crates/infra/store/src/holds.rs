@@ -39,6 +39,9 @@ pub struct NewHold {
     /// Whether an engine is to look at it at once, and not only when it expires.
     pub is_polled: bool,
     pub approval: Option<NewApproval>,
+    /// The one that is asked, or that is to attest.
+    pub endpoint: Option<String>,
+    pub issuer: Option<String>,
     pub fan_out: Option<Box<NewFanOut>>,
 }
 
@@ -121,6 +124,17 @@ impl TenantTx {
             visit,
         );
         Ok(hold.fetch_optional(&mut self.tx).await?)
+    }
+
+    /// Whether the run waits at a gate that has too few approvers, or no source.
+    pub async fn is_at_unmet_gate(&mut self, run: ExecutionId) -> Result<bool> {
+        let is_unmet = sqlx::query_scalar!(
+            "select is_unmet(h) from holds h
+             where (tenant_id, execution_id) = ($1, $2) and result is null",
+            self.id.uuid(),
+            run.uuid(),
+        );
+        Ok(is_unmet.fetch_optional(&mut self.tx).await?.flatten() == Some(true))
     }
 
     /// False if it has been marked before, or is over.
@@ -215,8 +229,9 @@ impl TenantTx {
         let (node_id, approval) = (without_nul(&hold.node_id), hold.approval.as_ref());
         let change = sqlx::query!(
             "insert into holds (tenant_id, execution_id, visit, node_id, awaited, approvers,
-                                not_starter, expires_at, due_at)
-             select $1, $2, $3, $4, $5, $6, $7, deadline, case when $9 then now() else deadline end
+                                not_starter, expires_at, due_at, quorum, endpoint, issuer)
+             select $1, $2, $3, $4, $5, $6, $7, deadline, case when $9 then now() else deadline end,
+                    $10, $11, $12
              from (select now() + make_interval(secs => $8)) as it (deadline)",
             self.id.uuid(),
             run.uuid(),
@@ -227,6 +242,9 @@ impl TenantTx {
             approval.is_some_and(|it| it.not_starter),
             hold.expires_after.map(|length| length.as_secs_f64()),
             hold.is_polled,
+            approval.and_then(|it| i32::try_from(it.quorum).ok()),
+            hold.endpoint,
+            hold.issuer,
         );
         self.execute(change).await?;
         let Some(approval) = approval else { return Ok(()) };

@@ -38,6 +38,8 @@ pub enum Work {
     Notice(NoticeJob),
     /// A notice that the trigger of this name fails, and why.
     Failing(String, Text),
+    /// A notice of how a request for a confirmation was answered.
+    Answered(Text),
 }
 
 #[derive(Debug)]
@@ -80,6 +82,9 @@ pub struct NoticeJob {
 pub struct WaitingRun {
     pub workflow_slug: String,
     pub note: Option<Text>,
+    /// Its first line.
+    pub task: Option<Text>,
+    pub awaits_approval: bool,
 }
 
 #[derive(Debug)]
@@ -137,6 +142,7 @@ impl Store {
                 "trigger.failing" => {
                     row.node_id.zip(row.label).map(|(name, reason)| Work::Failing(name, reason))
                 }
+                "confirmation.answer" => row.label.map(Work::Answered),
                 kind => event_named(kind).map(|event| {
                     Work::Event(EventJob {
                         event,
@@ -205,7 +211,11 @@ impl TenantTx {
                where (j.tenant_id, j.id, j.fence) = ($1, $2, $3) and not j.has_begun
                  and (e.tenant_id, e.id, e.wait_began) = ($1, j.execution_id, j.sequence)
                  and e.completed_at is null
-               returning coalesce(w.slug, b.slug, '') as "workflow_slug!", e.note as "note: _""#,
+               returning coalesce(w.slug, b.slug, '') as "workflow_slug!", e.note as "note: _",
+                   (select task from annotations where (tenant_id, execution_id) = ($1, e.id))
+                       as "task: _",
+                   exists (select from holds where (tenant_id, execution_id, visit) = ($1, e.id, j.sequence)
+                             and approvers is not null) as "awaits_approval!""#,
             self.id.uuid(),
             lease.id.uuid(),
             lease.fence,

@@ -14,6 +14,8 @@ pub struct RevisionRow {
     /// Of the definition, in bytes.
     pub size: i32,
     pub withdrawn: bool,
+    /// The handle of the member who saved or published it.
+    pub author: Option<String>,
     pub created_at: Timestamp,
 }
 
@@ -35,6 +37,7 @@ impl TenantTx {
         let rows = sqlx::query_as!(
             RevisionRow,
             r#"select revision, length(definition) as "size!", created_at,
+                      (select handle from members where (tenant_id, user_id) = ($1, author_id)) as author,
                       exists (select from withdrawn_versions gone
                               where gone.tenant_id = $1 and gone.version_id = v.id) as "withdrawn!"
                from workflow_versions v

@@ -91,6 +91,8 @@ struct Extras {
     /// What a branch that ends hands to its parent.
     output: Option<Vec<u8>>,
     clearance: Option<Vec<u8>>,
+    task: Option<Vec<u8>>,
+    folded_task: Option<Vec<u8>>,
 }
 
 /// What a run is made from, when it has no start attempt.
@@ -109,6 +111,8 @@ pub struct GateNotice {
     pub label: Option<Vec<u8>>,
     pub notifies: bool,
     pub reminds_after_seconds: Option<i64>,
+    /// Whether it waits because a limit was reached.
+    pub is_parked: bool,
 }
 
 impl RunWrite {
@@ -232,6 +236,12 @@ impl RunWrite {
     pub fn set_note(&mut self, note: &str) {
         let extras = self.extras();
         (extras.note, extras.folded_note) = (Some(note.into()), Some(fold(note)));
+    }
+
+    /// For a write that creates its run: the words by which people know and find it.
+    pub fn set_task(&mut self, line: &str) {
+        let extras = self.extras();
+        (extras.task, extras.folded_task) = (Some(line.into()), Some(fold(line)));
     }
 
     pub fn log_errors(&mut self, errors: &[LoggedError]) -> Result<(), Problem> {

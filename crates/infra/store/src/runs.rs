@@ -268,8 +268,10 @@ impl TenantTx {
 
     /// For a query whose best index depends on which of its filters are given.
     pub(crate) async fn plan_for_each_call(&mut self) -> Result<()> {
-        let setting = sqlx::query!("set local plan_cache_mode = force_custom_plan");
-        self.execute(setting).await.map(drop)
+        // Their many subqueries look costly, and compiling them takes longer than the reading.
+        let settings = "set local plan_cache_mode = force_custom_plan; set local jit = off";
+        sqlx::raw_sql(settings).execute(&mut self.tx).await?;
+        Ok(())
     }
 
     /// In the order of `ids`. PostgreSQL plans this for each call, and as joins the subqueries would

@@ -103,7 +103,8 @@ impl TenantTx {
         self.execute(change).await.map(drop)
     }
 
-    /// Deletes the secret of a row that was just deleted, and says whether there was such a row.
+    /// Deletes the secret and the deliveries of a row that was just deleted, and says whether there
+    /// was such a row.
     pub(crate) async fn delete_secret_of(&mut self, deleted: Option<String>) -> Result<bool> {
         let Some(name) = deleted else { return Ok(false) };
         let change = sqlx::query!(
@@ -112,6 +113,7 @@ impl TenantTx {
             name
         );
         self.execute(change).await?;
+        self.forget_deliveries(name).await?;
         Ok(true)
     }
 }

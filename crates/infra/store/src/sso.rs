@@ -38,6 +38,7 @@ impl TenantTx {
 
     /// A new one is to be required, once it has worked.
     pub async fn put_sso_provider(&mut self, provider: &ProviderRow) -> Result<()> {
+        self.forget_deliveries(SSO_SECRET).await?;
         let change = sqlx::query!(
             "insert into sso_providers (tenant_id, issuer, client_id, domains, join_as, requirement)
              values ($1, $2, $3, $4, $5, 'pending')

@@ -14,6 +14,8 @@ pub struct CredentialRow {
     pub agent: Option<String>,
     pub accepted_catalog: Option<i32>,
     pub is_suspended: bool,
+    /// False for an API token whose last use on record is over a minute ago.
+    pub is_use_noted: bool,
 }
 
 #[derive(Debug)]
@@ -21,6 +23,7 @@ pub struct NewToken<'a> {
     pub id: TokenId,
     pub user: UserId,
     pub secret_hash: &'a [u8],
+    pub prefix: &'a str,
     pub name: &'a str,
     pub scopes: &'a [Scope],
     pub agent: Option<&'a str>,
@@ -34,7 +37,10 @@ pub struct TokenRow {
     pub name: String,
     pub scopes: Vec<Scope>,
     pub agent: Option<String>,
+    /// One that the release 116eb4e made has none.
+    pub prefix: Option<String>,
     pub created_at: Timestamp,
+    pub last_used_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
 }
 
@@ -45,7 +51,7 @@ impl Store {
             CredentialRow,
             r#"select tenant_id as "tenant!: _", token_id as "token!: _", user_id as "user!: _",
                       role as "role!: _", scopes as "scopes!: _", agent, accepted_catalog,
-                      is_suspended as "is_suspended!"
+                      is_suspended as "is_suspended!", is_use_noted as "is_use_noted!"
                from find_credential($1)"#,
             secret_hash,
         );
@@ -74,8 +80,8 @@ impl TenantTx {
         let name = without_nul(token.name);
         let expires_at = sqlx::query_scalar!(
             r#"insert into api_tokens
-                   (tenant_id, id, user_id, secret_hash, name, scopes, agent, expires_at)
-               values ($1, $2, $3, $4, $5, $6, $7, now() + make_interval(days => $8))
+                   (tenant_id, id, user_id, secret_hash, name, scopes, agent, expires_at, prefix)
+               values ($1, $2, $3, $4, $5, $6, $7, now() + make_interval(days => $8), $9)
                returning expires_at as "expires_at: Timestamp""#,
             self.id.uuid(),
             token.id.uuid(),
@@ -85,6 +91,7 @@ impl TenantTx {
             token.scopes as _,
             token.agent,
             token.lifetime_days,
+            token.prefix,
         );
         Ok(expires_at.fetch_one(&mut self.tx).await?)
     }
@@ -98,7 +105,8 @@ impl TenantTx {
     ) -> Result<Vec<TokenRow>> {
         let tokens = sqlx::query_as!(
             TokenRow,
-            r#"select id as "id: _", user_id as "user: _", name, scopes as "scopes: _", agent,
+            r#"select id as "id: _", user_id as "user: _", name, scopes as "scopes: _", agent, prefix,
+                      last_used_at as "last_used_at: _",
                       created_at as "created_at: _", expires_at as "expires_at: _"
                from api_tokens
                where tenant_id = $1 and ($2::uuid is null or user_id = $2)
@@ -111,6 +119,19 @@ impl TenantTx {
             limit,
         );
         Ok(tokens.fetch_all(&mut self.tx).await?)
+    }
+
+    /// It never waits for another change to the token.
+    pub async fn note_token_use(&mut self, id: TokenId) -> Result<()> {
+        let change = sqlx::query!(
+            "update api_tokens set last_used_at = now()
+             where tenant_id = $1 and id = (
+                 select id from api_tokens where tenant_id = $1 and id = $2 for update skip locked
+             )",
+            self.id.uuid(),
+            id.uuid(),
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Returns whether it was still to be revoked.

@@ -16,6 +16,11 @@ pub struct WebhookRow {
     pub created_at: Timestamp,
     /// When it answered 410, unless it has been enabled since.
     pub disabled_at: Option<Timestamp>,
+    /// Why the last try failed. Null if it went through, or there has been none.
+    pub last_error: Option<String>,
+    /// How many events are still to be sent. It counts no further than 10,000, like `deadLetters`.
+    pub waiting: i64,
+    pub dead_letters: i64,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -37,8 +42,18 @@ impl TenantTx {
         let webhooks = sqlx::query_as!(
             WebhookRow,
             r#"select id, origin, events as "events: _", created_at,
-                      disabled_at as "disabled_at: _"
-               from webhooks where tenant_id = $1 order by id"#,
+                      disabled_at as "disabled_at: _",
+                      (select error from deliveries where (tenant_id, receiver) = ($1, secret_name)
+                       order by at desc limit 1) as last_error,
+                      (select count(*) from (
+                          select from jobs where (tenant_id, receiver_id) = ($1, w.id)
+                            and due_at is not null limit 10000
+                      ) few) as "waiting!",
+                      (select count(*) from (
+                          select from jobs where (tenant_id, receiver_id) = ($1, w.id)
+                            and died_at is not null limit 10000
+                      ) few) as "dead_letters!"
+               from webhooks w where tenant_id = $1 order by id"#,
             self.id.uuid(),
         );
         Ok(webhooks.fetch_all(&mut self.tx).await?)

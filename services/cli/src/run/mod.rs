@@ -12,7 +12,7 @@ mod start;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clew_protocol::{RunDetail, RunSummary, RunTransferred};
+use clew_protocol::{RunDetail, RunInNeed, RunSummary, RunTransferred};
 use clew_rest::Client;
 use reqwest::Method;
 use serde::Deserialize;
@@ -31,6 +31,12 @@ pub(crate) enum Action {
     Start(start::Arguments),
     /// List your runs, newest first
     List(Filter),
+    /// List the live runs that need somebody, and why
+    Attention {
+        /// The most runs to list
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+    },
     /// Show where a run stands, and its variables
     Show { run: String },
     /// Print a run's steps as they happen. It fails unless the run completes
@@ -126,6 +132,7 @@ pub(crate) fn run(Command { action, remote }: Command) -> ExitCode {
         match &action {
             Action::Start(arguments) => return start::run(&remote, &client, arguments).await,
             Action::List(filter) => list(&client, filter, output).await?,
+            Action::Attention { limit } => attention(&client, *limit, output).await?,
             Action::Show { run } => show(&client, run, output).await?,
             Action::Follow { run } => return follow::run(&remote, run).await,
             Action::Result { run, wait } => return result::print(&remote, run, *wait).await,
@@ -181,6 +188,26 @@ async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
     };
     let headings = ["ID", "OWNER", "WORKFLOW", "STATUS", "NODE", "UPDATED", "NOTE"];
     Ok(output.table(&runs, headings, with_owner)?)
+}
+
+async fn attention(client: &Client, limit: usize, output: Output) -> Result<()> {
+    let runs: Vec<RunInNeed> = client.items(|| client.get(&["attention"]), limit).await?;
+    let row = |run: &RunInNeed| {
+        [
+            run.execution_id.to_string(),
+            run.concern.to_string(),
+            run.owner_handle.clone(),
+            run.workflow_slug.clone(),
+            run.node_id.clone().unwrap_or_default(),
+            run.updated_at.to_string(),
+            run.name.clone().unwrap_or_default(),
+        ]
+    };
+    Ok(output.table(
+        &runs,
+        ["ID", "CONCERN", "OWNER", "WORKFLOW", "NODE", "UPDATED", "NAME"],
+        row,
+    )?)
 }
 
 async fn show(client: &Client, id: &str, output: Output) -> Result<()> {

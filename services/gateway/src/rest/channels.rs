@@ -5,7 +5,7 @@ use axum::{
     http::{StatusCode, header::CACHE_CONTROL},
     response::{IntoResponse, Response},
 };
-use clew_accounts::ChannelSummary;
+use clew_accounts::{ChannelSummary, Delivery};
 use clew_delivery::{ChannelKind, EmailSetup, TelegramSetup, UrlSetup};
 use clew_edge::channels::{kind_named, setup};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use super::{ApiError, AsOperator, Path, Payload, error::Answered};
 
-serve!(list, set | delete);
+serve!(list, set | delete, test);
 
 #[derive(Serialize, ToSchema)]
 struct ChannelList {
@@ -91,4 +91,19 @@ async fn delete(
     let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
     gateway.accounts.delete_channel(&permit, &member, kind_named(&kind)?).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Send a test message to a person's channel, and say how that went (operator)
+#[utoipa::path(
+    post,
+    path = "/tenants/{tenant}/members/{member}/channels/{kind}/test",
+    params(("kind" = ChannelKind, Path)),
+    responses((status = 200, description = "It has an `error` if it failed", body = Delivery))
+)]
+async fn test(
+    AsOperator(gateway, operator): AsOperator,
+    Path((tenant, member, kind)): Path<(String, String, String)>,
+) -> Answered<Delivery> {
+    let permit = gateway.identity.permit_operator(&operator, &tenant).await?;
+    Ok(Json(gateway.accounts.test_channel(&permit, &member, kind_named(&kind)?).await?))
 }

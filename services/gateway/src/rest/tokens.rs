@@ -67,7 +67,11 @@ struct Token {
     name: String,
     scopes: Vec<Scope>,
     agent: Option<String>,
+    /// Its first characters, if they were kept.
+    prefix: Option<String>,
     created_at: Timestamp,
+    /// To the minute.
+    last_used_at: Option<Timestamp>,
     expires_at: Option<Timestamp>,
 }
 
@@ -89,7 +93,9 @@ async fn list(
         name: row.name,
         scopes: row.scopes,
         agent: row.agent,
+        prefix: row.prefix,
         created_at: row.created_at,
+        last_used_at: row.last_used_at,
         expires_at: row.expires_at,
     });
     Ok(Json(Page::cut(tokens.collect(), limit, |token| token.id)?))

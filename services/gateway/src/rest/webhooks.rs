@@ -4,13 +4,13 @@ use axum::{Json, http::StatusCode, response::Response};
 use clew_accounts::{NewWebhook, Redelivery};
 use clew_identity::action::{ManageWebhooks, ReadSetup};
 use clew_protocol::{JobId, Timestamp, WebhookId};
-use clew_store::{DeadLetter, WebhookRow};
+use clew_store::{DeadLetter, Delivery, WebhookRow};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Allowed, ApiError, Page, PageQuery, Paging, Path, Payload, created, error::Answered};
 
-serve!(list | create, delete, enable, dead_letters, redeliver);
+serve!(list | create, delete, enable, test, deliveries, dead_letters, redeliver);
 
 #[derive(Serialize, ToSchema)]
 struct CreatedWebhook {
@@ -78,6 +78,37 @@ async fn enable(
 ) -> Result<StatusCode, ApiError> {
     gateway.accounts.enable_webhook(&permit, &id).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Send a webhook an event of the type `test`, and say how that went
+#[utoipa::path(
+    post,
+    path = "/webhooks/{id}/test",
+    responses((status = 200, description = "It has an `error` if it failed", body = Delivery))
+)]
+async fn test(
+    Allowed(gateway, permit): Allowed<ManageWebhooks>,
+    Path(id): Path<String>,
+) -> Answered<Delivery> {
+    Ok(Json(gateway.accounts.test_webhook(&permit, &id).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+struct DeliveryList {
+    deliveries: Vec<Delivery>,
+}
+
+/// List a webhook's last 20 tries
+#[utoipa::path(
+    get,
+    path = "/webhooks/{id}/deliveries",
+    responses((status = 200, description = "Newest first", body = DeliveryList))
+)]
+async fn deliveries(
+    Allowed(gateway, permit): Allowed<ReadSetup>,
+    Path(id): Path<String>,
+) -> Answered<DeliveryList> {
+    Ok(Json(DeliveryList { deliveries: gateway.accounts.webhook_deliveries(&permit, &id).await? }))
 }
 
 /// List the events that could not be delivered

@@ -129,6 +129,10 @@ pub(crate) struct Case {
 pub(crate) struct Gate {
     pub(crate) when: Option<Condition>,
     pub(crate) settings: HumanGate,
+    /// What the person reads in place of the directive.
+    pub(crate) message: Option<Text>,
+    /// Those that take one click, each with the words on its button.
+    pub(crate) answers: Vec<(String, serde_json::Map<String, serde_json::Value>)>,
 }
 
 /// Marks a task as one that waits for a person.

@@ -25,19 +25,28 @@ pub(super) fn approval(node: &Object<'_>) -> Action {
     subject.filled_string();
     let listed = node.read("approvers", |list| list.items_within(1..=MAX_APPROVERS as usize));
     let approvers: Vec<_> = listed.iter().flatten().map(approver).collect();
+    let is_open = approvers.is_empty() || approvers.iter().any(|it| it.starts_with("role:"));
     let quorum = node.read("quorum", |field| {
         let quorum = field.integer(1..=MAX_APPROVERS);
-        let is_open = approvers.is_empty() || approvers.iter().any(|it| it.starts_with("role:"));
         field
             .ensure(is_open || quorum as usize <= approvers.len(), "at most the approvers' number");
         quorum
     });
-    let kind = HoldKind::Approval {
-        subject: subject.template(),
-        approvers,
-        quorum: quorum.unwrap_or(1),
-        not_starter: node.read("notStarter", Field::boolean).unwrap_or_default(),
-    };
+    let quorum = quorum.unwrap_or(1);
+    let not_starter = node.read("notStarter", |field| {
+        let not_starter = field.boolean();
+        let takes_all = quorum > 1 && !is_open && quorum as usize == approvers.len();
+        if not_starter && takes_all {
+            field.warn(
+                "quorum-needs-starter",
+                "It takes every approver, so a run that one of them starts can never pass.",
+                "Name another approver, or lower \"quorum\".",
+            );
+        }
+        not_starter
+    });
+    let not_starter = not_starter.unwrap_or_default();
+    let kind = HoldKind::Approval { subject: subject.template(), approvers, quorum, not_starter };
     gate(node, kind, None)
 }
 

@@ -264,7 +264,17 @@ fn gate(gate: &Object<'_>) -> Gate {
         notify: gate.read("notify", |mode| mode.one_of(&["auto", "off"])) != Some("off"),
         remind_after: remind_after.flatten(),
     };
-    Gate { when: gate.read("when", routing::condition), settings }
+    let answer = |(label, fields): (&str, Field<'_>)| {
+        fields.ensure(!label.trim().is_empty(), "under the words for its button");
+        (label.to_owned(), fields.object().fields.cloned().unwrap_or_default())
+    };
+    let answers = gate.read("answers", Field::entries).unwrap_or_default();
+    Gate {
+        when: gate.read("when", routing::condition),
+        message: gate.read("message", Field::template),
+        answers: answers.into_iter().map(answer).collect(),
+        settings,
+    }
 }
 
 fn subgraph(node: &Object<'_>) -> Action {

@@ -53,7 +53,7 @@ pub(super) fn check(workflow: &Workflow, report: &mut Report) {
 impl<'a> Checker<'a, '_> {
     fn node(&mut self, node: &'a Node) {
         let (main, other) = texts(node);
-        for text in main {
+        for text in main.into_iter().chain(node.gate().and_then(|gate| gate.message.as_ref())) {
             self.template(text, &text.place, Scrutiny::Full);
         }
         for text in other.into_iter().chain(node.outline.texts()) {

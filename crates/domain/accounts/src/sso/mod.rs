@@ -11,7 +11,7 @@ use std::net::IpAddr;
 
 use clew_identity::{Limit, Throttle, Ticket};
 use clew_protocol::{Code, Problem, Result, TenantId, is_slug};
-use clew_store::{AuditKind, Initiator, ProviderRow};
+use clew_store::{AuditKind, Delivery, Initiator, ProviderRow, Receiver, Sealed};
 
 use self::provider::Provider;
 pub use self::{arrival::Arrival, provider::Callback, setup::ProviderSetup};
@@ -53,7 +53,9 @@ impl Accounts {
         let secret = secret.ok_or_else(|| {
             Problem::invalid("This sign-in has expired, or began in another browser. Start again.")
         })?;
-        let person = provider.identify(&secret, callback).await?;
+        let person = provider.identify(&secret, callback).await;
+        self.record_sign_on(tenant, person.as_ref().err()).await;
+        let person = person?;
 
         let mut arrival = self.store.tenant(tenant).await?;
         match arrival::arrive(&mut arrival, &setup, &person, address).await {
@@ -88,11 +90,29 @@ impl Accounts {
             return Err(Problem::tenant_suspended());
         }
         drop(tenant);
+        let provider = self.discover((id, slug), &setup, sealed).await;
+        if let Err(problem) = &provider {
+            self.record_sign_on(id, Some(problem)).await;
+        }
+        Ok((id, setup, provider?))
+    }
 
+    async fn discover(
+        &self,
+        (id, slug): (TenantId, &str),
+        setup: &ProviderRow,
+        sealed: Option<Sealed>,
+    ) -> Result<Provider> {
         let secret = sealed.map(|sealed| self.courier.unseal(id, &sealed)).transpose();
         let secret = secret.map_err(|error| Problem::new(Code::NotConfigured, error.message))?;
-        let redirect = self.sso_redirect_url(slug);
-        let provider = Provider::discover(self.courier.clone(), &setup, secret, redirect).await?;
-        Ok((id, setup, provider))
+        Provider::discover(self.courier.clone(), setup, secret, self.sso_redirect_url(slug)).await
+    }
+
+    /// A person whom the provider turns away is no fault of its.
+    async fn record_sign_on(&self, tenant: TenantId, problem: Option<&Problem>) {
+        if problem.is_none_or(|problem| problem.code != Code::Forbidden) {
+            let delivery = Delivery::now("sign-in", problem.map(|it| it.message.clone()), None);
+            self.courier.record(tenant, Receiver::SignOn, delivery).await;
+        }
     }
 }

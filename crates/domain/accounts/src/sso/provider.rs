@@ -10,7 +10,8 @@ use clew_store::ProviderRow;
 use oauth2::{
     AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
     EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, PkceCodeChallenge,
-    PkceCodeVerifier, RedirectUrl, Scope, TokenResponse as _,
+    PkceCodeVerifier, RedirectUrl, RequestTokenError, Scope, TokenResponse as _,
+    basic::BasicErrorResponseType,
 };
 use openidconnect::{
     IdToken, IdTokenClaims, IssuerUrl, Nonce, TokenResponse as _,
@@ -80,6 +81,22 @@ impl Provider {
             .add_scopes(["email", "profile"].map(|scope| Scope::new(scope.into())))
             .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&verifier(secret)));
         request.url().0.into()
+    }
+
+    /// Redeems a code that was never issued. By RFC 6749, section 5.2, a client that the provider
+    /// knows is told that the code is wrong, and any other that it is itself.
+    pub(super) async fn try_client(&self) -> Result<()> {
+        let (task, made_up) = ("take Clew's client id and secret", Ticket::generate());
+        let exchange = self.client.exchange_code(AuthorizationCode::new(made_up.expose()));
+        let exchange = exchange.map_err(|error| failed(task, &error))?;
+        match exchange.set_pkce_verifier(verifier(&made_up)).request_async(&self.http).await {
+            Err(RequestTokenError::ServerResponse(refusal))
+                if *refusal.error() == BasicErrorResponseType::InvalidGrant =>
+            {
+                Ok(())
+            }
+            other => other.map(drop).map_err(|error| failed(task, &error)),
+        }
     }
 
     pub(super) async fn identify(

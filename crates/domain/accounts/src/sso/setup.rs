@@ -6,12 +6,12 @@ use clew_identity::{
 };
 use clew_protocol::{Actor, Code, Problem, Result, Role, excerpt};
 use clew_runtime::{Sensitive, is_loopback};
-use clew_store::{AuditKind, Initiator, ProviderRow, SSO_SECRET, TenantTx};
+use clew_store::{AuditKind, Delivery, Initiator, ProviderRow, Receiver, SSO_SECRET, TenantTx};
 use serde_json::json;
 use url::Url;
 
 use super::provider::Provider;
-use crate::Accounts;
+use crate::{Accounts, TESTS};
 
 const MAX_CHARS: usize = 1024;
 const MAX_DOMAINS: usize = 50;
@@ -63,6 +63,26 @@ impl Accounts {
         tenant.audit_detail(by, AuditKind::SsoSet, actor.tenant.uuid(), detail).await?;
         tenant.commit().await?;
         Ok(provider)
+    }
+
+    /// The last sign-ins and tests, newest first.
+    pub async fn sso_deliveries(&self, by: &Permit<ReadSetup>) -> Result<Vec<Delivery>> {
+        Ok(self.store.tenant(by.actor().tenant).await?.deliveries(Receiver::SignOn).await?)
+    }
+
+    /// All that can be tried without a person: the issuer, its keys, and the client's id and secret.
+    pub async fn test_sso(&self, by: &Permit<ConfigureSso>) -> Result<Delivery> {
+        let actor = by.actor();
+        self.throttle.pace(TESTS, actor.user).await?;
+        let mut tenant = self.store.tenant(actor.tenant).await?;
+        let (setup, sealed) = tenant.sso_provider().await?.ok_or_else(no_provider)?;
+        let slug = tenant.slug().await?.unwrap_or_default();
+        drop(tenant);
+        let tested = async {
+            self.discover((actor.tenant, &slug), &setup, sealed).await?.try_client().await
+        };
+        let error = tested.await.err().map(|problem| problem.message);
+        self.courier.record_test(actor, Receiver::SignOn, error).await
     }
 
     pub async fn delete_sso(&self, by: &Permit<ConfigureSso>) -> Result<()> {

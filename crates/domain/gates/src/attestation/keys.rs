@@ -21,7 +21,7 @@ const MAX_ISSUERS: usize = 1_000;
 #[derive(Clone)]
 pub(crate) struct KeySets(Cache<String, Arc<KeySet>>);
 
-struct KeySet {
+pub(crate) struct KeySet {
     /// As JSON, since a set may hold keys of kinds that we cannot read.
     keys: Vec<Value>,
     fetched_at: Instant,
@@ -62,6 +62,10 @@ impl KeySets {
                 return Ok(key);
             }
         }
+        Ok(self.fetch(courier, issuer).await?.find(id))
+    }
+
+    pub(crate) async fn fetch(&self, courier: &Courier, issuer: &str) -> Result<Arc<KeySet>> {
         let discovery: Discovery =
             fetch(courier, &format!("{issuer}/.well-known/openid-configuration")).await?;
         if discovery.issuer != issuer {
@@ -70,7 +74,7 @@ impl KeySets {
         let Published { keys } = fetch(courier, &discovery.jwks_uri).await?;
         let set = Arc::new(KeySet { keys, fetched_at: Instant::now() });
         self.0.insert(issuer.into(), Arc::clone(&set));
-        Ok(set.find(id))
+        Ok(set)
     }
 }
 

@@ -12,7 +12,7 @@ use clew_protocol::{
     Actor, Code, Intervened, Intervention, Problem, Result, TenantId, excerpt, links, stored,
 };
 use clew_runtime::Sensitive;
-use clew_store::{AuditKind, CiProvider, Initiator, IssuerRow, Visit};
+use clew_store::{AuditKind, CiProvider, Delivery, Initiator, IssuerRow, Receiver, Visit};
 use clew_workflow::Awaited;
 use jsonwebtoken::{Algorithm, Validation, errors::ErrorKind};
 use serde_json::{Map, Value, json};
@@ -49,10 +49,21 @@ impl Gates {
     ) -> Result<Intervened> {
         Problem::check_length("summary", &summary, MAX_SUMMARY_CHARS)?;
         let (issuer, commit) = self.expected(tenant, at).await?;
-        let claims = self.verify(&issuer, token.expose().trim()).await?;
+        let record = |problem: Option<&Problem>| {
+            let error = problem.map(|problem| problem.message.clone());
+            let delivery = Delivery::now("attestation", error, Some(at.run));
+            self.courier.record(tenant, Receiver::Issuer(&issuer.name), delivery)
+        };
+        let claims = self.verify(&issuer, token.expose().trim()).await;
+        if let Err(problem) = &claims {
+            record(Some(problem)).await;
+        }
+        let claims = claims?;
         let audience =
             format!("{}{}", self.public_url, links::attestation(tenant, at.run, at.number));
-        if let Err(problem) = check_claims(&claims, &issuer, &commit, &audience) {
+        let checked = check_claims(&claims, &issuer, &commit, &audience);
+        record(checked.as_ref().err()).await;
+        if let Err(problem) = checked {
             let mut tenant = self.store.tenant(tenant).await?;
             let (by, kind) = (Initiator::Stranger(address), AuditKind::AttestationRefuse);
             tenant.audit_refusal(by, kind, at.run.uuid(), problem.code).await?;

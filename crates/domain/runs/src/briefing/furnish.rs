@@ -58,6 +58,7 @@ impl Briefing {
         write.begin_wait(GateNotice {
             label: Some(limit.into()),
             notifies: true,
+            is_parked: true,
             ..GateNotice::default()
         });
     }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use clew_briefing::Journal;
 use clew_protocol::{
-    Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Parking, Problem, Question,
-    Result, RunAccess, RunDecisions, Steering, Stop, Timestamp, stored, to_store,
+    Code, Decider, DecisionEntry, DecisionKind, EntryKind, GetDecisions, Parking, Problem,
+    Question, Result, RunAccess, RunDecisions, Steering, Stop, Timestamp, stored, to_store,
 };
 use clew_runtime::offload;
 use clew_store::{Alongside, AnnotationChange, RunSummaryRow};
@@ -23,6 +24,11 @@ use crate::{
 
 /// With its question, it fits a note.
 const MAX_REPLY_CHARS: usize = 1_400;
+
+fn said(kind: DecisionKind, by: String, text: String) -> DecisionEntry {
+    let (actor, at) = (Decider::Person(by), Timestamp::now());
+    DecisionEntry { kind, actor, text, node: None, artifact: None, at }
+}
 
 impl Engine {
     pub async fn decisions(&self, access: RunAccess, _: GetDecisions) -> Result<RunDecisions> {
@@ -57,11 +63,21 @@ impl Engine {
                     kind: kind @ (DecisionKind::Note | DecisionKind::Rule),
                     by,
                     text,
-                } => {
-                    let (actor, at) = (Decider::Person(by), Timestamp::now());
-                    let decision =
-                        DecisionEntry { kind, actor, text, node: None, artifact: None, at };
-                    self.add_decision(access, &run, state, decision).await?
+                } => self.add_decision(access, &run, state, said(kind, by, text)).await?,
+                Steering::Answer { by, text, seen } => {
+                    let mut tenant = self.store.tenant(access.tenant()).await?;
+                    if run.question.is_none() || tenant.has_asked_since(run.id, seen).await? {
+                        let message = "That question is no longer open, so nothing was sent.";
+                        return Err(Problem::new(Code::AttemptStale, message));
+                    }
+                    drop(tenant);
+                    self.add_decision(access, &run, state, said(DecisionKind::Note, by, text))
+                        .await?
+                }
+                Steering::Withdraw { by, made_at } => {
+                    let mut journal = journal_of(&state, access.run)?;
+                    let withdrawal = journal.withdraw(made_at, by, Timestamp::now())?;
+                    self.store_decision(access, &run, (state, journal), &withdrawal, None).await?
                 }
                 Steering::Decide { .. } => {
                     return Err(Problem::invalid("`kind` is `note` or `rule`."));
@@ -85,25 +101,38 @@ impl Engine {
         &self,
         access: RunAccess,
         run: &RunSummaryRow,
-        mut state: RunState,
+        state: RunState,
         mut decision: DecisionEntry,
     ) -> Result<bool> {
         let mut journal = journal_of(&state, access.run)?;
         let shelf = self.knowledge.shelf(access.tenant(), journal.generation).await?;
-        // A hosted agent has left with its question, and the reply is what the next one waits for.
-        let asked =
-            run.question.as_deref().filter(|_| run.routing.is_some_and(|it| it.pool.is_some()));
+        // The reply may go to another agent than the one that asked.
+        let asked = run.question.as_deref();
         if let Some(Question { question, .. }) = asked.map(stored).transpose()? {
             check_text("text", &decision.text, MAX_REPLY_CHARS)?;
             decision.text = format!("Asked: {question}\nReply: {}", decision.text);
         }
         shelf.redactor(&journal.key).in_place(&mut decision.text);
-        let input = json!(journal.note(decision)?);
-        let mut write = amendment(access, run, EntryKind::Decision, Some(&input));
+        let decision = journal.note(decision)?;
+        let answered = asked.map(|_| AnnotationChange::Question(None));
+        self.store_decision(access, run, (state, journal), &decision, answered).await
+    }
+
+    async fn store_decision(
+        &self,
+        access: RunAccess,
+        run: &RunSummaryRow,
+        (mut state, journal): (RunState, Journal),
+        decision: &DecisionEntry,
+        annotation: Option<AnnotationChange>,
+    ) -> Result<bool> {
+        let mut write = amendment(access, run, EntryKind::Decision, Some(&json!(decision)));
         keep_journal(&mut state, &journal)?;
         store_state(&mut write, &mut state);
-        let annotation = asked.map(|_| AnnotationChange::Question(None));
-        self.amend(access, write, &Alongside { annotation, ..Alongside::default() }).await
+        let alongside = Alongside { annotation, ..Alongside::default() };
+        let is_stored = self.amend(access, write, &alongside).await?;
+        self.redis.wake_waiters(run.id).await;
+        Ok(is_stored)
     }
 
     /// Presents the step afresh, under a new attempt.

@@ -103,8 +103,8 @@ impl Engine {
 
         let head = Head { routing, ..Head::default() };
         let holds = HoldChanges { again: again.map(Box::new), ..HoldChanges::default() };
-        // Or a transfer and a fork would make somebody else the starter.
-        let annotation = Some(AnnotationChange::FormerOwnersOf(source));
+        // Without its former owners, a transfer and a fork would make somebody else the starter.
+        let annotation = Some(AnnotationChange::ForkOf(source));
         let handover = Handover {
             access,
             head,

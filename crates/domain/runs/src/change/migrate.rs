@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clew_protocol::{
-    AttemptState, EntryKind, Intervened, InterventionOutcome, Migrate, Problem, Result, RunAccess,
-    VersionId, to_store,
+    AttemptState, EntryKind, Intervened, InterventionOutcome, Migrate, Parking, Problem, Result,
+    RunAccess, VersionId, to_store,
 };
 use clew_runtime::offload;
 use clew_store::{Alongside, HoldChanges, RunSummaryRow};
@@ -14,6 +14,7 @@ use super::{EARLIER_PROTECTED, replay::Migrated, unconfirmed};
 use crate::{
     Engine,
     amend::{amendment, store_state},
+    briefing::journal_of,
     holds::{Handover, Onward},
     load::Loaded,
 };
@@ -55,8 +56,9 @@ impl Engine {
         if let Some(held_back) = unconfirmed(access.run, &objections, confirmed) {
             return Ok(Some(held_back));
         }
+        let remarks = Vec::from_iter(release(&run)?.map(String::from));
         if *dry_run {
-            return Ok(verdict(InterventionOutcome::CanMove, Vec::new()));
+            return Ok(verdict(InterventionOutcome::CanMove, remarks));
         }
 
         let migrated = Migrated {
@@ -84,18 +86,21 @@ impl Engine {
         write.pin_to(*version);
         let (holds, onward) = (HoldChanges::abandon(), Onward::Quietly);
         let (head, notes) = (run.head, Default::default());
-        self.hand_over(Handover {
-            access,
-            head,
-            write,
-            state,
-            holds,
-            onward,
-            notes,
-            annotation: None,
-        })
-        .await
+        let handover =
+            Handover { access, head, write, state, holds, onward, notes, annotation: None };
+        Ok(self.hand_over(handover).await?.and(verdict(InterventionOutcome::Moved, remarks)))
     }
+}
+
+/// What a migration does to a run that is parked.
+fn release(Loaded { summary, state, .. }: &Loaded) -> Result<Option<&'static str>> {
+    Ok(match summary.routing.and_then(|routing| routing.parked) {
+        Some(Parking::Withdrawn) => Some("It was parked, and a migration lets it go on."),
+        Some(_) => Some("It is parked, and stays so."),
+        None => journal_of(state, summary.id)?
+            .parked()
+            .and(Some("Its step was parked at a limit, and a migration lets it go on.")),
+    })
 }
 
 fn obstacle(

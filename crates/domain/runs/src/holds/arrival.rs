@@ -19,7 +19,7 @@ impl Engine {
         else {
             return Ok(None);
         };
-        let (run, mut approval) = (access.run, None);
+        let (run, mut approval, mut endpoint, mut issuer) = (access.run, None, None, None);
         match awaited {
             Awaited::Approval { approvers, quorum, not_starter, .. } => {
                 let link = format!("{}{}", self.public_url, links::approval(run, visit));
@@ -31,7 +31,9 @@ impl Engine {
                     notice: format!("approve or return its work at {link}"),
                 });
             }
-            Awaited::Attestation { .. } => {
+            Awaited::Check { endpoint: name, .. } => endpoint = Some(name.clone()),
+            Awaited::Attestation { issuer: name, .. } => {
+                issuer = Some(name.clone());
                 let path = links::attestation(access.tenant(), run, visit);
                 task.directive += &format!("\n\nAudience: {}{path}", self.public_url);
             }
@@ -46,8 +48,10 @@ impl Engine {
             node_id: outcome.state.node_id().into(),
             awaited: to_store(awaited)?,
             expires_after: *expires_after,
-            is_polled: matches!(awaited, Awaited::Check { .. }),
+            is_polled: endpoint.is_some(),
             approval,
+            endpoint,
+            issuer,
             fan_out: None,
         }))
     }

@@ -14,7 +14,7 @@ use clew_store::{
 };
 use clew_workflow::{Launch, Program, RunState, Turn, Workflow};
 
-use super::{StartRequest, branch::Descent};
+use super::{StartRequest, branch::Descent, name::first_line};
 use crate::{
     Engine,
     attempt_lock::LockEnd,
@@ -148,6 +148,10 @@ impl Engine {
         write.entry.input = Some(start.request);
         if let Some(note) = &request.note {
             write.set_note(note);
+        }
+        // A branch's is its parent's, or an item that may be private.
+        if let (Some(line), None) = (request.task.as_deref().and_then(first_line), &descent) {
+            write.set_task(&line);
         }
         if !is_stored {
             let (workflow_id, version_id, parent_id) =

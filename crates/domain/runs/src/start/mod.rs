@@ -7,6 +7,7 @@
 mod at_once;
 mod branch;
 mod execute;
+mod name;
 mod prepare;
 mod redact;
 

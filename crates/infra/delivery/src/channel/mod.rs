@@ -9,9 +9,9 @@ mod webhook;
 
 use std::sync::Arc;
 
-use clew_protocol::{Result, TenantId, UserId};
+use clew_protocol::{Actor, ExecutionId, Result, TenantId, UserId};
 use clew_runtime::Sensitive;
-use clew_store::{AuditKind, ChannelRow, Initiator};
+use clew_store::{AuditKind, ChannelRow, Delivery, Initiator, Receiver};
 use futures_util::future::join_all;
 use hyper::StatusCode;
 use tokio::time::Instant;
@@ -20,8 +20,8 @@ pub use clew_store::ChannelKind;
 
 use self::{content::Content, telegram::Bot};
 use crate::{
-    Courier, Message, SendError, Sent, TelegramMessage, error::MISCONFIGURED, outbound::TIME_LIMIT,
-    signed::Endpoint,
+    Courier, Message, Purpose, SendError, Sent, TelegramMessage, error::MISCONFIGURED,
+    outbound::TIME_LIMIT, signed::Endpoint,
 };
 
 pub(crate) use self::email::{Mailer, NO_RELAY};
@@ -65,6 +65,7 @@ impl Courier {
                 Ok(content) => self.send(channels, row, content, deadline).await,
                 Err(error) => Err(error.clone()),
             };
+            self.record_message(channels, row, (message.purpose, message.run), &result).await;
             Sent { channel: row.kind.as_str(), result }
         });
         join_all(sends).await
@@ -78,13 +79,46 @@ impl Courier {
     ) -> Option<Result<(), SendError>> {
         let row = channels.telegram()?;
         let deadline = Instant::now() + message.timeout.unwrap_or(TIME_LIMIT);
-        Some(match self.secret_of(channels.tenant, row) {
+        let result = match self.secret_of(channels.tenant, row) {
             Ok(token) => {
                 let chat = message.chat_id.as_deref().unwrap_or(&row.destination);
                 Bot { courier: self, token, chat, deadline }.send_verbatim(message).await
             }
             Err(error) => Err(error),
-        })
+        };
+        self.record_message(channels, row, (Purpose::Notification, None), &result).await;
+        Some(result)
+    }
+
+    /// Even if it is off. `None` if the person has no such channel.
+    pub async fn test_channel(
+        &self,
+        by: Actor,
+        user: UserId,
+        kind: ChannelKind,
+    ) -> Result<Option<Delivery>> {
+        let rows = self.store.tenant(by.tenant).await?.channels(user).await?.into();
+        let channels = Channels { tenant: by.tenant, user, rows };
+        let Some(row) = channels.rows.iter().find(|row| row.kind == kind) else { return Ok(None) };
+        let text = "This is a test from Clew. Your runs can reach you here.".into();
+        let sent = async {
+            let content = Content::prepare(Message::plain(Purpose::Test, None, text)).await?;
+            self.send(&channels, row, &content, Instant::now() + TIME_LIMIT).await
+        };
+        let error = sent.await.err().map(|error| error.message);
+        self.record_test(by, Receiver::Channel(user, kind), error).await.map(Some)
+    }
+
+    async fn record_message(
+        &self,
+        channels: &Channels,
+        row: &ChannelRow,
+        (purpose, run): (Purpose, Option<ExecutionId>),
+        result: &Result<(), SendError>,
+    ) {
+        let error = result.as_ref().err().map(|error| error.message.clone());
+        let to = Receiver::Channel(channels.user, row.kind);
+        self.record(channels.tenant, to, Delivery::now(purpose, error, run)).await;
     }
 
     async fn send(

@@ -84,7 +84,7 @@ async fn unlock(
     Path(run): Path<ExecutionId>,
     Payload(Pin { pin }): Payload<Pin>,
 ) -> Answered<LockReport> {
-    Ok(Json(asker.ask(run, Unlock { pin }).await?))
+    Ok(Json(asker.ask(run, Unlock { pin, is_persons: false }).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -2,9 +2,10 @@
 
 use axum::Json;
 use clew_identity::action::ReadRuns;
+use clew_insight::{LineFilter, Seen};
 use clew_protocol::{
-    Diagnose, Diagnosis, DisplayStatus, ExecutionId, Follow, HistoryEntry, Inspect, ListRuns,
-    RunDetail, RunSort, RunSummary, SortOrder, StatusFilter,
+    Concern, Diagnose, Diagnosis, DisplayStatus, ExecutionId, Follow, HistoryEntry, Inspect,
+    ListRuns, RunDetail, RunInNeed, RunSort, RunSummary, SortOrder, StatusFilter,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -13,7 +14,7 @@ use crate::rest::{
     Allowed, ApiError, Asker, Authenticated, Page, PageQuery, Paging, Path, Query, error::Answered,
 };
 
-serve!(list, get, history, diagnose);
+serve!(list, in_need, get, history, diagnose);
 
 #[derive(Deserialize, IntoParams)]
 struct Filter {
@@ -96,4 +97,24 @@ async fn history(
 )]
 async fn diagnose(asker: Asker<Diagnose>, Path(run): Path<ExecutionId>) -> Answered<Diagnosis> {
     Ok(Json(asker.ask(run, Diagnose).await?))
+}
+
+/// List the live runs that need somebody, and why
+///
+/// They are the caller's own, or everybody's for an administrator or an auditor with the `admin` scope.
+#[utoipa::path(
+    get,
+    path = "/attention",
+    params(PageQuery),
+    responses((status = 200, description = "Newest first", body = Page<RunInNeed>))
+)]
+async fn in_need(
+    Allowed(gateway, _): Allowed<ReadRuns>,
+    Authenticated(_gateway, caller): Authenticated,
+    Paging { limit, after }: Paging<ExecutionId>,
+) -> Answered<Page<RunInNeed>> {
+    let filter = LineFilter { concerns: Some(&Concern::ALL), after, ..LineFilter::default() };
+    let runs = gateway.insight.runs(&caller, filter, limit + 1).await?;
+    let runs = runs.iter().filter_map(Seen::in_need).collect();
+    Ok(Json(Page::cut(runs, limit, |run| run.execution_id)?))
 }

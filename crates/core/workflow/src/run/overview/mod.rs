@@ -5,6 +5,7 @@ mod plan;
 mod stage;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use self::picture::Row;
 pub use self::{
@@ -82,6 +83,20 @@ impl RunState {
                 root.overview(scope, current, |node| root.has_passed(node), budget)
             }
         }
+    }
+}
+
+impl RunState {
+    /// What the open `humanGate` says to its person, if it has words of its own and all their values.
+    pub fn gate_message(&self, environment: &Environment) -> Option<String> {
+        let message = self.human_gate().and(self.node().gate())?.message.as_ref();
+        let (scope, budget) = (self.frame().scope(environment), &mut Budget::default());
+        Texts(Renderer::new(scope, budget)).show(message).ok()?
+    }
+
+    /// The answers that it offers at one click, each with the words on its button.
+    pub fn gate_answers(&self) -> &[(String, Map<String, Value>)] {
+        self.human_gate().and(self.node().gate()).map_or(&[], |gate| &gate.answers)
     }
 }
 

@@ -1,0 +1,85 @@
+//! Starting a run again: its start form, filled in with what it was given.
+
+use clew_protocol::{
+    Decider, DecisionKind, EntryKind, ExecutionId, GetDecisions, Inspect, ListHistory, Page,
+    Placement, Problem, Result, Steering,
+};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{answer_form::AnswerForm, console::Console, fields::Fields};
+
+/// Each by the name of its field.
+pub(crate) const KINDS: [(&str, DecisionKind); 2] =
+    [("note", DecisionKind::Note), ("rule", DecisionKind::Rule)];
+const MAX_FORKS: usize = 10;
+
+/// The input of a run's first history entry.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Beginning {
+    from_execution_id: Option<ExecutionId>,
+    task: Option<String>,
+    variables: Map<String, Value>,
+    #[serde(flatten)]
+    placement: Placement,
+    outside: Option<Value>,
+}
+
+pub(crate) async fn fields(
+    console: &Console,
+    run: ExecutionId,
+    form: &AnswerForm,
+) -> Result<Fields> {
+    let (runs, caller) = (&console.edge.runs, console.caller());
+    let Beginning { task, variables, placement, .. } = beginning(console, run).await?;
+    let limit = placement.spend_limit.unwrap_or_default();
+    let plain = [
+        ("again", Some(run.to_string())),
+        ("task", task),
+        ("label", runs.ask(caller, run, Inspect).await?.summary.note),
+        ("pool", placement.pool.map(|it| it.to_string())),
+        ("priority", placement.priority.map(|it| it.to_string())),
+        ("tokens", limit.tokens.map(|it| it.to_string())),
+        ("usd", limit.usd.map(|it| it.to_string())),
+        ("duration", limit.duration.map(String::from)),
+    ];
+    let mut fields: Vec<_> =
+        plain.into_iter().filter_map(|(name, it)| Some((name.into(), it?))).collect();
+    fields.extend(form.entries(&variables));
+    for decision in runs.ask(caller, run, GetDecisions).await?.decisions {
+        let is_binding = matches!(decision.actor, Decider::Person(_)) && decision.node.is_none();
+        let name = KINDS.iter().find(|(_, kind)| is_binding && *kind == decision.kind);
+        fields.extend(name.map(|(name, _)| ((*name).into(), decision.text)));
+    }
+    Ok(Fields(fields))
+}
+
+/// Of the run, or of the one that it was forked from.
+async fn beginning(console: &Console, mut run: ExecutionId) -> Result<Beginning> {
+    for _ in 0..MAX_FORKS {
+        let first = ListHistory(Page { limit: 1, offset: 0 });
+        let entry = console.edge.runs.ask(console.caller(), run, first).await?.entries.pop();
+        let input = entry.filter(|it| matches!(it.kind, EntryKind::Start | EntryKind::Fork));
+        let beginning = input.and_then(|it| serde_json::from_value::<Beginning>(it.input?).ok());
+        match beginning {
+            // Typed into a form, a stranger's text would lose its marks.
+            Some(Beginning { outside: Some(_), .. }) | None => break,
+            Some(Beginning { from_execution_id: Some(source), .. }) => run = source,
+            Some(beginning) => return Ok(beginning),
+        }
+    }
+    Err(Problem::invalid("This run cannot be started again from a form. Fork it from a step."))
+}
+
+/// Gives a new run the notes and rules that were left in its form. Its agent gets them with its step.
+pub(crate) async fn carry_over(console: &Console, run: ExecutionId, form: &Fields) -> Result<()> {
+    for (name, kind) in KINDS {
+        for text in form.all(name).filter(|text| !text.trim().is_empty()) {
+            let decision =
+                Steering::Decide { kind, by: console.current.name.clone(), text: text.into() };
+            console.edge.runs.ask(console.caller(), run, decision).await?;
+        }
+    }
+    Ok(())
+}
