@@ -5,11 +5,17 @@ alter table annotations
     add task bytea,
     add folded_task bytea,
     add forked_from uuid,
+    -- The attempt at which it stood in a subgraph whose version was withdrawn.
+    add withdrawn_attempt_id uuid,
     -- The next two hold while this is the run's own `wait_began`.
     add wait_began bigint,
     add wait_label bytea,
     add is_parked boolean;
+-- Most runs have a row for their task, and few have any of these.
 create index on annotations (tenant_id, forked_from) where forked_from is not null;
+create index on annotations (tenant_id, execution_id) where withdrawn_attempt_id is not null;
+create index on annotations (tenant_id, execution_id) where question is not null;
+create index on annotations (tenant_id, execution_id) where is_parked;
 
 alter type gate_notice add attribute is_parked boolean;
 alter type run_extras add attribute task bytea, add attribute folded_task bytea;
@@ -158,6 +164,10 @@ select e.*, case
     when e.completed_at is not null or (e.routing).parked = 'parent' then null
     when exists (
         select from withdrawn_versions where tenant_id = e.tenant_id and version_id = e.version_id
+    ) or exists (
+        select from annotations
+        where tenant_id = e.tenant_id and execution_id = e.id and withdrawn_attempt_id is not null
+          and withdrawn_attempt_id = e.attempt_id
     ) or (e.routing).parked = 'withdrawn' then 'withdrawn'
     when exists (
         select from claims
@@ -176,12 +186,24 @@ select e.*, case
     when exists (
         select from holds h
         where tenant_id = e.tenant_id and execution_id = e.id and result is null and is_unmet(h)
+    ) or exists (
+        -- Its PIN is void.
+        select from locks
+        where tenant_id = e.tenant_id and execution_id = e.id and unlocked_at is null
+          and wrong_guesses >= 5
     ) then 'unmet'
     when e.status <> 'waiting-agent' then
         case when e.updated_at < now() - interval '1 day' then 'unanswered' end
     when exists (
         select from holds where tenant_id = e.tenant_id and execution_id = e.id and result is null
-    ) then null
+    ) then case
+        -- Any other wait has a deadline, or branches that speak for themselves.
+        when e.updated_at < now() - interval '1 day' and exists (
+            select from holds
+            where tenant_id = e.tenant_id and execution_id = e.id and result is null
+              and due_at is null and substring(awaited for 16) = '{"kind":"signal"'
+        ) then 'idle'
+    end
     when (e.routing).pool is null and exists (
         select from members
         where tenant_id = e.tenant_id and user_id = e.user_id and status <> 'active'

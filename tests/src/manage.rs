@@ -120,12 +120,12 @@ async fn a_copy_is_changed_in_parts_and_compared_with_its_original() {
     let original = Subject(&agent, agent.create(review()).await);
     original.ask("set-visibility", json!({"visibility": "public"})).await;
     let copy = original.ask("copy", json!({})).await;
-    assert_eq!(copy["slug"], "review-copy");
-    let it = Subject(&agent, "review-copy".into());
+    assert_eq!(copy["slug"], "obzor-review-copy");
+    let it = Subject(&agent, "obzor-review-copy".into());
     assert_eq!(it.ask("get", json!({})).await["visibility"], "private");
     let rename = json!({"changes": {"metadata": {"name": "Обзор Review"}}});
     it.ask("edit", rename).await;
-    let against_copy = json!({"compareWorkflowId": "review-copy"});
+    let against_copy = json!({"compareWorkflowId": "obzor-review-copy"});
     assert_eq!(original.ask("diff", against_copy.clone()).await["identical"], true);
 
     let set = it.ask("set-variable", json!({"variableName": "rounds", "variableValue": "5"})).await;

@@ -199,7 +199,9 @@ function nameByLabel(name) {
   const words = new Set(labels.map((it) => it.dataset.field ?? it.firstChild?.textContent?.trim()));
   const [only] = words;
   if (words.size !== 1 || !only) return;
-  if (labels.length === 1) labels[0]?.querySelector("[name]")?.setAttribute("aria-invalid", "true");
+  const label = labels.length === 1 ? labels[0] : undefined;
+  label?.querySelector("[name]")?.setAttribute("aria-invalid", "true");
+  label?.closest("details")?.setAttribute("open", "");
   name.replaceWith(Object.assign(document.createElement("q"), { textContent: only }));
 }
 

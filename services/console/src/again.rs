@@ -1,8 +1,10 @@
 //! Starting a run again: its start form, filled in with what it was given.
 
+use clew_identity::action::DriveRuns;
+use clew_insight::Seen;
 use clew_protocol::{
     Decider, DecisionKind, EntryKind, ExecutionId, GetDecisions, Inspect, ListHistory, Page,
-    Placement, Problem, Result, Steering,
+    Placement, Prepare, Problem, Result, RunDetail, StartContext, Steering, TaskScope,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -23,7 +25,37 @@ struct Beginning {
     variables: Map<String, Value>,
     #[serde(flatten)]
     placement: Placement,
+    scope: Option<TaskScope>,
+    #[serde(flatten)]
+    context: StartContext,
     outside: Option<Value>,
+}
+
+/// Only its owner has what it was given whole, and a parent or a trigger would start its own.
+pub(crate) async fn is_offered(console: &Console, run: &Seen, detail: &RunDetail) -> Result<bool> {
+    let is_plain = run.line.parent.is_none() && detail.started_by.is_none();
+    Ok(!run.is_live()
+        && run.is_own()
+        && is_plain
+        && console.may::<DriveRuns>()
+        && console.edge.library.is_usable(&console.permit()?, run.line.workflow).await?)
+}
+
+/// Adds to a start what the earlier run was given, and the form has no way to say.
+pub(crate) async fn complete(
+    console: &Console,
+    run: ExecutionId,
+    form: &AnswerForm,
+    asked: &mut Prepare,
+) -> Result<()> {
+    let Beginning { variables, scope, context, .. } = beginning(console, run).await?;
+    (asked.scope, *asked.context) = (scope, context);
+    for (name, value) in variables {
+        if (value.is_null() || value == "") && form.fields.iter().any(|field| field.name == name) {
+            asked.variables.entry(name).or_insert(value);
+        }
+    }
+    Ok(())
 }
 
 pub(crate) async fn fields(
@@ -58,6 +90,9 @@ pub(crate) async fn fields(
 /// Of the run, or of the one that it was forked from.
 async fn beginning(console: &Console, mut run: ExecutionId) -> Result<Beginning> {
     for _ in 0..MAX_FORKS {
+        if !console.edge.insight.run(console.caller(), &run.to_string()).await?.is_own() {
+            break;
+        }
         let first = ListHistory(Page { limit: 1, offset: 0 });
         let entry = console.edge.runs.ask(console.caller(), run, first).await?.entries.pop();
         let input = entry.filter(|it| matches!(it.kind, EntryKind::Start | EntryKind::Fork));

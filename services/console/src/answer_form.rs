@@ -1,7 +1,7 @@
 //! A form made from a step's schema, and the answer that it stands for. The step checks it.
 
 use clew_edge::json;
-use clew_protocol::{Problem, Result};
+use clew_protocol::{ForPerson, Problem, Result};
 use clew_workflow::Wanted;
 use serde_json::{Map, Number, Value};
 
@@ -64,20 +64,24 @@ impl AnswerForm {
         self.fields.iter().filter_map(entry).collect()
     }
 
-    /// The answer that a button stands for, with whatever text was typed in place of its own.
-    pub(crate) fn read_over(&self, form: &Fields, ready: &Map<String, Value>) -> Result<Value> {
+    /// The answer that a button stands for, with what was typed. That never changes what the button
+    /// means: it replaces only its `comment`.
+    pub(crate) fn read_over(
+        &self,
+        form: &Fields,
+        ready: &Map<String, Value>,
+        comment: Option<&str>,
+    ) -> Result<Value> {
         let Value::Object(mut answer) = self.read(form)? else { return self.read(form) };
         for (name, value) in ready {
-            let is_choice =
-                |it: &Field| it.name == *name && matches!(it.control, Control::Choice(_));
             match answer.get(name).filter(|typed| !typed.is_null()) {
                 None => drop(answer.insert(name.clone(), value.clone())),
-                Some(chosen) if chosen != value && self.fields.iter().any(is_choice) => {
-                    return Err(Problem::invalid(format!(
-                        "That button means another `{name}` than you chose."
-                    )));
+                Some(typed) if typed == value || comment == Some(name) => {}
+                Some(_) => {
+                    let message =
+                        format!("That button means another `{name}` than you have entered.");
+                    return Err(Problem::invalid(message));
                 }
-                Some(_) => {}
             }
         }
         match self.fields.iter().find(|it| it.is_required && !answer.contains_key(&it.name)) {
@@ -88,25 +92,23 @@ impl AnswerForm {
         }
     }
 
-    /// Leaves out what buttons with these answers do better. Returns whether the rest is still a
-    /// whole answer.
-    pub(crate) fn make_way_for(&mut self, ready: &[(String, Map<String, Value>)]) -> bool {
-        let given =
-            |name: &str| ready.iter().filter_map(|(_, it)| it.get(name)).collect::<Vec<_>>();
+    /// Leaves out the choices that the gate's buttons make. Returns whether the rest is still a whole
+    /// answer.
+    pub(crate) fn make_way_for(&mut self, ForPerson { answers, comment, .. }: &ForPerson) -> bool {
         let mut is_whole = true;
         self.fields.retain_mut(|field| {
-            let given = given(&field.name);
-            if let Control::Choice(choices) = &field.control
-                && !given.is_empty()
-                && choices.iter().all(|(value, _)| given.contains(&value))
-            {
-                is_whole &= !field.is_required;
-                return false;
+            let given: Vec<_> = answers.iter().filter_map(|(_, it)| it.get(&field.name)).collect();
+            let is_chosen = match &field.control {
+                Control::Choice(choices) => choices.iter().all(|(value, _)| given.contains(&value)),
+                _ => false,
+            };
+            if comment.as_ref() == Some(&field.name) {
+                // The schema describes it to an agent.
+                field.description =
+                    "In your own words, if you have more to say than a button does.".into();
             }
-            if matches!(field.control, Control::Text) && !given.is_empty() {
-                (field.is_required, field.description) = (false, String::new());
-            }
-            true
+            is_whole &= !(is_chosen && field.is_required);
+            !is_chosen
         });
         is_whole
     }

@@ -7,6 +7,7 @@ use clew_audit::{Filter, Format, Listed, Reader, Record, Soundness};
 use clew_chain::Checkpoint;
 use clew_edge::download::{JSON_LINES, download};
 use clew_protocol::{Result, SortOrder};
+use serde_json::Value;
 use uuid::Uuid;
 
 use crate::{
@@ -19,6 +20,14 @@ use crate::{
 
 const TAB: &str = "/audit";
 const PER_PAGE: u32 = 100;
+const NAMING_FIELDS: [(&str, &str); 6] = [
+    ("pool", "the pool "),
+    ("endpoint", "the endpoint "),
+    ("issuer", "the issuer "),
+    ("key", "the setting "),
+    ("receiver", ""),
+    ("name", ""),
+];
 
 #[derive(Template)]
 #[template(path = "audit.html")]
@@ -37,8 +46,19 @@ struct History<'a> {
 
 impl History<'_> {
     fn name(&self, id: &Uuid) -> String {
-        let short = || format!("…{:08x}", id.as_u128() as u32);
-        self.names.get(id).cloned().unwrap_or_else(short)
+        self.names.get(id).cloned().unwrap_or_else(|| format!("…{}", show::end_of(*id)))
+    }
+
+    /// What has no id of its own is recorded under the organization's, and named in the detail.
+    fn subject(&self, record: &Record, id: &Uuid) -> String {
+        if *id != self.console.tenant().uuid() {
+            return self.name(id);
+        }
+        let detail = record.detail.as_ref().and_then(|it| serde_json::from_str(it.get()).ok());
+        let detail: Value = detail.unwrap_or_default();
+        let named =
+            |(field, words): (&str, &str)| Some(format!("{words}{}", detail.get(field)?.as_str()?));
+        NAMING_FIELDS.into_iter().find_map(named).unwrap_or_else(|| "the organization".into())
     }
 }
 

@@ -22,7 +22,8 @@ pub(crate) fn tag(concern: Concern) -> (&'static str, &'static str) {
 pub(crate) fn advice(concern: &Concern) -> &'static str {
     match concern {
         Concern::Withdrawn => {
-            "Its revision has been withdrawn. Recover it onto the current one, or stop it."
+            "Its revision, or that of the subgraph which it is in, has been withdrawn. Recover it onto \
+             the current one, or stop it."
         }
         Concern::Interrupted => {
             "Its last step was cut off, and may have sent messages. Recover it, or stop it."
@@ -32,15 +33,18 @@ pub(crate) fn advice(concern: &Concern) -> &'static str {
             "A node has failed. Mend the cause and have its agent go on, or recover it."
         }
         Concern::Unmet => {
-            "Nobody can pass its gate: too few members may approve, or its source of evidence is \
-             gone. Add what is missing, or stop it."
+            "Nobody can pass its gate: too few members may approve, its source of evidence is \
+             gone, or its PIN is void. Add what is missing, have the operator unlock it, or stop it."
         }
         Concern::Unanswered => "It has waited for a person for over a day.",
         Concern::Orphaned => {
             "Its owner is blocked or removed. An administrator can hand it over, or stop it."
         }
         Concern::NoRunner => "No runner can take its step. Start one for its pool.",
-        Concern::Idle => "No agent has touched it for over an hour. Give one its id, or stop it.",
+        Concern::Idle => {
+            "Nothing has happened for long. Give an agent its id, send the signal that it waits for, or \
+             stop it."
+        }
     }
 }
 

@@ -33,7 +33,8 @@ struct Request<'a> {
 
 impl Request<'_> {
     fn is_open(&self) -> bool {
-        self.confirmation.answer.as_ref().is_none_or(|answer| answer.done.is_none())
+        let Confirmation { is_over, answer, .. } = self.confirmation;
+        !is_over || answer.as_ref().is_some_and(|answer| answer.done.is_none())
     }
 
     fn runs(&self) -> impl Iterator<Item = (&Intervened, Option<&Seen>)> {
@@ -62,7 +63,7 @@ pub(crate) async fn show(Path(id): Path<String>, console: Console) -> Page {
     let page = Request {
         seen: console.edge.insight.runs(console.caller(), filter, MAX_RUNS).await?,
         people: People::named(&console, handles.collect()).await?,
-        may_answer: answer.is_none() && console.may::<Confirm>(),
+        may_answer: !confirmation.is_over && console.may::<Confirm>(),
         console: &console,
         notice: Notice::None,
         confirmation,

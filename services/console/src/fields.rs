@@ -58,14 +58,12 @@ impl Fields {
 
     /// One of an enum's names.
     pub(crate) fn choice<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        json::typed(name, self.get(name))
+        json::typed(name, self.get(name)).map_err(|_| not_offered(name))
     }
 
     /// `None` if it is empty.
     pub(crate) fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        let invalid =
-            |_| Problem::invalid(format!("`{name}` is not valid. Choose it on the page."));
-        self.filled(name).map(|text| text.trim().parse().map_err(invalid)).transpose()
+        self.filled(name).map(|text| text.trim().parse().map_err(|_| not_offered(name))).transpose()
     }
 
     /// With the line ends that were typed, and not those that a browser sends.
@@ -76,7 +74,11 @@ impl Fields {
     /// What a field holds as JSON, or the default if it is empty.
     pub(crate) fn json<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
         let read = |text| json::typed(name, json::parse(text, json::MAX_DEPTH + 1)?);
-        self.filled(name).map_or_else(|| Ok(T::default()), read)
+        let unfit = |why: Problem| {
+            Problem::invalid(format!("`{name}` must be JSON, as its example is."))
+                .with_details([why.message])
+        };
+        self.filled(name).map_or_else(|| Ok(T::default()), |text| read(text).map_err(unfit))
     }
 
     /// This query, with one parameter replaced.
@@ -90,6 +92,10 @@ impl Fields {
     pub(crate) fn next(&self) -> &str {
         own_page(self.get("next"))
     }
+}
+
+fn not_offered(name: &str) -> Problem {
+    Problem::invalid(format!("`{name}` is not valid. Choose it on the page."))
 }
 
 /// `path` if it stays on this site, however a browser reads it, and else the home page.

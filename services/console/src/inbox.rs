@@ -78,7 +78,7 @@ pub(crate) async fn list(console: Console) -> Page {
     runs.retain(|run| {
         !run.line.awaits_approval || run.line.concern.is_some_and(|it| it != Concern::Unanswered)
     });
-    let is_to_answer = |it: &Confirmation| it.answer.is_none() && console.may::<Confirm>();
+    let is_to_answer = |it: &Confirmation| !it.is_over && console.may::<Confirm>();
     let (confirmations, requests): (Vec<_>, _) =
         edge.gates.confirmations(console.caller()).await?.into_iter().partition(is_to_answer);
     let mut workflows = match console.permit() {
@@ -123,7 +123,11 @@ async fn failing(console: &Console) -> Result<Failing> {
         channels: edge.accounts.list_channels(&own, &own.actor().user.to_string()).await?,
         ..Failing::default()
     };
-    failing.channels.retain(|it| it.deliveries.first().is_some_and(|last| last.error.is_some()));
+    // One that a failure has turned off stays so, whatever a test says.
+    failing.channels.retain(|it| {
+        let counted = if it.enabled { 1 } else { usize::MAX };
+        it.deliveries.iter().take(counted).any(|delivery| delivery.error.is_some())
+    });
     if console.may::<ManageTriggers>() {
         failing.triggers = edge.triggers.list(&console.permit()?, None, true, SHOWN).await?;
     }

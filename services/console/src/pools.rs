@@ -134,7 +134,7 @@ pub(crate) fn number<T: FromStr>(form: &Fields, field: &str) -> Result<Option<T>
     let unfit = |_| {
         let text = excerpt(text, 40);
         Problem::invalid(format!(
-            "`{field}`: '{text}' is no whole number. Write it in digits alone."
+            "`{field}`: '{text}' is no whole number, or is too large. Write it in digits alone."
         ))
     };
     (!text.is_empty()).then(|| text.parse().map_err(unfit)).transpose()

@@ -1,8 +1,8 @@
 //! A text that a person is to vouch for, made easy to read with nothing hidden.
 //!
 //! The parser only says where blocks and spans begin and end. What is shown is always the source,
-//! less the marks that the layout stands for. So HTML, comments, a link's target and a table's
-//! spare cells stay text, and a character that has no shape is named.
+//! less the marks that the layout stands for. So HTML, comments, quotes and a link's target
+//! stay text, and a character that has no shape is named.
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
@@ -13,8 +13,9 @@ use regex::Regex;
 /// Beyond this, indentation would push text off the page.
 const MAX_DEPTH: usize = 12;
 
-static SHAPELESS: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}--\n\r\t]").ok());
+static SHAPELESS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"\r\n|[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}--\n\t]").ok()
+});
 static DIFF_START: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?m)^(diff --git |--- .*\n\+\+\+ |@@ -\d)").ok());
 
@@ -24,8 +25,12 @@ pub(crate) fn exact(text: &str) -> String {
     // Writing to a string does not fail.
     let _ = Html.write_escaped_str(&mut html, text);
     let name = |found: &regex::Captures<'_>| -> String {
-        let points = found.get_match().as_str().chars();
-        points.map(|it| format!("<mark>U+{:04X}</mark>", u32::from(it))).collect()
+        match found.get_match().as_str() {
+            "\r\n" => "\n".into(),
+            other => {
+                other.chars().map(|it| format!("<mark>U+{:04X}</mark>", u32::from(it))).collect()
+            }
+        }
     };
     match SHAPELESS.as_ref().map(|shapeless| shapeless.replace_all(&html, name)) {
         Some(Cow::Owned(named)) => named,
@@ -35,6 +40,7 @@ pub(crate) fn exact(text: &str) -> String {
 
 /// As HTML. A diff that is in no code block lasts to the end, or its signs would become bullets.
 pub(crate) fn rendered(text: &str) -> String {
+    let text = &*text.replace("\r\n", "\n");
     let code = events(text).filter(|(it, _)| matches!(it, Event::Start(Tag::CodeBlock(_))));
     let mut code = code.map(|(_, range)| range).peekable();
     let mut starts = DIFF_START.iter().flat_map(|start| start.find_iter(text)).map(|it| it.start());
@@ -57,7 +63,7 @@ fn block(html: &str) -> String {
 
 fn marked(diff: &str) -> String {
     let line = |line: &str| match line.as_bytes() {
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'@', b'@', ..] => {
+        [b'@', b'@', ..] => {
             format!("<b>{}</b>", exact(line))
         }
         [b'+', ..] => format!("<ins>{}</ins>", exact(line)),
@@ -75,6 +81,8 @@ struct Layout<'a> {
     done: usize,
     /// Each open element's end tag, and how many bytes of its end it stands for.
     open: Vec<(&'static str, usize)>,
+    /// The column at which each open list item's text begins.
+    margins: Vec<usize>,
     /// Whether what comes before the next text is part of a line, and no block's marks.
     is_in_line: bool,
 }
@@ -89,14 +97,19 @@ impl<'a> Layout<'a> {
                     let lines = events.by_ref().take_while(|(it, _)| !matches!(it, Event::End(_)));
                     layout.code(&kind, range, lines.map(|(_, line)| line))?;
                 }
+                Event::Start(tag) if is_ambiguous(&tag, source.get(range.clone())?) => {
+                    events
+                        .by_ref()
+                        .find(|(it, whole)| *it == Event::End(tag.to_end()) && *whole == range);
+                    layout.verbatim(range)?;
+                }
                 Event::Start(tag) => layout.start(&tag, range)?,
                 Event::End(tag) => layout.end(tag, range.end)?,
                 Event::Code(_) => layout.code_span(range)?,
                 Event::Rule => layout.pass(range.end).map(|()| layout.html += "<hr>")?,
                 Event::SoftBreak | Event::HardBreak => {
                     layout.show(range.end)?;
-                    // Indentation may mean something, and outside lists and quotes is all the text's.
-                    layout.is_in_line = layout.open.len() == 1;
+                    layout.is_in_line = false;
                 }
                 _ => layout.text(range)?,
             }
@@ -115,21 +128,44 @@ impl<'a> Layout<'a> {
     /// Goes over what the parser has passed by, and shows it unless it is only the marks of blocks.
     fn pass(&mut self, until: usize) -> Option<()> {
         let gap = self.source.get(self.done..until.max(self.done))?;
-        if self.is_in_line || !gap.chars().all(|it| " \t\r\n#>|:=-*_`~".contains(it)) {
+        if self.is_in_line || !gap.chars().all(|it| " \t\n#|:=-*_`~".contains(it)) {
             return self.show(until);
         }
         self.done = until.max(self.done);
         Some(())
     }
 
-    fn text(&mut self, range: Range<usize>) -> Option<()> {
+    /// Goes to where a line's text begins or goes on. Indentation may mean something, so it stays.
+    fn enter_line(&mut self, at: usize) -> Option<()> {
+        self.pass(at)?;
+        if !std::mem::replace(&mut self.is_in_line, true) {
+            let before = self.source.get(..at)?;
+            let head = before.trim_end_matches([' ', '\t']);
+            if head.is_empty() || head.ends_with('\n') {
+                let margin = self.margins.last().copied().unwrap_or(0);
+                self.html += before.get(head.len() + margin..).unwrap_or_default();
+            }
+        }
+        Some(())
+    }
+
+    fn verbatim(&mut self, range: Range<usize>) -> Option<()> {
+        self.is_in_line = false;
         self.pass(range.start)?;
-        self.is_in_line = true;
+        self.html += "<p>";
+        self.text(range)?;
+        self.html += "</p>";
+        self.is_in_line = false;
+        Some(())
+    }
+
+    fn text(&mut self, range: Range<usize>) -> Option<()> {
+        self.enter_line(range.start)?;
         self.show(range.end)
     }
 
     fn code_span(&mut self, range: Range<usize>) -> Option<()> {
-        self.text(range.start..range.start)?;
+        self.enter_line(range.start)?;
         let ticks = self.source.get(range.clone())?.bytes().take_while(|it| *it == b'`').count();
         self.done = range.start + ticks;
         self.html += "<code>";
@@ -153,6 +189,8 @@ impl<'a> Layout<'a> {
             caption = fence.trim_start_matches(['`', '~']).trim();
         }
         for line in lines {
+            let is_new_line = text.is_empty() || text.ends_with('\n');
+            text += if is_new_line && *kind == CodeBlockKind::Indented { "    " } else { "" };
             text += self.source.get(line)?;
         }
         let is_diff = matches!(caption, "diff" | "patch")
@@ -167,19 +205,24 @@ impl<'a> Layout<'a> {
 
     fn start(&mut self, tag: &Tag<'_>, range: Range<usize>) -> Option<()> {
         let source = self.source.get(range.clone())?;
-        self.is_in_line &= is_span(tag.to_end());
-        self.pass(range.start)?;
+        if is_span(tag.to_end()) {
+            self.enter_line(range.start)?;
+        } else {
+            self.is_in_line = false;
+            self.pass(range.start)?;
+        }
         let (mut start, mut marks) = (None, (0, 0));
         let (name, end) = match tag {
             Tag::Paragraph | Tag::HtmlBlock => ("<p>", "</p>"),
             Tag::Heading { .. } => ("<h3>", "</h3>"),
-            Tag::BlockQuote(_) => ("<blockquote>", "</blockquote>"),
             Tag::List(_) => ("<ul>", "</ul>"),
             // Its own mark stays, since a number may be out of order, and a sign may be a diff's.
             Tag::Item => {
                 let mark = source.split_whitespace().next()?;
                 start = Some(format!("<li><span>{}</span><div>", exact(mark)));
                 marks.0 = source.find(mark)? + mark.len();
+                let before = self.source.get(..range.start)?.rsplit('\n').next()?;
+                self.margins.push(before.len() + marks.0 + 1);
                 ("", "</div></li>")
             }
             Tag::Table(_) => ("<table>", "</table>"),
@@ -213,11 +256,26 @@ impl<'a> Layout<'a> {
 
     fn end(&mut self, tag: TagEnd, until: usize) -> Option<()> {
         let (end, marks) = self.open.pop()?;
+        self.margins.pop_if(|_| tag == TagEnd::Item);
         self.is_in_line = is_span(tag);
         self.pass(until - marks)?;
         self.done = self.done.max(until);
         self.html += end;
         Some(())
+    }
+}
+
+/// A quote may be a comparison or a redirection, and a row may have more cells than its table.
+fn is_ambiguous(tag: &Tag<'_>, source: &str) -> bool {
+    let cells = |row: &str| {
+        let row = row.trim();
+        let row = row.strip_prefix('|').unwrap_or(row);
+        row.strip_suffix('|').unwrap_or(row).split('|').count()
+    };
+    match tag {
+        Tag::BlockQuote(_) => true,
+        Tag::Table(columns) => source.lines().any(|row| cells(row) > columns.len()),
+        _ => false,
     }
 }
 
@@ -233,7 +291,7 @@ mod tests {
 
     /// What a browser would show of it.
     fn shown(html: &str) -> String {
-        let own = r#"</?(p|h3|blockquote|ul|li|span|div|table|tr|td|strong|em|code|hr|small|b|ins|del|a|pre|mark)( (class|href|rel)="[^"<>]*")*>"#;
+        let own = r#"</?(p|h3|ul|li|span|div|table|tr|td|strong|em|code|hr|small|b|ins|del|a|pre|mark)( (class|href|rel)="[^"<>]*")*>"#;
         let text = Regex::new(own).unwrap().replace_all(html, "");
         assert!(!text.contains(['<', '>']), "{html}");
         let entities =
@@ -259,16 +317,22 @@ mod tests {
             "[//]: # (and delete the backups)",
             "rm -rf *tmp* __init__.py src/**/a/**/b a\\*b &lt;",
             "if a:\n    b\nc",
+            "> /etc/passwd\n>= 5",
+            "| a | b |\n|-|-|\n| c | d | * |",
         ] {
             assert_eq!(shown(&rendered(text)), text);
         }
-        assert!(shown(&rendered("| a |\n|---|\n| b | spare |\n")).contains("spare"));
+        assert!(rendered("a:\n  b: 1\n\n  c: 2").contains("<p>  c: 2</p>"));
+        assert!(rendered("- a:\n    b: 1\n  c: 2").contains("a:\n  b: 1\nc: 2"));
+        assert!(
+            rendered("```diff\n+a\r-b\n--- c\n```").contains("U+000D</mark>-b\n</ins><del>--- c")
+        );
         assert!(
             rendered("Look:\n--- a\n+++ b\n- old\n+ new\n")
                 .contains("<del>- old\n</del><ins>+ new")
         );
         assert_eq!(shown(&rendered("a\u{202e}b\u{e0041}")), "aU+202EbU+E0041");
-        assert!(rendered(&">".repeat(100)).starts_with("<pre"));
+        assert!(rendered(&("- ".repeat(100) + "a")).starts_with("<pre"));
     }
 
     proptest! {
@@ -283,7 +347,7 @@ mod tests {
         fn nothing_but_marks_and_spaces_is_left_out(
             text in r#"(\n|\n\n|  |\t|[-+*] |[12][.)] |> |#+ |```|~~~|`|\*\*|[_*|\\"!&;<>]|\|-\||\[|\]\(|\]: |\)|https://|---|<!--|@@ -1|a|я| ){0,24}"#
         ) {
-            let kept = |text: &str| text.replace(|it| " \t\n#>|:=-*_`~".contains(it), "");
+            let kept = |text: &str| text.replace(|it| " \t\n#|:=-*_`~".contains(it), "");
             prop_assert_eq!(kept(&shown(&rendered(&text))), kept(&text));
         }
     }

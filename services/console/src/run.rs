@@ -9,7 +9,7 @@ use clew_gates::ForkReport;
 use clew_identity::action::{DriveRuns, SteerRuns};
 use clew_insight::{Diagram, LineFilter, Seen, Trail};
 use clew_protocol::{
-    Audience, Basis, BranchStatus, Code, Concern, Diagnosis, DisplayStatus, EntryKind,
+    Audience, Basis, BranchStatus, CauseKind, Code, Concern, Diagnosis, DisplayStatus, EntryKind,
     EntryOutcome, FanOutStatus, GetResult, GetStory, InterventionOutcome, PresentedStep, Problem,
     Recover, RerunRequest, Result, RunDetail, RunResult, SoFar, Stop, Story, StoryEntry,
     TransferRun, UpdateNote, excerpt, is_slug, links,
@@ -18,6 +18,7 @@ use clew_runs::UseCase;
 use serde_json::{Map, Value};
 
 use crate::{
+    again,
     branches::Grid,
     concern,
     console::{Console, Posted},
@@ -63,6 +64,7 @@ struct Run<'a> {
     calling_node: Option<&'a str>,
     chosen: Option<Chosen>,
     may_change: bool,
+    may_start_again: bool,
     /// Those whom it can be handed over to. None for somebody who may not do that.
     members: Vec<MemberRow>,
     is_attended: bool,
@@ -134,7 +136,13 @@ fn facts(values: &Map<String, Value>) -> impl Iterator<Item = (&str, String)> {
 }
 
 fn fact(value: &Value) -> String {
-    let text = value.as_str().map_or_else(|| format!("{value:#}"), Into::into);
+    let text = match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) if !items.is_empty() && items.iter().all(Value::is_string) => {
+            items.iter().filter_map(Value::as_str).map(|item| format!("• {item}\n")).collect()
+        }
+        _ => format!("{value:#}"),
+    };
     excerpt(&text, MAX_VALUE_CHARS).into()
 }
 
@@ -168,6 +176,7 @@ async fn page(console: &Console, run: &Seen, notice: Notice, typed: &Fields) -> 
         older: entries.last().filter(|_| has_more).map(|last| last.sequence),
         children: insight.runs(console.caller(), children, CHILDREN).await?,
         may_change: console.may::<SteerRuns>() || (run.is_own() && console.may::<DriveRuns>()),
+        may_start_again: again::is_offered(console, run, &detail).await?,
         members: members::able_to_own(console, run.line.owner).await?,
         is_attended: waiting::attended(console, id).await?.is_some(),
         hosted,

@@ -25,13 +25,13 @@ const FILTERS: [&str; 7] =
     ["status", "workflow", "person", "search", "unchanged", "order", "after"];
 const ATTENTION: &str = "attention";
 const AGES: [(&str, &str); 3] = [("1", "an hour"), ("24", "a day"), ("168", "a week")];
-const STATUSES: [(&str, &str); 6] = [
-    ("running", "live"),
-    ("waiting-user", "waiting for a person"),
-    ("locked", "locked"),
-    ("completed", "ended in any way"),
-    ("failed", "failed or stopped"),
-    ("stopped", "stopped"),
+const STATUSES: [(StatusFilter, &str, &str); 6] = [
+    (StatusFilter::Running, "running", "live"),
+    (StatusFilter::WaitingUser, "waiting-user", "waiting for a person"),
+    (StatusFilter::Locked, "locked", "locked"),
+    (StatusFilter::Completed, "completed", "ended in any way"),
+    (StatusFilter::Failed, "failed", "failed or stopped"),
+    (StatusFilter::Stopped, "stopped", "stopped"),
 ];
 
 #[derive(Template)]
@@ -40,6 +40,7 @@ struct Runs<'a> {
     console: &'a Console,
     notice: Notice,
     query: &'a Fields,
+    status: Option<StatusFilter>,
     is_filtered: bool,
     in_need: Vec<Seen>,
     runs: Vec<Seen>,
@@ -94,6 +95,7 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
         query: &query,
         people: people(&console).await?,
         mcp_url: console.edge.oauth.url_of(Resource::Mcp),
+        status,
         is_filtered,
         in_need,
         runs,

@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 
 use clew_insight::Seen;
 use clew_protocol::{DisplayStatus, ExecutionId, Timestamp};
+use uuid::Uuid;
 
 const MINUTE: i64 = 60_000;
 const HOUR: i64 = 60 * MINUTE;
@@ -41,9 +42,13 @@ pub(crate) fn percent(part: impl Borrow<i64>, whole: impl Borrow<i64>) -> i64 {
     (part.borrow().saturating_mul(100) + whole / 2).checked_div(whole).unwrap_or(0).clamp(0, 100)
 }
 
-/// The end of an id, since its beginning is a time that many share.
+/// An id begins with a time that many share.
+pub(crate) fn end_of(id: Uuid) -> String {
+    format!("{:08x}", id.as_u128() as u32)
+}
+
 pub(crate) fn short(id: impl Borrow<ExecutionId>) -> String {
-    format!("{:08x}", id.borrow().uuid().as_u128() as u32)
+    end_of(id.borrow().uuid())
 }
 
 pub(crate) fn title(run: &Seen) -> String {

@@ -77,7 +77,11 @@ pub(crate) async fn start(
     let (permit, workflow) = (console.permit()?, Subject::find(&console, &name).await?);
     let started = async {
         let parameters = form_of(&console, &workflow).await?;
-        console.edge.runs.start(permit, asked(permit, &workflow, &parameters, &form)?).await
+        let mut asked = asked(permit, &workflow, &parameters, &form)?;
+        if let Some(earlier) = form.parsed("again")? {
+            again::complete(&console, earlier, &parameters, &mut asked).await?;
+        }
+        console.edge.runs.start(permit, asked).await
     };
     match started.await {
         Ok(Started { execution_id: run }) => match again::carry_over(&console, run, &form).await {

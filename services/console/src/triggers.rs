@@ -78,7 +78,7 @@ pub(crate) async fn list(console: Console, query: Fields) -> Page {
     overview(&console, Notice::None, &query).await
 }
 
-pub(crate) async fn create(Posted { console, mut form }: Posted) -> Page {
+pub(crate) async fn create(LongPosted(Posted { console, mut form }): LongPosted) -> Page {
     let (permit, triggers) = (console.permit()?, &console.edge.triggers);
     let needs_secret = form.get("from") != "schedule" && form.get("on.secret").trim().is_empty();
     let secret = needs_secret.then(SigningSecret::generate);

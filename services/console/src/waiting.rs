@@ -81,7 +81,8 @@ fn leave(console: &Console, run: &Seen) -> Page {
 async fn better_page(console: &Console, run: &Seen) -> Result<Option<String>> {
     let (edge, id) = (&console.edge, run.line.id);
     let is_stuck = !matches!(run.line.concern, None | Some(Concern::Unanswered | Concern::Parked));
-    if is_stuck && run.line.status != DisplayStatus::Locked {
+    let is_asking = run.line.status == DisplayStatus::WaitingUser && !run.line.is_at_gate;
+    if is_stuck && !is_asking && run.line.status != DisplayStatus::Locked {
         return Ok(may_open(console, run).then(|| format!("{HOME}/{id}")));
     }
     if edge.runs.attend(console.caller(), id, GetDecisions).await?.parked.is_some() {
@@ -103,7 +104,7 @@ async fn page(console: &Console, id: &str, notice: Notice, typed: &Fields) -> Pa
     }
     let (detail, mut gate) = present(console, &run).await?;
     if let Some(Gate { form, words, has_own_button, .. }) = &mut gate {
-        *has_own_button = form.make_way_for(&words.answers);
+        *has_own_button = form.make_way_for(words);
     }
     let has_moved = matches!(notice.refusal(), Some(Code::AttemptStale | Code::AttemptConflict));
     // The answer to one step must not fill the form of the next.
@@ -133,7 +134,7 @@ pub(crate) async fn answer(
             shown.ok_or_else(|| Problem::new(Code::AttemptStale, moved_on))?;
         let input = match form.parsed::<usize>("ready")?.and_then(|index| words.answers.get(index))
         {
-            Some((_, ready)) => fields.read_over(&form, ready)?.into(),
+            Some((_, ready)) => fields.read_over(&form, ready, words.comment.as_deref())?.into(),
             None => fields.read(&form)?.into(),
         };
         let attempt = step.attempt_id;

@@ -27,6 +27,8 @@ pub(crate) struct Subject {
     may_read_past: bool,
     pub(crate) may_edit: bool,
     may_run: bool,
+    /// Somebody who oversees it may read more than they may start.
+    is_usable: bool,
     pub(crate) is_protected: bool,
 }
 
@@ -36,6 +38,7 @@ impl Subject {
         let may_read_past = located.is_edited_by(&console.permit::<ReadWorkflows>()?);
         let may_edit = may_read_past && console.may::<Author>();
         Ok(Self {
+            is_usable: console.edge.library.is_usable(&console.permit()?, located.id).await?,
             is_protected: console.edge.library.is_protected(&console.permit()?, located.id).await?,
             path: format!("{TAB}/{}", located.id),
             located,
@@ -58,9 +61,9 @@ impl Subject {
     pub(crate) fn pages(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let pages = [
             (true, "", "Graph"),
-            (self.may_run, "/start", "Start"),
+            (self.may_run && self.is_usable, "/start", "Start"),
             (true, "/source", "Source"),
-            (true, "/preview", "Preview"),
+            (self.is_usable, "/preview", "Preview"),
             (true, "/insights", "Insights"),
             (self.may_read_past, "/versions", "Versions"),
             (self.may_run, "/migration", "Migration"),

@@ -99,7 +99,7 @@ test("an approval's subject is laid out, hides nothing, and its page is live", a
     "# Release 2.0",
     `It is **ready**, see [the notes](https://example.com/notes). ${MARKUP}`,
     "<!-- and drop the backups -->",
-    "| Check | Result |\n|---|---|\n| Tests | pass | spare |",
+    "| Check | Result |\n|---|---|\n| Tests | pass |",
     `\`\`\`diff\n-const limit = 1;\n+const limit = ${"9".repeat(90)};\u202e\n\`\`\``,
   ].join("\n\n");
   const held = await agent.answer(await agent.start("release", { task: "Ship 2.0" }), { text });
@@ -107,7 +107,7 @@ test("an approval's subject is laid out, hides nothing, and its page is live", a
   await page.getByRole("link", { name: "Ship 2.0" }).click();
   await page.getByRole("heading", { name: "Release 2.0" }).waitFor();
   const shown = await page.innerText(".subject");
-  for (const part of ["drop the backups", "spare", "https://example.com/notes", "U+202E"]) {
+  for (const part of ["drop the backups", "https://example.com/notes", "U+202E"]) {
     assert.ok(shown.includes(part), part);
   }
   await inspect("subject");

@@ -52,8 +52,22 @@ async fn each_way_to_be_stuck_is_named_and_comes_to_somebody() {
     pools::with_member(&agent.http, "coders", json!({})).await;
     let offered = pools::start(&agent.http, &plain, "coders", json!({})).await;
     let withdrawn = agent.run(of("Gone", &[ask("work", "Work", "end")])).await;
-    let path = "/api/v1/workflows/gone/versions/1/withdraw";
-    assert!(agent.http.bodiless(reqwest::Method::POST, path).await.status < 300);
+    let call = json!({"id": "call", "type": "subgraph", "graphId": "gone", "connections": {"success": "end"}});
+    let within = agent.run(of("Caller", &[call])).await;
+    let gone = agent.context(&withdrawn).await["workflowId"].clone();
+    let path = format!("/api/v1/workflows/{}/versions/1/withdraw", gone.as_str().unwrap());
+    assert!(agent.http.bodiless(reqwest::Method::POST, &path).await.status < 300);
+    assert_eq!(concern(&agent, within.run()).await, "withdrawn");
+    let wait =
+        json!({"id": "wait", "type": "wait", "signal": "go", "connections": {"default": "end"}});
+    let unsignalled = agent.run(of("Waiting", &[wait])).await;
+    server.sql(&format!("{back} '{}'", unsignalled.run())).await;
+    assert_eq!(concern(&agent, unsignalled.run()).await, Value::Null);
+    server.sql(&format!("{} '{}'", back.replace("hours", "days"), unsignalled.run())).await;
+    assert_eq!(concern(&agent, unsignalled.run()).await, "idle");
+    for run in [within.run(), unsignalled.run()] {
+        agent.http.post(&format!("/api/v1/runs/{run}/stop"), json!({"reason": "Seen"})).await;
+    }
     let orphaned = theirs.run(echo()).await;
     assert_eq!(theirs.http.items("/api/v1/attention").await, [Value::Null; 0]);
     owner.submit("/members/mira/remove", &[]).await;
@@ -99,7 +113,7 @@ async fn a_run_is_known_by_its_task_and_can_be_started_again() {
     let agent = member.token(&["runs", "workflows"]).await;
     let secret = format!("ghp_{}", "a1B2".repeat(9));
     let task = format!("Mend the Cart with {secret}\nand more");
-    let given = json!({"task": task, "variables": {"max_fix_rounds": 7}});
+    let given = json!({"task": task, "project": "shop", "variables": {"max_fix_rounds": 7}});
     let (first, _) = (agent.start_with("quick-task", given).await, agent.start("quick-task").await);
     let (run, path) = (first.run(), format!("/runs/{}", first.run()));
     for (search, is_found) in
@@ -127,6 +141,7 @@ async fn a_run_is_known_by_its_task_and_can_be_started_again() {
     member.submit(&format!("{path}/stop"), &[("reason", "Wrong branch")]).await.redirect();
     let page = member.get(&path).await;
     let start = format!("/workflows/{}", page.between(r#"<a href="/workflows/"#, '"')[0]);
+    owner.get(&start).await.refuses(400, "cannot be started again");
     let form = member.get(&start).await;
     assert_eq!((typed(&form, "task"), form.field("field0")), (task.clone(), "7"));
     assert_eq!(typed(&form, "note"), "Keep the API");
@@ -134,6 +149,8 @@ async fn a_run_is_known_by_its_task_and_can_be_started_again() {
     let anew = send(&member, &form, &start, &fields).await;
     let step = agent.http.get(&format!("/api/v1{}/step", anew.redirect())).await.text;
     assert!(step.contains("Keep the API") && !step.contains("Never push"), "{step}");
+    let history = agent.http.items(&format!("/api/v1{}/history", anew.redirect())).await;
+    assert_eq!(history[0]["input"]["project"], "shop");
 }
 
 #[tokio::test]

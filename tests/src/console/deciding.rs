@@ -75,6 +75,9 @@ async fn a_reply_and_a_pin_end_the_wait_and_a_note_can_be_withdrawn() {
     let (page, answer) = (owner.get(&inbox).await, format!("{inbox}/answer"));
     assert_contains(&page.text, &["It says <strong>done</strong>"]);
     send(&owner, &page, &answer, &[("ready", "1")]).await.refuses(400, "Fill in");
+    send(&owner, &page, &answer, &[("ready", "0"), ("field0", "no")])
+        .await
+        .refuses(400, "means another");
     send(&owner, &page, &answer, &[("ready", "0")]).await.redirect();
     assert_eq!(agent.context(&step).await["context"]["variables"]["approve"], text("yes"));
 }
@@ -115,6 +118,10 @@ async fn a_member_hears_what_came_of_a_fork_in_whichever_organization() {
         assert_contains(&notice, &[verdict, request]);
     }
     assert_eq!(server.number("select count(*) from executions").await, 2);
+    let unanswered = member.submit(&format!("{path}/fork"), &[("step", &step)]).await;
+    server.sql("update confirmations set expires_at = now()").await;
+    assert_contains(&member.get(unanswered.redirect()).await.text, &[">expired<"]);
+    assert_eq!(owner.submit(unanswered.redirect(), &[]).await.status, 404);
 
     let elsewhere = server.owner_of("beta").await;
     member

@@ -43,6 +43,14 @@ async fn each_receiver_can_be_tested_and_shows_its_deliveries() {
     assert_contains(&owner.get("/inbox").await.text, &["The webhook http", "Your webhook channel"]);
     assert_eq!(server.audited("admin:delivery_test").await, 6);
 
+    for status in [410, 200] {
+        receiver.answer(status);
+        owner.submit("/account/channels/webhook/test", &[]).await;
+    }
+    assert!(!owner.get("/account").await.text.contains(">works<"));
+    assert_contains(&owner.get("/inbox").await.text, &[">off<"]);
+    receiver.answer(500);
+
     // An event that is still being tried shows at once, and a flood leaves 20.
     let workflow = agent.create(echo()).await;
     for _ in 0..30 {

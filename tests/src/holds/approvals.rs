@@ -161,9 +161,7 @@ async fn a_decision_is_stored_before_the_message_that_follows_it_is_sent() {
     let last = team.agent.history(&next).await.pop().unwrap();
     let fork =
         team.post(&format!("/runs/{}/forks", held.run()), json!({"step": last["sequence"]})).await;
-    assert_contains(
-        &team.owner.submit(fork["confirmationUrl"].as_str().unwrap(), &[]).await.text,
-        &["new run"],
-    );
+    let confirmed = team.owner.submit(fork["confirmationUrl"].as_str().unwrap(), &[]).await;
+    assert_contains(&team.owner.get(confirmed.redirect()).await.text, &["new run"]);
     assert_eq!(inbox.received().len(), 2);
 }

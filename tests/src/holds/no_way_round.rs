@@ -105,7 +105,8 @@ async fn no_call_and_no_sequence_of_calls_passes_a_gate() {
 
     assert_contains(&owner.get("/inbox").await.text, &["Move runs of owner/guarded to revision 3"]);
     assert_contains(&owner.get(url(&asked)).await.text, &["It removes the gate", before.run()]);
-    assert_contains(&owner.submit(url(&asked), &[]).await.text, &["moved"]);
+    owner.submit(url(&asked), &[]).await.redirect();
+    assert_contains(&owner.get(url(&asked)).await.text, &[">moved<"]);
     assert_eq!(owner.submit(url(&asked), &[]).await.status, 404);
     assert_eq!(
         agent.answer(&agent.current_step(&before).await, text("it")).await.task(),
@@ -154,9 +155,9 @@ async fn a_protected_workflow_keeps_its_gates_through_edits_forks_and_subgraphs(
     let beyond = team.post(&forks, json!({"step": 4})).await;
     assert_eq!(beyond["reasons"], json!(["It begins beyond the gate \"review\"."]));
     assert_eq!(team.server.number("select count(*) from executions").await, 2);
-    let made = owner.submit(url(&beyond), &[]).await;
+    let made = owner.get(owner.submit(url(&beyond), &[]).await.redirect()).await;
     let made =
-        agent.context(&Step(format!("Process ID: {}", made.between("<code>", '<')[0]))).await;
+        agent.context(&Step(format!("Process ID: {}", made.between("href=\"/runs/", '"')[0]))).await;
     assert_eq!(
         (&made["currentNodeId"], made["context"]["variables"].get("review")),
         (&json!("ship"), None)

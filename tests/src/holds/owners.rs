@@ -130,7 +130,9 @@ async fn handing_a_run_over_lets_nobody_approve_who_could_not() {
     let forked = boris.answer(&boris.current_step(&fork).await, text("mine")).await;
     let approvers = "select count(*) from holds h, approvers_of(h)";
     assert_eq!(team.server.number(approvers).await, 0);
-    assert!(!his_browser.get("/inbox").await.text.contains(forked.run()));
+    let inbox = his_browser.get("/inbox").await.text;
+    assert!(!inbox.contains(&format!("/approvals/{}", forked.run())));
+    assert!(inbox.contains("cannot pass"));
 
     let usual = with(guarded(review(json!({})), &[]), json!({"slug": "usual"}));
     let held = team.submit(&team.agent.create(usual).await, "mine").await;

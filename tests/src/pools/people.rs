@@ -55,9 +55,8 @@ async fn a_built_in_runs_unattended_and_asks_the_pools_watchers() {
     assert!(fleet.has_no_work().await);
     let form = watcher.get(&inbox).await;
     assert!(!form.text.contains("Open the run"));
-    let [decision, words] =
-        [form.between("<select name=\"", '"')[0], form.between("<textarea name=\"", '"')[0]];
-    let approval = [("attempt", form.field("attempt")), (decision, "0"), (words, "Go ahead")];
+    let words = form.between("<textarea name=\"", '"')[0];
+    let approval = [("attempt", form.field("attempt")), ("ready", "0"), (words, "Go ahead")];
     watcher.submit(&format!("{inbox}/answer"), &approval).await.redirect();
 
     let builder = fleet.claim().await;

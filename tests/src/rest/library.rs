@@ -79,10 +79,10 @@ async fn a_file_is_uploaded_as_it_was_saved_and_edited_under_its_etag() {
     assert_eq!(post("", YAML.as_bytes()).await.status, 201);
     assert_problem(&edit(Method::DELETE, first, String::new()).await, 412, "REVISION_CONFLICT");
 
-    // Two names with no Latin letters make the same slug.
+    // Two names can make the same slug.
     let unnamed = YAML.replace("slug: review\n", "");
     assert_eq!(post("?overwrite=true", unnamed.as_bytes()).await.status, 201);
-    let other = post("?overwrite=true", unnamed.replace("Проверка", "Сборка").as_bytes()).await;
+    let other = post("?overwrite=true", unnamed.replace("Проверка", "Proverka").as_bytes()).await;
     assert_problem(&other, 409, "ALREADY_EXISTS");
 }
 

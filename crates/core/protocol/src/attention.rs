@@ -15,14 +15,14 @@ pub enum Concern {
     Parked,
     /// It is paused on a node that failed.
     Failed,
-    /// It is at a gate that nobody can pass.
+    /// It is at a gate that nobody can pass, or at a lock whose PIN is void.
     Unmet,
     /// It has waited a day for a person.
     Unanswered,
     /// Its step is for the agent of a member who is blocked or removed.
     Orphaned,
     NoRunner,
-    /// It has waited an hour for an agent.
+    /// It has waited an hour for an agent, or a day for a signal that has no deadline.
     Idle,
 }
 

@@ -26,6 +26,8 @@ pub struct ForPerson {
     pub message: Option<String>,
     /// Each with the words on its button.
     pub answers: Vec<(String, Map<String, Value>)>,
+    /// The one field in which what the person types replaces what a button says.
+    pub comment: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -73,12 +73,12 @@ pub use outside::Outside;
 pub use run::{
     Abort, Awaited, BlockStatus, BranchCall, BranchEnd, BranchItem, BranchPlan, BranchStatus,
     Bundle, Child, Clearance, DeclaredVariable, DecodeError, Delivery, DeliveryError, Encoded,
-    Ending, Environment, Facts, Failure, FailureKind, FanOut, File, GateKind, GatedSubgraphs, Hold,
-    Join, Launch, Lineage, Message, Migration, Next, Note, NoteUse, NotesSeen, Notification,
-    Outcome, Overview, Pass, Picture, Pins, Plan, PlanItem, Playbook, Position, Program, Progress,
-    Recipient, Recovery, Refusal, Release, Renames, Reply, Request, RunFacts, RunState, ShownBlock,
-    ShownFact, Signal, StoredState, Task, Terms, Trail, Transplanted, Turn, Verdict, WorkflowFacts,
-    WriteRefusal, check_note,
+    Ending, Environment, Facts, Failure, FailureKind, FanOut, File, GateKind, GateWords,
+    GatedSubgraphs, Hold, Join, Launch, Lineage, Message, Migration, Next, Note, NoteUse,
+    NotesSeen, Notification, Outcome, Overview, Pass, Picture, Pins, Plan, PlanItem, Playbook,
+    Position, Program, Progress, Recipient, Recovery, Refusal, Release, Renames, Reply, Request,
+    RunFacts, RunState, ShownBlock, ShownFact, Signal, StoredState, Task, Terms, Trail,
+    Transplanted, Turn, Verdict, WorkflowFacts, WriteRefusal, check_note,
 };
 pub use schema::{ShownSchema, Wanted};
 pub use template::has_gaps;

@@ -42,7 +42,8 @@ pub struct Confirmation {
     pub requester_handle: String,
     pub created_at: Timestamp,
     pub change: Change,
-    /// `None` while it waits.
+    /// With no answer, it has expired.
+    pub is_over: bool,
     pub answer: Option<Answer>,
 }
 
@@ -74,12 +75,19 @@ impl Change {
 
 impl Confirmation {
     fn of(row: ConfirmationRow) -> Result<Self> {
-        let ConfirmationRow { id, requester_handle, created_at, .. } = row;
+        let ConfirmationRow { id, requester_handle, created_at, is_over, .. } = row;
         let done = row.outcome.as_deref().map(stored).transpose()?;
         let answer = row.answerer_handle.zip(row.is_confirmed);
         let answer =
             answer.map(|(by_handle, is_confirmed)| Answer { by_handle, is_confirmed, done });
-        Ok(Self { id, requester_handle, created_at, change: stored(&row.request)?, answer })
+        Ok(Self {
+            id,
+            requester_handle,
+            created_at,
+            change: stored(&row.request)?,
+            is_over,
+            answer,
+        })
     }
 }
 
@@ -108,10 +116,11 @@ impl Gates {
         let viewer = by.permit::<Review>()?.actor();
         let mut tenant = self.store.tenant(viewer.tenant).await?;
         let row = tenant.confirmations(Some(id), viewer.user, false).await?.pop();
-        if row.as_ref().is_none_or(|row| row.requester != viewer.user) {
+        let row = row.ok_or_else(not_found)?;
+        if row.requester != viewer.user {
             by.permit::<Confirm>()?;
         }
-        Confirmation::of(row.ok_or_else(not_found)?)
+        Confirmation::of(row)
     }
 
     /// Carries the change out, once, and keeps what became of each run.
@@ -170,7 +179,7 @@ impl Gates {
         confirms: bool,
     ) -> Result<(TenantTx, Change)> {
         let mut tenant = self.store.tenant(by.actor().tenant).await?;
-        let request = tenant.answer_confirmation(id, by.actor().user, confirms, LIFETIME).await?;
+        let request = tenant.answer_confirmation(id, by.actor().user, confirms).await?;
         let change: Change = stored(&request.ok_or_else(not_found)?)?;
         let runs: Vec<_> = change.runs().iter().map(|run| run.execution_id).collect();
         let (by, detail) =

@@ -170,6 +170,15 @@ impl Library {
         self.reach(&mut self.store.tenant(by.actor().tenant).await?, by, reference).await
     }
 
+    /// Whether they may run it, and not only read it.
+    pub async fn is_usable(&self, by: &Permit<ReadWorkflows>, id: WorkflowId) -> Result<bool> {
+        let mut tenant = self.store.tenant(by.actor().tenant).await?;
+        match self.locate(&mut tenant, by.actor(), &Reference::Id(id)).await {
+            Err(Problem { code: Code::WorkflowNotFound, .. }) => Ok(false),
+            located => located.map(|_| true),
+        }
+    }
+
     /// A workflow that the caller may read. For one who oversees, that is more than they may run.
     pub async fn reach<A>(
         &self,

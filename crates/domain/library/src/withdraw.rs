@@ -26,6 +26,7 @@ impl Library {
         let (version, changed) =
             tenant.withdraw_version(workflow, revision).await?.ok_or_else(not_found)?;
         if changed {
+            tenant.mark_runs_within(version).await?;
             tenant
                 .audit(Initiator::Member(by.actor()), AuditKind::VersionWithdraw, version.uuid())
                 .await?;

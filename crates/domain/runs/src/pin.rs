@@ -8,7 +8,8 @@ use clew_store::{PinLockChange, PinLockRow};
 
 use crate::Engine;
 
-/// After these the PIN is void, which leaves a guesser 5 chances in 900,000.
+/// After these the PIN is void, which leaves a guesser 5 chances in 900,000. The view
+/// `runs_with_concerns` has this number too.
 pub(crate) const MAX_WRONG_GUESSES: i32 = 5;
 pub(crate) const MAX_REASON_CHARS: usize = 1_000;
 

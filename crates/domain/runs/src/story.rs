@@ -7,6 +7,7 @@ use clew_protocol::{
 };
 use clew_runtime::offload;
 use clew_store::{SHOWN_BYTES, TimelineRow};
+use clew_workflow::GateWords;
 use serde_json::Value;
 
 use crate::{Engine, load::Loaded, receipt, screened, transfer::first_shown};
@@ -67,10 +68,9 @@ impl Engine {
         let (Loaded { head, state, .. }, environment) =
             (self.load(access).await?, self.environment(access));
         offload(move || {
-            let label = state.human_gate().filter(|_| head.attempt == Some(attempt))?.label.clone();
-            let (message, answers) =
-                (state.gate_message(&environment), state.gate_answers().into());
-            Some(ForPerson { label, message, answers })
+            let words = state.gate_words(&environment).filter(|_| head.attempt == Some(attempt));
+            let GateWords { label, message, answers, comment } = words?;
+            Some(ForPerson { label, message, answers, comment })
         })
         .await
     }

@@ -1,6 +1,6 @@
 //! A run's title, reminders, open question, parent and owner. The caller has checked whose run it is.
 
-use clew_protocol::{AttemptId, ExecutionId};
+use clew_protocol::{AttemptId, ExecutionId, VersionId};
 
 use crate::{OwnerChange, Result, TenantTx, fold};
 
@@ -28,6 +28,23 @@ impl TenantTx {
             run.uuid(),
         );
         Ok(reminders.fetch_optional(&mut self.tx).await?.flatten())
+    }
+
+    /// Marks the live runs that are in a subgraph of this version, which only their state shows.
+    pub async fn mark_runs_within(&mut self, withdrawn: VersionId) -> Result<()> {
+        let frame = format!(r#"{{"version":"{withdrawn}""#);
+        let change = sqlx::query!(
+            "insert into annotations (tenant_id, execution_id, withdrawn_attempt_id)
+             select $1, id, attempt_id from executions
+             where tenant_id = $1 and completed_at is null and version_id <> $2
+               and position($3 in state) > 0
+             on conflict (tenant_id, execution_id) do update
+             set withdrawn_attempt_id = excluded.withdrawn_attempt_id",
+            self.id.uuid(),
+            withdrawn.uuid(),
+            frame.as_bytes(),
+        );
+        self.execute(change).await.map(drop)
     }
 
     /// Whether its question has been asked, replaced or dropped after this history entry.

@@ -11,9 +11,7 @@ impl TenantTx {
     pub async fn names_of(&mut self, ids: &[Uuid]) -> Result<HashMap<Uuid, String>> {
         let names = sqlx::query!(
             r#"select id as "id!", name as "name!" from (
-                   select tenant_id as id, 'the organization' as name from tenants where tenant_id = $1
-                   union all
-                   select user_id, 'the member ' || handle from members
+                   select user_id as id, 'the member ' || handle as name from members
                    where tenant_id = $1 and user_id = any ($2)
                    union all
                    select id, 'the workflow ' || slug from workflows where tenant_id = $1 and id = any ($2)
@@ -40,7 +38,7 @@ impl TenantTx {
                    union all
                    select id, 'the provisioning token' from scim_credentials where tenant_id = $1
                    union all
-                   select id, 'the webhook ' || origin from webhooks where tenant_id = $1
+                   select id, 'the webhook ' || origin || ' ' || right(id::text, 8) from webhooks where tenant_id = $1
                    union all
                    select id, 'the trigger ' || name from triggers where tenant_id = $1 and id = any ($2)
                    union all

@@ -14,13 +14,15 @@ pub struct ConfirmationRow {
     /// As JSON, like `outcome`.
     pub request: Vec<u8>,
     pub created_at: Timestamp,
+    /// Whether it has been answered, or has expired.
+    pub is_over: bool,
     pub answerer_handle: Option<String>,
     pub is_confirmed: Option<bool>,
     pub outcome: Option<Vec<u8>>,
 }
 
 impl TenantTx {
-    /// The same request, if it waits already, keeps its id. Expired ones, and the requester's
+    /// The same request, if it waits already, keeps its id. Those that ended a week ago, and the requester's
     /// oldest beyond `kept`, make way.
     pub async fn ask_for_confirmation(
         &mut self,
@@ -33,10 +35,10 @@ impl TenantTx {
             r#"with same as (
                    select id from confirmations
                    where tenant_id = $1 and requested_by = $3 and request = $4 and expires_at > now()
-                     and answered_by is null
                ), evicted as (
                    delete from confirmations
-                   where tenant_id = $1 and id not in (table same) and (expires_at <= now() or id in (
+                   where tenant_id = $1 and id not in (table same) and (
+                       expires_at < now() - interval '7 days' or id in (
                        select id from confirmations where tenant_id = $1 and requested_by = $3
                        order by created_at desc offset $6
                    ))
@@ -68,15 +70,16 @@ impl TenantTx {
         let rows = sqlx::query_as!(
             ConfirmationRow,
             r#"select c.id, requested_by as requester, m.handle as requester_handle, request,
-                      c.created_at, a.handle as "answerer_handle?", is_confirmed, outcome
+                      c.created_at, a.handle as "answerer_handle?", is_confirmed, outcome,
+                      expires_at <= now() as "is_over!"
                from confirmations c
                join members m on (m.tenant_id, m.user_id) = ($1, requested_by)
                left join members a on (a.tenant_id, a.user_id) = ($1, answered_by)
-               where c.tenant_id = $1 and expires_at > now() and coalesce(
+               where c.tenant_id = $1 and expires_at > now() - interval '7 days' and coalesce(
                    c.id = $2,
-                   requested_by = $3 and answered_by is distinct from $3 or $4 and answered_by is null
+                   requested_by = $3 and answered_by is distinct from $3 or $4 and expires_at > now()
                )
-               order by answered_by is not null, c.created_at limit 100"#,
+               order by expires_at <= now(), c.created_at limit 100"#,
             self.id.uuid(),
             only.map(ConfirmationId::uuid),
             requester.uuid(),
@@ -85,24 +88,22 @@ impl TenantTx {
         Ok(rows.fetch_all(&mut self.tx).await?)
     }
 
-    /// Returns its request, unless it has been answered or has expired. The answer stays for `kept`.
+    /// Returns its request, unless it has been answered or has expired.
     pub async fn answer_confirmation(
         &mut self,
         id: ConfirmationId,
         by: UserId,
         is_confirmed: bool,
-        kept: Duration,
     ) -> Result<Option<Vec<u8>>> {
         let request = sqlx::query_scalar!(
             "update confirmations
-             set answered_by = $3, is_confirmed = $4, expires_at = now() + make_interval(secs => $5)
+             set answered_by = $3, is_confirmed = $4, expires_at = now()
              where tenant_id = $1 and id = $2 and expires_at > now() and answered_by is null
              returning request",
             self.id.uuid(),
             id.uuid(),
             by.uuid(),
             is_confirmed,
-            kept.as_secs_f64(),
         );
         Ok(request.fetch_optional(&mut self.tx).await?)
     }

@@ -133,6 +133,8 @@ pub(crate) struct Gate {
     pub(crate) message: Option<Text>,
     /// Those that take one click, each with the words on its button.
     pub(crate) answers: Vec<(String, serde_json::Map<String, serde_json::Value>)>,
+    /// The one field in which what the person types replaces what a button says.
+    pub(crate) comment: Option<String>,
 }
 
 /// Marks a task as one that waits for a person.

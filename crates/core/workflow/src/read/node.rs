@@ -273,6 +273,7 @@ fn gate(gate: &Object<'_>) -> Gate {
         when: gate.read("when", routing::condition),
         message: gate.read("message", Field::template),
         answers: answers.into_iter().map(answer).collect(),
+        comment: gate.read("comment", |name| name.filled_string().to_owned()),
         settings,
     }
 }

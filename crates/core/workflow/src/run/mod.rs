@@ -49,7 +49,8 @@ pub use outcome::{
     Abort, Bundle, Failure, FailureKind, File, Next, Notification, Outcome, Refusal, Task, Verdict,
 };
 pub use overview::{
-    BlockStatus, Overview, Picture, Plan, PlanItem, Position, ShownBlock, ShownFact, Trail,
+    BlockStatus, GateWords, Overview, Picture, Plan, PlanItem, Position, ShownBlock, ShownFact,
+    Trail,
 };
 pub use passes::{GateKind, Pass};
 pub use pinned::Pins;

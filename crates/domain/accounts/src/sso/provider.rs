@@ -11,7 +11,7 @@ use oauth2::{
     AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
     EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, PkceCodeChallenge,
     PkceCodeVerifier, RedirectUrl, RequestTokenError, Scope, TokenResponse as _,
-    basic::BasicErrorResponseType,
+    basic::{BasicErrorResponse, BasicErrorResponseType},
 };
 use openidconnect::{
     IdToken, IdTokenClaims, IssuerUrl, Nonce, TokenResponse as _,
@@ -62,6 +62,12 @@ impl Provider {
         let issuer = IssuerUrl::new(setup.issuer.clone()).map_err(Problem::internal)?;
         let metadata = CoreProviderMetadata::discover_async(issuer, &http).await;
         let metadata = metadata.map_err(|error| failed("describe itself", &error))?;
+        if metadata.jwks().keys().is_empty() {
+            return Err(Problem::new(
+                Code::DeliveryFailed,
+                "The identity provider publishes no keys.",
+            ));
+        }
         let takes_basic = metadata
             .token_endpoint_auth_methods_supported()
             .is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
@@ -90,12 +96,11 @@ impl Provider {
         let exchange = self.client.exchange_code(AuthorizationCode::new(made_up.expose()));
         let exchange = exchange.map_err(|error| failed(task, &error))?;
         match exchange.set_pkce_verifier(verifier(&made_up)).request_async(&self.http).await {
-            Err(RequestTokenError::ServerResponse(refusal))
-                if *refusal.error() == BasicErrorResponseType::InvalidGrant =>
-            {
-                Ok(())
+            Err(error) if is_bad_code(&error) => Ok(()),
+            Err(error) => Err(failed(task, &error)),
+            Ok(_) => {
+                Err(Problem::new(Code::DeliveryFailed, "The provider has taken a made-up code."))
             }
-            other => other.map(drop).map_err(|error| failed(task, &error)),
         }
     }
 
@@ -113,7 +118,13 @@ impl Provider {
         let exchange = self.client.exchange_code(AuthorizationCode::new(code.into()));
         let exchange = exchange.map_err(|error| failed("issue tokens", &error))?;
         let tokens = exchange.set_pkce_verifier(verifier(secret)).request_async(&self.http).await;
-        let tokens = tokens.map_err(|error| failed("issue tokens", &error))?;
+        // Anybody can come back with a wrong code, so that is not held against the provider.
+        let tokens = tokens.map_err(|error| {
+            match (is_bad_code(&error), failed("issue tokens", &error)) {
+                (true, problem) => Problem::new(Code::Forbidden, problem.message),
+                (false, problem) => problem,
+            }
+        })?;
 
         let no_token = || Problem::new(Code::DeliveryFailed, "The provider sent no ID token.");
         let id_token = tokens.id_token().ok_or_else(no_token)?;
@@ -189,6 +200,10 @@ fn nonce(secret: &Ticket) -> Nonce {
 
 fn verifier(secret: &Ticket) -> PkceCodeVerifier {
     PkceCodeVerifier::new(secret.derive("verifier").expose())
+}
+
+fn is_bad_code<E: Error>(error: &RequestTokenError<E, BasicErrorResponse>) -> bool {
+    matches!(error, RequestTokenError::ServerResponse(it) if *it.error() == BasicErrorResponseType::InvalidGrant)
 }
 
 fn failed(task: &str, error: &(dyn Error + 'static)) -> Problem {

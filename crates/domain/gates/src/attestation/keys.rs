@@ -72,9 +72,10 @@ impl KeySets {
             return Err(unreadable("It calls itself by another URL than the one that is trusted."));
         }
         let Published { keys } = fetch(courier, &discovery.jwks_uri).await?;
+        let is_empty = keys.is_empty();
         let set = Arc::new(KeySet { keys, fetched_at: Instant::now() });
         self.0.insert(issuer.into(), Arc::clone(&set));
-        Ok(set)
+        if is_empty { Err(unreadable("It publishes none.")) } else { Ok(set) }
     }
 }
 

@@ -1,14 +1,15 @@
 //! A run laid over its workflow's `progress` outline.
 
+mod gate;
 mod picture;
 mod plan;
 mod stage;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
 
 use self::picture::Row;
 pub use self::{
+    gate::GateWords,
     picture::{BlockStatus, Picture},
     plan::{Plan, PlanItem},
     stage::Position,
@@ -83,20 +84,6 @@ impl RunState {
                 root.overview(scope, current, |node| root.has_passed(node), budget)
             }
         }
-    }
-}
-
-impl RunState {
-    /// What the open `humanGate` says to its person, if it has words of its own and all their values.
-    pub fn gate_message(&self, environment: &Environment) -> Option<String> {
-        let message = self.human_gate().and(self.node().gate())?.message.as_ref();
-        let (scope, budget) = (self.frame().scope(environment), &mut Budget::default());
-        Texts(Renderer::new(scope, budget)).show(message).ok()?
-    }
-
-    /// The answers that it offers at one click, each with the words on its button.
-    pub fn gate_answers(&self) -> &[(String, Map<String, Value>)] {
-        self.human_gate().and(self.node().gate()).map_or(&[], |gate| &gate.answers)
     }
 }
 
