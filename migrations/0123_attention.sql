@@ -7,36 +7,57 @@ alter table annotations
     add forked_from uuid,
     -- The attempt at which it stood in a subgraph whose version was withdrawn.
     add withdrawn_attempt_id uuid,
+    -- The last attempt that it was given on a node that had failed.
+    add failed_attempt_id uuid,
     -- The next two hold while this is the run's own `wait_began`.
     add wait_began bigint,
     add wait_label bytea,
     add is_parked boolean;
 -- Most runs have a row for their task, and few have any of these.
 create index on annotations (tenant_id, forked_from) where forked_from is not null;
-create index on annotations (tenant_id, execution_id) where withdrawn_attempt_id is not null;
-create index on annotations (tenant_id, execution_id) where question is not null;
-create index on annotations (tenant_id, execution_id) where is_parked;
+create index on annotations (tenant_id, execution_id)
+    where question is not null or is_parked
+       or withdrawn_attempt_id is not null or failed_attempt_id is not null;
+
+-- The policies would hide the rows from their tables' owner too.
+alter table annotations no force row level security;
+alter table executions no force row level security;
+alter table history no force row level security;
+insert into annotations (tenant_id, execution_id, failed_attempt_id)
+select tenant_id, id, attempt_id from executions e
+where completed_at is null and error_count > 0 and (
+    select outcome = 'failed' from history
+    where tenant_id = e.tenant_id and execution_id = e.id and receipt is not null
+    order by sequence desc limit 1
+)
+on conflict (tenant_id, execution_id) do update set failed_attempt_id = excluded.failed_attempt_id;
+alter table annotations force row level security;
+alter table executions force row level security;
+alter table history force row level security;
 
 alter type gate_notice add attribute is_parked boolean;
 alter type run_extras add attribute task bytea, add attribute folded_task bytea;
 
-create function name_run(w step_write) returns void
+create function annotate_run(w step_write) returns void
     language plpgsql
 as $$
 declare
     extras constant run_extras := w.extras;
 begin
     insert into annotations as a (
-        tenant_id, execution_id, task, folded_task, wait_began, wait_label, is_parked
+        tenant_id, execution_id, task, folded_task, wait_began, wait_label, is_parked,
+        failed_attempt_id
     ) values (
         w.tenant_id, w.execution_id, extras.task, extras.folded_task, w.read_version + 1,
-        (extras.gate).label, (extras.gate).is_parked
+        (extras.gate).label, (extras.gate).is_parked,
+        case when (w.entry).outcome = 'failed' then (w.position).attempt_id end
     )
     on conflict (tenant_id, execution_id) do update set
         task = coalesce(excluded.task, a.task),
         folded_task = coalesce(excluded.folded_task, a.folded_task),
         wait_began = excluded.wait_began, wait_label = excluded.wait_label,
-        is_parked = excluded.is_parked;
+        is_parked = excluded.is_parked,
+        failed_attempt_id = coalesce(excluded.failed_attempt_id, a.failed_attempt_id);
 end $$;
 
 create or replace function apply_extras(tenants text, writes step_write[], places bigint[]) returns void
@@ -61,8 +82,9 @@ begin
             setting := set_config('clew.tenant', tenant::text, true);
             has_webhooks := null;
         end if;
-        if extras.task is not null or (extras.gate).label is not null then
-            perform name_run(w);
+        if extras.task is not null or (extras.gate).label is not null or (w.entry).outcome = 'failed'
+        then
+            perform annotate_run(w);
         end if;
         if cardinality(extras.events) > 0 then
             if has_webhooks is null then
@@ -178,10 +200,10 @@ select e.*, case
         where tenant_id = e.tenant_id and execution_id = e.id and wait_began = e.wait_began
           and is_parked
     ) then 'parked'
-    when e.error_count > 0 and (
-        select outcome = 'failed' from history
-        where tenant_id = e.tenant_id and execution_id = e.id and receipt is not null
-        order by sequence desc limit 1
+    when exists (
+        select from annotations
+        where tenant_id = e.tenant_id and execution_id = e.id and failed_attempt_id is not null
+          and failed_attempt_id = e.attempt_id
     ) then 'failed'
     when exists (
         select from holds h
@@ -220,7 +242,7 @@ select e.*, case
             select from pool_claims
             where tenant_id = e.tenant_id and pool = (e.routing).pool and is_open
         )
-    ) or cardinality(e.not_by) > 0 and not exists (
+    ) or coalesce(cardinality(e.not_by), 0) > 0 and not exists (
         select from pools p join members m using (tenant_id)
         where (p.tenant_id, p.name) = (e.tenant_id, (e.routing).pool) and m.status = 'active'
           and m.user_id = any (p.members) and m.user_id <> all (e.not_by)
@@ -229,6 +251,39 @@ select e.*, case
 end as concern
 from runs e;
 grant select on runs_with_concerns to clew_app;
+
+-- The live runs that may wait for a person or have a concern. It is quick to rule the others out.
+create function unusual_runs(tenant uuid) returns uuid[]
+    language sql stable
+as $$
+    select array(
+        select id from executions
+        where tenant_id = tenant and completed_at is null and (
+            wait_began is not null or updated_at < now() - interval '1 hour'
+            or (routing).parked is not null or cardinality(not_by) > 0
+            or (routing).pool is not null and (routing).pool not in (
+                select pool from pool_runners
+                where tenant_id = tenant and seen_at > now() - interval '1 minute'
+                union
+                select pool from pool_claims where tenant_id = tenant and is_open
+            )
+            or version_id in (select version_id from withdrawn_versions where tenant_id = tenant)
+            or user_id in (select user_id from members where tenant_id = tenant and status <> 'active')
+            or id in (
+                select execution_id from annotations
+                where tenant_id = tenant and (question is not null or is_parked
+                   or withdrawn_attempt_id is not null or failed_attempt_id is not null)
+                union all
+                select execution_id from claims where tenant_id = tenant
+                union all
+                select execution_id from locks where tenant_id = tenant and unlocked_at is null
+                union all
+                select execution_id from holds
+                where tenant_id = tenant and result is null and coalesce(endpoint, issuer) is not null
+            )
+        )
+    )
+$$;
 
 -- A request stays once it is answered, so that whoever made it can see how.
 alter table confirmations

@@ -33,15 +33,24 @@ test("a run that fails in a subgraph leads the list, and is recovered", async ()
   const owner = await newOwner();
   const [agent, { page, inspect }] = [new Driver(owner), await visit(browser, owner)];
   const number = { type: "number", description: "A number" };
-  const sum = { id: "sum", type: "expression", expressions: ["n = missing + 1"], connections: { default: "end" } };
+  const sum = {
+    id: "sum",
+    type: "expression",
+    expressions: ["n = missing + 1"],
+    connections: { default: "end" },
+  };
   const call = { id: "call", type: "subgraph", graphId: "inner", connections: { success: "sum" } };
   await agent.call("POST", "/workflows", workflow("inner", [task("deep", "end")]));
-  const outer = workflow("outer", [task("work", "call"), call, sum], { variableRegistry: { n: number, missing: number } });
+  const outer = workflow("outer", [task("work", "call"), call, sum], {
+    variableRegistry: { n: number, missing: number },
+  });
   await agent.call("POST", "/workflows", outer);
   await agent.call("POST", "/service-accounts", { name: "robot" });
   await agent.call("PUT", "/pools/coders", { members: ["robot"] });
   await agent.start("quick-task", { task: MARKUP, pool: "coders" });
-  const inside = await agent.answer(await agent.start("outer", { task: "Add up the invoices" }), { text: "a" });
+  const inside = await agent.answer(await agent.start("outer", { task: "Add up the invoices" }), {
+    text: "a",
+  });
 
   await page.getByRole("link", { name: "Add up the invoices" }).click();
   await page.locator(".node.current", { hasText: "call" }).waitFor();
@@ -65,7 +74,9 @@ test("a run that fails in a subgraph leads the list, and is recovered", async ()
 test("a plan is approved with one click, and a blocked task leads with its result", async () => {
   const owner = await newOwner();
   const [agent, { page, inspect }] = [new Driver(owner), await visit(browser, owner)];
-  const first = await agent.start("quick-task", { task: "Add a --verbose flag\nIt logs each file." });
+  const first = await agent.start("quick-task", {
+    task: "Add a --verbose flag\nIt logs each file.",
+  });
   const steps = Array.from({ length: 9 }, (_, index) => `Change \`src/part${index}.rs\` ${MARKUP}`);
   await agent.answer(first, { goal: "A flag", steps, checks: ["It logs"], risks: ["The last"] });
   await page.goto(at("/inbox"));

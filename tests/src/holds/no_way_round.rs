@@ -156,8 +156,9 @@ async fn a_protected_workflow_keeps_its_gates_through_edits_forks_and_subgraphs(
     assert_eq!(beyond["reasons"], json!(["It begins beyond the gate \"review\"."]));
     assert_eq!(team.server.number("select count(*) from executions").await, 2);
     let made = owner.get(owner.submit(url(&beyond), &[]).await.redirect()).await;
-    let made =
-        agent.context(&Step(format!("Process ID: {}", made.between("href=\"/runs/", '"')[0]))).await;
+    let made = agent
+        .context(&Step(format!("Process ID: {}", made.between("href=\"/runs/", '"')[0])))
+        .await;
     assert_eq!(
         (&made["currentNodeId"], made["context"]["variables"].get("review")),
         (&json!("ship"), None)

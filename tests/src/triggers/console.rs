@@ -18,7 +18,7 @@ async fn a_webhook_is_made_tried_and_watched() {
         ("variables", "{\"number\": "),
     ];
     let refused = shop.owner.submit("/triggers", &fields).await;
-    refused.refuses(400, "The JSON cannot be read");
+    refused.refuses(400, "must be JSON");
     assert_contains(&refused.text, &["{{event.issue.title}}"]);
     fields.pop();
     let made = shop.owner.submit("/triggers", &fields).await;

@@ -22,8 +22,8 @@ const TIME_PER_CALL: Duration = Duration::from_secs(15);
 
 #[derive(Debug)]
 pub struct Soundness {
-    /// The first of the newest batches, which have just been checked.
-    pub newest_from: i64,
+    /// The first of the newest batches, which have just been checked, unless they are too large.
+    pub newest_from: Option<i64>,
     /// What is wrong with those.
     pub flaw: Option<String>,
     pub whole: Option<AuditCheckRow>,
@@ -38,11 +38,14 @@ impl Audit {
         let mut snapshot = self.store.audit_snapshot(id).await?;
         let mut seals = snapshot.seals(last - RECORDS_PER_PIECE, last, RECORDS_PER_PIECE).await?;
         drop(snapshot);
-        seals.reverse();
-        let mut seals = filling_one_piece(seals);
-        seals.reverse();
-        let newest_from = seals.first().map_or(1, |first| first.seal.batch);
-        let flaw = self.check(id, newest_from - 1, seals).await?.err();
+        let mut room = RECORDS_PER_PIECE;
+        let too_many = seals.iter().rposition(|row| {
+            room = room.saturating_sub(row.seal.records);
+            room < 0
+        });
+        seals.drain(..too_many.map_or(0, |place| place + 1));
+        let newest_from = seals.first().map(|first| first.seal.batch);
+        let flaw = self.check(id, newest_from.unwrap_or(1) - 1, seals).await?.err();
         Ok(Soundness { newest_from, flaw: flaw.map(|it| it.to_string()), whole })
     }
 

@@ -26,6 +26,8 @@ pub use self::screen::Screen;
 const CACHED_POLICIES: usize = 256;
 /// How much of what runs were sent is searched for secrets that a template may have repeated.
 const SEARCHED_BYTES: i64 = 4 * 1024 * 1024;
+/// The runs of a list that were sent no more than this are read together.
+const SHORT_BYTES: i64 = 64 * 1024;
 /// Parsed JSON can take thirty times the room of its text, so more than this is never parsed here.
 pub const MAX_PARSED_BYTES: i32 = 1024 * 1024;
 
@@ -57,10 +59,19 @@ impl Privacy {
             return Ok(redactors);
         }
         let patterns = self.patterns(tenant).await?;
-        for run in runs {
+        let inputs = self.store.tenant(tenant).await?.short_inputs(&runs, SHORT_BYTES).await?;
+        let shared = Arc::clone(&patterns);
+        let of_short =
+            move |inputs: Vec<_>| knowing(&shared, &inputs, Json::default(), BTreeSet::new());
+        let made = offload(move || Vec::from_iter(inputs.into_iter().map(|it| it.map(&of_short))));
+        for (run, made) in runs.into_iter().zip(made.await?) {
             let (patterns, sent) = (Arc::clone(&patterns), (&[run][..], i64::MAX));
-            redactors
-                .push(self.learn(tenant, patterns, sent, Json::default(), BTreeSet::new()).await?);
+            redactors.push(match made {
+                Some(redactor) => redactor?,
+                None => {
+                    self.learn(tenant, patterns, sent, Json::default(), BTreeSet::new()).await?
+                }
+            });
         }
         Ok(redactors)
     }
@@ -119,7 +130,7 @@ impl Privacy {
         patterns: Arc<Patterns>,
         (runs, before): (&[ExecutionId], i64),
         values: Json,
-        mut known: BTreeSet<String>,
+        known: BTreeSet<String>,
     ) -> Result<Redactor> {
         let inputs = self
             .store
@@ -127,12 +138,7 @@ impl Privacy {
             .await?
             .inputs_of(runs, before, MAX_PARSED_BYTES, SEARCHED_BYTES)
             .await?;
-        offload(move || {
-            let sent = inputs.iter().filter_map(|json| serde_json::from_slice(json).ok());
-            sent.chain([values]).for_each(|it| patterns.gather(it.node(), &mut known));
-            Ok(redactor(Arc::new(patterns.knowing(&known).map_err(Problem::internal)?)))
-        })
-        .await?
+        offload(move || knowing(&patterns, &inputs, values, known)).await?
     }
 
     /// Under today's policy, so that a pattern which is added covers the past too.
@@ -163,7 +169,15 @@ impl Privacy {
     }
 }
 
-/// Under a key that is never kept, so that no reader can test a guess against a marker.
-fn redactor(patterns: Arc<Patterns>) -> Redactor {
-    Redactor::new(patterns, &Uuid::new_v4().to_string())
+fn knowing(
+    patterns: &Patterns,
+    inputs: &[Vec<u8>],
+    values: Json,
+    mut known: BTreeSet<String>,
+) -> Result<Redactor> {
+    let sent = inputs.iter().filter_map(|json| serde_json::from_slice(json).ok());
+    sent.chain([values]).for_each(|it| patterns.gather(it.node(), &mut known));
+    let patterns = patterns.knowing(&known).map_err(Problem::internal)?;
+    // Under a key that is never kept, so that no reader can test a guess against a marker.
+    Ok(Redactor::new(Arc::new(patterns), &Uuid::new_v4().to_string()))
 }

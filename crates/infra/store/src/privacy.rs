@@ -50,6 +50,31 @@ impl TenantTx {
         Ok(inputs.fetch_all(&mut self.tx).await?)
     }
 
+    /// For each run, all that it was sent, or `None` if that is more than `max_bytes`.
+    pub async fn short_inputs(
+        &mut self,
+        runs: &[ExecutionId],
+        max_bytes: i64,
+    ) -> Result<Vec<Option<Vec<Vec<u8>>>>> {
+        let inputs = sqlx::query_scalar!(
+            r#"select case when (
+                   select count(*) < $4 and coalesce(sum(bytes), 0) <= $3 from (
+                       select length(input) as bytes from history
+                       where tenant_id = $1 and execution_id = run limit $4
+                   ) sizes
+               ) then array(
+                   select input from history
+                   where tenant_id = $1 and execution_id = run and input is not null
+               ) end
+               from unnest($2::uuid[]) with ordinality as given (run, place) order by place"#,
+            self.id.uuid(),
+            runs as _,
+            max_bytes,
+            MAX_INPUTS,
+        );
+        Ok(inputs.fetch_all(&mut self.tx).await?)
+    }
+
     /// Of the versions that the run may have been in, those of subgraphs and of the runs that it is a
     /// branch of included, the definitions that have any of these words.
     /// The run's own comes first, and then the newest.

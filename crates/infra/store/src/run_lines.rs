@@ -82,9 +82,9 @@ impl TenantTx {
         let end_of_id = filter.end_of_id();
         let rows = sqlx::query_as!(
             RunLine,
-            r#"with page as (
+            r#"with matching as (
                    select id, user_id, workflow_id, version_id, parent_id, row_version, node_id,
-                          status, concern, wait_began, note, created_at, updated_at
+                          status, concern, wait_began, note, created_at, updated_at, (routing).parked
                    from runs_with_concerns runs
                    where tenant_id = $1 and ($2::uuid[] is null or id = any ($2))
                      and ($3::uuid is null or user_id = $3)
@@ -92,7 +92,8 @@ impl TenantTx {
                      and ($5::uuid is null or workflow_id = $5)
                      and ($6::uuid is null or case when $14 then id > $6 else id < $6 end)
                      and case when $15::text[] is not null
-                         then completed_at is null and (concern = any ($15) or status = any ($7))
+                         then id = any ((select unusual_runs($1))::uuid[])
+                              and (concern = any ($15) or status = any ($7))
                          else $10 and completed_at is null and ($7::text[] is null or status = any ($7))
                            or $11 and completed_at is not null
                               and ($12::text[] is null or status = any ($12))
@@ -105,17 +106,21 @@ impl TenantTx {
                      and ($17::uuid is null or id = any (array(
                          select execution_id from annotations where (tenant_id, forked_from) = ($1, $17))))
                      and ($18::float8 is null or updated_at < now() - make_interval(secs => $18))
-                     and ($13::uuid is null or case
-                         when (routing).parked = 'parent' then false
-                         -- A person attends their own runs, and nobody else does.
-                         when user_id in (
-                             select user_id from members m join people p on p.id = m.user_id
-                             where tenant_id = $1 and status = 'active' and role <> 'auditor'
-                               and p.email is not null
-                         ) then user_id = $13
-                         else $13 in (select attendants_of($1, runs.id))
-                     end)
-                   order by case when $14 then id end, id desc limit $9
+                   -- The offset leaves the costly question of who attends to the few that match.
+                   order by case when $14 then id end, id desc offset 0
+               ), page as (
+                   select * from matching runs
+                   where $13::uuid is null or case
+                       when parked = 'parent' then false
+                       -- A person attends their own runs, and nobody else does.
+                       when user_id in (
+                           select user_id from members m join people p on p.id = m.user_id
+                           where tenant_id = $1 and status = 'active' and role <> 'auditor'
+                             and p.email is not null
+                       ) then user_id = $13
+                       else $13 in (select attendants_of($1, runs.id))
+                   end
+                   limit $9
                )
                select e.id as "id!: _", e.user_id as "owner!: _", p.name as owner_name,
                       p.handle as owner_handle,
