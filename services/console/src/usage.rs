@@ -1,10 +1,11 @@
 //! What a tenant has used in the last 30 days.
 
 use askama::Template;
-use clew_accounts::{Period, Storage, Usage, UsageDay};
+use clew_accounts::{Storage, Usage, UsageDay, Weigh};
 
 use crate::{
     console::Console,
+    fields::Fields,
     show,
     view::{Notice, Page, render},
 };
@@ -36,7 +37,7 @@ pub(crate) fn charts(Usage { days, storage }: &Usage) -> [Chart; 3] {
     ]
 }
 
-fn against_quota(&Storage { stored_bytes, limit_bytes }: &Storage) -> String {
+fn against_quota(&Storage { stored_bytes, limit_bytes, .. }: &Storage) -> String {
     let [stored, limit] = [stored_bytes, limit_bytes].map(|it| show::bytes(it.cast_signed()));
     if limit_bytes == 0 { stored } else { format!("{stored} of {limit}") }
 }
@@ -47,9 +48,12 @@ struct Used<'a> {
     console: &'a Console,
     notice: Notice,
     charts: [Chart; 3],
+    is_recorded: bool,
 }
 
-pub(crate) async fn show(console: Console) -> Page {
-    let usage = console.edge.accounts.own_usage(&console.permit()?, &Period::default()).await?;
-    render(None, &Used { console: &console, notice: Notice::None, charts: charts(&usage) })
+pub(crate) async fn show(console: Console, query: Fields) -> Page {
+    let weigh = if query.filled("weigh").is_some() { Weigh::Always } else { Weigh::IfQuick };
+    let usage = console.edge.accounts.own_usage(&console.permit()?, weigh).await?;
+    let (charts, is_recorded) = (charts(&usage), usage.storage.is_recorded);
+    render(None, &Used { console: &console, notice: Notice::None, charts, is_recorded })
 }

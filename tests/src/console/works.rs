@@ -3,12 +3,29 @@
 use serde_json::json;
 
 use crate::support::{
-    ALLOW_LOOPBACK, Receiver, Server, assert_contains, eventually,
+    ALLOW_LOOPBACK, QUICK_WORKER, Receiver, Server, assert_contains, eventually,
     issuer::Issuer,
     workflows::{column, echo},
 };
 
 const ALL: &[&str] = &["runs", "workflows", "admin"];
+
+#[tokio::test]
+async fn a_large_organization_is_weighed_only_when_somebody_asks() {
+    let server = Server::with(&[QUICK_WORKER]).await;
+    let owner = server.owner_of("acme").await;
+    assert!(!owner.get("/usage").await.text.contains("Weigh it now"));
+
+    let recorded = eventually("the worker has a row for the day", async || {
+        server.sql("update usage_days set other_bytes = 70000000, measured_at = now()").await;
+        Some(owner.get("/usage").await.text).filter(|page| page.contains("70.0 MB of"))
+    })
+    .await;
+    assert_contains(&recorded, &[r#"<a href="/usage?weigh=now">Weigh it now</a>"#]);
+    let weighed = owner.get("/usage?weigh=now").await.text;
+    assert_contains(&weighed, &[" kB of"]);
+    assert!(!weighed.contains("Weigh it now"));
+}
 
 #[tokio::test]
 async fn each_receiver_can_be_tested_and_shows_its_deliveries() {

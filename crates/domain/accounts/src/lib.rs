@@ -35,6 +35,7 @@ pub use members::Change;
 pub use sso::{Arrival, Callback, Departure, ProviderSetup};
 pub use tenancy::{
     Erasure, Period, QuotaChanges, Storage, Tenant, TenantQuotas, TenantState, Usage, UsageDay,
+    Weigh,
 };
 pub use webhooks::{NewWebhook, Redelivery};
 

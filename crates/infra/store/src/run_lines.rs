@@ -82,7 +82,11 @@ impl TenantTx {
         let end_of_id = filter.end_of_id();
         let rows = sqlx::query_as!(
             RunLine,
-            r#"with matching as (
+            r#"with named as not materialized (
+                   select execution_id from annotations
+                   where tenant_id = $1
+                     and (position($8 in folded_title) > 0 or position($8 in folded_task) > 0)
+               ), matching as (
                    select id, user_id, workflow_id, version_id, parent_id, row_version, node_id,
                           status, concern, wait_began, note, created_at, updated_at, (routing).parked
                    from runs_with_concerns runs
@@ -98,11 +102,16 @@ impl TenantTx {
                            or $11 and completed_at is not null
                               and ($12::text[] is null or status = any ($12))
                      end
-                     and ($8::bytea is null or position($8 in folded_note) > 0
-                          or substring(uuid_send(id) from 13) = $16 or id in (
-                         select execution_id from annotations
-                         where tenant_id = $1
-                           and (position($8 in folded_title) > 0 or position($8 in folded_task) > 0)))
+                     and case
+                         when $8::bytea is null then true
+                         -- Few runs match an id, so it is quicker to find them all than to walk the list.
+                         when $16::bytea is not null then id = any (array(
+                             select id from executions
+                             where tenant_id = $1 and (position($8 in folded_note) > 0
+                                                       or substring(uuid_send(id) from 13) = $16)
+                             union all select execution_id from named))
+                         else position($8 in folded_note) > 0 or id in (select execution_id from named)
+                     end
                      and ($17::uuid is null or id = any (array(
                          select execution_id from annotations where (tenant_id, forked_from) = ($1, $17))))
                      and ($18::float8 is null or updated_at < now() - make_interval(secs => $18))

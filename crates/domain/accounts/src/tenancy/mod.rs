@@ -15,7 +15,7 @@ pub use self::{
     erase::Erasure,
     quotas::{QuotaChanges, TenantQuotas},
     state::{Tenant, TenantState},
-    usage::{Period, Storage, Usage, UsageDay},
+    usage::{Period, Storage, Usage, UsageDay, Weigh},
 };
 use crate::Accounts;
 

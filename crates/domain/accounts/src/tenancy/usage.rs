@@ -11,6 +11,14 @@ use crate::Accounts;
 
 const DEFAULT_DAYS: u64 = 30;
 const MAX_DAYS: i64 = 366;
+/// Weighing reads every row, which is quick for a tenant that stores up to this much.
+const QUICKLY_WEIGHED_BYTES: u64 = 10_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weigh {
+    Always,
+    IfQuick,
+}
 
 #[derive(Default, Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -35,6 +43,9 @@ pub struct Storage {
     pub stored_bytes: u64,
     /// Its quota, past which new work is refused. 0 is no limit.
     pub limit_bytes: u64,
+    /// Whether the size is the worker's last figure, as only [`Weigh::IfQuick`] allows.
+    #[serde(skip)]
+    pub is_recorded: bool,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -51,17 +62,17 @@ pub struct UsageDay {
 
 impl Accounts {
     pub async fn usage(&self, by: &Operator, name: &str, period: &Period) -> Result<Usage> {
-        Usage::of(self.enter(by, name).await?.0, period).await
+        Usage::of(self.enter(by, name).await?.0, period, Weigh::Always).await
     }
 
     /// For those who oversee the tenant from inside.
-    pub async fn own_usage(&self, by: &Permit<ReadAudit>, period: &Period) -> Result<Usage> {
-        Usage::of(self.store.tenant(by.actor().tenant).await?, period).await
+    pub async fn own_usage(&self, by: &Permit<ReadAudit>, weigh: Weigh) -> Result<Usage> {
+        Usage::of(self.store.tenant(by.actor().tenant).await?, &Period::default(), weigh).await
     }
 }
 
 impl Usage {
-    async fn of(mut tenant: TenantTx, period: &Period) -> Result<Self> {
+    async fn of(mut tenant: TenantTx, period: &Period, weigh: Weigh) -> Result<Self> {
         let (first, last) = period.days(Timestamp::now().day())?;
         let day = |UsageRow { day, runs, steps, stored_bytes }| UsageDay {
             day,
@@ -69,12 +80,12 @@ impl Usage {
             steps,
             stored_bytes,
         };
-        let days = tenant.usage(first, last).await?.into_iter().map(day).collect();
+        let days: Vec<_> = tenant.usage(first, last).await?.into_iter().map(day).collect();
         let limit_bytes = tenant.fresh_quotas().await?.stored_bytes;
-        Ok(Self {
-            days,
-            storage: Storage { stored_bytes: tenant.stored_bytes().await?, limit_bytes },
-        })
+        let recorded = days.last().and_then(|day| day.stored_bytes.try_into().ok()).unwrap_or(0);
+        let is_recorded = weigh == Weigh::IfQuick && recorded > QUICKLY_WEIGHED_BYTES;
+        let stored_bytes = if is_recorded { recorded } else { tenant.stored_bytes().await? };
+        Ok(Self { days, storage: Storage { stored_bytes, limit_bytes, is_recorded } })
     }
 }
 
