@@ -27,7 +27,7 @@ async function approve(link: string, email: string): Promise<void> {
     const page = await newPage(browser);
     await page.goto(link);
     await signIn(page, email);
-    await page.getByText("Notes: Größer & faster").waitFor();
+    await page.getByRole("paragraph").getByText("Notes: Größer & faster").waitFor();
     await press(page, "Approve");
     await page.locator(".tag.good", { hasText: "approved" }).first().waitFor();
   } finally {
