@@ -58,8 +58,17 @@ impl History<'_> {
         let detail: Value = detail.unwrap_or_default();
         let named =
             |(field, words): (&str, &str)| Some(format!("{words}{}", detail.get(field)?.as_str()?));
-        NAMING_FIELDS.into_iter().find_map(named).unwrap_or_else(|| "the organization".into())
+        let named = NAMING_FIELDS.into_iter().find_map(named);
+        named.or_else(|| changed_items(&detail)).unwrap_or_else(|| "the organization".into())
     }
+}
+
+fn changed_items(detail: &Value) -> Option<String> {
+    let first = detail.pointer("/items/0/name")?.as_str()?;
+    Some(match detail.get("count")?.as_u64()? {
+        ..=1 => format!("the item {first}"),
+        count => format!("the item {first} and {} more", count - 1),
+    })
 }
 
 fn filter(query: &Fields) -> Result<Filter> {

@@ -8,7 +8,7 @@ use clew_protocol::{Code, Problem};
 use regex::Regex;
 
 /// In order, each a pattern and what takes its place.
-const RULES: [(&str, &str); 20] = [
+const RULES: [(&str, &str); 22] = [
     (r"^`expectedRevision` is stale: the", "This page is out of date. The"),
     (
         r" (Use|Give) a (user id or a handle|handle or a user id)\.",
@@ -26,6 +26,8 @@ const RULES: [(&str, &str); 20] = [
         " An administrator can make it, under Pools.",
     ),
     (r", at /settings/evidence in the console", ""),
+    (r"^(.+?): is not a global\. The globals are", "The workflow has no variable '$1'. It has"),
+    (r"unknown field `([^`]*)`, expected( one of)?", "there is no setting '$1'. Use"),
     (r"Server returned error response: ", "It answered "),
     // A trigger's faults are those of a file, with a pointer before them and a fix after.
     (r#"^(/\w*: )?The trigger has no "on"\..*"#, "Say when it fires."),
@@ -67,6 +69,14 @@ mod tests {
     fn a_fault_in_a_file_becomes_one_in_a_field() {
         assert_eq!(COMPILED.len(), RULES.len());
         for (fault, expected) in [
+            (
+                "m: is not a global. The globals are: n.",
+                "The workflow has no variable 'm'. It has: n.",
+            ),
+            (
+                "unknown field `ulr`, expected `url` or `name`",
+                "there is no setting 'ulr'. Use `url` or `name`",
+            ),
             ("/on/cron: 'x' is no schedule.", "`on.cron`: 'x' is no schedule."),
             (
                 r#"The trigger has no "runAs". Add "runAs", with the service account."#,

@@ -123,6 +123,9 @@ async fn an_author_is_told_what_became_of_a_slug_a_restore_and_a_misspelt_key() 
     let page = owner.get(&source).await;
     let renamed = typed(&page, "source").replace("slug: proverka", "slug: check");
     send(&owner, &page, &source, &[("source", &renamed)]).await.refuses(400, "keeps its slug");
+    let unfit = typed(&page, "source").replace("slug: proverka", "slug: Not Fit");
+    let refused = owner.submit("/workflows/new", &[("source", &unfit)]).await;
+    assert_contains(&refused.text, &["It has 1 error(s)"]);
     let edited = typed(&page, "source").replace("directive: Work", "directive: Toil");
     send(&owner, &page, &source, &[("source", &edited)]).await.redirect();
     assert_contains(&owner.get(&versions).await.text, &["directive: Toil\n</ins>", "owner · "]);
@@ -140,6 +143,7 @@ async fn an_author_is_told_what_became_of_a_slug_a_restore_and_a_misspelt_key() 
         ("text", "---\nseverty: must\n---\n# Calm\n\nNo panics.\n"),
     ];
     let saved = owner.submit("/knowledge/item", &item).await;
+    assert_contains(&owner.get("/audit").await.text, &["the item calm"]);
     let page = owner.get(saved.redirect()).await;
     assert!(
         page.between(r#"<p class="notice warn">"#, '<').concat().contains("severty"),

@@ -38,7 +38,11 @@ impl Library {
         let read = move || (validate(&definition), Workflow::compile(&definition).ok(), definition);
         let (Report { mut errors, mut warnings }, workflow, definition) = offload(read).await?;
         if let Some(workflow) = &workflow {
-            errors.extend(unfit_slug(&definition));
+            if let Some(unfit) = unfit_slug(&definition) {
+                // It says all that the format's own rule for slugs does.
+                errors.retain(|it| it.pointer != unfit.pointer);
+                errors.push(unfit);
+            }
             let unreadable = self.unreadable_playbooks(actor, workflow).await?;
             errors.extend(unreadable.into_iter().map(unreadable_playbook));
         }
