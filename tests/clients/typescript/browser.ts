@@ -19,12 +19,15 @@ export async function newPage(browser: Browser): Promise<Page> {
 
 export async function press(page: Page, name: string): Promise<void> {
   await page.getByRole("button", { name, exact: true }).click();
+  // The page that it leads to shows before its script has run.
+  await page.waitForLoadState("domcontentloaded");
 }
 
 /** Presses a button, and then says yes to the question that it leads to. */
 export async function insist(page: Page, name: string): Promise<void> {
   await press(page, name);
   await page.locator("button[name=sure]").click();
+  await page.waitForLoadState("domcontentloaded");
 }
 
 export async function signIn(page: Page, email: string): Promise<void> {
