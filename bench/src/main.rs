@@ -10,6 +10,7 @@ mod pools;
 mod process;
 mod report;
 mod restate;
+mod sample;
 mod server;
 mod sizes;
 mod stored;
@@ -50,6 +51,9 @@ struct Args {
     /// How often each rate is measured
     #[arg(long, default_value = "3")]
     rounds: NonZeroU16,
+    /// Another build of `clew`, which `steps` measures too, in alternating pairs
+    #[arg(long, value_name = "PROGRAM")]
+    against: Option<PathBuf>,
     /// Where the curve is drawn
     #[arg(long, value_name = "FILE", default_value = ".dev/latency.svg")]
     curve: PathBuf,
@@ -67,6 +71,8 @@ enum Part {
     Steps,
     /// A gateway, an engine and a worker as separate processes
     Services,
+    /// The same loop with a role, 5,000 items of knowledge and a filled budget
+    Knowledge,
     /// The same loop on Restate
     Restate,
     /// A database with a million runs
@@ -113,7 +119,7 @@ async fn main() -> Result<()> {
 
 async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     process::allow_many_connections()?;
-    let compared = [Part::Steps, Part::Services, Part::Restate, Part::Stored];
+    let compared = [Part::Steps, Part::Services, Part::Knowledge, Part::Restate, Part::Stored];
     if compared.into_iter().any(|part| args.has(part)) {
         throughput::measure(args, report).await?;
     }

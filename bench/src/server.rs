@@ -3,6 +3,7 @@
 use std::{
     env, fs,
     io::{BufRead, BufReader},
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -27,39 +28,61 @@ pub(crate) enum Layout {
     Services,
 }
 
+/// What a server is started from.
+#[derive(Clone)]
+struct Setup {
+    program: PathBuf,
+    layout: Layout,
+    /// Whether tokens keep their default rate limit.
+    limits_tokens: bool,
+}
+
 pub(crate) struct Server {
     // Before `folder`, so that it has stopped when its data is removed.
     running: Running,
     folder: TempDir,
     url: Url,
+    setup: Setup,
 }
 
 impl Server {
     pub(crate) fn start(layout: Layout) -> Result<Self> {
-        Self::start_in(process::folder_on_disk()?, layout)
+        let setup = Setup { program: Self::program()?, layout, limits_tokens: false };
+        Self::start_in(process::folder_on_disk()?, setup)
+    }
+
+    /// For agents that keep within a token's default rate limit.
+    pub(crate) fn with_limits(program: &Path, layout: Layout) -> Result<Self> {
+        let setup = Setup { program: program.into(), layout, limits_tokens: true };
+        Self::start_in(process::folder_on_disk()?, setup)
+    }
+
+    /// The `clew` that was built with this benchmark.
+    pub(crate) fn program() -> Result<PathBuf> {
+        Ok(env::current_exe()?.with_file_name("clew"))
     }
 
     /// Also returns how long it took from its start until it was ready.
     pub(crate) fn restart(self) -> Result<(Self, Duration)> {
         drop(self.running);
         let began = Instant::now();
-        Ok((Self::start_in(self.folder, Layout::OneProcess)?, began.elapsed()))
+        Ok((Self::start_in(self.folder, self.setup)?, began.elapsed()))
     }
 
-    fn start_in(folder: TempDir, layout: Layout) -> Result<Self> {
-        let mut command = Command::new(env::current_exe()?.with_file_name("clew"));
+    fn start_in(folder: TempDir, setup: Setup) -> Result<Self> {
+        let mut command = Command::new(&setup.program);
         command.args(["up", "--listen", "127.0.0.1:0", "--data-dir"]).arg(folder.path());
-        command.args((layout == Layout::Services).then_some("--cluster"));
+        command.args((setup.layout == Layout::Services).then_some("--cluster"));
         // A developer's own settings must neither point it at real data nor change what is measured.
         for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
             if name.starts_with("CLEW_") && name != "CLEW_POSTGRES_BIN_DIR" {
                 command.env_remove(name);
             }
         }
-        command
-            .env("CLEW_RATE_LIMIT_PER_MINUTE", CALLS_PER_MINUTE)
-            .env("CLEW_TENANT_RATE_LIMIT_PER_MINUTE", CALLS_PER_MINUTE)
-            .env("CLEW_LOG", "error");
+        if !setup.limits_tokens {
+            command.env("CLEW_RATE_LIMIT_PER_MINUTE", CALLS_PER_MINUTE);
+        }
+        command.env("CLEW_TENANT_RATE_LIMIT_PER_MINUTE", CALLS_PER_MINUTE).env("CLEW_LOG", "error");
         let mut running = Running::start(command.stdout(Stdio::piped()))?;
 
         let output = running.0.stdout.take().context("`clew up` has no output")?;
@@ -69,7 +92,7 @@ impl Server {
                     process::terminate(id.parse()?)?
                 }
                 ["Clew", "is", "ready", "at", url] => {
-                    return Ok(Self { running, folder, url: url.parse()? });
+                    return Ok(Self { running, folder, url: url.parse()?, setup });
                 }
                 _ => {}
             }

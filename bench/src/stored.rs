@@ -29,7 +29,7 @@ pub(crate) struct Stored {
 impl Stored {
     pub(crate) async fn fill() -> Result<Self> {
         progress("Making 1,000 tenants, with a run each");
-        let server = Server::start(Layout::OneProcess)?;
+        let server = Server::with_limits(&Server::program()?, Layout::OneProcess)?;
         let stored = Self { tenants: server.tenants(TENANTS).await?, server };
         for tenant in &stored.tenants {
             tenant.player().await?.advance(LOOP_STEPS).await?;

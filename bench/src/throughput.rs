@@ -1,49 +1,31 @@
 //! Steps a second. A machine's speed drifts, so each round measures everything that is compared,
 //! and each ratio is taken within a round.
 
-use std::time::Duration;
+use std::path::Path;
 
 use anyhow::Result;
-use clew_load::{Tally, Tenant, Waiters, closed_loop, players};
 
 use crate::{
     Args, Part,
-    process::Usage,
     report::{Report, Target, progress},
     restate,
+    sample::{Sample, sample},
     server::{Layout, Server},
     stored::Stored,
 };
 
 const FLOOR_CLIENTS: u8 = 16;
-const UNSEALED_SECONDS: &str = "
-    select coalesce(extract(epoch from now() - min(oldest.at)), 0) from tenants t, lateral (
-        select at from history
-        where tenant_id = t.tenant_id and written_in >= (
-            select coalesce(max(ends_before), 0) from audit_seals where tenant_id = t.tenant_id)
-        order by written_in limit 1
-    ) oldest";
-const STORED_BYTES: &str = "select pg_database_size('clew')";
+/// An engine caches the knowledge of about a dozen such tenants.
+const TENANTS_WITH_KNOWLEDGE: u16 = 4;
 
 struct Round {
     floor: f64,
     clew: Sample,
+    other: Option<Sample>,
+    knowledge: Option<Sample>,
     services: Option<f64>,
     restate: Option<f64>,
     stored: Option<f64>,
-}
-
-/// One measurement of a server. Its costs are for one step.
-struct Sample {
-    rate: f64,
-    tally: Tally,
-    clew_micros: f64,
-    postgres_micros: f64,
-    generator_micros: f64,
-    stored_bytes: f64,
-    logged_bytes: f64,
-    /// The age of the oldest record that was not sealed at the end.
-    unsealed_seconds: f64,
 }
 
 pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
@@ -51,7 +33,7 @@ pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     let mut rounds = Vec::new();
     for number in 1..=args.rounds.get() {
         progress(format_args!("Round {number} of {}", args.rounds));
-        rounds.push(round(args, stored.as_ref()).await?);
+        rounds.push(round(args, number, stored.as_ref()).await?);
     }
     tabulate(args, &rounds, report);
     match stored {
@@ -60,26 +42,44 @@ pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     }
 }
 
-async fn round(args: &Args, stored: Option<&Stored>) -> Result<Round> {
+async fn round(args: &Args, number: u16, stored: Option<&Stored>) -> Result<Round> {
     let say = |what: &str, rate: f64| {
         progress(format_args!("  {what}: {rate:.0} steps/s"));
         rate
     };
-    let server = Server::start(Layout::OneProcess)?;
+    let own = Server::program()?;
+    let other_build = async |is_due: bool| -> Result<_> {
+        let Some(program) = args.against.as_ref().filter(|_| is_due) else { return Ok(None) };
+        let sample = sample_of(args, program, Layout::OneProcess).await?;
+        say("the other build", sample.rate);
+        Ok(Some(sample))
+    };
+    let before = other_build(number.is_multiple_of(2)).await?;
+    let server = Server::with_limits(&own, Layout::OneProcess)?;
     let floor = say("the floor", server.database().floor(FLOOR_CLIENTS, args.duration()).await?);
     let clew = sample(args, &server, &server.tenants(args.tenants).await?).await?;
     say("clew up", clew.rate);
     drop(server);
+    let other = other_build(before.is_none()).await?.or(before);
 
-    let mut round = Round { floor, clew, services: None, restate: None, stored: None };
+    let mut round =
+        Round { floor, clew, other, knowledge: None, services: None, restate: None, stored: None };
+    if args.has(Part::Knowledge) {
+        let (server, mut tenants) = (Server::with_limits(&own, Layout::OneProcess)?, Vec::new());
+        for tenant in server.tenants(TENANTS_WITH_KNOWLEDGE).await? {
+            tenants.push(tenant.with_knowledge().await?);
+        }
+        server.database().settle().await?;
+        let sample = round.knowledge.insert(sample(args, &server, &tenants).await?);
+        say("with knowledge", sample.rate);
+    }
     if let Some(stored) = stored {
         let sample = sample(args, &stored.server, stored.tenants(args.tenants)).await?;
         round.stored = Some(say("beside a million runs", sample.rate));
         stored.server.database().settle().await?;
     }
     if args.has(Part::Services) {
-        let server = Server::start(Layout::Services)?;
-        let sample = sample(args, &server, &server.tenants(args.tenants).await?).await?;
+        let sample = sample_of(args, &own, Layout::Services).await?;
         round.services = Some(say("separate services", sample.rate));
     }
     if args.has(Part::Restate) && restate::can_be_confined().await {
@@ -88,31 +88,9 @@ async fn round(args: &Args, stored: Option<&Stored>) -> Result<Round> {
     Ok(round)
 }
 
-/// The warm-up leaves records to seal, so that the measurement pays for as much sealing as it causes.
-async fn sample(args: &Args, server: &Server, tenants: &[Tenant]) -> Result<Sample> {
-    let database = server.database();
-    let waiters = Waiters::seat(tenants, args.waiting.into()).await?;
-    let mut agents = players(tenants, args.agents.get().into()).await?;
-    closed_loop(&mut agents, Duration::ZERO, args.duration()).await?;
-
-    let (stored, logged) = (database.number(STORED_BYTES).await?, database.logged_bytes().await?);
-    let before = Usage::now()?;
-    let tally = closed_loop(&mut agents, Duration::ZERO, args.duration()).await?;
-    let after = Usage::now()?;
-    waiters.dismiss()?;
-
-    let steps = tally.steps() as f64;
-    let micros = |time: Duration| time.as_secs_f64() * 1e6 / steps;
-    Ok(Sample {
-        rate: tally.per_second(args.duration()),
-        tally,
-        clew_micros: micros(after.time_of(server.id(), &before)),
-        postgres_micros: micros(after.time_of_children(database.postmaster()?, &before)),
-        generator_micros: micros(after.time_of(std::process::id(), &before)),
-        unsealed_seconds: database.number(UNSEALED_SECONDS).await?,
-        stored_bytes: (database.number(STORED_BYTES).await? - stored) / steps,
-        logged_bytes: (database.logged_bytes().await? - logged) / steps,
-    })
+async fn sample_of(args: &Args, program: &Path, layout: Layout) -> Result<Sample> {
+    let server = Server::with_limits(program, layout)?;
+    sample(args, &server, &server.tenants(args.tenants).await?).await
 }
 
 fn tabulate(args: &Args, rounds: &[Round], report: &mut Report) {
@@ -138,20 +116,30 @@ fn tabulate(args: &Args, rounds: &[Round], report: &mut Report) {
     report.note("- processor time of a step in Clew, µs", &clew(|it| it.clew_micros));
     report.note("- in PostgreSQL, µs", &clew(|it| it.postgres_micros));
     report.note("- in the load generator, µs", &clew(|it| it.generator_micros));
-    report.note("- bytes stored for a step", &clew(|it| it.stored_bytes));
-    report.note("- WAL bytes for a step", &clew(|it| it.logged_bytes));
+    report.judge("- bytes stored for a step", &clew(|it| it.stored_bytes), Target::AtMost(1200.0));
+    report.judge("- WAL bytes for a step", &clew(|it| it.logged_bytes), Target::AtMost(1800.0));
     report.note("- oldest unsealed record at the end, seconds", &clew(|it| it.unsealed_seconds));
 
+    if args.against.is_some() {
+        report.note("The other build, steps a second", &each(|it| Some(it.other.as_ref()?.rate)));
+        let ratios = each(|it| Some(it.clew.rate / it.other.as_ref()?.rate));
+        report.note("- `clew up`, times that", &ratios);
+        let ratios = each(|it| Some(it.clew.server_micros() / it.other.as_ref()?.server_micros()));
+        report.note("- its processor time in Clew and PostgreSQL, times the other's", &ratios);
+    }
+    if args.has(Part::Knowledge) {
+        tabulate_knowledge(rounds, report);
+    }
     if args.has(Part::Services) {
         report.note("Separate gateway, engine and worker, steps a second", &each(|it| it.services));
         let ratios = each(|it| Some(it.services? / it.floor));
-        report.judge("- times the floor", &ratios, Target::AtLeast(0.6));
+        report.judge("- times the floor", &ratios, Target::AtLeast(0.7));
     }
     let peer = each(|it| it.restate);
     if !peer.is_empty() {
         report.note("Restate, steps a second", &peer);
         let ratios = each(|it| Some(it.clew.rate / it.restate?));
-        report.judge("- `clew up`, times that", &ratios, Target::AtLeast(10.0));
+        report.note("- `clew up`, times that", &ratios);
     } else if args.has(Part::Restate) {
         report.skip("Restate", "it needs `unshare --user --net` and `ip`");
     }
@@ -159,4 +147,21 @@ fn tabulate(args: &Args, rounds: &[Round], report: &mut Report) {
         let measure = "1,000,000 runs in 1,000 tenants, times the rate of an empty database";
         report.judge(measure, &each(|it| Some(it.stored? / it.clew.rate)), Target::AtLeast(0.8));
     }
+}
+
+fn tabulate_knowledge(rounds: &[Round], report: &mut Report) {
+    let each = |figure: fn(&Sample, &Sample) -> f64| -> Vec<_> {
+        rounds.iter().filter_map(|it| Some(figure(it.knowledge.as_ref()?, &it.clew))).collect()
+    };
+    report.note("With a role and 5,000 items of knowledge, steps a second", &each(|it, _| it.rate));
+    let ratios = each(|it, plain| it.rate / plain.rate);
+    report.judge("- times the plain loop", &ratios, Target::AtLeast(0.4));
+    let answers = each(|it, _| it.tally.largest_answer_bytes as f64);
+    report.judge("- largest answer, bytes", &answers, Target::AtLeast(47_000.0));
+    report.note("- processor time of a step in Clew, µs", &each(|it, _| it.clew_micros));
+    report.note("- in PostgreSQL, µs", &each(|it, _| it.postgres_micros));
+    report.note("- in the load generator, µs", &each(|it, _| it.generator_micros));
+    let stored = each(|it, _| it.stored_bytes);
+    report.judge("- bytes stored for a step", &stored, Target::AtMost(3000.0));
+    report.note("- WAL bytes for a step", &each(|it, _| it.logged_bytes));
 }

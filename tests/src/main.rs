@@ -60,6 +60,7 @@ mod session;
 mod settings;
 mod sharing;
 mod starts;
+mod storage;
 mod support;
 mod surfaces;
 mod tenancy;

@@ -14,6 +14,7 @@ const ARTIFACTS_PER_COMMIT: i64 = 50;
 pub(crate) async fn run(Worker { store, courier, .. }: &Worker) {
     tokio::join!(
         repeat("create partitions", || store.create_history_partitions()),
+        repeat("drop partitions", || store.drop_empty_history_partition()),
         repeat("delete start attempts", || store.delete_expired_start_attempts()),
         repeat("delete sign-ins", || store.delete_expired_sign_ins()),
         repeat("delete grants", || store.delete_expired_grants()),

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{about, push, read, task};
+use crate::support::receipts::has_text;
 use crate::{
     effects::with_channel,
     support::{
@@ -92,11 +93,14 @@ async fn a_planted_secret_reaches_no_log_notification_audit_export_or_provenance
     let stored = async |column: &str| {
         server.number(&format!("select count(*) from history where position('{PLANTED}' in {column}) > 0 and kind <> 'claim'")).await
     };
+    let provenances: Vec<_> =
+        server.receipts().await.into_iter().filter_map(|it| it.provenance).collect();
+    assert!(!provenances.is_empty());
+    for kept in provenances.iter().chain(&server.dictionaries().await) {
+        assert!(!has_text(kept, PLANTED));
+    }
     // A task and an accepted answer are stored as sent, until the policy says otherwise.
-    assert_eq!(
-        (stored("provenance").await, stored("errors").await, stored("input").await),
-        (0, 0, 2)
-    );
+    assert_eq!((stored("errors").await, stored("input").await), (0, 2));
     push(&admin, "", &[("policy.yaml", "redactAnswers: true")]).await;
     let echo = agent.answer(&agent.run(workflows::echo()).await, text(&secret)).await;
     assert_contains(echo.task(), &["You said: [REDACTED:token:"]);

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::evidence::{Entry, Event, EventKind, Kind, Received, StoredRun};
 use crate::support::Receiver;
+use crate::support::receipts::{PACKED, unpacked};
 
 pub const NOTIFICATIONS_PATH: &str = "/notifications";
 pub const EVENTS_PATH: &str = "/events";
@@ -30,14 +31,16 @@ pub async fn stored(database: &mut PgConnection) -> HashMap<Uuid, StoredRun> {
         runs.insert(id, StoredRun { has_ended, history: Vec::new() });
     }
 
-    let history = "
+    let history = format!(
+        "
         select execution_id, sequence, kind, outcome, attempt_id, next_attempt_id, next_node_id,
-               input, receipt
+               input, {PACKED}
         from history
         where tenant_id in (select tenant_id from tenants where slug like 'tenant-%')
-        order by sequence";
+        order by sequence"
+    );
     let mut receipts = HashMap::new();
-    for row in sqlx::query(history).fetch_all(database).await.unwrap() {
+    for row in sqlx::query(sqlx::AssertSqlSafe(history)).fetch_all(database).await.unwrap() {
         let run: Uuid = row.get("execution_id");
         let kind = Kind::deserialize(Value::String(row.get("kind"))).unwrap();
         let input: Value = serde_json::from_slice(row.get("input")).unwrap();
@@ -70,7 +73,7 @@ fn told(row: &PgRow, earlier: &mut HashMap<(Uuid, i64), Value>) -> Option<String
     }
 
     let run: Uuid = row.get("execution_id");
-    let mut receipt: Value = serde_json::from_slice(row.get::<Option<_>, _>("receipt")?).unwrap();
+    let mut receipt: Value = serde_json::from_slice(&unpacked(row)?.receipt).unwrap();
     // With the commit's guard taken out, a text may not be where its engine thinks. The checker
     // then finds a receipt that is not what the agent was told.
     let find = |entry, place: &str| {

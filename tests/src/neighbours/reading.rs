@@ -62,6 +62,36 @@ async fn a_list_of_notes_reads_its_page_and_not_the_notes_behind_it() {
 }
 
 #[tokio::test]
+async fn a_list_of_runs_counts_only_a_thousand_ahead() {
+    let server = undisturbed().await;
+    let agent = server.agent().await;
+    let run = agent.run(counter()).await;
+    server
+        .sql(&format!(
+            "insert into executions (
+                 tenant_id, id, user_id, workflow_id, version_id, start_attempt_id, row_version,
+                 revision, state, error_count, completed_at)
+             select tenant_id, gen_random_uuid(), user_id, workflow_id, version_id, gen_random_uuid(),
+                    1, 1, state, 0, now()
+             from executions, generate_series(1, 20000) where id = '{}';
+             analyze executions",
+            run.run()
+        ))
+        .await;
+    let list = async |offset: u32| {
+        let query = json!({"status": ["completed"], "offset": offset});
+        let page = agent.json("session", call("executions", query)).await;
+        json!([page["total"], page["totalIsCapped"], page["nextOffset"]])
+    };
+    let before = server.rows_read("executions").await;
+    assert_eq!(list(0).await, json!([1_000, true, 20]));
+    let read = server.rows_read("executions").await - before;
+    assert!(read < 1_200, "{read} rows");
+    assert_eq!(list(18_999).await, json!([19_999, true, 19_019]));
+    assert_eq!(list(19_000).await, json!([20_000, null, 19_020]));
+}
+
+#[tokio::test]
 async fn the_last_page_of_a_long_history_reads_each_row_a_few_times() {
     let server = undisturbed().await;
     let agent = server.agent().await;

@@ -7,6 +7,7 @@ mod views;
 
 use serde_json::{Value, json};
 
+use crate::support::receipts::has_text;
 use crate::support::{Agent, Server};
 
 const TOKEN: &str = "ghp_q8Zr2LmX0vB7nT4kWc9YdH3sJf6GpA1eUo5R";
@@ -39,11 +40,18 @@ async fn export(server: &Server, tenant: &str) -> String {
     export
 }
 
-/// The tables that have this text, whether as bytes or as text.
+/// The tables that have this text, whether as bytes, as text or compressed.
 async fn tables_with(server: &Server, text: &str) -> Vec<String> {
     let mut database = server.database("postgres").await;
     let tables = "select relname::text from tenant_tables() where not relispartition";
     let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&mut database).await.unwrap();
+    let is_in = |bytes: &Vec<u8>| has_text(bytes, text);
+    let receipts = server.receipts().await;
+    let mut packed = receipts.iter().flat_map(|it| it.provenance.iter().chain([&it.receipt]));
+    let compressed = [
+        ("history", packed.any(is_in)),
+        ("dictionaries", server.dictionaries().await.iter().any(is_in)),
+    ];
     let mut found = Vec::new();
     for table in tables {
         let search = format!(
@@ -52,7 +60,7 @@ async fn tables_with(server: &Server, text: &str) -> Vec<String> {
         );
         let search = sqlx::query_scalar(sqlx::AssertSqlSafe(search)).bind(text);
         let has_it: bool = search.fetch_one(&mut database).await.unwrap();
-        found.extend(has_it.then_some(table));
+        found.extend((has_it || compressed.contains(&(&table, true))).then_some(table));
     }
     found
 }

@@ -10,6 +10,7 @@ pub mod links;
 pub mod oauth;
 mod operator;
 pub mod pools;
+pub mod receipts;
 mod receiver;
 mod server;
 pub mod smtp;

@@ -14,10 +14,14 @@ use crate::Connection;
 
 const VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-protocol-version");
 const PROTOCOL_VERSION: &str = "2025-11-25";
+/// A token's default rate limit, for a minute.
+const CALLS_PER_TOKEN: u64 = 1_000;
 
 pub struct Client {
     connection: Connection,
     authorization: HeaderValue,
+    /// An administrator's, with which it makes itself tokens.
+    issuer: Option<HeaderValue>,
     next_id: u64,
     /// The size of the last response's body.
     pub(crate) received_bytes: usize,
@@ -46,7 +50,7 @@ impl Client {
         let connection = Connection::open(url).await?;
         let authorization =
             format!("Bearer {token}").try_into().context("the token is not one line of text")?;
-        Ok(Self { connection, authorization, next_id: 0, received_bytes: 0 })
+        Ok(Self { connection, authorization, issuer: None, next_id: 0, received_bytes: 0 })
     }
 
     pub(crate) async fn initialized(url: &Url, token: &str) -> Result<Self> {
@@ -66,8 +70,24 @@ impl Client {
         Ok(client)
     }
 
+    pub(crate) fn rationed(self) -> Self {
+        Self { issuer: Some(self.authorization.clone()), ..self }
+    }
+
+    async fn renew_token(&mut self, issuer: HeaderValue) -> Result<()> {
+        self.authorization = issuer;
+        let made = self.post("/api/v1/tokens", r#"{"name":"bench"}"#).await?;
+        self.authorization = format!("Bearer {}", text_in(&made, "token")?).try_into()?;
+        Ok(())
+    }
+
     /// Calls a tool, and returns its text. `arguments` is JSON.
     pub async fn call(&mut self, tool: &str, arguments: &str) -> Result<String> {
+        if self.next_id.is_multiple_of(CALLS_PER_TOKEN)
+            && let Some(issuer) = self.issuer.clone()
+        {
+            self.renew_token(issuer).await?;
+        }
         self.next_id += 1;
         let request = format!(
             r#"{{"jsonrpc":"2.0","id":{},"method":"tools/call","params":{{"name":"{tool}","arguments":{arguments}}}}}"#,
@@ -130,4 +150,10 @@ impl Client {
 pub(crate) fn field<'a>(shown: &'a str, label: &str) -> Result<&'a str> {
     let value = shown.lines().find_map(|line| line.strip_prefix(label));
     value.with_context(|| format!("there is no \"{label}\" in:\n{shown}"))
+}
+
+pub(crate) fn text_in(json: &[u8], key: &str) -> Result<String> {
+    let answer: Value = serde_json::from_slice(json)?;
+    let text = answer.get(key).and_then(Value::as_str);
+    Ok(text.with_context(|| format!("the server's answer has no `{key}`"))?.into())
 }

@@ -7,7 +7,11 @@ use serde_json::{Value, json};
 use url::Url;
 use uuid::Uuid;
 
-use crate::{Client, Cue, LOOP, LOOP_STEPS, Player, Script};
+use crate::{
+    Client, Cue, KNOWLEDGE_ITEMS, KnowledgeFile, LOOP, LOOP_STEPS, Player, Script, client::text_in,
+};
+
+const FILES_PER_PUSH: usize = 1_000;
 
 #[derive(Clone)]
 pub struct Tenant {
@@ -31,6 +35,28 @@ impl Tenant {
         Ok(Self { url: url.clone(), token: token.into(), looping })
     }
 
+    /// Gives it much knowledge, and its loop a role, so that each step's budget is filled.
+    pub async fn with_knowledge(self) -> Result<Self> {
+        let file = |at| {
+            let file = KnowledgeFile::numbered(at);
+            json!({"path": file.path(), "text": file.text})
+        };
+        let files: Vec<_> = (0..KNOWLEDGE_ITEMS).map(file).collect();
+        let mut client = self.client().await?;
+        for files in files.chunks(FILES_PER_PUSH) {
+            client.post("/api/v1/knowledge", json!({"files": files}).to_string()).await?;
+        }
+
+        let mut workflow: Value = serde_json::from_str(LOOP)?;
+        let work = workflow.pointer_mut("/nodes/1").and_then(Value::as_object_mut);
+        work.context("the loop has no task")?.extend([
+            ("role".into(), json!("implementation")),
+            ("limits".into(), json!({"maxVisits": "unlimited"})),
+        ]);
+        let looping = self.script(&workflow.to_string(), Cue::of_loop(LOOP_STEPS)).await?;
+        Ok(Self { looping, ..self })
+    }
+
     pub async fn client(&self) -> Result<Client> {
         Client::initialized(&self.url, &self.token).await
     }
@@ -38,6 +64,11 @@ impl Tenant {
     /// An agent of the loop.
     pub async fn player(&self) -> Result<Player> {
         self.player_on(&self.looping).await
+    }
+
+    /// One that keeps within a token's default rate limit, by using one token after another.
+    pub async fn rationed_player(&self) -> Result<Player> {
+        Ok(Player::new(self.client().await?.rationed(), Arc::clone(&self.looping)))
     }
 
     /// An agent of another workflow, which is given as JSON.
@@ -72,10 +103,4 @@ pub async fn players(tenants: &[Tenant], count: usize) -> Result<Vec<Player>> {
 async fn install(mut client: Client, workflow: &str) -> Result<String> {
     let create = format!(r#"{{"action":"create","overwrite":true,"workflow":{workflow}}}"#);
     text_in(client.call("manage", &create).await?.as_bytes(), "workflowId")
-}
-
-fn text_in(json: &[u8], key: &str) -> Result<String> {
-    let answer: Value = serde_json::from_slice(json)?;
-    let text = answer.get(key).and_then(Value::as_str);
-    Ok(text.with_context(|| format!("the server's answer has no `{key}`"))?.into())
 }

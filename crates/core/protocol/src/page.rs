@@ -10,6 +10,7 @@ pub const ANSWER_BUDGET_BYTES: usize = 48_000;
 
 const DEFAULT_LIMIT: u32 = 20;
 const MAX_LIMIT: u32 = 100;
+const COUNTED_AHEAD: i64 = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
@@ -26,6 +27,11 @@ impl Page {
             )));
         }
         Ok(Self { limit, offset: offset.unwrap_or(0) })
+    }
+
+    /// How far a list that may be very long is counted.
+    pub fn counted_up_to(self) -> i64 {
+        i64::from(self.offset) + COUNTED_AHEAD
     }
 
     /// Says where a page of `returned` items stands among `total`.

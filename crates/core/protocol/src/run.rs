@@ -39,6 +39,9 @@ pub struct RunSummary {
 pub struct RunList {
     #[serde(flatten)]
     pub page: PageInfo,
+    /// Whether there are more than `total`, at which the counting stopped.
+    #[serde(default, rename = "totalIsCapped", skip_serializing_if = "std::ops::Not::not")]
+    pub total_is_capped: bool,
     pub executions: Vec<RunSummary>,
 }
 

@@ -22,6 +22,8 @@ impl Audit {
         let ExpiredRuns { removed, records } =
             tenant.delete_expired_runs(RUNS_PER_COMMIT, ROWS_PER_COMMIT).await?;
         if records.is_empty() {
+            tenant.delete_unused_dictionaries().await?;
+            tenant.commit().await?;
             return Ok(false);
         }
         // No seal covers when a run ended. Whoever could backdate that would get a signature for

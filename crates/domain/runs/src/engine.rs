@@ -17,6 +17,7 @@ use crate::{
     caches::{Polls, RunCache, StartCache},
     note_writers::NoteWriters,
     quota::LiveRunQuota,
+    receipt::Dictionaries,
 };
 
 pub struct Engine {
@@ -34,6 +35,7 @@ pub struct Engine {
     pub(crate) stopping: CancellationToken,
     pub(crate) runs: RunCache,
     pub(crate) starts: StartCache,
+    pub(crate) dictionaries: Dictionaries,
     pub(crate) quota: LiveRunQuota,
     pub(crate) polls: Polls,
     pub(crate) note_writers: NoteWriters,
@@ -62,6 +64,7 @@ impl Engine {
             public_url: settings.public_url()?.to_string(),
             runs: RunCache::new(),
             starts: StartCache::new(),
+            dictionaries: Dictionaries::new(),
             quota: LiveRunQuota::new(),
             polls: Polls::new(),
             note_writers: NoteWriters::new(),

@@ -34,9 +34,13 @@ impl Engine {
             drop(tenant);
             return self.list_everybodys(actor, filter).await;
         }
-        let (rows, total) = tenant.list_runs(Some(actor.user), filter).await?;
-        let page = query.page.info(rows.len(), total);
-        Ok(RunList { page, executions: rows.into_iter().map(summarize).collect::<Result<_, _>>()? })
+        let (rows, found) = tenant.list_runs(Some(actor.user), filter).await?;
+        let total = found.min(query.page.counted_up_to());
+        Ok(RunList {
+            page: query.page.info(rows.len(), total),
+            total_is_capped: found > total,
+            executions: rows.into_iter().map(summarize).collect::<Result<_, _>>()?,
+        })
     }
 
     /// By id, so `filter.before` must be set. A search finds only what the viewer may see. If the rest
@@ -60,6 +64,7 @@ impl Engine {
                 runs.truncate(limit);
                 return Ok(RunList {
                     page: filter.page.info(runs.len(), total as i64),
+                    total_is_capped: has_more,
                     executions: runs,
                 });
             }

@@ -1,8 +1,8 @@
 //! From what the interpreter decided to the one write that stores it.
 
 use clew_protocol::{
-    AttemptId, ClaimEnding, Content, EntryOutcome, ErrorKind, ExecutionId, LoggedError,
-    OpenAttempt, Presentation, Result, RunEvent, Timestamp, to_store,
+    AttemptId, ClaimEnding, Content, EntryOutcome, ErrorKind, LoggedError, OpenAttempt,
+    Presentation, Result, RunAccess, RunEvent, Timestamp,
 };
 use clew_store::{GateNotice, NewBundle, NoteWrite, RunPosition, RunWrite};
 use clew_workflow::{Awaited, FailureKind, Next, Note, Outcome, Verdict};
@@ -14,7 +14,7 @@ use crate::{
     briefing::Briefing,
     files::new_bundle,
     hosted::Route,
-    receipt::KeptTexts,
+    receipt::{self, Borrowed, Dictionaries, KeptTexts},
     run::{Head, Run},
 };
 
@@ -30,13 +30,15 @@ pub(crate) struct Record {
     pub(crate) bundle: Option<NewBundle>,
     pub(crate) presentation: Box<Presentation>,
     pub(crate) run: Run,
+    pub(crate) dictionary: Option<Borrowed>,
     /// If the claim that took the turn ends with it.
     pub(crate) claim_ending: Option<ClaimEnding>,
 }
 
 impl Record {
     pub(crate) fn new(
-        (id, before, mut kept): (ExecutionId, Head, KeptTexts),
+        (access, before): (RunAccess, Head),
+        (dictionaries, mut kept): (Dictionaries, KeptTexts),
         mut write: Box<RunWrite>,
         mut outcome: Outcome,
         content: Content,
@@ -77,17 +79,21 @@ impl Record {
             errors: errors.iter().flat_map(|error| error.message.lines()).map(Into::into).collect(),
             advice: None,
         });
-        let mut presentation = Box::new(Presentation { run: id, open, content });
+        let mut presentation = Box::new(Presentation { run: access.run, open, content });
+        let mut provenance = None;
         if let Some((mut briefing, nudges)) = briefing.zip(nudges) {
             briefing.announce_parking(&mut write);
-            let provenance =
+            provenance =
                 briefing.furnish(&mut presentation, &mut outcome.state, &nudges, sequence)?;
-            write.entry.provenance = provenance.as_ref().map(to_store).transpose()?;
         }
         let (aside, claim_ending) = route.map(|it| it.apply(&mut write)).unwrap_or_default();
         presentation.content.aside = aside;
         hand_to_parent(&mut write, &outcome.state)?;
-        write.entry.receipt = Some(kept.receipt(&presentation.content, sequence)?);
+        let (content, provenance) = (&presentation.content, provenance.as_ref());
+        let dictionary =
+            dictionaries.borrow((access, &mut write), &outcome.state, content, provenance)?;
+        let borrowed = dictionary.as_ref().map(|it| &*it.dictionary);
+        receipt::write((&mut write.entry, sequence), content, provenance, borrowed, &mut kept)?;
         store_state(&mut write, &mut outcome.state);
 
         let RunPosition { revision, waiting_for_person, .. } = write.position;
@@ -104,7 +110,7 @@ impl Record {
         let bundle = outcome.bundle.zip(attempt);
         let bundle = bundle.map(|(bundle, attempt)| new_bundle(&bundle, attempt)).transpose()?;
         let run = Run { head, state: outcome.state, kept };
-        Ok(Self { write, notes, bundle, presentation, run, claim_ending })
+        Ok(Self { write, notes, bundle, presentation, run, dictionary, claim_ending })
     }
 }
 

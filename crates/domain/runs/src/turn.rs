@@ -175,13 +175,15 @@ impl Engine {
             Some(_) if outcome.state.is_complete() => outcome.state.size(),
             _ => input.len(),
         };
-        let record = move || {
-            Record::new((access.run, head, kept), write, *outcome, content, briefing, route)
-        };
-        let Record { write, notes, bundle, presentation, run, claim_ending } =
+        let shared = (self.dictionaries.clone(), kept);
+        let record =
+            move || Record::new((access, head), shared, write, *outcome, content, briefing, route);
+        let Record { write, notes, bundle, presentation, run, dictionary, claim_ending } =
             offload_if_large(bytes, record).await??;
         let alongside = Alongside { notes, notes_owner: Some(access.owner), bundle, ..alongside };
-        Ok(match self.store.commit(write, &alongside).await? {
+        let committed = self.store.commit(write, &alongside).await?;
+        dictionary.into_iter().for_each(|it| self.dictionaries.give_back(it, committed));
+        Ok(match committed {
             Committed::Won => {
                 if access.claim.is_none() || claim_ending.is_some() {
                     self.herald_turn(access, head, run.head);

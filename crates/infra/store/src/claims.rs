@@ -5,7 +5,7 @@ use clew_protocol::{
     Role, TenantId, Timestamp, TokenId, UserId,
 };
 
-use crate::{ReceiptRow, Result, Store, StoreError, TenantTx, database_span};
+use crate::{Packed, ReceiptRow, Result, Store, StoreError, TenantTx, database_span};
 
 /// One waiting call for a claim. The fields mirror the SQL type, in order.
 #[derive(Clone, Debug, sqlx::Type)]
@@ -97,7 +97,9 @@ impl Store {
         let rows = sqlx::query!(
             r#"select id as "id: ClaimId", execution_id, owner_id, claimed_at, expires_at,
                       lease_seconds, is_standing, node_id, attempt_id as "attempt: AttemptId",
-                      outcome as "outcome: EntryOutcome", errors, receipt
+                      outcome as "outcome: EntryOutcome", errors, receipt,
+                      (select frame from dictionaries
+                       where tenant_id = $1 and digest = dictionary_of(receipt)) as dictionary
                from set_config('role', 'clew_app', true) role,
                     -- It names the role, so that it is called after that is set.
                     claim_offers($1, case when role is not null then $2 end, $3, $4)"#,
@@ -115,8 +117,7 @@ impl Store {
                 node_id: row.node_id,
                 attempt: row.attempt,
                 errors: row.errors,
-                receipt,
-                provenance: None,
+                packed: Packed { receipt, provenance: None, dictionary: row.dictionary },
                 directive_start: None,
                 directive_end: None,
                 trailer_start: None,

@@ -2,7 +2,7 @@
 
 use clew_protocol::{AttemptId, EntryOutcome, ExecutionId};
 
-use crate::{Result, TenantTx};
+use crate::{Packed, Result, TenantTx};
 
 #[derive(Clone, Debug)]
 pub struct ReceiptRow {
@@ -11,8 +11,7 @@ pub struct ReceiptRow {
     pub node_id: Option<String>,
     pub attempt: Option<AttemptId>,
     pub errors: Option<Vec<u8>>,
-    pub receipt: Vec<u8>,
-    pub provenance: Option<Vec<u8>>,
+    pub packed: Packed,
     /// Only a receipt that was stored as text has these byte offsets.
     pub directive_start: Option<i32>,
     pub directive_end: Option<i32>,
@@ -21,11 +20,12 @@ pub struct ReceiptRow {
 
 impl TenantTx {
     pub async fn receipts(&mut self, run: ExecutionId, entries: &[i64]) -> Result<Vec<ReceiptRow>> {
-        let rows = sqlx::query_as!(
-            ReceiptRow,
-            r#"select sequence, outcome as "outcome: _", next_node_id as node_id, errors, provenance,
-                      next_attempt_id as "attempt: _", receipt as "receipt!", directive_start,
-                      directive_end, trailer_start
+        let rows = sqlx::query!(
+            r#"select sequence, outcome as "outcome: EntryOutcome", next_node_id, errors, provenance,
+                      next_attempt_id as "attempt: AttemptId", receipt as "receipt!", directive_start,
+                      directive_end, trailer_start,
+                      (select frame from dictionaries
+                       where tenant_id = $1 and digest = dictionary_of(receipt)) as dictionary
                from unnest($3::bigint[]) wanted, lateral (
                    -- The limit leaves the planner one way to join: a look-up for each.
                    select * from history
@@ -36,6 +36,21 @@ impl TenantTx {
             run.uuid(),
             entries,
         );
+        let rows = rows.map(|row| ReceiptRow {
+            sequence: row.sequence,
+            outcome: row.outcome,
+            node_id: row.next_node_id,
+            attempt: row.attempt,
+            errors: row.errors,
+            packed: Packed {
+                receipt: row.receipt,
+                provenance: row.provenance,
+                dictionary: row.dictionary,
+            },
+            directive_start: row.directive_start,
+            directive_end: row.directive_end,
+            trailer_start: row.trailer_start,
+        });
         Ok(rows.fetch_all(&mut self.tx).await?)
     }
 

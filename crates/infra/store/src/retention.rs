@@ -50,11 +50,23 @@ impl TenantTx {
         let removed = query.fetch_all(&mut self.tx).await?;
         Ok(ExpiredRuns { removed, records })
     }
+
+    /// Those that only runs which have been removed have used.
+    pub async fn delete_unused_dictionaries(&mut self) -> Result<()> {
+        self.tx.allow_longer(60).await?;
+        sqlx::query!("select delete_unused_dictionaries()").execute(&mut self.tx).await?;
+        Ok(())
+    }
 }
 
 impl Store {
     pub async fn create_history_partitions(&self) -> Result<()> {
         sqlx::query!("select create_history_partitions()").execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn drop_empty_history_partition(&self) -> Result<()> {
+        sqlx::query!("select drop_empty_history_partition()").execute(&self.pool).await?;
         Ok(())
     }
 

@@ -93,6 +93,7 @@ struct Extras {
     clearance: Option<Vec<u8>>,
     task: Option<Vec<u8>>,
     folded_task: Option<Vec<u8>>,
+    dictionary: Option<Vec<u8>>,
 }
 
 /// What a run is made from, when it has no start attempt.
@@ -244,6 +245,11 @@ impl RunWrite {
         (extras.task, extras.folded_task) = (Some(line.into()), Some(fold(line)));
     }
 
+    /// For the first write whose receipt uses this [`Dictionary`](crate::Dictionary).
+    pub fn bring_dictionary(&mut self, frame: Vec<u8>) {
+        self.extras().dictionary = Some(frame);
+    }
+
     pub fn log_errors(&mut self, errors: &[LoggedError]) -> Result<(), Problem> {
         if !errors.is_empty() {
             let extras = self.extras();
@@ -286,7 +292,8 @@ impl RunWrite {
 
     pub(crate) fn payload_bytes(&self) -> usize {
         let extras = self.extras.iter().flat_map(|it| {
-            [&it.errors, &it.output, &it.clearance].into_iter().flatten().chain(&it.added_values)
+            let columns = [&it.errors, &it.output, &it.clearance, &it.dictionary];
+            columns.into_iter().flatten().chain(&it.added_values)
         });
         let columns = [&self.state, &self.entry.input, &self.entry.receipt].into_iter().flatten();
         columns.chain(extras).map(Vec::len).chain(self.entry.path.iter().map(String::len)).sum()

@@ -227,7 +227,8 @@ impl TenantTx {
                      and ($14::text[] is null or status = any ($14))
                )
                select case when $12 is null
-                          then (select count(*) from live) + (select count(*) from ended)
+                          then least($15, (select count(*) from (select from live limit $15) some_live)
+                                        + (select count(*) from (select from ended limit $15) some_ended))
                       end as total,
                       array(
                           select id from (
@@ -259,6 +260,7 @@ impl TenantTx {
             filter.before.map(ExecutionId::uuid),
             filter.parent.map(ExecutionId::uuid),
             ended.only as _,
+            filter.page.counted_up_to() + 1,
         );
         let mut matches = query.fetch_one(&mut self.tx).await?;
         let total = matches.total.unwrap_or(matches.page.len() as i64);

@@ -10,45 +10,17 @@ use anyhow::{Result, ensure};
 use clew_briefing::{
     Entry, Home, Item, Journal, Kind, Memory, Overrides, Scene, Setting, Shelf, Source,
 };
+use clew_load::{KNOWLEDGE_ITEMS, KnowledgeFile, STACKS, prose};
 use clew_protocol::{BlockState, ExecutionId, StartContext, TaskScope, Timestamp, UserId};
 use clew_workflow::{Environment, Launch, Sandbox, Workflow};
 use hdrhistogram::Histogram;
 use serde_json::json;
 
-const ITEMS: usize = 5_000;
 const TASKS: usize = 64;
-const STACKS: [&str; 5] = ["rust", "typescript", "python", "go", "java"];
 
-/// Of a vocabulary in which a few words are common and most are rare.
-fn prose(seed: usize, words: usize) -> String {
-    let word = |at: usize| {
-        let mixed = (seed * 7_919 + at * 104_729) % 9_973;
-        format!("word{} ", mixed * mixed / 20_000)
-    };
-    (0..words).map(word).collect()
-}
-
-/// A fifth are skills and a fifth standards. Of the documents, a third apply to every task.
 fn entry(at: usize) -> Result<Arc<Entry>> {
-    let (name, stack) = (format!("item-{at}"), STACKS.get(at / 5 % 5).unwrap_or(&""));
-    let paths = format!("services/s{}/**/*.rs", at / 25 % 40);
-    let (kind, fields) = match at % 5 {
-        0 => {
-            let metadata = json!({"clew/stacks": stack, "clew/paths": paths});
-            (Kind::Skill, json!({"name": name, "description": prose(at, 20), "metadata": metadata}))
-        }
-        1 => {
-            let severity = if at.is_multiple_of(2) { "required" } else { "recommended" };
-            (
-                Kind::Standard,
-                json!({"severity": severity, "scope": {"stacks": stack, "paths": paths}}),
-            )
-        }
-        2 => (Kind::Doc, json!({})),
-        3 => (Kind::Doc, json!({"stacks": stack})),
-        _ => (Kind::Doc, json!({"paths": paths})),
-    };
-    let text = format!("---\n{fields}\n---\n{}", prose(at, 400));
+    let KnowledgeFile { kind, name, text } = KnowledgeFile::numbered(at);
+    let kind: Kind = serde_json::from_value(kind.into())?;
     let source = Source { kind, name, path: String::new(), text, files: BTreeMap::new() };
     let (id, item) = (at.try_into()?, Item::read(&source)?);
     Ok(Arc::new(Entry {
@@ -63,8 +35,12 @@ fn entry(at: usize) -> Result<Arc<Entry>> {
 }
 
 pub(super) fn run(duration: Duration) -> Result<()> {
-    let shelf =
-        Shelf::new("bench".into(), (0..ITEMS).map(entry).collect::<Result<_>>()?, &[], Vec::new());
+    let shelf = Shelf::new(
+        "bench".into(),
+        (0..KNOWLEDGE_ITEMS).map(entry).collect::<Result<_>>()?,
+        &[],
+        Vec::new(),
+    );
     let mut sandbox = Sandbox::new(Arc::new(Workflow::compile(&json!({
         "metadata": {"name": "Assembly", "description": "Plans, then builds", "version": "1.0.0"},
         "nodes": [
@@ -122,7 +98,7 @@ pub(super) fn run(duration: Duration) -> Result<()> {
         );
         // The first builds the shelf's index, as the first step after a push does.
         if turn == 0 {
-            println!("items:    {ITEMS}\nfirst:    {:.1} ms", spent.as_secs_f64() * 1e3);
+            println!("items:    {KNOWLEDGE_ITEMS}\nfirst:    {:.1} ms", spent.as_secs_f64() * 1e3);
             began = Instant::now();
             continue;
         }

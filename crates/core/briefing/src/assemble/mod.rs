@@ -1,6 +1,7 @@
 //! Putting a step's sections together, within its budget.
 
 mod brief;
+mod common;
 mod fixed;
 mod listing;
 mod pack;
@@ -11,6 +12,7 @@ mod tuned;
 use clew_protocol::{Advice, Layer, Manifest, Section, StartContext};
 use clew_workflow::{Environment, RunState};
 
+pub use self::common::{is_common_block, is_common_section};
 use self::{sheet::Sheet, tuned::Tuned};
 use crate::{Allowance, Journal, Kind, Memory, Nudge, Overrides, Redactor, Texts, View};
 

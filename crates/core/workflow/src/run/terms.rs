@@ -94,6 +94,17 @@ impl RunState {
         &self.frame().program.workflow
     }
 
+    /// The version that has the current node.
+    pub fn current_version(&self) -> &str {
+        &self.frame().program.version_id
+    }
+
+    /// The current task's directive and criteria, without anything that a run puts into them.
+    pub fn literal_task(&self) -> Option<(String, String)> {
+        let directive = self.node().directive()?;
+        Some((directive.text.literal_text(), directive.completion_condition.literal_text()))
+    }
+
     pub fn guidance(&self) -> Option<&Guidance> {
         self.node().guidance()
     }

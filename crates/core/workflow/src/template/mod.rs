@@ -56,6 +56,17 @@ impl Template {
         }
     }
 
+    /// All that stands between its tags.
+    pub(crate) fn literal_text(&self) -> String {
+        let mut text = String::new();
+        visit(&self.parts, Within::default(), &mut |part, _| {
+            if let Part::Text(literal) = part {
+                text += literal;
+            }
+        });
+        text
+    }
+
     /// The path, if the template is a single value tag with only whitespace around it.
     pub(crate) fn sole_path(&self) -> Option<&Path> {
         let is_blank = |part: &&Part| matches!(part, Part::Text(text) if text.trim().is_empty());

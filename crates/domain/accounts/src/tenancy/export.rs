@@ -15,10 +15,12 @@ use futures_util::{
 };
 use serde_json::json;
 
-use super::redact::redact_rows;
+use super::{receipts::unpack_receipts, redact::redact_rows};
 use crate::Accounts;
 
 const PIECE_BYTES: i32 = 1024 * 1024;
+/// A row of the history may grow many times when its receipt is unpacked.
+const PACKED_PIECE_BYTES: i32 = PIECE_BYTES / 8;
 
 impl Accounts {
     pub async fn export(
@@ -63,7 +65,13 @@ impl Export {
     async fn next_piece(&mut self) -> Result<Option<String>> {
         let Some(table) = self.tables.front() else { return Ok(None) };
         let mut tenant = self.store.tenant(self.tenant).await?;
-        let rows = tenant.export_rows(table, self.after.as_deref(), PIECE_BYTES).await?;
+        let after = self.after.as_deref();
+        let rows = if table == "history" {
+            let rows = tenant.export_rows(table, after, PACKED_PIECE_BYTES).await?;
+            unpack_receipts(&mut tenant, rows, PIECE_BYTES as usize).await?
+        } else {
+            tenant.export_rows(table, after, PIECE_BYTES).await?
+        };
         // Otherwise the rows that an erasure has taken would just be missing.
         if tenant.lock_tenant().await?.is_none_or(|row| row.erasing_since.is_some()) {
             return Err(Problem::invalid("The tenant was erased while it was being exported."));

@@ -3,6 +3,7 @@
 mod erase;
 mod export;
 mod quotas;
+mod receipts;
 mod redact;
 mod state;
 mod usage;

@@ -91,9 +91,10 @@ impl Briefing {
             brief_in.is_some() || it.advice.is_some() || !it.sections.is_empty()
         };
         let Some(assembly) = assembly.filter(says_something) else { return Ok(None) };
+        let knowledge_key = assembly.knowledge_key();
         shown.content.sections = assembly.sections;
         shown.open.iter_mut().for_each(|open| open.advice.clone_from(&assembly.advice));
         let manifest = (self.shelf.policy().log() != Log::Off).then_some(assembly.manifest);
-        Ok(Some(Provenance { brief_in, advice: assembly.advice, manifest }))
+        Ok(Some(Provenance { brief_in, advice: assembly.advice, manifest, knowledge_key }))
     }
 }

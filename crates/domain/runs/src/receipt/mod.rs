@@ -1,28 +1,36 @@
 //! A receipt: the [`Content`] of what a call was answered, as JSON in its history row.
 //!
-//! Most of a step is the same as in earlier ones: the reminder, a schema, the knowledge. So a long
-//! text that an earlier receipt of the run has in the same place is stored as `{"as": SEQUENCE}`.
-//! That receipt has the text itself, and never points further.
+//! Most of a step is the same as in other runs: its node's words, a schema, the knowledge. So it is
+//! compressed against a [dictionary](dictionaries) of those. If much is left, the run's own
+//! [repeats] are taken out too.
 
+mod dictionaries;
+mod repeats;
 mod text_form;
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io, mem,
+};
 
 use clew_protocol::{
     Advice, Aside, Content, ExecutionId, LoggedError, Manifest, OpenAttempt, Presentation, Problem,
     Result, stored, to_store,
 };
 use clew_runtime::offload_if_large;
-use clew_store::{ReceiptRow, TenantTx};
+use clew_store::{Dictionary, NewEntry, ReceiptRow, TenantTx, Unpacked};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::Value;
 
-pub(crate) use self::text_form::start_refusal;
+use self::repeats::{add_sources, resolve};
+pub(crate) use self::{
+    dictionaries::{Borrowed, Dictionaries},
+    repeats::KeptTexts,
+    text_form::start_refusal,
+};
 
-/// A shorter text is hardly longer than a pointer.
-const SHARED_FROM_BYTES: usize = 64;
-const TEXTS_REMEMBERED: usize = 32;
+/// Searching a shorter receipt for repeats would gain too little.
+const SEARCHED_FROM_BYTES: usize = 1024;
 /// A receipt may have a megabyte, and most readers need only a part of each.
 pub(crate) const READ_AT_ONCE: usize = 16;
 
@@ -34,6 +42,9 @@ pub(crate) struct Provenance {
     pub(crate) advice: Option<Advice>,
     /// `None` if the tenant keeps no manifests.
     pub(crate) manifest: Option<Manifest>,
+    /// Its [`knowledge_key`](clew_briefing::Assembly::knowledge_key), which chooses a dictionary.
+    #[serde(skip)]
+    pub(crate) knowledge_key: Option<u64>,
 }
 
 pub(crate) struct Receipt {
@@ -43,55 +54,27 @@ pub(crate) struct Receipt {
     aside: Option<Aside>,
 }
 
-/// A digest of each long text that a run's receipts have lately used, and the entry that has it.
-/// It is only cached: an engine without it stores the texts once more.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct KeptTexts(Vec<([u8; 16], i64)>);
-
-impl KeptTexts {
-    /// The receipt for the entry `sequence`. If that is not committed, drop `self` too.
-    pub(crate) fn receipt(&mut self, content: &Content, sequence: i64) -> Result<Vec<u8>> {
-        let mut receipt = serde_json::to_value(content).map_err(Problem::internal)?;
-        visit_texts(&mut receipt, &mut String::new(), &mut |place, value| {
-            let Some(text) = value.as_str().filter(|text| text.len() >= SHARED_FROM_BYTES) else {
-                return;
-            };
-            let hash = Sha256::new().chain_update(place).chain_update([0]).chain_update(text);
-            let digest = hash.finalize().first_chunk().copied().unwrap_or_default();
-            let known = self.0.iter().position(|(kept, _)| *kept == digest);
-            let kept = known.map_or((digest, sequence), |at| self.0.remove(at));
-            self.0.truncate(TEXTS_REMEMBERED - 1);
-            self.0.insert(0, kept);
-            if known.is_some() {
-                *value = json!({"as": kept.1});
-            }
-        });
-        to_store(&receipt)
-    }
-}
-
-/// Calls `visit` with each text, or pointer to one, and its place as a JSON pointer.
-fn visit_texts(value: &mut Value, place: &mut String, visit: &mut impl FnMut(&str, &mut Value)) {
-    if value.is_string() || pointed_to(value).is_some() {
-        return visit(place, value);
-    }
-    let parent = place.len();
-    let mut enter = |name: &str, child| {
-        place.extend(["/", name]);
-        visit_texts(child, place, visit);
-        place.truncate(parent);
+/// Fills in the entry `sequence`. If that is not committed, drop `kept` too.
+pub(crate) fn write(
+    (entry, sequence): (&mut NewEntry, i64),
+    content: &Content,
+    provenance: Option<&Provenance>,
+    dictionary: Option<&Dictionary>,
+    kept: &mut KeptTexts,
+) -> Result<()> {
+    let pack = |json: Vec<u8>, with: fn(&Dictionary, &[u8]) -> io::Result<Vec<u8>>| match dictionary
+    {
+        Some(dictionary) => with(dictionary, &json).map_err(Problem::internal),
+        None => Ok(json),
     };
-    match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(name, it)| enter(name, it)),
-        Value::Array(items) => {
-            (0_usize..).zip(items).for_each(|(at, it)| enter(&at.to_string(), it))
-        }
-        _ => {}
+    let mut receipt = pack(to_store(content)?, Dictionary::pack_receipt)?;
+    if receipt.len() >= SEARCHED_FROM_BYTES {
+        receipt = pack(kept.receipt(content, sequence)?, Dictionary::pack_receipt)?;
     }
-}
-
-fn pointed_to(value: &Value) -> Option<i64> {
-    value.get("as")?.as_i64()
+    entry.receipt = Some(receipt);
+    entry.provenance =
+        provenance.map(|it| pack(to_store(it)?, Dictionary::pack_provenance)).transpose()?;
+    Ok(())
 }
 
 /// The receipts of those entries that have one. Retention deletes a long run from its start, a part
@@ -106,19 +89,17 @@ pub(crate) async fn read(
     }
     let (mut rows, mut bytes) = parse(tenant.receipts(run, entries).await?).await?;
     let mut wanted = BTreeSet::new();
-    for (_, json) in &mut rows {
-        visit_texts(json, &mut String::new(), &mut |_, value| wanted.extend(pointed_to(value)));
-    }
+    rows.iter_mut().for_each(|row| add_sources(&mut row.json, &mut wanted));
     let mut sources = HashMap::new();
     if !wanted.is_empty() {
         let (more, size) = parse(tenant.receipts(run, &Vec::from_iter(wanted)).await?).await?;
-        sources.extend(more.into_iter().map(|(row, json)| (row.sequence, json)));
+        sources.extend(more.into_iter().map(|it| (it.row.sequence, it.json)));
         bytes += size * rows.len();
     }
     offload_if_large(bytes, move || {
-        let whole =
-            rows.into_iter().filter_map(|(row, json)| Some((row, resolve(json, &sources)?)));
-        whole.map(|(row, json)| Ok((row.sequence, Receipt::of(run, row, json)?))).collect()
+        let resolved = |it: Parsed| Some(Parsed { json: resolve(it.json, &sources)?, ..it });
+        let whole = rows.into_iter().filter_map(resolved);
+        whole.map(|it| Ok((it.row.sequence, Receipt::of(run, it)?))).collect()
     })
     .await?
 }
@@ -131,45 +112,43 @@ pub(crate) async fn read_one(
     read(tenant, run, &[entry]).await?.remove(&entry).ok_or_else(|| Problem::run_not_found(run))
 }
 
-/// Each row with its receipt's JSON, which is null for one that is text, and their size in all.
-async fn parse(rows: Vec<ReceiptRow>) -> Result<(Vec<(ReceiptRow, Value)>, usize)> {
-    let bytes = rows.iter().map(|row| row.receipt.len()).sum();
-    let with_json = |mut row: ReceiptRow| match row.trailer_start {
-        None => stored(std::mem::take(&mut row.receipt)).map(|json| (row, json)),
-        Some(_) => Ok((row, Value::Null)),
-    };
-    let parse = move || rows.into_iter().map(with_json).collect::<Result<_, _>>();
-    Ok((offload_if_large(bytes, parse).await??, bytes))
+struct Parsed {
+    row: ReceiptRow,
+    /// Null for a receipt that is text.
+    json: Value,
+    provenance: Option<Vec<u8>>,
 }
 
-fn resolve(mut receipt: Value, sources: &HashMap<i64, Value>) -> Option<Value> {
-    let mut is_whole = true;
-    visit_texts(&mut receipt, &mut String::new(), &mut |place, value| match pointed_to(value)
-        .map(|entry| sources.get(&entry)?.pointer(place))
-    {
-        Some(Some(text)) => value.clone_from(text),
-        Some(None) => is_whole = false,
-        None => {}
-    });
-    is_whole.then_some(receipt)
+impl Parsed {
+    fn new(mut row: ReceiptRow) -> Result<Self> {
+        if row.trailer_start.is_some() {
+            return Ok(Self { provenance: row.packed.provenance.clone(), row, json: Value::Null });
+        }
+        let packed = mem::take(&mut row.packed);
+        let Unpacked { receipt, provenance } = packed.unpack().map_err(Problem::internal)?;
+        Ok(Self { row, json: stored(receipt)?, provenance })
+    }
+}
+
+/// Also returns their size in all.
+async fn parse(rows: Vec<ReceiptRow>) -> Result<(Vec<Parsed>, usize)> {
+    let bytes = rows.iter().map(|row| row.packed.bytes()).sum();
+    let parse = move || rows.into_iter().map(Parsed::new).collect::<Result<_>>();
+    Ok((offload_if_large(bytes, parse).await??, bytes))
 }
 
 impl Receipt {
     /// For a run's first, which points to no other.
     pub(crate) async fn first(run: ExecutionId, row: ReceiptRow) -> Result<Self> {
-        let bytes = row.receipt.len();
-        offload_if_large(bytes, move || {
-            stored(&row.receipt).and_then(|json| Self::of(run, row, json))
-        })
-        .await?
+        offload_if_large(row.packed.bytes(), move || Self::of(run, Parsed::new(row)?)).await?
     }
 
-    fn of(run: ExecutionId, row: ReceiptRow, json: Value) -> Result<Self> {
+    fn of(run: ExecutionId, Parsed { row, json, provenance }: Parsed) -> Result<Self> {
         let mut content: Content = match json {
             Value::Null => text_form::content(&row)?,
             json => serde_json::from_value(json).map_err(Problem::internal)?,
         };
-        let provenance: Option<Provenance> = row.provenance.map(stored).transpose()?;
+        let provenance: Option<Provenance> = provenance.map(stored).transpose()?;
         let errors = LoggedError::lines(row.errors.as_deref())?;
         let open = row.attempt.zip(row.node_id).map(|(id, node_id)| {
             let advice = provenance.as_ref().and_then(|it| it.advice.clone());

@@ -21,13 +21,13 @@ struct Sections {
 }
 
 pub(super) fn content(row: &ReceiptRow) -> Result<Content> {
-    let placed = row.provenance.as_deref().map(stored).transpose()?;
+    let placed = row.packed.provenance.as_deref().map(stored).transpose()?;
     cut(row, placed).ok_or_else(|| Problem::internal("a receipt is in an unknown form"))
 }
 
 fn cut(row: &ReceiptRow, placed: Option<Sections>) -> Option<Content> {
     let at = |offset: Option<i32>| usize::try_from(offset?).ok();
-    let text = str::from_utf8(&row.receipt).ok()?;
+    let text = str::from_utf8(&row.packed.receipt).ok()?;
     let (body, trailer) = text.split_at_checked(at(row.trailer_start)?)?;
     let placed = placed.unwrap_or(Sections { start: body.len(), sections: Vec::new() });
     let (opening, mut rest) = body.split_at_checked(placed.start)?;

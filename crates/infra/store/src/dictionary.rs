@@ -1,0 +1,155 @@
+//! Compressing receipts against what they have in common with those of other runs.
+//!
+//! A compressed receipt is the byte `FF`, the digest of its dictionary, and a Zstandard frame that has
+//! the dictionary's text as its prefix. Its row's provenance is such a frame alone. A dictionary is
+//! stored as a plain frame, and its digest is the first 20 bytes of that frame's SHA-256. So the seal
+//! over a receipt covers its dictionary too.
+
+use std::io::{self, Read};
+
+use sha2::{Digest as _, Sha256};
+use uuid::Uuid;
+use zstd::{
+    Decoder,
+    bulk::{Compressor, Decompressor},
+};
+
+/// No text or JSON begins with it.
+const MARK: u8 = 0xFF;
+const LEVEL: i32 = 1;
+
+type Digest = [u8; 20];
+
+#[derive(Debug)]
+pub struct Dictionary {
+    digest: Digest,
+    text: Vec<u8>,
+}
+
+impl Dictionary {
+    /// Also returns its stored form, which must go with the first write that uses it.
+    pub fn new(mut text: Vec<u8>) -> io::Result<(Self, Vec<u8>)> {
+        // No two are the same, so no commit waits for another that is storing the same one.
+        text.extend(Uuid::new_v4().as_simple().to_string().bytes());
+        text.shrink_to_fit();
+        let frame = zstd::bulk::compress(&text, LEVEL)?;
+        Ok((Self { digest: digest_of(&frame), text }, frame))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    pub fn pack_receipt(&self, json: &[u8]) -> io::Result<Vec<u8>> {
+        let frame = self.pack_provenance(json)?;
+        Ok([&[MARK][..], &self.digest, &frame].concat())
+    }
+
+    pub fn pack_provenance(&self, json: &[u8]) -> io::Result<Vec<u8>> {
+        Compressor::new(LEVEL)?.compress_with_prefix(json, &self.text)
+    }
+}
+
+/// A history row's receipt and provenance as they are stored, compressed or not.
+#[derive(Clone, Debug, Default)]
+pub struct Packed {
+    pub receipt: Vec<u8>,
+    pub provenance: Option<Vec<u8>>,
+    /// The stored form of the one that the receipt names.
+    pub dictionary: Option<Vec<u8>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Unpacked {
+    pub receipt: Vec<u8>,
+    pub provenance: Option<Vec<u8>>,
+}
+
+impl Packed {
+    /// About how much there is to unpack and read.
+    pub fn bytes(&self) -> usize {
+        let Some((_, frame)) = split(&self.receipt) else { return self.receipt.len() };
+        let frames = [Some(frame), self.dictionary.as_deref()].into_iter().flatten();
+        frames.filter_map(Decompressor::upper_bound).sum()
+    }
+
+    pub fn unpack(self) -> io::Result<Unpacked> {
+        let Self { receipt, provenance, dictionary } = self;
+        let Some((digest, frame)) = split(&receipt) else {
+            return Ok(Unpacked { receipt, provenance });
+        };
+        let dictionary =
+            dictionary.filter(|frame| digest_of(frame) == *digest).ok_or_else(|| {
+                io::Error::other("the dictionary of a receipt has been changed or removed")
+            })?;
+        let text = decompress(&dictionary, &[])?;
+        let provenance = provenance.map(|frame| decompress(&frame, &text)).transpose()?;
+        Ok(Unpacked { receipt: decompress(frame, &text)?, provenance })
+    }
+}
+
+fn split(receipt: &[u8]) -> Option<(&Digest, &[u8])> {
+    receipt.strip_prefix(&[MARK])?.split_first_chunk()
+}
+
+fn digest_of(frame: &[u8]) -> Digest {
+    Sha256::digest(frame).first_chunk().copied().unwrap_or_default()
+}
+
+fn decompress(frame: &[u8], prefix: &[u8]) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    Decoder::with_ref_prefix(frame, prefix)?.read_to_end(&mut text)?;
+    Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn packed(shared: &[u8], receipt: &[u8], provenance: Option<&[u8]>) -> Packed {
+        let (dictionary, frame) = Dictionary::new(shared.into()).unwrap();
+        Packed {
+            receipt: dictionary.pack_receipt(receipt).unwrap(),
+            provenance: provenance.map(|json| dictionary.pack_provenance(json).unwrap()),
+            dictionary: Some(frame),
+        }
+    }
+
+    #[test]
+    fn a_receipt_is_not_read_with_another_dictionary_or_with_none() {
+        let row = packed(b"Pay the first", b"Pay the first", None);
+        for dictionary in [packed(b"Pay the other", b"", None).dictionary, None] {
+            let error = Packed { dictionary, ..row.clone() }.unpack().unwrap_err();
+            assert!(error.to_string().contains("changed or removed"), "{error}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_compressed_is_read_as_it_is() {
+        let (receipt, provenance) = (b"Process ID".to_vec(), Some(b"{}".to_vec()));
+        let row =
+            Packed { receipt: receipt.clone(), provenance: provenance.clone(), dictionary: None };
+        assert_eq!(row.unpack().unwrap(), Unpacked { receipt, provenance });
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(23), cases: 64, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_receipt_reads_as_it_was_written_and_stores_only_what_is_its_own(
+            shared in vec(any::<u8>(), 0..20_000),
+            own in vec(any::<u8>(), 0..100),
+            at in any::<prop::sample::Index>(),
+            provenance in prop::option::of(vec(any::<u8>(), 0..100)),
+        ) {
+            let (before, after) = shared.split_at(at.index(shared.len() + 1));
+            let receipt = [before, &own, after].concat();
+            let row = packed(&shared, &receipt, provenance.as_deref());
+            prop_assert!(row.receipt.len() < own.len() + 200, "{} bytes", row.receipt.len());
+            prop_assert!(row.bytes() >= receipt.len());
+            prop_assert_eq!(row.unpack().unwrap(), Unpacked { receipt, provenance });
+        }
+    }
+}
