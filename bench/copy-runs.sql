@@ -1,5 +1,4 @@
--- Copies each tenant's one run 999 times, half an hour apart, with the first and the last row of its
--- history. The whole history of a million runs would fill some 60 GB.
+-- Copies each tenant's one run 999 times, half an hour apart, with its whole history.
 create temporary table copies as
 select e.tenant_id, e.id as original, age,
        overlay(gen_random_uuid()::text placing first_uuid_at(e.created_at - age)::text::char(14)
@@ -7,14 +6,17 @@ select e.tenant_id, e.id as original, age,
 from executions e, generate_series(999, 1, -1) n, lateral (select n * interval '30 minutes' as age) ago
 order by n desc;
 
+create temporary table originals as table history;
+analyze copies, originals;
+
 insert into history (
     tenant_id, execution_id, sequence, at, written_in, user_id, credential_id, address, kind, outcome,
-    node_id, attempt_id, fingerprint, input, path, next_node_id, next_attempt_id, receipt
+    node_id, attempt_id, presented_in, fingerprint, input, path, next_node_id, next_attempt_id, receipt
 )
 select h.tenant_id, copy.id, sequence, at - age, written_in, user_id, credential_id, address, kind,
-       outcome, node_id, attempt_id, fingerprint, input, path, next_node_id, next_attempt_id, receipt
-from copies copy join history h on h.execution_id = copy.original
-where sequence = 1 or next_attempt_id is null;
+       outcome, node_id, attempt_id, presented_in, fingerprint, input, path, next_node_id,
+       next_attempt_id, receipt
+from copies copy join originals h on h.execution_id = copy.original;
 
 insert into executions (
     tenant_id, id, user_id, workflow_id, version_id, start_attempt_id, row_version, revision, state,

@@ -15,6 +15,8 @@ use crate::{
 const TENANTS: u16 = 1_000;
 const RUNS: f64 = 1e6;
 const PAGE: usize = 20;
+/// How far a list over MCP counts.
+const COUNTED: usize = 1_000;
 const CALLS: u32 = 100;
 /// An idle connection hands in its statistics within ten seconds.
 const STATISTICS_DELAY: Duration = Duration::from_secs(11);
@@ -37,11 +39,13 @@ impl Stored {
         // The copies take their originals' places in the audit history, and so count as sealed.
         stored.server.database().settle().await?;
 
-        progress("Copying their runs, up to 1,000,000");
+        progress("Copying their runs, up to 1,000,000, which takes 20 GB");
         let database = stored.server.database();
         database.execute(include_str!("../copy-runs.sql")).await?;
         let runs = database.number("select count(*) from executions").await?;
         ensure!(runs == RUNS, "there are {runs} runs, and not {RUNS}");
+        let rows = database.number("select count(*) from history").await?;
+        ensure!(rows == RUNS * (LOOP_STEPS + 1) as f64, "their histories have {rows} rows");
         stored.server.database().settle().await?;
         Ok(stored)
     }
@@ -68,7 +72,8 @@ impl Stored {
         let rows = self.rows_read(&mut client, over_rest).await?;
         report.judge("- rows read for a page of 20 runs, over REST", &[rows], page);
         let rows = self.rows_read(&mut client, over_mcp).await?;
-        report.judge("- over MCP", &[rows], page);
+        let counted = Target::AtMost((2 * PAGE + 1 + COUNTED + 1) as f64);
+        report.judge("- over MCP", &[rows], counted);
         Ok(())
     }
 

@@ -203,3 +203,23 @@ async fn the_chosen_runs_migrate_and_the_figures_follow_them() {
     let versions = agent.http.items("/api/v1/workflows/echo/versions").await;
     assert_eq!(column(&versions, "author"), json!(["owner", "owner"]));
 }
+
+#[tokio::test]
+async fn a_search_that_finds_thousands_of_runs_leads_with_the_newest() {
+    let server = Server::start().await;
+    let owner = server.owner_of("acme").await;
+    let agent = owner.token(&["runs"]).await;
+    let noted = agent.start_with("quick-task", json!({"note": "Mend the cart"})).await;
+    let copies = "
+        insert into executions (
+            tenant_id, id, user_id, workflow_id, version_id, start_attempt_id, row_version, revision,
+            state, error_count, completed_at, note, folded_note)
+        select tenant_id, first_uuid_at(created_at - n * interval '1 minute'), user_id, workflow_id,
+               version_id, gen_random_uuid(), 1, 1, state, 0, now(), note, folded_note
+        from executions, generate_series(1, 2500) n";
+    server.sql(copies).await;
+    let newest = agent.start_with("quick-task", json!({"task": "Fill the Cart"})).await;
+    agent.start_with("quick-task", json!({"task": "Something else"})).await;
+    let page = owner.get("/runs?search=the+cart").await;
+    assert_eq!(page.between(r#"<a href="/runs/"#, '"')[..2], [newest.run(), noted.run()]);
+}

@@ -5,8 +5,11 @@ use std::time::Duration;
 use clew_protocol::{
     Concern, DisplayStatus, ExecutionId, Timestamp, UserId, VersionId, WorkflowId,
 };
+use uuid::Uuid;
 
 use crate::{Result, TenantTx, Text, fold, runs::Wanted};
+
+const MANY_FOUND: usize = 2_000;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LineFilter<'a> {
@@ -79,14 +82,10 @@ impl TenantTx {
     pub async fn run_lines(&mut self, filter: LineFilter<'_>, limit: u32) -> Result<Vec<RunLine>> {
         self.plan_for_each_call().await?;
         let [live, ended] = Wanted::live_and_ended(filter.statuses.unwrap_or(&DisplayStatus::ALL));
-        let end_of_id = filter.end_of_id();
+        let found = self.few_found(&filter).await?;
         let rows = sqlx::query_as!(
             RunLine,
-            r#"with named as not materialized (
-                   select execution_id from annotations
-                   where tenant_id = $1
-                     and (position($8 in folded_title) > 0 or position($8 in folded_task) > 0)
-               ), matching as (
+            r#"with matching as (
                    select id, user_id, workflow_id, version_id, parent_id, row_version, node_id,
                           status, concern, wait_began, note, created_at, updated_at, (routing).parked
                    from runs_with_concerns runs
@@ -102,16 +101,12 @@ impl TenantTx {
                            or $11 and completed_at is not null
                               and ($12::text[] is null or status = any ($12))
                      end
-                     and case
-                         when $8::bytea is null then true
-                         -- Few runs match an id, so it is quicker to find them all than to walk the list.
-                         when $16::bytea is not null then id = any (array(
-                             select id from executions
-                             where tenant_id = $1 and (position($8 in folded_note) > 0
-                                                       or substring(uuid_send(id) from 13) = $16)
-                             union all select execution_id from named))
-                         else position($8 in folded_note) > 0 or id in (select execution_id from named)
-                     end
+                     and ($16::uuid[] is null or id = any ($16))
+                     and ($8::bytea is null or position($8 in folded_note) > 0 or exists (
+                         select from annotations
+                         where tenant_id = $1 and execution_id = runs.id
+                           and (position($8 in folded_title) > 0 or position($8 in folded_task) > 0)
+                         offset 0))
                      and ($17::uuid is null or id = any (array(
                          select execution_id from annotations where (tenant_id, forked_from) = ($1, $17))))
                      and ($18::float8 is null or updated_at < now() - make_interval(secs => $18))
@@ -158,7 +153,7 @@ impl TenantTx {
             filter.workflow.map(WorkflowId::uuid),
             filter.after.map(ExecutionId::uuid),
             live.only as _,
-            filter.search.map(fold),
+            filter.search.filter(|_| found.is_none()).map(fold),
             i64::from(limit),
             live.any,
             ended.any,
@@ -166,11 +161,37 @@ impl TenantTx {
             filter.attendant.map(UserId::uuid),
             filter.is_oldest_first,
             filter.concerns as _,
-            end_of_id.as_ref().map(|bytes| &bytes[..]),
+            found.as_deref(),
             filter.forked_from.map(ExecutionId::uuid),
             filter.unchanged_for.map(|time| time.as_secs_f64()),
         );
         Ok(rows.fetch_all(&mut self.tx).await?)
+    }
+
+    /// All runs that the search finds, unless they are so many that walking the list soon meets a
+    /// page of them. This reads only narrow rows, and the walk reads each run's own.
+    async fn few_found(&mut self, filter: &LineFilter<'_>) -> Result<Option<Vec<Uuid>>> {
+        let Some(search) = filter.search else { return Ok(None) };
+        let end_of_id = filter.end_of_id();
+        let found = sqlx::query_scalar!(
+            r#"select id as "id!" from executions
+               where tenant_id = $1 and substring(uuid_send(id) from 13) = $3
+               union all
+               select id from executions
+               where tenant_id = $1 and folded_note is not null and position($2 in folded_note) > 0
+               union all
+               select execution_id from annotations
+               where tenant_id = $1
+                 and (position($2 in folded_title) > 0 or position($2 in folded_task) > 0)
+               limit $4"#,
+            self.id.uuid(),
+            fold(search),
+            end_of_id.as_ref().map(|bytes| &bytes[..]),
+            // The walk does not look at ids.
+            end_of_id.is_none().then_some(MANY_FOUND as i64),
+        );
+        let found = found.fetch_all(&mut self.tx).await?;
+        Ok(Some(found).filter(|found| found.len() < MANY_FOUND || end_of_id.is_some()))
     }
 
     /// The members who have a run, by name.
