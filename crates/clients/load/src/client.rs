@@ -14,8 +14,8 @@ use crate::Connection;
 
 const VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-protocol-version");
 const PROTOCOL_VERSION: &str = "2025-11-25";
-/// A token's default rate limit, for a minute.
-const CALLS_PER_TOKEN: u64 = 1_000;
+/// A token's default rate limit, less its greeting.
+const CALLS_PER_TOKEN: u64 = 998;
 
 pub struct Client {
     connection: Connection,
@@ -55,6 +55,11 @@ impl Client {
 
     pub(crate) async fn initialized(url: &Url, token: &str) -> Result<Self> {
         let mut client = Self::connect(url, token).await?;
+        client.greet().await?;
+        Ok(client)
+    }
+
+    async fn greet(&mut self) -> Result<()> {
         let params = json!({
             "protocolVersion": PROTOCOL_VERSION,
             "capabilities": {},
@@ -65,9 +70,9 @@ impl Client {
             json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
         ];
         for message in greeting {
-            client.post("/mcp", message.to_string()).await?;
+            self.post("/mcp", message.to_string()).await?;
         }
-        Ok(client)
+        Ok(())
     }
 
     pub(crate) fn rationed(self) -> Self {
@@ -78,7 +83,7 @@ impl Client {
         self.authorization = issuer;
         let made = self.post("/api/v1/tokens", r#"{"name":"bench"}"#).await?;
         self.authorization = format!("Bearer {}", text_in(&made, "token")?).try_into()?;
-        Ok(())
+        self.greet().await
     }
 
     /// Calls a tool, and returns its text. `arguments` is JSON.
