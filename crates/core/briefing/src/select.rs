@@ -81,19 +81,10 @@ impl Axes {
     }
 }
 
-impl Choice<'_> {
-    pub(crate) fn why(&self) -> String {
-        let axes: Vec<_> = self.shelved.entry.item.axes.declared().collect();
-        let fit = match axes.is_empty() {
-            true => "applies always".into(),
-            false => format!("fits by {}", axes.join(", ")),
-        };
-        match self.reason {
-            Reason::Named => "named by the node".into(),
-            Reason::Fits => fit,
-            Reason::Ranked => format!("{fit}, ranked by the task's words"),
-            Reason::RequiredBy(skill) => format!("wanted by {}", skill.reference()),
-        }
+impl Selection<'_> {
+    pub(crate) fn len(&self) -> usize {
+        let Self { skills, spare_skills, required, recommended, docs, .. } = self;
+        [skills, spare_skills, required, recommended, docs].map(Vec::len).iter().sum()
     }
 }
 
@@ -146,7 +137,7 @@ impl<'a> View<'a> {
         let mut fitting = self.fitting(Kind::Skill, |axes| {
             axes.skill_serves(need.role) && axes.fit(need.role, need.scope)
         });
-        fitting.retain(|choice| !need.skills.contains(&choice.shelved.entry.name));
+        fitting.retain(|it| !chosen.skills.iter().any(|named| named.shelved.at == it.shelved.at));
         let room = need.max_skills.saturating_sub(chosen.skills.len());
         chosen.spare_skills = fitting.split_off(room.min(fitting.len()));
         chosen.skills.extend(fitting);
@@ -170,13 +161,13 @@ impl<'a> View<'a> {
             };
             Some(Choice { shelved, reason })
         };
-        narrowest_first(self.all(Kind::Standard).filter_map(choose).collect())
+        self.narrowest_first(Kind::Standard).filter_map(choose).collect()
     }
 
     fn fitting(self, kind: Kind, fits: impl Fn(&Axes) -> bool) -> Vec<Choice<'a>> {
         let mut fits = remembering(fits);
-        let fitting = self.all(kind).filter(|shelved| fits(shelved));
-        narrowest_first(fitting.map(|shelved| Choice { shelved, reason: Reason::Fits }).collect())
+        let fitting = self.narrowest_first(kind).filter(|shelved| fits(shelved));
+        fitting.map(|shelved| Choice { shelved, reason: Reason::Fits }).collect()
     }
 }
 
@@ -190,10 +181,4 @@ fn remembering(fits: impl Fn(&Axes) -> bool) -> impl FnMut(&Shelved) -> bool {
         let verdict = verdicts.get_mut(shelved.axes_id);
         verdict.is_some_and(|it| *it.get_or_insert_with(|| fits(&shelved.entry.item.axes)))
     }
-}
-
-/// Equals stay in the order of their names.
-fn narrowest_first(mut choices: Vec<Choice<'_>>) -> Vec<Choice<'_>> {
-    choices.sort_by_cached_key(|choice| Reverse(choice.shelved.axes_declared));
-    choices
 }

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    cmp::Reverse,
     collections::{BTreeMap, HashMap},
     sync::{Arc, LazyLock, OnceLock},
 };
@@ -9,7 +10,9 @@ use std::{
 use clew_protocol::UserId;
 
 use crate::{
-    Item, Kind, Patterns, Policy, Redactor, diff,
+    Item, Kind, Patterns, Policy, Redactor,
+    assemble::Label,
+    diff,
     glob::Glob,
     knowledge::StoredSkills,
     rank::{Index, Terms},
@@ -70,17 +73,46 @@ pub(crate) struct Shelved {
     pub(crate) at: usize,
     /// The same for all of its kind that have the same axes.
     pub(crate) axes_id: usize,
-    pub(crate) axes_declared: usize,
     pub(crate) is_required: bool,
-    is_tenants: bool,
+    pub(crate) has_command: bool,
+    /// Whether it is the tenant's, and no other has its name. Then every view has it.
+    is_for_all: bool,
     has_secret: OnceLock<bool>,
+    /// Made when a step first shows or lists it, unless it has a secret.
+    pub(crate) label: OnceLock<Box<Label>>,
 }
 
-/// The entries of one kind. Those that share a name stand together, in the order of their names.
-#[derive(Debug, Default)]
+/// The entries of one kind.
+#[derive(Debug)]
 struct Row {
-    namesakes: Vec<Vec<Shelved>>,
+    by_name: Vec<Shelved>,
+    /// Their places, by the number of axes that they declare. Equals stay in the order of their names.
+    narrowest_first: Vec<usize>,
     index: OnceLock<Index>,
+}
+
+impl Row {
+    /// `entries` are in the order of their names.
+    fn of(entries: &[Arc<Entry>]) -> Self {
+        let ids: HashMap<_, _> = entries.iter().map(|it| &it.item.axes).zip(0..).collect();
+        let namesakes = entries.chunk_by(|a, b| a.name == b.name);
+        let counted = namesakes.flat_map(|all| all.iter().map(|entry| (entry, all.len())));
+        let shelve = |(at, (entry, namesakes)): (usize, (&Arc<Entry>, usize))| Shelved {
+            entry: Arc::clone(entry),
+            at,
+            axes_id: ids.get(&entry.item.axes).copied().unwrap_or_default(),
+            is_required: entry.item.is_required,
+            has_command: entry.item.check.command.is_some(),
+            is_for_all: namesakes == 1 && entry.home == Home::Tenant,
+            has_secret: OnceLock::new(),
+            label: OnceLock::new(),
+        };
+        let mut narrowest_first = Vec::from_iter(0..entries.len());
+        narrowest_first
+            .sort_by_key(|at| Reverse(entries.get(*at).map(|it| it.item.axes.declared().count())));
+        let by_name = counted.enumerate().map(shelve).collect();
+        Self { by_name, narrowest_first, index: OnceLock::new() }
+    }
 }
 
 #[derive(Debug)]
@@ -102,23 +134,8 @@ impl Shelf {
         warnings: Vec<String>,
     ) -> Self {
         entries.sort_by(|a, b| (a.kind, &a.name, a.id).cmp(&(b.kind, &b.name, b.id)));
-        let mut rows = BTreeMap::new();
-        for of_kind in entries.chunk_by(|a, b| a.kind == b.kind) {
-            let ids: HashMap<_, _> = of_kind.iter().map(|it| &it.item.axes).zip(0..).collect();
-            let mut places = 0..;
-            let mut shelve = |entry: &Arc<Entry>| Shelved {
-                entry: Arc::clone(entry),
-                at: places.next().unwrap_or_default(),
-                axes_id: ids.get(&entry.item.axes).copied().unwrap_or_default(),
-                axes_declared: entry.item.axes.declared().count(),
-                is_required: entry.item.is_required,
-                is_tenants: entry.home == Home::Tenant,
-                has_secret: OnceLock::new(),
-            };
-            let namesakes = of_kind.chunk_by(|a, b| a.name == b.name);
-            let namesakes = namesakes.map(|all| all.iter().map(&mut shelve).collect()).collect();
-            rows.extend(of_kind.first().map(|it| (it.kind, Row { namesakes, ..Row::default() })));
-        }
+        let kinds = entries.chunk_by(|a, b| a.kind == b.kind);
+        let rows = kinds.filter_map(|all| Some((all.first()?.kind, Row::of(all)))).collect();
         let bytes = entries.iter().map(|entry| entry.bytes()).sum();
         let shelf = Self { tenant, rows, patterns: Arc::default(), warnings, bytes };
         Self {
@@ -137,8 +154,9 @@ impl Shelf {
 
     pub fn stored_skills(&self, home: &Home) -> StoredSkills {
         let mut stored = StoredSkills::default();
-        let namesakes = self.rows.get(&Kind::Skill).into_iter().flat_map(|row| &row.namesakes);
-        for Shelved { entry, .. } in namesakes.flatten().filter(|it| it.entry.home == *home) {
+        for Shelved { entry, .. } in
+            self.row(Kind::Skill).iter().filter(|it| it.entry.home == *home)
+        {
             stored.add(&entry.name, &entry.item, entry.files.clone());
         }
         stored
@@ -163,17 +181,22 @@ impl Shelf {
         policies.find(|it| is_wanted(&it.entry.home))?.entry.item.policy()
     }
 
+    fn row(&self, kind: Kind) -> &[Shelved] {
+        self.rows.get(&kind).map_or(&[], |row| &row.by_name)
+    }
+
     fn namesakes(&self, kind: Kind, name: &str) -> &[Shelved] {
-        let all = self.rows.get(&kind).map_or(&[][..], |row| &row.namesakes);
-        let at = all.binary_search_by_key(&Some(name), |it| it.first().map(|it| &*it.entry.name));
-        at.ok().and_then(|at| all.get(at)).map_or(&[], Vec::as_slice)
+        let all = self.row(kind);
+        let from = all.partition_point(|it| *it.entry.name < *name);
+        let to = all.partition_point(|it| *it.entry.name <= *name);
+        all.get(from..to).unwrap_or_default()
     }
 
     /// How well each entry of a kind answers the query, by its place.
     pub(crate) fn scores(&self, kind: Kind, query: &str) -> Vec<f32> {
         let Some(row) = self.rows.get(&kind) else { return Vec::new() };
         let build = || {
-            let terms = row.namesakes.iter().flatten().map(|Shelved { entry, .. }| {
+            let terms = row.by_name.iter().map(|Shelved { entry, .. }| {
                 Terms::of([&*entry.name, &entry.item.title, &entry.item.summary, &entry.item.body])
             });
             Index::of(&terms.collect::<Vec<_>>().iter().collect::<Vec<_>>())
@@ -181,16 +204,22 @@ impl Shelf {
         row.index.get_or_init(build).scores(query)
     }
 
-    /// One of an entry's texts. Most entries hold no secret, and are searched for one only once.
+    /// Most entries hold none, and each is searched only once.
+    pub(crate) fn has_secret(&self, of: &Shelved) -> bool {
+        *of.has_secret.get_or_init(|| {
+            let Item { title, summary, body, .. } = &of.entry.item;
+            [title, summary, body].iter().any(|it| !self.patterns.find(it).is_empty())
+        })
+    }
+
+    /// One of an entry's texts.
     pub(crate) fn quote<'t>(
         &self,
         of: &Shelved,
         text: &'t str,
         redactor: &Redactor,
     ) -> Cow<'t, str> {
-        let Item { title, summary, body, .. } = &of.entry.item;
-        let search = || [title, summary, body].iter().any(|it| !self.patterns.find(it).is_empty());
-        if *of.has_secret.get_or_init(search) { redactor.text(text) } else { text.into() }
+        if self.has_secret(of) { redactor.text(text) } else { text.into() }
     }
 }
 
@@ -203,8 +232,17 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub(crate) fn all(self, kind: Kind) -> impl Iterator<Item = &'a Shelved> {
-        let namesakes = self.shelf.rows.get(&kind).into_iter().flat_map(|row| &row.namesakes);
-        namesakes.filter_map(move |namesakes| self.choose(namesakes))
+        self.shelf.row(kind).iter().filter(move |shelved| self.has(shelved))
+    }
+
+    pub(crate) fn narrowest_first(self, kind: Kind) -> impl Iterator<Item = &'a Shelved> {
+        let places = self.shelf.rows.get(&kind).map_or(&[][..], |row| &row.narrowest_first);
+        let row = self.shelf.row(kind);
+        places.iter().filter_map(|at| row.get(*at)).filter(move |shelved| self.has(shelved))
+    }
+
+    fn has(self, Shelved { is_for_all, entry, at, .. }: &Shelved) -> bool {
+        *is_for_all || self.find(entry.kind, &entry.name).is_some_and(|chosen| chosen.at == *at)
     }
 
     /// Each with its description, in the order of their names.
@@ -237,9 +275,6 @@ impl<'a> View<'a> {
     /// A project's item hides the tenant's, but a required standard only behind another. A
     /// personal one hides nothing.
     fn choose(self, namesakes: &'a [Shelved]) -> Option<&'a Shelved> {
-        if let [only @ Shelved { is_tenants: true, .. }] = namesakes {
-            return Some(only);
-        }
         let rank = |it: &Shelved| match &it.entry.home {
             Home::Personal(owner) => (*owner == self.user).then_some((false, 0)),
             Home::Tenant => Some((it.entry.item.is_required, 1)),

@@ -33,7 +33,10 @@ pub(crate) fn fenced(text: &str) -> String {
 }
 
 pub(crate) fn sha256(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
+    let mut digits = [0; 64];
+    // The lengths agree. `hex::encode` would take as long as the hashing.
+    let _ = hex::encode_to_slice(Sha256::digest(text), &mut digits);
+    String::from_utf8_lossy(&digits).into()
 }
 
 /// Enough to tell whether something has changed.

@@ -1,24 +1,32 @@
 //! Compressing receipts against what they have in common with those of other runs.
 //!
-//! A compressed receipt is the byte `FF`, the digest of its dictionary, and a Zstandard frame that has
-//! the dictionary's text as its prefix. Its row's provenance is such a frame alone. A dictionary is
+//! A compressed receipt is the byte `FF`, the digest of its dictionary, and a Zstandard frame that was
+//! made with the dictionary's text. Its row's provenance is such a frame alone. A dictionary is
 //! stored as a plain frame, and its digest is the first 20 bytes of that frame's SHA-256. So the seal
 //! over a receipt covers its dictionary too.
 
-use std::io::{self, Read};
+use std::{cell::RefCell, io};
 
 use sha2::{Digest as _, Sha256};
 use uuid::Uuid;
-use zstd::{
-    Decoder,
-    bulk::{Compressor, Decompressor},
+use zstd::zstd_safe::{
+    CCtx, DCtx, ErrorCode, compress_bound, get_error_name, get_frame_content_size,
 };
 
 /// No text or JSON begins with it.
 const MARK: u8 = 0xFF;
 const LEVEL: i32 = 1;
+/// Far above what a step can show.
+const MAX_UNPACKED_BYTES: usize = 64 << 20;
 
 type Digest = [u8; 20];
+
+thread_local! {
+    // Making one asks the processor what it can do, which in a virtual machine takes longer than
+    // compressing a receipt.
+    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::default();
+    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::default();
+}
 
 #[derive(Debug)]
 pub struct Dictionary {
@@ -32,7 +40,7 @@ impl Dictionary {
         // No two are the same, so no commit waits for another that is storing the same one.
         text.extend(Uuid::new_v4().as_simple().to_string().bytes());
         text.shrink_to_fit();
-        let frame = zstd::bulk::compress(&text, LEVEL)?;
+        let frame = compress(&text, &[])?;
         Ok((Self { digest: digest_of(&frame), text }, frame))
     }
 
@@ -41,12 +49,12 @@ impl Dictionary {
     }
 
     pub fn pack_receipt(&self, json: &[u8]) -> io::Result<Vec<u8>> {
-        let frame = self.pack_provenance(json)?;
+        let frame = compress(json, &self.text)?;
         Ok([&[MARK][..], &self.digest, &frame].concat())
     }
 
     pub fn pack_provenance(&self, json: &[u8]) -> io::Result<Vec<u8>> {
-        Compressor::new(LEVEL)?.compress_with_prefix(json, &self.text)
+        compress(json, &self.text)
     }
 }
 
@@ -70,7 +78,7 @@ impl Packed {
     pub fn bytes(&self) -> usize {
         let Some((_, frame)) = split(&self.receipt) else { return self.receipt.len() };
         let frames = [Some(frame), self.dictionary.as_deref()].into_iter().flatten();
-        frames.filter_map(Decompressor::upper_bound).sum()
+        frames.filter_map(unpacked_bytes).sum()
     }
 
     pub fn unpack(self) -> io::Result<Unpacked> {
@@ -96,10 +104,29 @@ fn digest_of(frame: &[u8]) -> Digest {
     Sha256::digest(frame).first_chunk().copied().unwrap_or_default()
 }
 
-fn decompress(frame: &[u8], prefix: &[u8]) -> io::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    Decoder::with_ref_prefix(frame, prefix)?.read_to_end(&mut text)?;
+fn unpacked_bytes(frame: &[u8]) -> Option<usize> {
+    let bytes = get_frame_content_size(frame).ok()??;
+    bytes.try_into().ok().filter(|bytes| *bytes <= MAX_UNPACKED_BYTES)
+}
+
+fn compress(text: &[u8], dictionary: &[u8]) -> io::Result<Vec<u8>> {
+    let mut frame = Vec::with_capacity(compress_bound(text.len()));
+    COMPRESSOR
+        .with_borrow_mut(|it| it.compress_using_dict(&mut frame, text, dictionary, LEVEL))
+        .map_err(failure)?;
+    Ok(frame)
+}
+
+fn decompress(frame: &[u8], dictionary: &[u8]) -> io::Result<Vec<u8>> {
+    let mut text = Vec::with_capacity(unpacked_bytes(frame).unwrap_or(0));
+    DECOMPRESSOR
+        .with_borrow_mut(|it| it.decompress_using_dict(&mut text, frame, dictionary))
+        .map_err(failure)?;
     Ok(text)
+}
+
+fn failure(code: ErrorCode) -> io::Error {
+    io::Error::other(get_error_name(code))
 }
 
 #[cfg(test)]

@@ -156,7 +156,8 @@ impl Scene<'_> {
     ) -> Option<Advice> {
         let guidance = self.state.guidance()?;
         let standards = selection.required.iter().chain(&selection.recommended);
-        let commands = standards.map(|choice| &choice.shelved.entry).filter_map(|entry| {
+        let with_command = standards.filter(|choice| choice.shelved.has_command);
+        let commands = with_command.map(|choice| &choice.shelved.entry).filter_map(|entry| {
             let command = redactor.text(entry.item.check.command.as_ref()?).into_owned();
             Some(CommandCheck {
                 standard: entry.reference(),

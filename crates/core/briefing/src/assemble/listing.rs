@@ -62,8 +62,8 @@ impl Listing {
             if lines.len() + line.len() > room + 1 {
                 break;
             }
-            sheet.records.push(piece.record(BlockState::Listed, &format!("; {reason}"), ""));
-            lines += &line;
+            sheet.records.push(piece.record(BlockState::Listed, reason, ""));
+            lines += line;
             named += 1;
         }
         if named < count {

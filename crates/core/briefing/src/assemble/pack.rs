@@ -39,8 +39,8 @@ impl<'a> Scene<'a> {
     pub fn step_index(&self, redactor: &Redactor) -> String {
         let ((shown, listed), selection) = (self.inputs(redactor), self.selection());
         let knowledge = all_of(&selection).map(|it| Piece::knowledge(it, self.view, redactor));
-        let lines = shown.into_iter().chain(listed).chain(knowledge).map(|piece| piece.line());
-        lines.collect::<String>().trim_start().into()
+        let pieces = shown.into_iter().chain(listed).chain(knowledge);
+        pieces.fold(String::new(), |lines, piece| lines + piece.line()).trim_start().into()
     }
 
     /// `room` is `None` if the fixed blocks alone are past the budget.
@@ -60,7 +60,7 @@ impl<'a> Scene<'a> {
         let pack_opening = has_knowledge.then(|| sheet.open("pack", "Knowledge")).flatten();
         let none = Selection::default();
         let selection = if pack_opening.is_some() { selection } else { &none };
-        let count = inputs.len() + by_reference.len() + all_of(selection).count();
+        let count = inputs.len() + by_reference.len() + selection.len();
         if count == 0 {
             return;
         }
@@ -97,17 +97,16 @@ impl<'a> Scene<'a> {
             .extend(by_reference.into_iter().map(|piece| (piece, "the node wants only its ref")));
         write(sheet, pack_opening, groups.into_iter().zip(rooms), &mut left_out);
 
-        let past = |choices: &'_ [Choice<'a>], most, why| -> Vec<_> {
-            choices.iter().skip(most).map(|choice| (*choice, why)).collect()
-        };
         let spare = [
-            past(&selection.required, MAX_REQUIRED, NO_ROOM),
-            past(&selection.spare_skills, 0, "past maxSkills"),
-            past(&selection.recommended, MAX_RECOMMENDED, "others rank higher"),
-            past(&selection.docs, MAX_DOCS, "others rank higher"),
+            (past(&selection.required, MAX_REQUIRED), NO_ROOM),
+            (past(&selection.spare_skills, 0), "past maxSkills"),
+            (past(&selection.recommended, MAX_RECOMMENDED), "others rank higher"),
+            (past(&selection.docs, MAX_DOCS), "others rank higher"),
         ];
-        let count = left_out.len() + spare.iter().map(Vec::len).sum::<usize>();
-        let spare = spare.iter().flatten().map(|(choice, why)| (piece(choice), *why));
+        let count = left_out.len() + spare.iter().map(|(choices, _)| choices.len()).sum::<usize>();
+        let spare = spare
+            .into_iter()
+            .flat_map(|(choices, why)| choices.iter().map(move |it| (piece(it), why)));
         listing.write(sheet, left_out.into_iter().chain(spare), count, reserved);
     }
 
@@ -193,6 +192,10 @@ fn all_of<'s, 'a>(selection: &'s Selection<'a>) -> impl Iterator<Item = &'s Choi
     [required, skills, spare_skills, recommended, docs].into_iter().flatten()
 }
 
+fn past<T>(items: &[T], count: usize) -> &[T] {
+    items.get(count..).unwrap_or_default()
+}
+
 fn size(pieces: &[Piece<'_>]) -> usize {
     pieces.iter().map(Piece::len).sum()
 }
@@ -207,12 +210,10 @@ fn write<'a>(
     let (mut data, mut records) = (String::new(), Vec::new());
     for (pieces, room) in groups {
         let shares = fill(&pieces.iter().map(Piece::len).collect::<Vec<_>>(), room);
+        data.reserve(shares.iter().sum());
         for (piece, share) in pieces.into_iter().zip(shares) {
-            match piece.within(share) {
-                Some((text, record)) => {
-                    data += &text;
-                    records.push(record);
-                }
+            match piece.write(share, &mut data) {
+                Some(record) => records.push(record),
                 None => left_out.push((piece, NO_ROOM)),
             }
         }

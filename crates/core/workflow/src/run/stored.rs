@@ -20,7 +20,7 @@ use std::{
 };
 
 use clew_json::{Json, to_bytes};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use super::{
@@ -108,8 +108,9 @@ struct FrameRecord<'a> {
     was_refused: bool,
 }
 
+/// An object or, if it has only its first three fields, an array of those.
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 struct Variable<'a> {
     /// The position among the variables that the frame has written.
     at: usize,
@@ -123,6 +124,23 @@ struct Variable<'a> {
     /// The fields that are left over from an earlier visit or, if it is empty, the whole value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     left_over: Option<Cow<'a, [String]>>,
+}
+
+impl Serialize for Variable<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self { at, name, value, authored: false, removed: false, left_over: None } => {
+                (at, name, value).serialize(serializer)
+            }
+            _ => Self::serialize(self, serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Variable<'_> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
+    }
 }
 
 impl<'a> Variable<'a> {

@@ -85,15 +85,10 @@ fn restore(head: &str, pages: &[(i64, &str)]) -> Result<RunState, DecodeError> {
 #[test]
 fn a_run_stored_in_format_1_opens() {
     let mut state = restore(HEAD, &PAGES).unwrap();
-    let encoded = state.encode();
-    assert_eq!(
-        encoded,
-        Encoded {
-            head: HEAD.split_whitespace().collect::<String>().into(),
-            added: vec![],
-            removed: vec![]
-        }
-    );
+    let head = HEAD.split_whitespace().collect::<String>();
+    let head = head.replace(r#"{"at":1,"name":"n","value":3}"#, r#"[1,"n",3]"#);
+    assert_eq!(restore(&head, &PAGES).unwrap().variables(), state.variables());
+    assert_eq!(state.encode(), Encoded { head: head.into(), added: vec![], removed: vec![] });
 
     let outcome = Sandbox::new(state.program().workflow.clone()).answer(state, json!({})).unwrap();
     assert!(

@@ -120,7 +120,7 @@ impl Host {
             head["frames"].as_array().unwrap().iter().filter_map(|it| it["readings"].as_i64());
         for id in readings.filter(|_| self.hole == Some(Hole::ForgottenReadings)) {
             let mut page: Value = serde_json::from_slice(&pages[&id]).unwrap();
-            page[0]["value"]
+            page[0][2]
                 .as_array_mut()
                 .unwrap()
                 .iter_mut()
