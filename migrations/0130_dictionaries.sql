@@ -9,7 +9,7 @@ create table dictionaries (
     primary key (tenant_id, digest)
 );
 -- The condition always holds. It keeps a look-up by digest from taking this index.
-create index on dictionaries (tenant_id, used_on) where used_on is not null;
+create index on dictionaries (tenant_id, used_on) where isfinite(used_on);
 alter table dictionaries alter frame set storage external;
 call isolate_by_tenant('dictionaries');
 call open_to_batches('dictionaries');
@@ -31,7 +31,9 @@ declare
     tenant constant uuid := current_tenant();
     cutoff constant date := now() - retention_of(tenant);
 begin
-    if not exists (select from dictionaries where tenant_id = tenant and used_on < cutoff - 2) then
+    if not exists (
+        select from dictionaries where tenant_id = tenant and used_on < cutoff - 2 and isfinite(used_on)
+    ) then
         return;
     end if;
     update dictionaries set used_on = cutoff - 2
@@ -47,7 +49,8 @@ grant execute on function delete_unused_dictionaries to clew_app;
 
 -- Applies each write whose run is still at the version that its writer read, and returns their places
 -- among `writes`. Starting a statement costs more than a row does, so the writes share theirs.
--- A write loses too if the dictionary that its engine remembers is not there, as after a restore.
+-- A write loses too if the dictionary that its engine remembers is not there, as after a restore, or
+-- is so old that retention would not look for the receipt.
 create or replace function commit_steps(tenants uuid[], writes step_write[]) returns bigint[]
     language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off
     set enable_bitmapscan = off set jit = off
@@ -97,7 +100,8 @@ begin
           and ((w.extras).fence is null or claim_stands(w.tenant_id, (w.extras).fence))
           and (dictionary_of((w.entry).receipt) is null or (w.extras).dictionary is not null or exists (
               select from dictionaries d
-              where d.tenant_id = w.tenant_id and d.digest = dictionary_of((w.entry).receipt) offset 0
+              where d.tenant_id = w.tenant_id and d.digest = dictionary_of((w.entry).receipt)
+                and d.used_on >= current_date - 1 offset 0
           ))
         returning w.ordinality, w.extras is distinct from null as has_extras
     )
@@ -108,7 +112,7 @@ begin
                    dictionary_of((entry).receipt) is null or (extras).dictionary is not null or exists (
                        select from dictionaries d
                        where d.tenant_id = w.tenant_id and d.digest = dictionary_of((entry).receipt)
-                       offset 0
+                         and d.used_on >= current_date - 1 offset 0
                    )
                )
            ),

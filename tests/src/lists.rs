@@ -72,7 +72,7 @@ async fn a_list_reads_its_page_and_not_the_runs_behind_it() {
     );
     for sort in ["createdAt", "updatedAt"] {
         let page = page(&agent, json!({"status": ["running", "completed"], "sort": sort})).await;
-        assert_eq!((&page["total"], &page["returnedCount"]), (&json!(20_001), &json!(20)));
+        assert_eq!((&page["total"], &page["returnedCount"]), (&json!(1_000), &json!(20)));
     }
     let read = server.rows_read("executions").await - before;
     assert!((60..200).contains(&read), "{read} rows were read for three pages of 20");

@@ -30,7 +30,8 @@ fn workflow(name: &str, role: Option<&str>) -> Value {
     });
     if let Some(role) = role {
         workflow["nodes"][2]["role"] = role.into();
-        workflow["nodes"][2]["inputs"] = json!([{"from": "first"}]);
+        workflow["nodes"][2]["inputs"] =
+            json!([{"from": "first"}, {"from": "first", "mode": "ref"}]);
     }
     workflow
 }
@@ -75,13 +76,17 @@ async fn runs_share_their_tasks_and_their_knowledge_and_nothing_of_their_own() {
 
     let dictionaries = server.dictionaries().await;
     assert_eq!(dictionaries.len(), 4);
-    assert!(!dictionaries.iter().any(|it| has_text(it, "private word")));
+    assert!(
+        !dictionaries
+            .iter()
+            .any(|it| has_text(it, "private word") || has_text(it, "`artifact:first"))
+    );
     let export = server.operate("tenant export acme");
     assert_eq!(export.matches("You said: a private word.").count(), 2);
 }
 
 #[tokio::test]
-async fn a_step_stores_again_a_dictionary_that_the_database_has_lost() {
+async fn a_step_stores_again_a_dictionary_that_is_lost_or_too_old() {
     let server = Server::start().await;
     let agent = server.agent().await;
     let id = agent.create(workflow("Plain", None)).await;
@@ -90,6 +95,30 @@ async fn a_step_stores_again_a_dictionary_that_the_database_has_lost() {
     server.sql("delete from history; delete from executions; delete from dictionaries").await;
     advance(&agent, &id, "after").await;
     assert_eq!((server.number(DICTIONARIES).await, server.receipts().await.len()), (2, 2));
+
+    // As when the engine's machine has slept. Retention would take these from under a new run.
+    server.sql("update dictionaries set used_on = used_on - 2").await;
+    advance(&agent, &id, "later").await;
+    assert_eq!(server.number(DICTIONARIES).await, 4);
+}
+
+#[tokio::test]
+async fn an_export_has_no_secret_of_a_dictionary_and_goes_on_past_a_damaged_one() {
+    let server = Server::start().await;
+    let admin = server.tenant("acme").await;
+    let secret = format!("ghp_{}", "a1B2".repeat(9));
+    let reminder = format!("Use the token {secret} for git");
+    let setting = json!({"action": "set", "key": "mcp.systemReminder", "value": reminder});
+    admin.call("settings", setting).await;
+    advance(&admin, &admin.create(workflow("Plain", None)).await, "a word").await;
+    assert!(server.dictionaries().await.iter().all(|it| has_text(it, &secret)));
+    let damage = "update dictionaries set frame = 'x'
+                  where digest = (select dictionary_of(receipt) from history where sequence = 1)";
+    server.sql(damage).await;
+
+    let export = server.operate("tenant export acme");
+    assert_contains(&export, &["You said: a word.", r#""receipt":{"unreadable":"the dictionary"#]);
+    assert!(!export.contains(&secret) && !export.contains("dictionaries"));
 }
 
 #[tokio::test]

@@ -27,7 +27,7 @@ mod submission;
 mod text;
 mod texts;
 
-pub use assemble::{Assembly, Scene, is_common_block, is_common_section};
+pub use assemble::{Assembly, Scene, common_section, is_common_block};
 pub use decisions::{binding_notes, describe as describe_decisions};
 pub use journal::{Journal, Nudge};
 pub use knowledge::{Fault, Item, Kind, Log, Policy, Source, is_safe_path};

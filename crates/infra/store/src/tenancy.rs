@@ -89,10 +89,12 @@ impl TenantTx {
         Ok(since.fetch_one(&mut self.tx).await?)
     }
 
-    /// Every table that has rows of a tenant, and `people`.
+    /// Every table that has rows of a tenant, and `people`. Not `dictionaries`, in which no secret could
+    /// be found and taken out: receipts are exported unpacked.
     pub async fn exported_tables(&mut self) -> Result<Vec<String>> {
         let tables = sqlx::query_scalar!(
-            r#"select relname::text as "name!" from tenant_tables() where not relispartition
+            r#"select relname::text as "name!" from tenant_tables()
+               where not relispartition and relname <> 'dictionaries'
                union select 'people' order by 1"#
         );
         Ok(tables.fetch_all(&mut self.tx).await?)

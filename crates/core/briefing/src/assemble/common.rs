@@ -8,7 +8,7 @@ use super::Assembly;
 
 /// The blocks that hold only what an author, an administrator or Clew has written. Nothing that a run
 /// brings may be in them, since their text can outlast the run.
-const BLOCKS: [&str; 15] = [
+const BLOCKS: [&str; 14] = [
     "identity",
     "rules",
     "precedence",
@@ -22,14 +22,17 @@ const BLOCKS: [&str; 15] = [
     "role",
     "directive",
     "pack",
-    "on_request",
     "memory_prompt",
 ];
 
 const ITEM_PREFIXES: [&str; 3] = ["skill:", "standard:", "doc:"];
 
-pub fn is_common_section(section: &Section) -> bool {
-    BLOCKS.contains(&&*section.id)
+pub fn common_section(section: &Section) -> Option<Section> {
+    if section.id != "on_request" {
+        return BLOCKS.contains(&&*section.id).then(|| section.clone());
+    }
+    let lines = section.text.split_inclusive('\n').filter(|line| !line.starts_with("- `artifact:"));
+    Some(Section { id: section.id.clone(), layer: section.layer, text: lines.collect() })
 }
 
 pub fn is_common_block(block: &BlockRecord) -> bool {

@@ -12,7 +12,7 @@ mod tuned;
 use clew_protocol::{Advice, Layer, Manifest, Section, StartContext};
 use clew_workflow::{Environment, RunState};
 
-pub use self::common::{is_common_block, is_common_section};
+pub use self::common::{common_section, is_common_block};
 pub(crate) use self::piece::Label;
 use self::{sheet::Sheet, tuned::Tuned};
 use crate::{Allowance, Journal, Kind, Memory, Nudge, Overrides, Redactor, Texts, View};

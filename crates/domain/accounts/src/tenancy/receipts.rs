@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use clew_protocol::{ExecutionId, Problem, Result, stored};
 use clew_runtime::offload;
 use clew_store::{ExportedRow, Packed, TenantTx, Unpacked};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// Unpacks the first of these rows of the history, until they have passed `budget_bytes`, and drops
 /// the others.
@@ -42,10 +42,13 @@ fn place_of(row: &ExportedRow) -> Result<(ExecutionId, i64)> {
 }
 
 fn with_receipt(row: ExportedRow, packed: Packed) -> Result<ExportedRow> {
-    let Unpacked { receipt, provenance } = packed.unpack().map_err(Problem::internal)?;
-    let text = |json: Vec<u8>| String::from_utf8(json).map_err(Problem::internal);
+    let text = |json: Vec<u8>| Value::from(String::from_utf8_lossy(&json));
+    let (receipt, provenance) = match packed.unpack() {
+        Ok(Unpacked { receipt, provenance }) => (text(receipt), provenance.map(text).into()),
+        // One damaged row must not keep a tenant from all its others.
+        Err(error) => (json!({"unreadable": error.to_string()}), Value::Null),
+    };
     let mut fields: Map<String, Value> = stored(&row.fields)?;
-    fields.insert("receipt".into(), text(receipt)?.into());
-    fields.insert("provenance".into(), provenance.map(text).transpose()?.into());
+    fields.extend([("receipt".into(), receipt), ("provenance".into(), provenance)]);
     Ok(ExportedRow { fields: Value::Object(fields).to_string(), ..row })
 }

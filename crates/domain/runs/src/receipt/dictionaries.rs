@@ -1,6 +1,6 @@
 //! Which dictionary a step's receipt is compressed against: that of its knowledge, or else of its node.
 //!
-//! A dictionary outlasts the run that it was made for, so it has nothing of that run's.
+//! A dictionary outlasts the run that it was made for, so it has no text that the run has brought.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use clew_briefing::{is_common_block, is_common_section};
+use clew_briefing::{common_section, is_common_block};
 use clew_protocol::{
     Ask, Content, Manifest, Problem, Result, RunAccess, TenantId, Trailer, UserId, to_store,
 };
@@ -20,7 +20,7 @@ use super::Provenance;
 
 const CACHE_BYTES: usize = 32 * 1024 * 1024;
 const ENTRY_OVERHEAD_BYTES: usize = 256;
-/// Retention counts on this: only runs of about its own age use a dictionary.
+/// A commit takes none that is from before yesterday.
 const USED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Knowledge may be personal, so members share none. Two subjects with one hash would only compress
@@ -62,7 +62,7 @@ impl Dictionaries {
         let Trailer { reminder, teleports, outline, .. } = content.trailer.clone();
         let mut text = to_store(&Content {
             ask: Ask::Answer { directive, criteria, schema: schema.clone(), refused: None },
-            sections: content.sections.iter().filter(|it| is_common_section(it)).cloned().collect(),
+            sections: content.sections.iter().filter_map(common_section).collect(),
             trailer: Trailer { reminder, teleports, outline, ..Trailer::default() },
             ..Content::default()
         })?;

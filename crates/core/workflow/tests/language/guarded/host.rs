@@ -120,11 +120,7 @@ impl Host {
             head["frames"].as_array().unwrap().iter().filter_map(|it| it["readings"].as_i64());
         for id in readings.filter(|_| self.hole == Some(Hole::ForgottenReadings)) {
             let mut page: Value = serde_json::from_slice(&pages[&id]).unwrap();
-            page[0][2]
-                .as_array_mut()
-                .unwrap()
-                .iter_mut()
-                .for_each(|it| it["names"] = json!([]));
+            page[0][2].as_array_mut().unwrap().iter_mut().for_each(|it| it["names"] = json!([]));
             pages.insert(id, page.to_string().into());
         }
         let stored =
