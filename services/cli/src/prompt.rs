@@ -146,7 +146,8 @@ fn describe(manifest: Option<&Manifest>) -> String {
     let width = blocks.iter().map(|block| block.id.chars().count()).max().unwrap_or_default();
     let mut text = format!("{bytes} of {budget} bytes, {redactions} redacted.\n");
     text += &format!("{:width$}  {:12}  {:7}  {:>6}  WHY\n", "BLOCK", "SOURCE", "STATE", "BYTES");
-    for BlockRecord { id, source, version, bytes, state, why, .. } in blocks {
+    for block in blocks {
+        let BlockRecord { id, source, version, bytes, state, why, .. } = &**block;
         let source = version.map_or(source.clone(), |version| format!("{source}@{version}"));
         let state = json!(state);
         let state = state.as_str().unwrap_or_default();

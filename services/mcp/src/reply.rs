@@ -24,6 +24,8 @@ use crate::{
 
 pub(crate) const EVENTS: &str = "text/event-stream";
 pub(crate) const JSON: &str = "application/json";
+/// Enough for what surrounds a result, so that the result is copied only once.
+const ENVELOPE_BYTES: usize = 128;
 
 /// A method's result.
 pub(crate) enum Served {
@@ -41,6 +43,12 @@ impl Reply {
     /// For a request whose id is not known.
     pub(crate) fn unaddressed(error: RpcError) -> Self {
         Self { id: None, result: Err(error) }
+    }
+
+    fn to_json(&self) -> serde_json::Result<Vec<u8>> {
+        let result_bytes = self.result.as_ref().map_or(0, |result| result.get().len());
+        let mut json = Vec::with_capacity(ENVELOPE_BYTES + result_bytes);
+        serde_json::to_writer(&mut json, self).map(|()| json)
     }
 }
 
@@ -218,8 +226,8 @@ impl Outcome {
             Self::Accepted => return StatusCode::ACCEPTED.into_response(),
             Self::Later(later) => return later.into_response(&request.headers),
             Self::BatchLater(later) => return later.into_response(&request.headers),
-            Self::One(ref reply) => serde_json::to_string(reply),
-            Self::Batch(ref replies) => serde_json::to_string(replies),
+            Self::One(ref reply) => reply.to_json(),
+            Self::Batch(ref replies) => serde_json::to_vec(replies),
         };
         let Ok(json) = json else { return StatusCode::INTERNAL_SERVER_ERROR.into_response() };
         let status = self.failure().map_or(StatusCode::OK, |error| error.status);
@@ -232,7 +240,7 @@ impl Outcome {
         }
         let (content_type, body) =
             match status == StatusCode::OK && accepts_only_events(&request.headers) {
-                true => (EVENTS, format!("event: message\ndata: {json}\n\n")),
+                true => (EVENTS, [b"event: message\ndata: ", &*json, b"\n\n"].concat()),
                 false => (JSON, json),
             };
         let content_type = [(CONTENT_TYPE, HeaderValue::from_static(content_type))];

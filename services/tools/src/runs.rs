@@ -67,9 +67,7 @@ impl RunCall {
         audience: Audience,
     ) -> Result<String> {
         Ok(match self {
-            Self::Step(run, step) => {
-                runs.ask(caller, run, Step { audience, ..step }).await?.to_string()
-            }
+            Self::Step(run, step) => runs.ask(caller, run, Step { audience, ..step }).await?.text(),
             Self::Prepare(start) => runs.prepare(caller.permit()?, *start).await?.to_string(),
             Self::Execute(attempt) => {
                 runs.execute(caller.permit()?, Execute { attempt, audience }).await?.to_string()

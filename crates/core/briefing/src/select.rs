@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use clew_protocol::TaskScope;
+use serde::Serialize;
 
 use crate::{Entry, Kind, View, knowledge::Axes, shelf::Shelved};
 
@@ -10,11 +11,12 @@ const USUAL_KIND: &str = "change";
 /// Whom a skill serves if it has a scope and names no role.
 const USUAL_ROLE: &str = "implementation";
 
+#[derive(Serialize)]
 pub(crate) struct Need<'a> {
     pub(crate) role: Option<&'a str>,
     pub(crate) scope: &'a TaskScope,
     /// The task in words.
-    pub(crate) text: &'a str,
+    pub(crate) text: String,
     /// Those that the node names.
     pub(crate) skills: &'a [String],
     pub(crate) max_skills: usize,
@@ -81,13 +83,6 @@ impl Axes {
     }
 }
 
-impl Selection<'_> {
-    pub(crate) fn len(&self) -> usize {
-        let Self { skills, spare_skills, required, recommended, docs, .. } = self;
-        [skills, spare_skills, required, recommended, docs].map(Vec::len).iter().sum()
-    }
-}
-
 impl<'a> View<'a> {
     pub(crate) fn select(self, need: &Need<'_>) -> Selection<'a> {
         let mut chosen = Selection::default();
@@ -99,7 +94,7 @@ impl<'a> View<'a> {
 
         chosen.docs = self.fitting(Kind::Doc, |axes| axes.fit(need.role, need.scope));
         if chosen.docs.len() > need.rank_above {
-            let scores = self.shelf.scores(Kind::Doc, need.text);
+            let scores = self.shelf.scores(Kind::Doc, &need.text);
             // No score is negative, so their bits are in their order.
             chosen.docs.sort_by_cached_key(|doc| {
                 Reverse(scores.get(doc.shelved.at).map(|it| it.to_bits()))

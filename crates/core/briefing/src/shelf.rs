@@ -8,10 +8,11 @@ use std::{
 };
 
 use clew_protocol::UserId;
+use serde::Serialize;
 
 use crate::{
     Item, Kind, Patterns, Policy, Redactor,
-    assemble::Label,
+    assemble::{Label, Offers},
     diff,
     glob::Glob,
     knowledge::StoredSkills,
@@ -79,7 +80,7 @@ pub(crate) struct Shelved {
     is_for_all: bool,
     has_secret: OnceLock<bool>,
     /// Made when a step first shows or lists it, unless it has a secret.
-    pub(crate) label: OnceLock<Box<Label>>,
+    pub(crate) label: OnceLock<Arc<Label>>,
 }
 
 /// The entries of one kind.
@@ -122,6 +123,7 @@ pub struct Shelf {
     patterns: Arc<Patterns>,
     /// Of stored items that could not be read.
     pub(crate) warnings: Vec<String>,
+    pub(crate) offers: Offers,
     bytes: usize,
 }
 
@@ -137,7 +139,8 @@ impl Shelf {
         let kinds = entries.chunk_by(|a, b| a.kind == b.kind);
         let rows = kinds.filter_map(|all| Some((all.first()?.kind, Row::of(all)))).collect();
         let bytes = entries.iter().map(|entry| entry.bytes()).sum();
-        let shelf = Self { tenant, rows, patterns: Arc::default(), warnings, bytes };
+        let offers = Offers::for_shelf_of(bytes);
+        let shelf = Self { tenant, rows, patterns: Arc::default(), warnings, offers, bytes };
         Self {
             patterns: Arc::new(Patterns::new(secrets, &shelf.policy().secret_patterns)),
             ..shelf
@@ -149,7 +152,7 @@ impl Shelf {
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes + self.offers.bytes()
     }
 
     pub fn stored_skills(&self, home: &Home) -> StoredSkills {
@@ -223,8 +226,9 @@ impl Shelf {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub struct View<'a> {
+    #[serde(skip)]
     pub(crate) shelf: &'a Shelf,
     user: UserId,
     project: Option<&'a str>,

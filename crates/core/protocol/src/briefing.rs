@@ -1,5 +1,7 @@
 //! What a step is given beside its task, and the record of it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -107,7 +109,8 @@ pub struct Manifest {
     pub budget: usize,
     /// Of the whole step, its task included.
     pub bytes: usize,
-    pub blocks: Vec<BlockRecord>,
+    #[schema(value_type = Vec<BlockRecord>)]
+    pub blocks: Vec<Arc<BlockRecord>>,
     pub nudges: Vec<String>,
     /// How many secrets were taken out.
     pub redactions: usize,

@@ -3,7 +3,7 @@
 //! Receipts are rendered here each time that they are replayed. See [`Wording`] before you change
 //! a word of a presentation, or of a refused start.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Display, Formatter, Write as _};
 
 use crate::{
     Aside, Ask, Content, ExecutionId, LiveBranches, Notification, Prepared, Presentation, Problem,
@@ -13,6 +13,9 @@ use crate::{
 const EMPTY_ANSWER: &str = "\n\nInput: none. This step's answer must be empty, so send {}.";
 pub(crate) const STILL_PROCESSING: &str = "An earlier call is still executing this attempt. Repeat \
     that identical call, or read `current_step` again in a few seconds. Do not send another answer.";
+
+/// Enough for most steps, without their sections.
+const TASK_BYTES: usize = 2048;
 
 impl Display for Presentation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -32,7 +35,22 @@ impl Display for Presentation {
     }
 }
 
+impl Content {
+    /// About how long its text is.
+    pub fn bytes(&self) -> usize {
+        TASK_BYTES + self.sections.iter().map(|section| section.text.len()).sum::<usize>()
+    }
+}
+
 impl Presentation {
+    /// As `to_string`, without growing its buffer again and again.
+    pub fn text(&self) -> String {
+        let mut text = String::with_capacity(self.content.bytes());
+        // Writing to a string cannot fail.
+        let _ = write!(text, "{self}");
+        text
+    }
+
     fn write_aside(&self, f: &mut Formatter<'_>, aside: Aside) -> fmt::Result {
         let run = self.run;
         match (aside, &self.open) {

@@ -3,10 +3,12 @@
 use std::{mem, sync::Arc};
 
 use clew_briefing::Journal;
+use clew_delivery::Channels;
 use clew_protocol::{Audience, EntryKind, Presentation, Problem, Result, RunAccess};
 use clew_runtime::{METRICS, Place, Span, offload, offload_if_large};
 use clew_store::{Alongside, Committed, HoldChanges, PinLockChange, RunWrite};
 use clew_workflow::{Environment, Outcome, RunState, Turn};
+use tokio::task::JoinHandle;
 
 use crate::{
     Engine,
@@ -100,18 +102,8 @@ impl Engine {
         call.is_heavy = pretended.is_heavy;
         if let Some(channels) = pretended.into_needed_channels() {
             drop(outcome);
-            let turn = Arc::clone(self).take_turn_with_effects(call, channels);
-            // A task of its own: once the attempt is locked, it must finish whether or not its
-            // caller waits.
-            let turn = Place::keep_for(async move {
-                let _writing_notes = writing_notes;
-                turn.await
-            });
-            return self
-                .tasks
-                .spawn(Span::current().cover(turn))
-                .await
-                .map_err(Problem::internal)?;
+            let turn = self.spawn_turn(call, channels, writing_notes);
+            return turn.await.map_err(Problem::internal)?;
         }
 
         call.write.follows_version = true;
@@ -119,6 +111,23 @@ impl Engine {
         let alongside = Alongside { note_reads, pin_locks, ..Alongside::default() };
         let taken = self.commit_turn(call, outcome, alongside).await?;
         Ok(if let Taken::Presented(step) = taken { Some(step) } else { None })
+    }
+
+    /// A task of its own: once the attempt is locked, it must finish whether or not its caller waits.
+    // Its future is moved through some 180 kB of stack, which no other turn should have to touch.
+    #[inline(never)]
+    fn spawn_turn(
+        self: &Arc<Self>,
+        call: Call,
+        channels: Arc<Channels>,
+        held: impl Send + 'static,
+    ) -> JoinHandle<Result<Option<Box<Presentation>>>> {
+        let turn = Arc::clone(self).take_turn_with_effects(call, channels);
+        let turn = Place::keep_for(async move {
+            let _held = held;
+            turn.await
+        });
+        self.tasks.spawn(Span::current().cover(turn))
     }
 
     /// Makes one write of the call and of what its turn decided.

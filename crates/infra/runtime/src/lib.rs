@@ -11,7 +11,7 @@ mod tries;
 pub use cache::{Cache, Expiry};
 pub use fairness::{
     memory::{Bulk, MAX_JSON_VALUES, count_arrival, room_for_request, room_for_stored},
-    offload::{is_large, offload, offload_if_large},
+    offload::{has_backlog, is_large, offload, offload_if_large},
     room::{Place, Room},
     shares::{Share, Shares},
 };

@@ -1,11 +1,11 @@
 //! Group commit: the writes that are already waiting share one statement and one flush.
 //!
-//! Nothing waits for a batch to fill. A lone write goes at once, and a batch is whatever arrived
-//! while the previous one was being written.
+//! A lone write goes at once, and a batch is whatever arrived while the previous one was being
+//! written. Only a tenant whose steps are queuing for the cores waits for a batch to fill.
 
 use std::{mem, pin::pin, time::Duration};
 
-use clew_runtime::METRICS;
+use clew_runtime::{METRICS, has_backlog};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use sqlx::{Postgres, pool::PoolConnection};
 use tokio::{
@@ -21,11 +21,12 @@ use crate::{
 
 /// Two, so that one batch is prepared while the other waits for the disk.
 pub(crate) const WRITERS: u32 = 2;
-/// A statement costs as much as several rows, so a second batch goes beside the first only when
-/// this many are waiting.
-const WORTH_A_SECOND_BATCH: usize = 20;
-/// Or when the first has taken this long, since it may be waiting for one run's lock.
+/// A statement costs as much as several rows, so fewer than this may wait for more.
+const WORTH_A_BATCH: usize = 20;
+/// They wait this long beside another batch, which may itself be waiting for one run's lock.
 const OVERDUE: Duration = Duration::from_millis(25);
+/// And this long from the last batch, if more of their tenants' work is queuing.
+const LINGER: Duration = Duration::from_millis(5);
 /// A batch is safe to repeat, so it need not wait as long as other statements. A stalled
 /// transaction holds a run's row for half of this at most.
 const BATCH_TIMEOUT: Duration = Duration::from_secs(10);
@@ -57,11 +58,11 @@ impl Committer {
 
 async fn dispatch(mut queue: mpsc::Receiver<(Write, Caller)>, mut idle: Vec<Writer>) {
     let (mut waiting, mut busy) = (Vec::new(), FuturesUnordered::new());
-    let mut overdue = pin!(sleep(OVERDUE));
+    let (mut last_sent, mut timer) = (Instant::now(), pin!(sleep(OVERDUE)));
     let mut tidying = interval(KEEPALIVE_PERIOD);
     tidying.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        let (room, mut is_overdue) = (MAX_BATCH - waiting.len(), false);
+        let room = MAX_BATCH - waiting.len();
         tokio::select! {
             biased;
             _ = tidying.tick(), if idle.iter().any(|writer| writer.kept.is_some()) => {
@@ -69,16 +70,31 @@ async fn dispatch(mut queue: mpsc::Receiver<(Write, Caller)>, mut idle: Vec<Writ
             }
             1.. = queue.recv_many(&mut waiting, room), if room > 0 => {}
             Some(writer) = busy.next() => idle.push(writer),
-            () = &mut overdue, if !waiting.is_empty() && !idle.is_empty() => is_overdue = true,
+            () = &mut timer, if !waiting.is_empty() && !idle.is_empty() => {}
             else => return,
         }
-        let enough = if busy.is_empty() || is_overdue { 1 } else { WORTH_A_SECOND_BATCH };
-        if waiting.len() >= enough
-            && let Some(writer) = idle.pop()
-        {
-            busy.push(writer.write(mem::take(&mut waiting)));
-            overdue.as_mut().reset(Instant::now() + OVERDUE);
+        if waiting.is_empty() {
+            continue;
         }
+        let (now, due) = (Instant::now(), last_sent + gap(&waiting, !busy.is_empty()));
+        if now < due {
+            if timer.deadline() != due {
+                timer.as_mut().reset(due);
+            }
+        } else if let Some(writer) = idle.pop() {
+            busy.push(writer.write(mem::take(&mut waiting)));
+            last_sent = now;
+        }
+    }
+}
+
+/// How long after the last batch these writes go.
+fn gap(waiting: &[(Write, Caller)], is_beside_another: bool) -> Duration {
+    match waiting.len() {
+        WORTH_A_BATCH.. => Duration::ZERO,
+        _ if is_beside_another => OVERDUE,
+        _ if waiting.iter().all(|(write, _)| has_backlog(write.tenant())) => LINGER,
+        _ => Duration::ZERO,
     }
 }
 

@@ -10,12 +10,15 @@ use std::{cell::RefCell, io};
 use sha2::{Digest as _, Sha256};
 use uuid::Uuid;
 use zstd::zstd_safe::{
-    CCtx, DCtx, ErrorCode, compress_bound, get_error_name, get_frame_content_size,
+    CCtx, CDict, DCtx, ErrorCode, SafeResult, compress_bound, get_error_name,
+    get_frame_content_size,
 };
 
 /// No text or JSON begins with it.
 const MARK: u8 = 0xFF;
 const LEVEL: i32 = 1;
+/// A shorter text is smaller than its index.
+const INDEXED_FROM_BYTES: usize = 24 * 1024;
 /// Far above what a step can show.
 const MAX_UNPACKED_BYTES: usize = 64 << 20;
 
@@ -28,10 +31,15 @@ thread_local! {
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::default();
 }
 
-#[derive(Debug)]
 pub struct Dictionary {
     digest: Digest,
-    text: Vec<u8>,
+    text: Text,
+}
+
+enum Text {
+    Short(Box<[u8]>),
+    /// Indexing it for each use would take longer than compressing does.
+    Indexed(CDict<'static>),
 }
 
 impl Dictionary {
@@ -39,22 +47,30 @@ impl Dictionary {
     pub fn new(mut text: Vec<u8>) -> io::Result<(Self, Vec<u8>)> {
         // No two are the same, so no commit waits for another that is storing the same one.
         text.extend(Uuid::new_v4().as_simple().to_string().bytes());
-        text.shrink_to_fit();
-        let frame = compress(&text, &[])?;
+        let frame = compress(&text, |it, frame| it.compress(frame, &text, LEVEL))?;
+        let text = match text.len() {
+            ..INDEXED_FROM_BYTES => Text::Short(text.into()),
+            _ => Text::Indexed(CDict::try_create(&text, LEVEL).ok_or(io::ErrorKind::OutOfMemory)?),
+        };
         Ok((Self { digest: digest_of(&frame), text }, frame))
     }
 
     pub fn bytes(&self) -> usize {
-        self.text.len()
+        match &self.text {
+            Text::Short(text) => text.len(),
+            Text::Indexed(text) => text.sizeof(),
+        }
     }
 
     pub fn pack_receipt(&self, json: &[u8]) -> io::Result<Vec<u8>> {
-        let frame = compress(json, &self.text)?;
-        Ok([&[MARK][..], &self.digest, &frame].concat())
+        Ok([&[MARK][..], &self.digest, &self.pack_provenance(json)?].concat())
     }
 
     pub fn pack_provenance(&self, json: &[u8]) -> io::Result<Vec<u8>> {
-        compress(json, &self.text)
+        compress(json, |it, frame| match &self.text {
+            Text::Short(text) => it.compress_using_dict(frame, json, text, LEVEL),
+            Text::Indexed(text) => it.compress_using_cdict(frame, json, text),
+        })
     }
 }
 
@@ -109,11 +125,12 @@ fn unpacked_bytes(frame: &[u8]) -> Option<usize> {
     bytes.try_into().ok().filter(|bytes| *bytes <= MAX_UNPACKED_BYTES)
 }
 
-fn compress(text: &[u8], dictionary: &[u8]) -> io::Result<Vec<u8>> {
+fn compress(
+    text: &[u8],
+    write: impl FnOnce(&mut CCtx<'static>, &mut Vec<u8>) -> SafeResult,
+) -> io::Result<Vec<u8>> {
     let mut frame = Vec::with_capacity(compress_bound(text.len()));
-    COMPRESSOR
-        .with_borrow_mut(|it| it.compress_using_dict(&mut frame, text, dictionary, LEVEL))
-        .map_err(failure)?;
+    COMPRESSOR.with_borrow_mut(|it| write(it, &mut frame)).map_err(failure)?;
     Ok(frame)
 }
 
@@ -166,7 +183,7 @@ mod tests {
 
         #[test]
         fn a_receipt_reads_as_it_was_written_and_stores_only_what_is_its_own(
-            shared in vec(any::<u8>(), 0..20_000),
+            shared in vec(any::<u8>(), 0..2 * INDEXED_FROM_BYTES),
             own in vec(any::<u8>(), 0..100),
             at in any::<prop::sample::Index>(),
             provenance in prop::option::of(vec(any::<u8>(), 0..100)),

@@ -1,5 +1,7 @@
 //! The stable layer: what does not change in a run, and so is written once for it.
 
+use std::sync::Arc;
+
 use clew_protocol::{AgentProfile, BlockRecord, BlockState, StartContext};
 
 use super::{
@@ -90,9 +92,10 @@ impl Scene<'_> {
         let files = self.context_files(uploads);
         let chosen =
             project_context::choose(files, setting.agent.cwd.as_deref(), &setting.platform());
-        let note = |file: &File<'_>, state, why: &str, sent: &str| BlockRecord {
-            version: file.version,
-            ..record(&format!("context:{}", file.path), file.source, state, why.into(), sent)
+        let note = |file: &File<'_>, state, why: &str, sent: &str| {
+            let record =
+                record(&format!("context:{}", file.path), file.source, state, why.into(), sent);
+            Arc::new(BlockRecord { version: file.version, ..record })
         };
         let mut shown = Vec::new();
         for (file, why_not) in chosen {

@@ -46,8 +46,8 @@ fn is_item(block: &BlockRecord) -> bool {
 impl Assembly {
     /// The same for steps that show the same items of knowledge. `None` if it shows none.
     pub fn knowledge_key(&self) -> Option<u64> {
-        let is_shown = |block: &&BlockRecord| is_item(block) && block.state != BlockState::Listed;
-        let mut shown = self.manifest.blocks.iter().filter(is_shown).peekable();
+        let is_shown = |block: &BlockRecord| is_item(block) && block.state != BlockState::Listed;
+        let mut shown = self.manifest.blocks.iter().filter(|it| is_shown(it)).peekable();
         shown.peek()?;
         let mut hasher = DefaultHasher::new();
         // The brief takes room from the items, and so has each of them cut elsewhere.

@@ -1,20 +1,21 @@
 //! The blocks of each step that are never clipped.
 
+use std::sync::Arc;
+
 use clew_protocol::{Advice, CommandCheck, MemoryTarget};
 use clew_workflow::guidance::{Guidance, INVALID, OK, OnLimit};
 
 use super::{
     Scene,
+    offer::Offer,
     sheet::{Sheet, paragraph},
 };
 use crate::{
     Allowance, Memory, Nudge, Redactor,
     decisions::{describe, is_binding},
-    select::Selection,
     text::fenced,
 };
 
-const MAX_COMMANDS: usize = 20;
 /// A limit on visits is a guard against loops, and reads as a plan unless it is this near.
 const VISITS_WORTH_A_WARNING: u32 = 1;
 
@@ -100,7 +101,8 @@ impl Scene<'_> {
                 );
                 let list = format!("- {}", entries.join("\n- "));
                 sheet.data(id, &title, &fenced(&sheet.redactor.text(&list)));
-                sheet.records.last_mut().into_iter().for_each(|it| it.version = Some(*revision));
+                let record = sheet.records.last_mut().map(Arc::make_mut);
+                record.into_iter().for_each(|it| it.version = Some(*revision));
             }
         }
         if is_briefed && !is_withheld {
@@ -151,13 +153,11 @@ impl Scene<'_> {
     pub(super) fn advice(
         &self,
         allowance: &Allowance,
-        selection: &Selection<'_>,
+        offer: &Offer,
         redactor: &Redactor,
     ) -> Option<Advice> {
         let guidance = self.state.guidance()?;
-        let standards = selection.required.iter().chain(&selection.recommended);
-        let with_command = standards.filter(|choice| choice.shelved.has_command);
-        let commands = with_command.map(|choice| &choice.shelved.entry).filter_map(|entry| {
+        let commands = offer.with_commands.iter().filter_map(|entry| {
             let command = redactor.text(entry.item.check.command.as_ref()?).into_owned();
             Some(CommandCheck {
                 standard: entry.reference(),
@@ -175,7 +175,7 @@ impl Scene<'_> {
             repairs_left: allowance.repairs.map(|most| self.tries_left(most)),
             is_parked: self.journal.parked().is_some(),
             diff_field: guidance.diff_field.clone(),
-            commands: commands.take(MAX_COMMANDS).collect(),
+            commands: commands.collect(),
         })
     }
 }

@@ -4,8 +4,10 @@ mod brief;
 mod common;
 mod fixed;
 mod listing;
+mod offer;
 mod pack;
 mod piece;
+mod recent;
 mod sheet;
 mod tuned;
 
@@ -13,7 +15,7 @@ use clew_protocol::{Advice, Layer, Manifest, Section, StartContext};
 use clew_workflow::{Environment, RunState};
 
 pub use self::common::{common_section, is_common_block};
-pub(crate) use self::piece::Label;
+pub(crate) use self::{offer::Offers, piece::Label};
 use self::{sheet::Sheet, tuned::Tuned};
 use crate::{Allowance, Journal, Kind, Memory, Nudge, Overrides, Redactor, Texts, View};
 
@@ -70,8 +72,8 @@ impl<'a> Scene<'a> {
 
         let budget = self.tuned().budget(&self.journal.setting.agent);
         let fixed = task.len() + brief.len() + context.len() + volatile.len();
-        let selection = self.selection();
-        self.write_pack(&mut context, &selection, budget.checked_sub(fixed));
+        let offer = self.offer();
+        self.write_pack(&mut context, &offer, budget.checked_sub(fixed));
 
         let agent = &self.journal.setting.agent;
         let mut manifest = Manifest {
@@ -85,8 +87,8 @@ impl<'a> Scene<'a> {
         for sheet in [brief, context, volatile] {
             sheet.finish(&mut sections, &mut manifest);
         }
-        manifest.redactions = redactor.count();
-        Assembly { sections, advice: self.advice(&allowance, &selection, &redactor), manifest }
+        manifest.redactions += redactor.count();
+        Assembly { sections, advice: self.advice(&allowance, &offer, &redactor), manifest }
     }
 
     pub fn texts(&self) -> Texts<'a> {

@@ -1,117 +1,92 @@
 //! The inputs and the knowledge, which share what the fixed blocks leave of the budget.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::Arc};
 
 use clew_json::{Json, Node};
 
 use super::{
     Scene,
     listing::Listing,
-    piece::Piece,
+    offer::Offer,
+    piece::{Piece, Written, size},
     sheet::{Opening, Sheet},
 };
 use crate::{
     Redactor,
-    fill::{apportion, fill},
-    select::{Choice, Selection},
+    fill::apportion,
+    select::{Need, Selection},
     text::{head, printed},
 };
 
 const PACK_AND_INPUTS: [f64; 2] = [0.30, 0.70];
-/// How many of each get a share. More would only cut the best ones short.
-const MAX_REQUIRED: usize = 100;
-const MAX_RECOMMENDED: usize = 20;
-const MAX_DOCS: usize = 8;
 const MAX_SOURCES: usize = 8;
-const NO_ROOM: &str = "the budget had no room";
-
-type LeftOut<'a> = Vec<(Piece<'a>, &'static str)>;
 
 impl<'a> Scene<'a> {
-    pub(super) fn selection(&self) -> Selection<'a> {
+    fn need(&self) -> Need<'a> {
         let item = self.state.plan_item(self.environment).map(|(_, item)| printed(item.node()));
         let task = self.state.result("task").and_then(Node::as_str).unwrap_or_default();
         let text = format!("{} {}", head(&item.unwrap_or_default(), 500), head(task, 1_500));
-        self.view.select(&self.tuned().need(&self.journal.setting.scope, &text))
+        self.tuned().need(&self.journal.setting.scope, text)
+    }
+
+    pub(super) fn offer(&self) -> Arc<Offer> {
+        Offer::of(self.view, &self.need(), &self.redactor())
     }
 
     /// One line for each input and item that fits the step, shown or not.
     pub fn step_index(&self, redactor: &Redactor) -> String {
-        let ((shown, listed), selection) = (self.inputs(redactor), self.selection());
-        let knowledge = all_of(&selection).map(|it| Piece::knowledge(it, self.view, redactor));
+        let (shown, listed) = self.inputs(redactor);
+        let Selection { required, skills, spare_skills, recommended, docs, .. } =
+            self.view.select(&self.need());
+        let choices = [required, skills, spare_skills, recommended, docs].into_iter().flatten();
+        let knowledge = choices.map(|it| Piece::knowledge(&it, self.view, redactor));
         let pieces = shown.into_iter().chain(listed).chain(knowledge);
         pieces.fold(String::new(), |lines, piece| lines + piece.line()).trim_start().into()
     }
 
     /// `room` is `None` if the fixed blocks alone are past the budget.
-    pub(super) fn write_pack(
-        &self,
-        sheet: &mut Sheet<'_>,
-        selection: &Selection<'a>,
-        room: Option<usize>,
-    ) {
-        let redactor = sheet.redactor;
-        let unknown = selection.unknown_skills.iter();
+    pub(super) fn write_pack(&self, sheet: &mut Sheet<'_>, offer: &Offer, room: Option<usize>) {
+        let unknown = offer.unknown_skills.iter();
         sheet.warnings.extend(unknown.map(|name| format!("There is no skill `{name}`.")));
-        let (mut inputs, by_reference) = self.inputs(redactor);
+        let (mut inputs, by_reference) = self.inputs(sheet.redactor);
         let inputs_opening = (!inputs.is_empty()).then(|| sheet.open("inputs", "Inputs")).flatten();
         inputs.retain(|_| inputs_opening.is_some());
-        let has_knowledge = all_of(selection).next().is_some();
-        let pack_opening = has_knowledge.then(|| sheet.open("pack", "Knowledge")).flatten();
-        let none = Selection::default();
-        let selection = if pack_opening.is_some() { selection } else { &none };
-        let count = inputs.len() + by_reference.len() + selection.len();
+        let pack_opening = (offer.count() > 0).then(|| sheet.open("pack", "Knowledge")).flatten();
+        let none = Offer::default();
+        let offer = if pack_opening.is_some() { offer } else { &none };
+        let count = inputs.len() + by_reference.len() + offer.count();
         if count == 0 {
             return;
         }
+        sheet.redactions += offer.redactions;
 
-        let piece = |choice: &Choice<'a>| Piece::knowledge(choice, self.view, redactor);
         let listing = Listing::open(sheet, count);
         let room = room.and_then(|room| room.checked_sub(listing.least()));
-        // Its own redactor, since what is only measured is not sent.
-        let measuring = self.redactor();
-        let measured = all_of(selection).map(|it| Piece::knowledge(it, self.view, &measuring));
-        let reserved =
-            listing.reserve(room, inputs.iter().chain(&by_reference).cloned().chain(measured));
+        let lines = inputs.iter().chain(&by_reference).map(Piece::line).chain(offer.lines());
+        let reserved = listing.reserve(room, lines);
         let openings = [&inputs_opening, &pack_opening].into_iter().flatten().map(Opening::len);
         let room = room.unwrap_or(0).saturating_sub(reserved + openings.sum::<usize>());
-
-        let best = |choices: &[Choice<'a>], most| choices.iter().take(most).map(piece).collect();
-        let groups: [Vec<_>; 4] = [
-            best(&selection.required, MAX_REQUIRED),
-            best(&selection.skills, usize::MAX),
-            best(&selection.recommended, MAX_RECOMMENDED),
-            best(&selection.docs, MAX_DOCS),
-        ];
-        let [required, skills, recommended, docs] = groups.each_ref().map(|it| size(it));
-        let needs = [skills, required + recommended, docs];
         let [for_pack, for_inputs] =
-            apportion([needs.iter().sum(), size(&inputs)], PACK_AND_INPUTS, room);
-        let [for_skills, for_standards, for_docs] =
-            apportion(needs, self.tuned().split(), for_pack);
-        let rooms = [for_standards, for_skills, for_standards.saturating_sub(required), for_docs];
+            apportion([offer.bytes(), size(&inputs)], PACK_AND_INPUTS, room);
 
-        let mut left_out = LeftOut::new();
-        write(sheet, inputs_opening, [(inputs, for_inputs)], &mut left_out);
-        left_out
-            .extend(by_reference.into_iter().map(|piece| (piece, "the node wants only its ref")));
-        write(sheet, pack_opening, groups.into_iter().zip(rooms), &mut left_out);
+        let inputs = Written::of([(&*inputs, for_inputs)]);
+        let pack = offer.write(self.view, for_pack, self.tuned().split());
+        for (opening, written) in [(inputs_opening, &inputs), (pack_opening, &pack)] {
+            if let Some(opening) = opening.filter(|_| !written.text.is_empty()) {
+                sheet.close_over(opening, &written.text);
+                sheet.records.extend_from_slice(&written.records);
+            }
+        }
 
-        let spare = [
-            (past(&selection.required, MAX_REQUIRED), NO_ROOM),
-            (past(&selection.spare_skills, 0), "past maxSkills"),
-            (past(&selection.recommended, MAX_RECOMMENDED), "others rank higher"),
-            (past(&selection.docs, MAX_DOCS), "others rank higher"),
-        ];
-        let count = left_out.len() + spare.iter().map(|(choices, _)| choices.len()).sum::<usize>();
-        let spare = spare
-            .into_iter()
-            .flat_map(|(choices, why)| choices.iter().map(move |it| (piece(it), why)));
-        listing.write(sheet, left_out.into_iter().chain(spare), count, reserved);
+        let by_reference: Vec<_> =
+            by_reference.iter().map(|it| it.mention("the node wants only its ref")).collect();
+        let left_out = [&inputs.left_out, &by_reference, &pack.left_out].into_iter().flatten();
+        let count = left_out.clone().count() + offer.spare_count;
+        listing.write(sheet, left_out.chain(&offer.spare), count, reserved);
     }
 
     /// Those to show, the returned version first, and those only to list.
-    fn inputs(&self, redactor: &Redactor) -> (Vec<Piece<'a>>, Vec<Piece<'a>>) {
+    fn inputs(&self, redactor: &Redactor) -> (Vec<Piece>, Vec<Piece>) {
         let (state, journal, node) = (self.state, self.journal, self.state.node_id());
         let result = |name: &str, title: &str, why: &str| {
             let value = state.result(name)?;
@@ -183,43 +158,5 @@ impl<'a> Scene<'a> {
             "read-before" => Some(Node::String(&self.read_before()).into()),
             _ => None,
         })
-    }
-}
-
-/// In order of precedence.
-fn all_of<'s, 'a>(selection: &'s Selection<'a>) -> impl Iterator<Item = &'s Choice<'a>> {
-    let Selection { required, skills, spare_skills, recommended, docs, .. } = selection;
-    [required, skills, spare_skills, recommended, docs].into_iter().flatten()
-}
-
-fn past<T>(items: &[T], count: usize) -> &[T] {
-    items.get(count..).unwrap_or_default()
-}
-
-fn size(pieces: &[Piece<'_>]) -> usize {
-    pieces.iter().map(Piece::len).sum()
-}
-
-/// Writes a block from groups of pieces, each group within its own room.
-fn write<'a>(
-    sheet: &mut Sheet<'_>,
-    opening: Option<Opening>,
-    groups: impl IntoIterator<Item = (Vec<Piece<'a>>, usize)>,
-    left_out: &mut LeftOut<'a>,
-) {
-    let (mut data, mut records) = (String::new(), Vec::new());
-    for (pieces, room) in groups {
-        let shares = fill(&pieces.iter().map(Piece::len).collect::<Vec<_>>(), room);
-        data.reserve(shares.iter().sum());
-        for (piece, share) in pieces.into_iter().zip(shares) {
-            match piece.write(share, &mut data) {
-                Some(record) => records.push(record),
-                None => left_out.push((piece, NO_ROOM)),
-            }
-        }
-    }
-    if let Some(opening) = opening.filter(|_| !data.is_empty()) {
-        sheet.close_over(opening, &data);
-        sheet.records.extend(records);
     }
 }

@@ -1,37 +1,60 @@
 //! One input or item of knowledge, as it is shown whole, clipped or listed.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use clew_protocol::{BlockRecord, BlockState};
 
 use super::sheet::record;
 use crate::{
     Entry, Redactor, View,
+    fill::fill,
     select::{Choice, Reason},
     text::{fence_for, head, one_line},
 };
 
+pub(super) const NO_ROOM: &str = "the budget had no room";
 const MAX_FILES_NAMED: usize = 20;
 /// A clipped piece shows at least this much of its text.
 const LEAST_BODY: usize = 40;
 
-#[derive(Clone, Debug)]
-pub(super) struct Piece<'a> {
-    label: Cow<'a, Label>,
-    /// `None` for a result.
-    reason: Option<Reason<'a>>,
-    /// Redacted.
-    body: Cow<'a, str>,
+#[derive(Debug)]
+pub(super) struct Piece {
+    label: Arc<Label>,
+    /// Why it is there.
+    why: String,
+    body: Body,
+}
+
+#[derive(Debug)]
+enum Body {
+    /// It has no secret.
+    Of(Arc<Entry>),
+    Redacted(String),
+}
+
+/// A piece that is only listed.
+#[derive(Debug)]
+pub(super) struct Mention {
+    label: Arc<Label>,
+    pub(super) record: Arc<BlockRecord>,
+}
+
+/// Groups of pieces, each within its own room.
+#[derive(Debug, Default)]
+pub(super) struct Written {
+    pub(super) text: String,
+    pub(super) records: Vec<Arc<BlockRecord>>,
+    pub(super) left_out: Vec<Mention>,
 }
 
 /// All that is written around a piece's body. An item's is the same in every step.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Label {
     reference: String,
     source: &'static str,
     version: Option<i64>,
-    /// Why it is there or, of an item, how it fits.
-    why: String,
+    /// How an item fits.
+    fit: String,
     before: String,
     after: String,
     /// In a list.
@@ -46,7 +69,7 @@ impl Label {
             reference,
             source: "run",
             version: None,
-            why: String::new(),
+            fit: String::new(),
             after: String::new(),
         }
     }
@@ -67,21 +90,21 @@ impl Label {
             ),
         };
         let axes: Vec<_> = entry.item.axes.declared().collect();
-        let why = match axes.is_empty() {
+        let fit = match axes.is_empty() {
             true => "applies always".into(),
             false => format!("fits by {}", axes.join(", ")),
         };
         Self {
             source: entry.home.source(),
             version: Some(entry.version.into()),
-            why,
+            fit,
             after,
             ..Self::new(entry.reference(), &format!("{} ({kind})", one_line(title, 120)), body)
         }
     }
 }
 
-impl<'a> Piece<'a> {
+impl Piece {
     /// A step's result, which is fenced as the data that it is.
     pub(super) fn result(
         reference: String,
@@ -92,30 +115,46 @@ impl<'a> Piece<'a> {
     ) -> Self {
         let (fence, bare) = (fence_for(&body), Label::new(reference, &title, &body));
         let (before, after) = (format!("{}{fence}\n", bare.before), format!("\n{fence}"));
-        let label = Label { version, why: why.into(), before, after, ..bare };
-        Self { label: Cow::Owned(label), reason: None, body: body.into() }
+        let label = Arc::new(Label { version, before, after, ..bare });
+        Self { label, why: why.into(), body: Body::Redacted(body) }
     }
 
-    pub(super) fn knowledge(choice: &Choice<'a>, view: View<'_>, redactor: &Redactor) -> Self {
+    pub(super) fn knowledge(choice: &Choice<'_>, view: View<'_>, redactor: &Redactor) -> Self {
         let Choice { shelved, reason } = *choice;
-        let (entry, item) = (&*shelved.entry, &shelved.entry.item);
-        let body = view.shelf.quote(shelved, &item.body, redactor);
-        let label = match view.shelf.has_secret(shelved) {
-            true => Cow::Owned(Label::of(entry, &redactor.text(&item.title), &body)),
-            false => Cow::Borrowed(
-                &**shelved.label.get_or_init(|| Box::new(Label::of(entry, &item.title, &body))),
-            ),
+        let (entry, item) = (&shelved.entry, &shelved.entry.item);
+        let (label, body) = match view.shelf.has_secret(shelved) {
+            true => {
+                let (title, body) = (redactor.text(&item.title), redactor.text(&item.body));
+                (Arc::new(Label::of(entry, &title, &body)), Body::Redacted(body.into()))
+            }
+            false => {
+                let label = || Arc::new(Label::of(entry, &item.title, &item.body));
+                (Arc::clone(shelved.label.get_or_init(label)), Body::Of(Arc::clone(entry)))
+            }
         };
-        Self { label, reason: Some(reason), body }
+        let why = match reason {
+            Reason::Fits => label.fit.clone(),
+            Reason::Named => "named by the node".into(),
+            Reason::Ranked => format!("{}, ranked by the task's words", label.fit),
+            Reason::RequiredBy(skill) => format!("wanted by {}", skill.reference()),
+        };
+        Self { label, why, body }
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.label.before.len() + self.body.len() + self.label.after.len()
+    fn body(&self) -> &str {
+        match &self.body {
+            Body::Of(entry) => &entry.item.body,
+            Body::Redacted(text) => text,
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.label.before.len() + self.body().len() + self.label.after.len()
     }
 
     /// Adds to `text` what fits in `share` bytes. `None` if too little of it would be left.
-    pub(super) fn write(&self, share: usize, text: &mut String) -> Option<BlockRecord> {
-        let (Label { before, after, .. }, body, begins) = (&*self.label, &*self.body, text.len());
+    fn write(&self, share: usize, text: &mut String) -> Option<Arc<BlockRecord>> {
+        let (Label { before, after, .. }, body, begins) = (&*self.label, self.body(), text.len());
         if self.len() <= share {
             text.extend([&**before, body, after]);
             return Some(self.record(BlockState::Full, "", text.get(begins..)?));
@@ -132,19 +171,42 @@ impl<'a> Piece<'a> {
         &self.label.line
     }
 
-    pub(super) fn record(&self, state: BlockState, remark: &str, sent: &str) -> BlockRecord {
-        let Label { reference, source, version, why, .. } = &*self.label;
-        let wanted_by;
-        let [why, more] = match self.reason {
-            None | Some(Reason::Fits) => [&**why, ""],
-            Some(Reason::Named) => ["named by the node", ""],
-            Some(Reason::Ranked) => [&**why, ", ranked by the task's words"],
-            Some(Reason::RequiredBy(skill)) => {
-                wanted_by = skill.reference();
-                ["wanted by ", &wanted_by]
+    pub(super) fn mention(&self, remark: &str) -> Mention {
+        let record = self.record(BlockState::Listed, remark, "");
+        Mention { label: Arc::clone(&self.label), record }
+    }
+
+    fn record(&self, state: BlockState, remark: &str, sent: &str) -> Arc<BlockRecord> {
+        let Label { reference, source, version, .. } = &*self.label;
+        let why = [&*self.why, if remark.is_empty() { "" } else { "; " }, remark].concat();
+        Arc::new(BlockRecord { version: *version, ..record(reference, source, state, why, sent) })
+    }
+}
+
+pub(super) fn size(pieces: &[Piece]) -> usize {
+    pieces.iter().map(Piece::len).sum()
+}
+
+impl Mention {
+    pub(super) fn line(&self) -> &str {
+        &self.label.line
+    }
+}
+
+impl Written {
+    pub(super) fn of<'p>(groups: impl IntoIterator<Item = (&'p [Piece], usize)>) -> Self {
+        let shares = groups.into_iter().flat_map(|(pieces, room)| {
+            pieces.iter().zip(fill(&pieces.iter().map(Piece::len).collect::<Vec<_>>(), room))
+        });
+        let shares: Vec<_> = shares.collect();
+        let text = String::with_capacity(shares.iter().map(|(_, share)| share).sum());
+        let mut written = Self { text, ..Self::default() };
+        for (piece, share) in shares {
+            match piece.write(share, &mut written.text) {
+                Some(record) => written.records.push(record),
+                None => written.left_out.push(piece.mention(NO_ROOM)),
             }
-        };
-        let why = [why, more, if remark.is_empty() { "" } else { "; " }, remark].concat();
-        BlockRecord { version: *version, ..record(reference, source, state, why, sent) }
+        }
+        written
     }
 }

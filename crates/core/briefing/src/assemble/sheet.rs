@@ -1,5 +1,7 @@
 //! Writing one layer's sections, and the record of each.
 
+use std::sync::Arc;
+
 use clew_protocol::{BlockRecord, BlockState, Layer, Manifest, Section};
 
 use crate::{Redactor, Texts, text::sha256, texts::Resolved};
@@ -9,9 +11,11 @@ pub(super) struct Sheet<'a> {
     pub(super) texts: Texts<'a>,
     pub(super) redactor: &'a Redactor,
     sections: Vec<Section>,
-    pub(super) records: Vec<BlockRecord>,
+    pub(super) records: Vec<Arc<BlockRecord>>,
     pub(super) nudges: Vec<String>,
     pub(super) warnings: Vec<String>,
+    /// Those that another redactor has made in its text.
+    pub(super) redactions: usize,
 }
 
 /// A block's title and standing text, before its data is known.
@@ -54,7 +58,7 @@ pub(super) fn paragraph(text: &str) -> String {
 impl<'a> Sheet<'a> {
     pub(super) fn new(layer: Layer, texts: Texts<'a>, redactor: &'a Redactor) -> Self {
         let (sections, records, nudges, warnings) = Default::default();
-        Self { layer, texts, redactor, sections, records, nudges, warnings }
+        Self { layer, texts, redactor, sections, records, nudges, warnings, redactions: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -63,7 +67,7 @@ impl<'a> Sheet<'a> {
 
     pub(super) fn record_task(&mut self, task: &str) {
         let why = "the ids, directive, criteria, schema and reminder".into();
-        self.records.push(record("task", "workflow", BlockState::Full, why, task));
+        self.records.push(record("task", "workflow", BlockState::Full, why, task).into());
     }
 
     /// `None` if the block is switched off.
@@ -137,6 +141,7 @@ impl<'a> Sheet<'a> {
         manifest.blocks.extend(self.records);
         manifest.nudges.extend(self.nudges);
         manifest.warnings.extend(self.warnings);
+        manifest.redactions += self.redactions;
     }
 
     fn resolve(&self, id: &str) -> Resolved {
@@ -154,6 +159,7 @@ impl<'a> Sheet<'a> {
             levels => (BlockState::Full, format!("fixed, extended by {}", levels.join(", "))),
         };
         let version = resolved.version;
-        self.records.push(BlockRecord { version, ..record(id, resolved.source, state, why, sent) });
+        let record = BlockRecord { version, ..record(id, resolved.source, state, why, sent) };
+        self.records.push(record.into());
     }
 }

@@ -36,7 +36,7 @@ impl<'a> Tuned<'a> {
         self.written(|it| it.split).or(of_policy).unwrap_or(SPLIT)
     }
 
-    pub(crate) fn need(self, scope: &'a TaskScope, text: &'a str) -> Need<'a> {
+    pub(crate) fn need(self, scope: &'a TaskScope, text: String) -> Need<'a> {
         let guidance = self.state.guidance();
         let max_skills =
             self.written(|it| it.max_skills).or(self.view.setting(|it| it.knowledge.max_skills));

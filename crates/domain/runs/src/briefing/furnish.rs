@@ -73,7 +73,7 @@ impl Briefing {
     ) -> Result<Option<Provenance>> {
         let assembly = state
             .is_on_task()
-            .then(|| self.scene(state).assemble(&shown.to_string(), &self.uploads, nudges));
+            .then(|| self.scene(state).assemble(&shown.text(), &self.uploads, nudges));
         if assembly.as_ref().is_some_and(|assembly| assembly.has_brief()) {
             self.journal.brief_in = Some(sequence);
         }

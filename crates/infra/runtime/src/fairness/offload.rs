@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use clew_protocol::{Problem, Result};
+use clew_protocol::{Problem, Result, TenantId};
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
@@ -58,6 +58,11 @@ fn give_back(thread: Share, worked: Duration) {
             drop(thread);
         });
     }
+}
+
+/// Whether heavy work of the tenant's is waiting for a thread.
+pub fn has_backlog(tenant: TenantId) -> bool {
+    THREADS.has_queue(tenant)
 }
 
 pub fn is_large(input_bytes: usize) -> bool {

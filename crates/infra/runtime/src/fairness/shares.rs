@@ -75,6 +75,10 @@ impl Shares {
         }
     }
 
+    pub(crate) fn has_queue(&self, tenant: TenantId) -> bool {
+        self.ledger().waiting.contains_key(&tenant)
+    }
+
     fn share(&self, tenant: TenantId, amount: usize) -> Share {
         Share { of: self.clone(), tenant, amount }
     }
@@ -87,7 +91,7 @@ impl Shares {
 impl Share {
     /// Whether its tenant is waiting for more.
     pub(crate) fn has_queue(&self) -> bool {
-        self.of.ledger().waiting.contains_key(&self.tenant)
+        self.of.has_queue(self.tenant)
     }
 
     /// Adds to it, unless its tenant's other shares leave no room. So one alone can always grow.
