@@ -16,7 +16,8 @@ use clew_workflow::{Environment, Launch, Sandbox, Workflow};
 use hdrhistogram::Histogram;
 use serde_json::json;
 
-const TASKS: usize = 64;
+/// More than a shelf keeps the knowledge of, so each is new to it when its turn comes.
+const TASKS: usize = 128;
 
 fn entry(at: usize) -> Result<Arc<Entry>> {
     let KnowledgeFile { kind, name, text } = KnowledgeFile::numbered(at);
@@ -72,6 +73,7 @@ pub(super) fn run(duration: Duration) -> Result<()> {
         (shelf.view(UserId::generate(), None), Overrides::default(), Memory::default());
 
     let (mut micros, mut bytes, mut began) = (Histogram::<u64>::new(3)?, 0, Instant::now());
+    let mut micros_again = Histogram::<u64>::new(3)?;
     for (turn, (state, journal)) in runs.iter().cycle().enumerate() {
         let scene = Scene {
             state,
@@ -81,9 +83,12 @@ pub(super) fn run(duration: Duration) -> Result<()> {
             operator: &operator,
             memory: &memory,
         };
-        let start = Instant::now();
-        let assembly = scene.assemble("Build.", &StartContext::default(), &[]);
-        let (sent, spent) = (assembly.text(), start.elapsed());
+        let timed = || {
+            let start = Instant::now();
+            let assembly = scene.assemble("Build.", &StartContext::default(), &[]);
+            (assembly.text(), start.elapsed(), assembly)
+        };
+        let ((sent, spent, assembly), (_, spent_again, _)) = (timed(), timed());
         ensure!(sent.len() <= assembly.manifest.budget, "a step passed its budget");
         let is_shown = |id: &str| {
             assembly
@@ -103,6 +108,7 @@ pub(super) fn run(duration: Duration) -> Result<()> {
             continue;
         }
         micros.record(spent.as_micros().try_into()?)?;
+        micros_again.record(spent_again.as_micros().try_into()?)?;
         bytes += sent.len() as u64;
         if began.elapsed() >= duration {
             break;
@@ -112,5 +118,6 @@ pub(super) fn run(duration: Duration) -> Result<()> {
     for (name, quantile) in [("p50", 0.5), ("p99", 0.99)] {
         println!("{name}:      {:.2} ms", micros.value_at_quantile(quantile) as f64 / 1e3);
     }
+    println!("again:    {:.2} ms", micros_again.value_at_quantile(0.5) as f64 / 1e3);
     Ok(())
 }

@@ -4,6 +4,7 @@
 
 mod context_files;
 mod files;
+mod kept;
 mod knowledge;
 mod properties;
 mod redaction;

@@ -84,7 +84,8 @@ pub(crate) struct Run {
     pub(crate) memory: Memory,
     pub(crate) operator: Overrides,
     pub(crate) now: Timestamp,
-    shelf: Shelf,
+    pub(crate) reader: UserId,
+    shelf: Arc<Shelf>,
     uploads: StartContext,
     nudges: Vec<Nudge>,
     sequence: i64,
@@ -104,7 +105,8 @@ fn play(turn: Turn) -> Outcome {
 
 impl Run {
     /// `start` has the fields of `prepare`.
-    pub(crate) fn start(definition: &Value, shelf: Shelf, start: &Value) -> Self {
+    pub(crate) fn start(definition: &Value, shelf: impl Into<Arc<Shelf>>, start: &Value) -> Self {
+        let shelf = shelf.into();
         assert_eq!(validate(definition).errors, []);
         let workflow = Arc::new(Workflow::compile(definition).unwrap());
         let program = Program { workflow_id: "w".into(), version_id: "v".into(), workflow };
@@ -120,7 +122,18 @@ impl Run {
         let outcome = play(Turn::start(program, launch, environment()));
         let nudges = journal.conclude(&outcome, &environment(), 1, at(0));
         let (memory, operator) = Default::default();
-        Self { outcome, journal, memory, operator, now: at(0), shelf, uploads, nudges, sequence: 1 }
+        Self {
+            outcome,
+            journal,
+            memory,
+            operator,
+            now: at(0),
+            reader: me(),
+            shelf,
+            uploads,
+            nudges,
+            sequence: 1,
+        }
     }
 
     /// Returns the node that the run comes to.
@@ -129,7 +142,7 @@ impl Run {
         let (state, project) = (self.outcome.state.clone(), self.uploads.project.as_deref());
         let terms = self
             .journal
-            .screen(&state, self.shelf.view(me(), project), &mut input, self.now)
+            .screen(&state, self.shelf.view(self.reader, project), &mut input, self.now)
             .unwrap();
         self.outcome = play(Turn::answer(state, input, environment()).under(terms));
         self.sequence += 1;
@@ -142,7 +155,7 @@ impl Run {
 
     pub(crate) fn with_scene<T>(&self, look: impl FnOnce(Scene<'_>) -> T) -> T {
         let Self { outcome, journal, memory, operator, shelf, uploads, .. } = self;
-        let view = shelf.view(me(), uploads.project.as_deref());
+        let view = shelf.view(self.reader, uploads.project.as_deref());
         look(Scene {
             state: &outcome.state,
             environment: &environment(),
