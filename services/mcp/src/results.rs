@@ -10,6 +10,9 @@ use serde_json::{
 
 use crate::{Mcp, reply::RpcError, revisions::Era};
 
+/// Text is escaped about this many times as fast as JSON is parsed.
+const ESCAPING_SPEED: usize = 4;
+
 pub(crate) type Answer = Result<Box<RawValue>, RpcError>;
 
 /// It leaves out the server's name, which a modern result may carry: agents pay for each byte of
@@ -58,7 +61,8 @@ impl Mcp {
         let news = news.map(|news| news.trim().to_owned()).filter(|news| !news.is_empty());
         let content = [text].into_iter().chain(news).map(|text| Content { kind: "text", text });
         let result = ToolResult { content: content.collect(), is_error, result_type };
-        offload_if_large(bytes, move || raw(&result)).await.map_err(RpcError::internal)?
+        let work = bytes / ESCAPING_SPEED;
+        offload_if_large(work, move || raw(&result)).await.map_err(RpcError::internal)?
     }
 }
 

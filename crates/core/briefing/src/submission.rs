@@ -10,7 +10,7 @@ use clew_workflow::{
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
-    Allowance, Journal, Nudge, Redactor, View,
+    Allowance, Journal, Nudge, Redactor, Shelf, View,
     journal::{Step, Submitted, Visits},
     shelf::violations,
     text::{one_line, short_digest},
@@ -19,6 +19,12 @@ use crate::{
 const MAX_SOURCES: usize = 64;
 
 impl Journal {
+    /// Whether screening may run patterns that the tenant wrote, whose cost nothing foretells.
+    pub fn screens_by_tenants_patterns(state: &RunState, shelf: &Shelf) -> bool {
+        state.guidance().is_some_and(|guidance| guidance.diff_field.is_some())
+            || !shelf.policy().secret_patterns.is_empty()
+    }
+
     /// Readies an answer to the current task. [`Journal::conclude`] must follow its turn.
     pub fn screen(
         &mut self,

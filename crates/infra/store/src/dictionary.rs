@@ -17,7 +17,9 @@ use zstd::zstd_safe::{
 /// No text or JSON begins with it.
 const MARK: u8 = 0xFF;
 const LEVEL: i32 = 1;
-/// A shorter text is smaller than its index.
+/// At `LEVEL`, the index of a long text forgets its start, and kilobytes of it are stored again.
+const INDEXED_LEVEL: i32 = 2;
+/// A shorter text is quickly indexed, and far smaller than its index.
 const INDEXED_FROM_BYTES: usize = 24 * 1024;
 /// Far above what a step can show.
 const MAX_UNPACKED_BYTES: usize = 64 << 20;
@@ -50,7 +52,9 @@ impl Dictionary {
         let frame = compress(&text, |it, frame| it.compress(frame, &text, LEVEL))?;
         let text = match text.len() {
             ..INDEXED_FROM_BYTES => Text::Short(text.into()),
-            _ => Text::Indexed(CDict::try_create(&text, LEVEL).ok_or(io::ErrorKind::OutOfMemory)?),
+            _ => CDict::try_create(&text, INDEXED_LEVEL)
+                .map(Text::Indexed)
+                .ok_or(io::ErrorKind::OutOfMemory)?,
         };
         Ok((Self { digest: digest_of(&frame), text }, frame))
     }
@@ -176,6 +180,27 @@ mod tests {
         let row =
             Packed { receipt: receipt.clone(), provenance: provenance.clone(), dictionary: None };
         assert_eq!(row.unpack().unwrap(), Unpacked { receipt, provenance });
+    }
+
+    #[test]
+    fn the_start_of_a_long_text_of_few_words_is_not_stored_again() {
+        let word = |at: u32| {
+            ["refund ", "login ", "search ", "export ", "billing ", "theme "]
+                [usize::from(Sha256::digest(at.to_le_bytes())[0]) % 6]
+        };
+        let item = |at: u32| {
+            format!("### item-{at}\n") + &String::from_iter((0..60).map(|it| word(60 * at + it)))
+        };
+        let pack = String::from_iter((0..110).map(item));
+        let manifest = String::from_iter(
+            (0..500_u32).map(|at| format!("{:?}", &Sha256::digest(at.to_be_bytes())[..14])),
+        );
+        let row = packed(
+            (pack.clone() + &manifest).as_bytes(),
+            format!("Do this. {pack}").as_bytes(),
+            None,
+        );
+        assert!(row.receipt.len() < 600, "{} bytes", row.receipt.len());
     }
 
     proptest! {

@@ -42,11 +42,11 @@ mod upload;
 mod webhooks;
 mod workflows;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::{
-    Json, Router,
-    http::StatusCode,
+    Router,
+    http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -64,48 +64,49 @@ use self::{
 use crate::Gateway;
 
 /// Every route, under its tag in the OpenAPI document.
-fn groups() -> Vec<(&'static str, Vec<Route>)> {
-    vec![
-        ("audit", audit::routes()),
-        ("change", change::routes()),
-        ("channels", channels::routes()),
-        ("context", context::routes()),
-        ("format", format::routes()),
-        ("grants", grants::routes()),
-        ("keys", keys::routes()),
-        ("knowledge", knowledge::routes()),
-        ("members", members::routes()),
-        ("notes", notes::routes()),
-        ("overrides", overrides::routes()),
-        ("owners", owners::routes()),
-        ("people", people::routes()),
-        ("pools", pools::routes()),
-        ("pools", claims::routes()),
-        ("runs", runs::routes()),
-        ("settings", settings::routes()),
-        ("sso", sso::routes()),
-        ("tenants", tenants::routes()),
-        ("tenants", tenancy::routes()),
-        ("tokens", tokens::routes()),
-        ("triggers", triggers::routes()),
-        ("webhooks", webhooks::routes()),
-        ("workflows", workflows::routes()),
-    ]
+fn groups() -> impl Iterator<Item = (&'static str, Vec<Route>)> {
+    // One at a time, since each route comes with copies of all its schemas.
+    let groups: [(_, fn() -> _); _] = [
+        ("audit", audit::routes),
+        ("change", change::routes),
+        ("channels", channels::routes),
+        ("context", context::routes),
+        ("format", format::routes),
+        ("grants", grants::routes),
+        ("keys", keys::routes),
+        ("knowledge", knowledge::routes),
+        ("members", members::routes),
+        ("notes", notes::routes),
+        ("overrides", overrides::routes),
+        ("owners", owners::routes),
+        ("people", people::routes),
+        ("pools", pools::routes),
+        ("pools", claims::routes),
+        ("runs", runs::routes),
+        ("settings", settings::routes),
+        ("sso", sso::routes),
+        ("tenants", tenants::routes),
+        ("tenants", tenancy::routes),
+        ("tokens", tokens::routes),
+        ("triggers", triggers::routes),
+        ("webhooks", webhooks::routes),
+        ("workflows", workflows::routes),
+    ];
+    groups.into_iter().map(|(tag, routes)| (tag, routes()))
 }
 
 pub(crate) fn document() -> serde_json::Value {
-    serde_json::to_value(openapi::assemble(groups()).1).unwrap_or_default()
+    serde_json::to_value(openapi::document(groups())).unwrap_or_default()
 }
 
 pub(crate) fn routes() -> Router<Arc<Gateway>> {
-    let (routes, document) = openapi::assemble(groups());
-    let document = Arc::new(document);
-    routes.route("/openapi.json", get(async move || Json(document))).method_not_allowed_fallback(
-        async || {
-            ApiError::from(Problem::invalid("This route does not take that method. See `Allow`."))
-                .with_status(StatusCode::METHOD_NOT_ALLOWED)
-        },
-    )
+    static TEXT: LazyLock<String> = LazyLock::new(|| document().to_string());
+    let routes = openapi::router(groups().flat_map(|(_, routes)| routes));
+    let document = async || ([(CONTENT_TYPE, "application/json")], TEXT.as_str());
+    routes.route("/openapi.json", get(document)).method_not_allowed_fallback(async || {
+        ApiError::from(Problem::invalid("This route does not take that method. See `Allow`."))
+            .with_status(StatusCode::METHOD_NOT_ALLOWED)
+    })
 }
 
 pub(crate) async fn no_such_route() -> Response {

@@ -46,10 +46,22 @@ const COMMON_ERRORS: [(&str, &str); 9] = [
 )]
 struct Preamble;
 
-/// Each group of routes comes with its tag.
-pub(super) fn assemble(
+pub(super) fn router(routes: impl IntoIterator<Item = Route>) -> Router<Arc<Gateway>> {
+    let mut router = Router::new();
+    for (_, paths, handlers) in routes {
+        let declared: Arc<[_]> = paths.paths.values().flat_map(Declared::of).collect();
+        let check = middleware::from_fn_with_state(declared, undeclared::refuse);
+        let handlers = handlers.route_layer(check);
+        router =
+            paths.paths.keys().fold(router, |router, path| router.route(path, handlers.clone()));
+    }
+    router
+}
+
+/// Each group of routes comes with its tag. In this form it takes megabytes, so it is not kept.
+pub(super) fn document(
     groups: impl IntoIterator<Item = (&'static str, Vec<Route>)>,
-) -> (Router<Arc<Gateway>>, openapi::OpenApi) {
+) -> openapi::OpenApi {
     let mut document = Preamble::openapi();
     document.info.contact = None;
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
@@ -61,12 +73,10 @@ pub(super) fn assemble(
             for (path, item) in &mut paths.paths {
                 operations(item).for_each(|operation| complete(operation, tag, path));
             }
-            let declared: Arc<[_]> = paths.paths.values().flat_map(Declared::of).collect();
-            let check = middleware::from_fn_with_state(declared, undeclared::refuse);
-            router = router.routes((schemas, paths, handlers.route_layer(check)));
+            router = router.routes((schemas, paths, handlers));
         }
     }
-    router.split_for_parts()
+    router.into_openapi()
 }
 
 fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
@@ -125,7 +135,7 @@ mod tests {
     #[test]
     fn no_two_types_share_a_name_in_the_document() {
         let mut known = HashMap::new();
-        let routes = groups().into_iter().flat_map(|(_, routes)| routes);
+        let routes = groups().flat_map(|(_, routes)| routes);
         for (name, schema) in routes.flat_map(|(schemas, ..)| schemas) {
             let first = known.entry(name.clone()).or_insert_with(|| json!(schema));
             assert_eq!(*first, json!(schema), "rename one `{name}` with #[schema(as = …)]");
@@ -134,7 +144,7 @@ mod tests {
 
     #[test]
     fn every_reference_leads_to_a_schema() {
-        let document = json!(assemble(groups()).1);
+        let document = json!(document(groups()));
         let text = document.to_string();
         for rest in text.split(r##""$ref":"#"##).skip(1) {
             let (pointer, _) = rest.split_once('"').unwrap();
@@ -144,7 +154,7 @@ mod tests {
 
     #[test]
     fn no_body_takes_a_field_that_it_would_ignore() {
-        let document = json!(assemble(groups()).1);
+        let document = json!(document(groups()));
         let paths = document["paths"].as_object().unwrap().values();
         let bodies = paths.flat_map(|item| item.as_object().unwrap().values()).filter_map(|it| {
             it["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str()
@@ -159,7 +169,7 @@ mod tests {
 
     #[test]
     fn every_operation_is_described() {
-        let document = json!(assemble(groups()).1);
+        let document = json!(document(groups()));
         let mut ids = HashSet::new();
         for (path, item) in document["paths"].as_object().unwrap() {
             for (method, operation) in item.as_object().unwrap() {

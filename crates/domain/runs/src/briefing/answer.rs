@@ -3,11 +3,14 @@
 use clew_briefing::Journal;
 use clew_json::Json;
 use clew_protocol::{ExecutionId, Result, RunAccess, Timestamp};
-use clew_runtime::offload;
+use clew_runtime::{offload, offload_if_large};
 use clew_workflow::{Request, RunState, Terms};
 
 use super::{journal_of, reader};
 use crate::Engine;
+
+/// Searching a text for secrets takes about this many times as long as parsing it.
+const SCREENING_COST: usize = 8;
 
 /// An answer as it will be stored, and the journal that has taken note of it.
 pub(crate) struct Screened {
@@ -34,7 +37,11 @@ impl Engine {
         };
         let shelf = self.knowledge.shelf(access.tenant(), journal.generation).await?;
         let state = state.clone();
-        offload(move || {
+        let bytes = match Journal::screens_by_tenants_patterns(&state, &shelf) {
+            true => usize::MAX,
+            false => input.footprint() * SCREENING_COST,
+        };
+        offload_if_large(bytes, move || {
             let project = journal.setting.project.clone();
             let view = shelf.view(reader(access), project.as_deref());
             let terms = journal.screen(&state, view, &mut input, Timestamp::now())?;

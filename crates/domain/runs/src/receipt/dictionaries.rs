@@ -18,7 +18,7 @@ use clew_workflow::RunState;
 
 use super::Provenance;
 
-const CACHE_BYTES: usize = 64 * 1024 * 1024;
+const CACHE_BYTES: usize = 96 * 1024 * 1024;
 const ENTRY_OVERHEAD_BYTES: usize = 256;
 /// A commit takes none that is from before yesterday.
 const USED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
