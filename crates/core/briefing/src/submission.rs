@@ -19,9 +19,10 @@ use crate::{
 const MAX_SOURCES: usize = 64;
 
 impl Journal {
-    /// Whether screening may run patterns that the tenant wrote, whose cost nothing foretells.
-    pub fn screens_by_tenants_patterns(state: &RunState, shelf: &Shelf) -> bool {
-        state.guidance().is_some_and(|guidance| guidance.diff_field.is_some())
+    /// Whether screening even a short answer may take long, for the tenant's schemas or patterns.
+    pub fn may_be_slow_to_screen(state: &RunState, shelf: &Shelf) -> bool {
+        state.has_costly_schemas()
+            || state.guidance().is_some_and(|guidance| guidance.diff_field.is_some())
             || !shelf.policy().secret_patterns.is_empty()
     }
 

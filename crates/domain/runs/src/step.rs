@@ -38,9 +38,14 @@ impl Submission {
     }
 
     /// The text that the input was decoded from, if that is what the step takes.
-    fn input(&self, run: &Run) -> Json {
+    async fn input(&self, run: &Arc<Run>) -> Result<Json> {
         let Step { input, input_text, .. } = &self.step;
-        input_text.as_ref().filter(|_| run.state.takes_text(input)).unwrap_or(input).clone()
+        let Some(text) = input_text.clone() else { return Ok(input.clone()) };
+        // The first to ask links the whole schema.
+        let bytes = if run.state.has_costly_schemas() { usize::MAX } else { 0 };
+        let (run, input) = (Arc::clone(run), input.clone());
+        offload_if_large(bytes, move || if run.state.takes_text(&input) { text } else { input })
+            .await
     }
 }
 
@@ -165,7 +170,10 @@ impl Engine {
         write.use_up(Some(step.attempt));
         write.entry.fingerprint = Some(submission.fingerprint.clone());
         write.entry.node_id = Some(run.state.node_id().into());
-        let mut input = (kind == EntryKind::Step && key.is_none()).then(|| submission.input(&run));
+        let mut input = match kind == EntryKind::Step && key.is_none() {
+            true => Some(submission.input(&run).await?),
+            false => None,
+        };
         let (mut journal, mut terms) = (None, None);
         if has_journal(&run.state) {
             let screened = Box::pin(self.screen(access, &run.state, input)).await?;

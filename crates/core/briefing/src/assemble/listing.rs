@@ -71,6 +71,7 @@ impl Listing {
                 break;
             }
             sheet.records.push(Arc::clone(&mention.record));
+            sheet.redactions += mention.redactions;
             lines += mention.line();
             named += 1;
         }

@@ -65,6 +65,7 @@ pub(super) struct Offer {
     pub(super) unknown_skills: Vec<String>,
     /// The standards whose check is a command.
     pub(super) with_commands: Vec<Arc<Entry>>,
+    /// In its groups.
     pub(super) redactions: usize,
 }
 
@@ -77,7 +78,7 @@ impl Offer {
             return offer;
         }
         let offer = Self::new(view.select(need), view, redactor);
-        let offer = Arc::new(Self { key: key.filter(|_| offer.redactions == 0), ..offer });
+        let offer = Arc::new(Self { key: key.filter(|_| redactor.count() == 0), ..offer });
         offer.key.iter().for_each(|key| kept.insert(Arc::clone(key), Arc::clone(&offer)));
         offer
     }
@@ -92,23 +93,30 @@ impl Offer {
         let (docs, more_docs) = split(&docs, MAX_DOCS);
 
         let piece = |choice| Piece::knowledge(choice, view, redactor);
-        let groups = [required, &skills, recommended, docs];
+        let groups =
+            [required, &skills, recommended, docs].map(|all| all.iter().map(piece).collect());
+        let redactions = redactor.count();
         let spare = [
             (more_required, NO_ROOM),
             (&spare_skills, "past maxSkills"),
             (more_recommended, OUTRANKED),
             (more_docs, OUTRANKED),
         ];
-        let mentions =
-            spare.iter().flat_map(|(all, why)| all.iter().map(|it| piece(it).mention(why)));
+        let mention = |choice, why| {
+            let before = redactor.count();
+            let mut mention = piece(choice).mention(why);
+            mention.redactions = redactor.count() - before;
+            mention
+        };
+        let mentions = spare.iter().flat_map(|(all, why)| all.iter().map(|it| mention(it, why)));
         Self {
             key: None,
-            groups: groups.map(|choices| choices.iter().map(piece).collect()),
+            groups,
             spare: listing::first(mentions),
             spare_count: spare.iter().map(|(choices, _)| choices.len()).sum(),
             unknown_skills,
             with_commands: with_commands.take(MAX_COMMANDS).collect(),
-            redactions: redactor.count(),
+            redactions,
         }
     }
 

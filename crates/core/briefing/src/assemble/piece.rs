@@ -37,6 +37,8 @@ enum Body {
 pub(super) struct Mention {
     label: Arc<Label>,
     pub(super) record: Arc<BlockRecord>,
+    /// Those that count only if it is named.
+    pub(super) redactions: usize,
 }
 
 /// Groups of pieces, each within its own room.
@@ -173,7 +175,7 @@ impl Piece {
 
     pub(super) fn mention(&self, remark: &str) -> Mention {
         let record = self.record(BlockState::Listed, remark, "");
-        Mention { label: Arc::clone(&self.label), record }
+        Mention { label: Arc::clone(&self.label), record, redactions: 0 }
     }
 
     fn record(&self, state: BlockState, remark: &str, sent: &str) -> Arc<BlockRecord> {

@@ -1,6 +1,6 @@
 //! Which knowledge and which texts a step gets.
 
-use clew_briefing::Home;
+use clew_briefing::{Home, Journal};
 use clew_protocol::{
     BlockState::{Clipped, Full, Listed, Off},
     UserId,
@@ -102,6 +102,33 @@ fn many_documents_are_ranked_by_the_tasks_words_and_the_pack_is_split() {
 
     let small = one_step(json!({}), &files, json!({"agent": {"contextWindow": 8_000}}));
     assert_eq!(small.step().manifest.budget, 12_600);
+}
+
+#[test]
+fn the_secrets_of_items_that_a_step_does_not_even_name_are_not_counted() {
+    let body = |at| if at < 20 { "Clean." } else { "registered-value" };
+    let files: Vec<_> =
+        (0..80).map(|at| file(&format!("standards/s{at:02}.md"), "", body(at))).collect();
+    let run = one_step(json!({}), &files, json!({"agent": {"contextWindow": 6_000}}));
+    let named = run.refs(Listed).iter().filter(|it| it.as_str() >= "standard:s20").count();
+    assert!((1..60).contains(&named), "{named}");
+    assert_eq!(run.step().manifest.redactions, named);
+}
+
+#[test]
+fn only_a_tenants_own_schemas_and_patterns_make_a_short_answer_slow_to_screen() {
+    let is_slow = |fields, policy: &str, schema: Option<Value>| {
+        let mut work = node("work", "end", fields);
+        schema.into_iter().for_each(|it| work["inputSchema"]["properties"]["text"] = it);
+        let policy = entries(&Home::Tenant, &[("policy.yaml", policy)]);
+        let run = Run::start(&workflow(&[work]), shelf(policy.clone()), &json!({}));
+        Journal::may_be_slow_to_screen(&run.outcome.state, &shelf(policy))
+    };
+    let usual = "redactAnswers: true";
+    assert!(!is_slow(json!({"role": "plan"}), usual, None));
+    assert!(is_slow(json!({"diffField": "diff"}), usual, None));
+    assert!(is_slow(json!({}), "secretPatterns: ['k-[0-9]+']", None));
+    assert!(is_slow(json!({}), usual, Some(json!({"type": "string", "pattern": "a+"}))));
 }
 
 #[test]

@@ -37,7 +37,7 @@ impl Engine {
         };
         let shelf = self.knowledge.shelf(access.tenant(), journal.generation).await?;
         let state = state.clone();
-        let bytes = match Journal::screens_by_tenants_patterns(&state, &shelf) {
+        let bytes = match Journal::may_be_slow_to_screen(&state, &shelf) {
             true => usize::MAX,
             false => input.footprint() * SCREENING_COST,
         };
