@@ -83,6 +83,8 @@ impl Server {
             command.env("CLEW_RATE_LIMIT_PER_MINUTE", CALLS_PER_MINUTE);
         }
         command.env("CLEW_TENANT_RATE_LIMIT_PER_MINUTE", CALLS_PER_MINUTE).env("CLEW_LOG", "error");
+        // Agents that take turns leave their connections idle for minutes.
+        command.env("CLEW_HEADER_TIMEOUT_SECONDS", "3600");
         let mut running = Running::start(command.stdout(Stdio::piped()))?;
 
         let output = running.0.stdout.take().context("`clew up` has no output")?;

@@ -19,7 +19,7 @@ const STEPS_PER_SECOND: f64 = 200.0;
 const WINDOW: Duration = Duration::from_secs(20);
 const WARM_UP: Duration = Duration::from_secs(2);
 /// To save the schedules, and to measure the quiet.
-const LEAD: Duration = Duration::from_secs(90);
+const LEAD: Duration = Duration::from_secs(120);
 const LONGEST_BURST: Duration = Duration::from_secs(180);
 
 pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
@@ -52,7 +52,6 @@ async fn round() -> Result<[f64; 3]> {
         let left = Duration::from_secs(due).checked_sub(SystemTime::UNIX_EPOCH.elapsed()? + before);
         left.context("the schedules were due before the quiet was measured")
     };
-    // No long pause from here on, since the server closes idle connections.
     sleep(until(WINDOW + WARM_UP * 2)?).await;
     let mut steady = players(&[server.tenant().await?], STEADY_AGENTS).await?;
     open_loop(&mut steady, STEPS_PER_SECOND, WARM_UP).await?;

@@ -13,7 +13,7 @@ use crate::{
     capabilities::Capabilities,
     reply::{Id, RpcError, Served},
     request::RpcRequest,
-    results::raw,
+    results::Written,
     revisions::Era,
     stream::Later,
     tasks::Task,
@@ -67,7 +67,7 @@ impl Mcp {
             (Era::Modern, Some(params)) => {
                 let requests =
                     json!({"approval": {"method": "elicitation/create", "params": params}});
-                raw(&json!({"resultType": "input_required", "inputRequests": requests}))
+                Written::of(&json!({"resultType": "input_required", "inputRequests": requests}))
                     .map(Served::Now)
             }
             _ if client.has_tasks => Task::of(&waiting).created().map(Served::Now),

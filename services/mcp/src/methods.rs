@@ -15,7 +15,7 @@ use crate::{
     era,
     reply::{Outcome, Reply, RpcError, Served},
     request::{Message, RpcRequest},
-    results::{Answer, raw, server_info},
+    results::{Answer, Written, server_info},
     revisions::{Era, SUPPORTED},
 };
 
@@ -86,8 +86,8 @@ impl Mcp {
             _ => RpcError::refusal(self, &problem),
         };
         match (era, method) {
-            (Era::Legacy, "ping") => raw(&json!({})),
-            (Era::Legacy, "initialize") => raw(&json!({
+            (Era::Legacy, "ping") => Written::of(&json!({})),
+            (Era::Legacy, "initialize") => Written::of(&json!({
                 "protocolVersion": era::negotiate(request.offered_version.as_deref()),
                 "capabilities": {"tools": {}, "prompts": {}, "resources": {}},
                 "serverInfo": server_info(),

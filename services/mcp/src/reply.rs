@@ -13,30 +13,29 @@ use clew_oauth::Resource;
 use clew_protocol::{Code, Problem, excerpt};
 use clew_redis::Limited;
 use futures_util::{FutureExt, future::join_all};
-use serde::{Serialize, Serializer, ser::SerializeStruct};
+use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     Mcp,
+    results::{Answer, Written},
     revisions::{Era, SUPPORTED},
-    stream::Later,
+    stream::{Later, event},
 };
 
 pub(crate) const EVENTS: &str = "text/event-stream";
 pub(crate) const JSON: &str = "application/json";
-/// Enough for what surrounds a result, so that the result is copied only once.
-const ENVELOPE_BYTES: usize = 128;
 
 /// A method's result.
 pub(crate) enum Served {
-    Now(Box<RawValue>),
-    Later(Later<Result<Box<RawValue>, RpcError>>),
+    Now(Written),
+    Later(Later<Answer>),
 }
 
 #[derive(Debug)]
 pub(crate) struct Reply {
     pub(crate) id: Option<Id>,
-    pub(crate) result: Result<Box<RawValue>, RpcError>,
+    pub(crate) result: Answer,
 }
 
 impl Reply {
@@ -45,23 +44,17 @@ impl Reply {
         Self { id: None, result: Err(error) }
     }
 
-    fn to_json(&self) -> serde_json::Result<Vec<u8>> {
-        let result_bytes = self.result.as_ref().map_or(0, |result| result.get().len());
-        let mut json = Vec::with_capacity(ENVELOPE_BYTES + result_bytes);
-        serde_json::to_writer(&mut json, self).map(|()| json)
-    }
-}
-
-impl Serialize for Reply {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut message = serializer.serialize_struct("Reply", 3)?;
-        message.serialize_field("jsonrpc", "2.0")?;
-        message.serialize_field("id", &self.id)?;
+    fn to_json(&self) -> String {
+        let id = self.id.as_deref().map_or("null", RawValue::get);
+        let message = |field, json| [r#"{"jsonrpc":"2.0","id":"#, id, field, json, "}"].concat();
         match &self.result {
-            Ok(result) => message.serialize_field("result", result)?,
-            Err(error) => message.serialize_field("error", error)?,
+            Ok(result) => message(r#","result":"#, result.as_str()),
+            Err(error) => message(r#","error":"#, &json!(error).to_string()),
         }
-        message.end()
+    }
+
+    fn all_to_json(replies: &[Self]) -> String {
+        format!("[{}]", Vec::from_iter(replies.iter().map(Self::to_json)).join(","))
     }
 }
 
@@ -224,12 +217,15 @@ impl Outcome {
     pub(crate) fn into_response(self, request: &Parts) -> Response {
         let json = match self {
             Self::Accepted => return StatusCode::ACCEPTED.into_response(),
-            Self::Later(later) => return later.into_response(&request.headers),
-            Self::BatchLater(later) => return later.into_response(&request.headers),
+            Self::Later(later) => {
+                return later.map(|reply| reply.to_json()).into_response(&request.headers);
+            }
+            Self::BatchLater(later) => {
+                return later.map(|all| Reply::all_to_json(&all)).into_response(&request.headers);
+            }
             Self::One(ref reply) => reply.to_json(),
-            Self::Batch(ref replies) => serde_json::to_vec(replies),
+            Self::Batch(ref replies) => Reply::all_to_json(replies),
         };
-        let Ok(json) = json else { return StatusCode::INTERNAL_SERVER_ERROR.into_response() };
         let status = self.failure().map_or(StatusCode::OK, |error| error.status);
         let mut headers: Vec<_> =
             self.failure().and_then(|error| error.header.as_deref().cloned()).into_iter().collect();
@@ -240,7 +236,7 @@ impl Outcome {
         }
         let (content_type, body) =
             match status == StatusCode::OK && accepts_only_events(&request.headers) {
-                true => (EVENTS, [b"event: message\ndata: ", &*json, b"\n\n"].concat()),
+                true => (EVENTS, event(json)),
                 false => (JSON, json),
             };
         let content_type = [(CONTENT_TYPE, HeaderValue::from_static(content_type))];

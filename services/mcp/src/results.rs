@@ -1,19 +1,37 @@
 //! The shapes of results, in both eras.
 
+use std::fmt::Display;
+
 use clew_protocol::{Code, Problem};
 use clew_runtime::offload_if_large;
 use serde::Serialize;
-use serde_json::{
-    Value, json,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::{Mcp, reply::RpcError, revisions::Era};
 
 /// Text is escaped about this many times as fast as JSON is parsed.
 const ESCAPING_SPEED: usize = 4;
 
-pub(crate) type Answer = Result<Box<RawValue>, RpcError>;
+pub(crate) type Answer = Result<Written, RpcError>;
+
+/// A result as JSON text. To make a [`RawValue`] of it would read it all once more.
+#[derive(Debug)]
+pub(crate) struct Written(String);
+
+impl Written {
+    pub(crate) fn of(result: &impl Serialize) -> Answer {
+        serde_json::to_string(result).map(Self).map_err(unwritable)
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// For a place within another result.
+    pub(crate) fn into_raw(self) -> Result<Box<RawValue>, RpcError> {
+        RawValue::from_string(self.0).map_err(unwritable)
+    }
+}
 
 /// It leaves out the server's name, which a modern result may carry: agents pay for each byte of
 /// each step, and discovery has told them.
@@ -25,6 +43,12 @@ struct ToolResult {
     is_error: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     result_type: Option<&'static str>,
+}
+
+impl ToolResult {
+    fn write(&self) -> Answer {
+        sonic_rs::to_string(self).map(Written).map_err(unwritable)
+    }
 }
 
 #[derive(Serialize)]
@@ -62,7 +86,7 @@ impl Mcp {
         let content = [text].into_iter().chain(news).map(|text| Content { kind: "text", text });
         let result = ToolResult { content: content.collect(), is_error, result_type };
         let work = bytes / ESCAPING_SPEED;
-        offload_if_large(work, move || raw(&result)).await.map_err(RpcError::internal)?
+        offload_if_large(work, move || result.write()).await.map_err(RpcError::internal)?
     }
 }
 
@@ -85,8 +109,8 @@ impl Era {
 
     fn marked(self, result: impl Serialize, marks: Value) -> Answer {
         match self {
-            Self::Legacy => raw(&result),
-            Self::Modern => raw(&Marked { result, marks }),
+            Self::Legacy => Written::of(&result),
+            Self::Modern => Written::of(&Marked { result, marks }),
         }
     }
 }
@@ -95,6 +119,27 @@ pub(crate) fn server_info() -> Value {
     json!({"name": "clew", "title": "Clew", "version": env!("CARGO_PKG_VERSION")})
 }
 
-pub(crate) fn raw(result: &impl Serialize) -> Answer {
-    to_raw_value(result).map_err(|error| RpcError::internal(Problem::internal(error)))
+fn unwritable(error: impl Display) -> RpcError {
+    RpcError::internal(Problem::internal(error))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(23), ..ProptestConfig::default() })]
+
+        /// Texts are escaped many bytes at a time, so what needs it is tried at every offset.
+        #[test]
+        fn any_text_is_written_as_serde_json_writes_it(
+            text in r#"(?s)([a-z ]{0,70}([\x00-\x1f"\\\x7f]|.)?){0,40}"#,
+        ) {
+            let content = vec![Content { kind: "text", text }];
+            let result = ToolResult { content, is_error: true, result_type: Some("complete") };
+            prop_assert_eq!(result.write().unwrap().0, serde_json::to_string(&result).unwrap());
+        }
+    }
 }

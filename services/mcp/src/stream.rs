@@ -1,7 +1,7 @@
 //! An answer that takes long. Its headers go at once, and something follows at short intervals,
 //! since clients and proxies give up on a call that is silent for a minute.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, fmt::Display, time::Duration};
 
 use axum::{
     body::Body,
@@ -12,7 +12,6 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
-use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use uuid::Uuid;
@@ -35,12 +34,11 @@ impl<T: 'static> Later<T> {
         let Self { result, elicitation, progress_token } = self;
         Later { result: result.map(change).boxed(), elicitation, progress_token }
     }
+}
 
+impl Later<String> {
     /// A client that takes no events gets its JSON after blank lines.
-    pub(crate) fn into_response(self, request: &HeaderMap) -> Response
-    where
-        T: Serialize,
-    {
+    pub(crate) fn into_response(self, request: &HeaderMap) -> Response {
         let Self { result, elicitation, progress_token } = self;
         let has_events = accepts(request, EVENTS);
         let idle = if has_events { ": waiting\n\n" } else { "\n" };
@@ -50,7 +48,7 @@ impl<T: 'static> Later<T> {
         let rest = stream::unfold(Some((result, progress_token, 1)), move |state| async move {
             let (mut result, token, beat) = state?;
             Some(match timeout(KEEP_ALIVE, &mut result).await {
-                Ok(reply) => (if has_events { event(&reply) } else { text(&reply) }, None),
+                Ok(json) => (if has_events { event(json) } else { json }, None),
                 Err(_) => {
                     let sign = token.as_ref().map_or(idle.into(), |token| progress(token, beat));
                     (sign, Some((result, token, beat + 1)))
@@ -70,20 +68,16 @@ fn elicit(mut params: Value) -> String {
         .as_object_mut()
         .into_iter()
         .for_each(|it| it.extend([("elicitationId".into(), json!(id))]));
-    event(&json!({"jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": params}))
+    event(json!({"jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": params}))
 }
 
 /// A client's own time limit starts again with each of these, if it has asked for them.
 fn progress(token: &Id, beat: u64) -> String {
     let seconds = beat * KEEP_ALIVE.as_secs();
     let params = json!({"progressToken": token, "progress": seconds, "message": "Waiting"});
-    event(&json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
+    event(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
 }
 
-fn event(message: &impl Serialize) -> String {
-    format!("event: message\ndata: {}\n\n", text(message))
-}
-
-fn text(message: &impl Serialize) -> String {
-    serde_json::to_string(message).unwrap_or_default()
+pub(crate) fn event(json: impl Display) -> String {
+    format!("event: message\ndata: {json}\n\n")
 }

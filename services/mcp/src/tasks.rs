@@ -14,7 +14,7 @@ use serde_json::{json, value::RawValue};
 use crate::{
     Mcp,
     reply::RpcError,
-    results::{Answer, raw},
+    results::{Answer, Written},
     revisions::Era,
 };
 
@@ -83,12 +83,12 @@ impl Task {
         self.created_at.epoch_millis() + self.millis() - Timestamp::now().epoch_millis()
     }
 
-    fn snapshot(self, result_type: &'static str, result: Option<Box<RawValue>>) -> Answer {
+    fn snapshot(self, result_type: &'static str, result: Option<Written>) -> Answer {
         let (status, last_updated_at) = match result {
             Some(_) => ("completed", Timestamp::now()),
             None => ("working", self.created_at),
         };
-        raw(&Snapshot {
+        Written::of(&Snapshot {
             result_type,
             task_id: self.to_string(),
             status,
@@ -96,7 +96,7 @@ impl Task {
             last_updated_at,
             ttl_ms: self.millis() + KEPT_MILLIS,
             poll_interval_ms: POLL_MILLIS,
-            result,
+            result: result.map(Written::into_raw).transpose()?,
         })
     }
 }

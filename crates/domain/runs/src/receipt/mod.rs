@@ -31,8 +31,6 @@ pub(crate) use self::{
 
 /// Searching a shorter receipt for repeats would gain too little.
 const SEARCHED_FROM_BYTES: usize = 1024;
-/// About what a manifest says of one block.
-const BLOCK_BYTES: usize = 200;
 /// A receipt may have a megabyte, and most readers need only a part of each.
 pub(crate) const READ_AT_ONCE: usize = 16;
 
@@ -69,24 +67,20 @@ pub(crate) fn write(
         Some(dictionary) => with(dictionary, &json).map_err(Problem::internal),
         None => Ok(json),
     };
-    let mut receipt = pack(to_json(content, content.bytes())?, Dictionary::pack_receipt)?;
+    let mut receipt = pack(to_json(content)?, Dictionary::pack_receipt)?;
     if receipt.len() >= SEARCHED_FROM_BYTES {
         receipt = pack(kept.receipt(content, sequence)?, Dictionary::pack_receipt)?;
     }
     entry.receipt = Some(receipt);
     if let Some(provenance) = provenance {
-        let blocks = provenance.manifest.as_ref().map_or(0, |it| it.blocks.len());
-        let json = to_json(provenance, blocks * BLOCK_BYTES)?;
-        entry.provenance = Some(pack(json, Dictionary::pack_provenance)?);
+        entry.provenance = Some(pack(to_json(provenance)?, Dictionary::pack_provenance)?);
     }
     Ok(())
 }
 
-/// Growing a buffer to a step's size would copy as much again.
-fn to_json(value: &impl Serialize, about_bytes: usize) -> Result<Vec<u8>> {
-    let mut json = Vec::with_capacity(about_bytes + about_bytes / 8);
-    serde_json::to_writer(&mut json, value).map_err(Problem::internal)?;
-    Ok(json)
+/// The same bytes as serde_json writes, of which the dictionaries are made.
+fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    sonic_rs::to_vec(value).map_err(Problem::internal)
 }
 
 /// The receipts of those entries that have one. Retention deletes a long run from its start, a part

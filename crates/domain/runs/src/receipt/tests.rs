@@ -68,6 +68,14 @@ fn a_text_is_stored_once_and_a_receipt_that_has_lost_it_is_not_read() {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(16), cases: 64, ..ProptestConfig::default() })]
 
+    #[test]
+    fn a_receipt_has_the_bytes_that_its_dictionary_expects(
+        texts in vec(r#"(?s)([a-z ]{0,70}([\x00-\x1f"\\]|.)?){0,20}"#, 3),
+    ) {
+        let content = step(&texts[0], &texts[1..], &texts[2]);
+        prop_assert_eq!(to_json(&content).unwrap(), clew_protocol::to_store(&content).unwrap());
+    }
+
     /// With more texts than are remembered, and with engines that start afresh.
     #[test]
     fn every_receipt_reads_as_it_was_written(
