@@ -22,6 +22,8 @@ pub struct Client {
     authorization: HeaderValue,
     /// An administrator's, with which it makes itself tokens.
     issuer: Option<HeaderValue>,
+    /// The id of the last that it made.
+    made_token: Option<String>,
     next_id: u64,
     /// The size of the last response's body.
     pub(crate) received_bytes: usize,
@@ -50,7 +52,14 @@ impl Client {
         let connection = Connection::open(url).await?;
         let authorization =
             format!("Bearer {token}").try_into().context("the token is not one line of text")?;
-        Ok(Self { connection, authorization, issuer: None, next_id: 0, received_bytes: 0 })
+        Ok(Self {
+            connection,
+            authorization,
+            issuer: None,
+            made_token: None,
+            next_id: 0,
+            received_bytes: 0,
+        })
     }
 
     pub(crate) async fn initialized(url: &Url, token: &str) -> Result<Self> {
@@ -81,7 +90,13 @@ impl Client {
 
     async fn renew_token(&mut self, issuer: HeaderValue) -> Result<()> {
         self.authorization = issuer;
+        // A member may have only so many.
+        if let Some(spent) = self.made_token.take() {
+            let path = format!("/api/v1/tokens/{spent}");
+            self.rest(Method::DELETE, &path, None, String::new()).await?;
+        }
         let made = self.post("/api/v1/tokens", r#"{"name":"bench"}"#).await?;
+        self.made_token = Some(text_in(&made, "id")?);
         self.authorization = format!("Bearer {}", text_in(&made, "token")?).try_into()?;
         self.greet().await
     }
