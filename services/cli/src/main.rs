@@ -25,6 +25,7 @@ mod workflow;
 
 use std::{
     env,
+    ffi::c_long,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -90,9 +91,12 @@ enum Command {
 /// With the C library's, allocating would take a sixth of a step's time in this process.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+/// How long freed memory is kept. The default, a second, holds 10 MB more, and is no faster.
+const PURGE_DELAY_MILLIS: c_long = 10;
 
 /// Called by a service's name, the program is that service.
 fn main() -> anyhow::Result<ExitCode> {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MILLIS);
     let called = PathBuf::from(env::args_os().next().unwrap_or_default());
     match called.file_name().and_then(|name| name.to_str()) {
         Some("clew-gateway") => {
