@@ -22,6 +22,8 @@ const SOAK_SPAN: usize = 5;
 
 pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
     progress("Starting and stopping");
+    #[cfg(target_os = "linux")]
+    uncache_program()?;
     let (mut server, mut seconds) = (Server::start(Layout::OneProcess)?, Vec::new());
     for _ in 0..STARTS {
         let took;
@@ -52,6 +54,15 @@ pub(crate) async fn measure(args: &Args, report: &mut Report) -> Result<()> {
         Target::Under(1.0),
     );
     Ok(())
+}
+
+/// A file that was just written is cached in larger pieces than one that is read from disk. Each
+/// counts as resident in whole, which would add 9 MB to some runs and not to others.
+#[cfg(target_os = "linux")]
+fn uncache_program() -> Result<()> {
+    let program = std::fs::File::open(Server::program()?)?;
+    program.sync_all()?;
+    Ok(rustix::fs::fadvise(program, 0, None, rustix::fs::Advice::DontNeed)?)
 }
 
 async fn most_memory(server: &Server, agents: &mut [Player], duration: Duration) -> Result<f64> {
