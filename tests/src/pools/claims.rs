@@ -6,6 +6,7 @@ use serde_json::json;
 use super::*;
 use crate::support::{
     ALLOW_LOOPBACK, Receiver, call,
+    stall::Stall,
     workflows::{self, column, echo},
 };
 
@@ -54,6 +55,24 @@ async fn a_waiting_runner_gets_the_run_and_keeps_it_from_step_to_step() {
     let records = fleet.boss.http.items(&format!("/api/v1/audit?subject={run}")).await;
     let by_coder: Vec<_> = records.into_iter().filter(|it| it["userHandle"] == "coder").collect();
     assert_contains(&column(&by_coder, "kind").to_string(), &["pool:claim", "execution:complete"]);
+}
+
+/// The run is its workflow's first, so its receipt's dictionary is as new as it is.
+#[tokio::test]
+async fn a_claim_gets_the_step_of_a_run_that_began_while_it_was_being_made() {
+    let fleet = Fleet::start(json!({"maxActive": 1})).await;
+    let workflow = fleet.boss.create(echo()).await;
+    let mut stall = Stall::claims(fleet.server.database("postgres").await).await;
+    let start = async {
+        stall.has_caught_a_call().await;
+        let run = fleet.run(&workflow, json!({})).await;
+        stall.end().await;
+        run
+    };
+    let (claim, run) = tokio::join!(ask(&fleet.coder, "coders", json!({})), start);
+    let claim = claim.expect("there was no work");
+    assert_eq!((claim.run(), claim.step().task()), (&*run, "Say something"));
+    assert_eq!(claim.answer("hello").await["step"]["directive"], "You said: hello");
 }
 
 #[tokio::test]

@@ -26,6 +26,13 @@ impl Stall {
         Self(superuser)
     }
 
+    /// From now on, a claim in a pool with `maxActive` waits before it looks for an offer.
+    pub async fn claims(mut superuser: PgConnection) -> Self {
+        let lock = "begin; select from pools for no key update";
+        sqlx::raw_sql(lock).execute(&mut superuser).await.unwrap();
+        Self(superuser)
+    }
+
     pub async fn has_caught_a_call(&mut self) {
         self.has_caught(1).await;
     }

@@ -122,6 +122,9 @@ impl Store {
                 directive_end: None,
                 trailer_start: None,
             });
+            // The function also sees runs that began after the statement did. The look-up of the
+            // dictionary does not, so it misses one that such a run has brought.
+            let receipt = receipt.filter(|it| !it.packed.lacks_dictionary());
             Some(GrantedClaim {
                 id: row.id?,
                 run: row.execution_id?.into(),

@@ -101,6 +101,10 @@ impl Packed {
         frames.filter_map(unpacked_bytes).sum()
     }
 
+    pub(crate) fn lacks_dictionary(&self) -> bool {
+        split(&self.receipt).is_some() && self.dictionary.is_none()
+    }
+
     pub fn unpack(self) -> io::Result<Unpacked> {
         let Self { receipt, provenance, dictionary } = self;
         let Some((digest, frame)) = split(&receipt) else {
